@@ -1,0 +1,81 @@
+package activity
+
+import "encoding/json"
+
+// SystemStart is the metadata of a system_start record.
+type SystemStart struct {
+	Version                 string `json:"version"`
+	ListenAddress           string `json:"listen_address"`
+	StartupDurationMs       int64  `json:"startup_duration_ms"`
+	ConfigPath              string `json:"config_path"`
+	UncleanPreviousShutdown bool   `json:"unclean_previous_shutdown"`
+}
+
+// StopReason is why the core stopped.
+type StopReason string
+
+// The reasons for a stop.
+const (
+	StopSignal StopReason = "signal"
+	StopManual StopReason = "manual"
+	StopError  StopReason = "error"
+)
+
+// SystemStop is the metadata of a system_stop record.
+type SystemStop struct {
+	Reason        StopReason `json:"reason"`
+	Signal        string     `json:"signal,omitempty"`
+	UptimeSeconds int64      `json:"uptime_seconds"`
+	ErrorMessage  string     `json:"error_message,omitempty"`
+}
+
+// Call is the metadata of tool_call, internal_tool_call and policy_decision records.
+type Call struct {
+	InternalToolName string `json:"internal_tool_name,omitempty"`
+	TargetServer     string `json:"target_server,omitempty"`
+	TargetTool       string `json:"target_tool,omitempty"`
+	ToolVariant      string `json:"tool_variant,omitempty"`
+	Intent           Intent `json:"intent,omitzero"`
+	ClientName       string `json:"client_name,omitempty"`
+	ClientVersion    string `json:"client_version,omitempty"`
+	// Code is the label of a refusal, as in the reply's _meta.code.
+	Code   string `json:"code,omitempty"`
+	RuleID string `json:"rule_id,omitempty"`
+}
+
+// ConfigAction is what a configuration change did.
+type ConfigAction string
+
+// The configuration actions.
+const (
+	ServerAdded     ConfigAction = "server_added"
+	ServerRemoved   ConfigAction = "server_removed"
+	ServerUpdated   ConfigAction = "server_updated"
+	SettingsChanged ConfigAction = "settings_changed"
+)
+
+// GlobalEntity is the affected entity of a change to the settings.
+const GlobalEntity = "global"
+
+// ConfigChange is the metadata of a config_change record. Secret values are masked.
+type ConfigChange struct {
+	Action         ConfigAction               `json:"action"`
+	AffectedEntity string                     `json:"affected_entity"`
+	ChangedFields  []string                   `json:"changed_fields,omitempty"`
+	PreviousValues map[string]json.RawMessage `json:"previous_values,omitempty"`
+	NewValues      map[string]json.RawMessage `json:"new_values,omitempty"`
+}
+
+// ServerChange is the metadata of a server_change record.
+type ServerChange struct {
+	// Action is enabled, disabled, restarted or crashed.
+	Action string `json:"action"`
+}
+
+// QuarantineChange is the metadata of a quarantine_change record.
+type QuarantineChange struct {
+	Quarantined bool   `json:"quarantined"`
+	Reason      string `json:"reason"`
+	// Tools is empty when the change is to the whole server.
+	Tools []string `json:"tools,omitempty"`
+}

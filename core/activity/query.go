@@ -1,0 +1,62 @@
+package activity
+
+import "time"
+
+// Filter selects records. Its fields combine with AND; the zero value selects all but
+// the successful call_tool_* rows, which repeat their tool_call rows.
+type Filter struct {
+	// Types combine with OR.
+	Types      []Type
+	Server     string
+	Tool       string
+	Status     Status
+	SessionID  string
+	RequestID  string
+	ParentID   string
+	Client     string
+	IntentType Operation
+	// Start and End are inclusive.
+	Start, End time.Time
+	// Text is looked for, ignoring case, in the names, the intent and the error.
+	Text            string
+	SensitiveOnly   bool
+	IncludeCallTool bool
+}
+
+// SortKey is a column that the log can be ordered by.
+type SortKey string
+
+// The sort keys.
+const (
+	SortTime     SortKey = "time"
+	SortType     SortKey = "type"
+	SortServer   SortKey = "server"
+	SortStatus   SortKey = "status"
+	SortDuration SortKey = "duration"
+)
+
+// SortKeys lists every sort key.
+var SortKeys = []SortKey{SortTime, SortType, SortServer, SortStatus, SortDuration}
+
+// Query asks for one page of records. The zero value is newest first.
+// Missing values sort last in both directions, and ties are newest first.
+type Query struct {
+	Filter
+	Sort          SortKey
+	Ascending     bool
+	Limit, Offset int
+	// AsOf leaves out rows with a greater Seq, so that pages hold still while rows arrive.
+	// Zero means now.
+	AsOf            uint64
+	ExcludePayloads bool
+}
+
+// Page is the answer to a Query.
+type Page struct {
+	Activities []Record `json:"activities"`
+	Total      int      `json:"total"`
+	Limit      int      `json:"limit"`
+	Offset     int      `json:"offset"`
+	// AsOf is the value to send for further pages of the same list.
+	AsOf uint64 `json:"as_of"`
+}

@@ -1,0 +1,138 @@
+// Package activity defines the rows of the activity log and the questions asked of it.
+package activity
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Type is the kind of event that a record describes.
+type Type string
+
+// The event types.
+const (
+	TypeToolCall         Type = "tool_call"
+	TypePolicyDecision   Type = "policy_decision"
+	TypeQuarantineChange Type = "quarantine_change"
+	TypeServerChange     Type = "server_change"
+	TypeSystemStart      Type = "system_start"
+	TypeSystemStop       Type = "system_stop"
+	TypeInternalToolCall Type = "internal_tool_call"
+	TypeConfigChange     Type = "config_change"
+)
+
+// Types lists every event type, in the order that menus show them.
+var Types = []Type{
+	TypeToolCall, TypeInternalToolCall, TypePolicyDecision, TypeQuarantineChange,
+	TypeServerChange, TypeConfigChange, TypeSystemStart, TypeSystemStop,
+}
+
+// Status is how an event ended.
+type Status string
+
+// The statuses.
+const (
+	StatusSuccess Status = "success"
+	// StatusError includes a result that the server marked with isError.
+	StatusError Status = "error"
+	// StatusBlocked is a call that quarantine, the intent check or policy stopped.
+	StatusBlocked Status = "blocked"
+	// StatusRejected is a call turned away for its form or for a limit.
+	StatusRejected Status = "rejected"
+	// StatusHeld is a call that waits for a person's approval.
+	StatusHeld Status = "held"
+	// StatusInterrupted is a call that was sent and whose outcome is unknown.
+	StatusInterrupted Status = "interrupted"
+)
+
+// Statuses lists every status.
+var Statuses = []Status{StatusSuccess, StatusError, StatusBlocked, StatusRejected, StatusHeld, StatusInterrupted}
+
+// Source is the door through which an event was caused.
+type Source string
+
+// The sources.
+const (
+	SourceMCP      Source = "mcp"
+	SourceCLI      Source = "cli"
+	SourceAPI      Source = "api"
+	SourceWindow   Source = "window"
+	SourceFile     Source = "file"
+	SourceInternal Source = "internal"
+)
+
+// Operation is what a call does to the world: an agent declares one, and a tool has one as its risk.
+type Operation string
+
+// The operations.
+const (
+	OperationRead        Operation = "read"
+	OperationWrite       Operation = "write"
+	OperationDestructive Operation = "destructive"
+)
+
+// Operations lists the operations from the least to the most harmful.
+var Operations = []Operation{OperationRead, OperationWrite, OperationDestructive}
+
+// CallToolPrefix starts the names of the three built-in tools that call a server's tool.
+const CallToolPrefix = "call_tool_"
+
+// Variant names the built-in tool that declares the operation.
+func (o Operation) Variant() string { return CallToolPrefix + string(o) }
+
+// Intent is what an agent said it was doing.
+type Intent struct {
+	Operation   Operation `json:"operation_type,omitempty"`
+	Sensitivity string    `json:"data_sensitivity,omitempty"`
+	Reason      string    `json:"reason,omitempty"`
+}
+
+// PayloadState says why a record has no payload. It is empty while the payload is there.
+type PayloadState string
+
+// The reasons for a missing payload.
+const (
+	// PayloadLost marks a row rebuilt from the journal after a crash.
+	PayloadLost PayloadState = "lost"
+	// PayloadErased marks a row whose payload a person removed.
+	PayloadErased PayloadState = "erased"
+)
+
+// Record is one row of the activity log. Arguments and Response are its payload.
+type Record struct {
+	// Seq is the row's place in the log, given by the store. It never repeats.
+	Seq       uint64    `json:"seq,omitzero"`
+	ID        string    `json:"id"`
+	Type      Type      `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Status    Status    `json:"status"`
+	Source    Source    `json:"source,omitempty"`
+	// Client is who caused the event: a token's subject, or the name that an owner's client gave.
+	Client     string `json:"client,omitempty"`
+	ServerName string `json:"server_name,omitempty"`
+	ToolName   string `json:"tool_name,omitempty"`
+	Intent     Intent `json:"intent,omitzero"`
+	// DurationMs is nil for events that take no time.
+	DurationMs   *int64 `json:"duration_ms,omitempty"`
+	ErrorMessage string `json:"error_message,omitempty"`
+	SessionID    string `json:"session_id,omitempty"`
+	RequestID    string `json:"request_id,omitempty"`
+	// ParentID is the RequestID of the script that made this call.
+	ParentID string `json:"parent_id,omitempty"`
+	// Sensitive says that a secret was masked somewhere in the row.
+	Sensitive bool `json:"has_sensitive_data,omitzero"`
+	// JournalSeq is the journal record that vouches for this row; imported rows have none.
+	JournalSeq uint64 `json:"journal_seq,omitzero"`
+	// Metadata is one of the structs in metadata.go, chosen by Type.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+
+	RequestBytes       int          `json:"request_bytes,omitzero"`
+	ResponseBytes      int          `json:"response_bytes,omitzero"`
+	ArgumentsTruncated bool         `json:"arguments_truncated,omitzero"`
+	ResponseTruncated  bool         `json:"response_truncated,omitzero"`
+	PayloadState       PayloadState `json:"payload_state,omitempty"`
+	// Arguments is a JSON object. When cut, it is {"_truncated": "<the start of its text>"}.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Response is the text of the MCP result, which is no longer JSON when cut.
+	Response string `json:"response,omitempty"`
+}

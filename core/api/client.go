@@ -1,0 +1,146 @@
+// Package api holds the wire types of the core's REST interface and its only client,
+// which the CLI, the tray and the window share.
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/socket"
+)
+
+// Prefix starts the path of every REST route.
+const Prefix = "/api/v1"
+
+// SourceHeader tells the core which of our programs sent a request.
+const SourceHeader = "X-MCPProxy-Source"
+
+// ErrNotRunning means that no core answers on the socket.
+var ErrNotRunning = errors.New("MCPProxy is not running; start the tray app or run `mcpproxy serve`")
+
+// Envelope wraps every JSON answer.
+type Envelope[T any] struct {
+	Success   bool   `json:"success"`
+	Data      T      `json:"data,omitzero"`
+	Error     string `json:"error,omitempty"`
+	RequestID string `json:"request_id,omitempty"`
+}
+
+// Error is a failure that the core reported, with its HTTP status.
+type Error struct {
+	Status  int
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an Error with a formatted message.
+func Errorf(status int, format string, args ...any) *Error {
+	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+// None is the data of an answer that has nothing to say.
+type None struct{}
+
+// Dialer opens a connection to a core.
+type Dialer func(context.Context) (net.Conn, error)
+
+// Client talks to one core. It is safe for concurrent use, and outlives restarts of the core.
+type Client struct {
+	http   *http.Client
+	source activity.Source
+}
+
+// NewClient returns a client of the core that serves dir, through its local socket.
+func NewClient(dir datadir.Dir, source activity.Source) *Client {
+	return NewClientWith(func(ctx context.Context) (net.Conn, error) { return socket.Dial(ctx, dir.Socket()) }, source)
+}
+
+// NewClientWith returns a client that reaches its core through dial.
+func NewClientWith(dial Dialer, source activity.Source) *Client {
+	transport := &http.Transport{
+		MaxIdleConnsPerHost: 16,
+		DisableCompression:  true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := dial(ctx)
+			if err != nil && ctx.Err() == nil {
+				err = ErrNotRunning
+			}
+			return conn, err
+		},
+	}
+	return &Client{http: &http.Client{Transport: transport}, source: source}
+}
+
+// Do sends a request to any path of the core and returns whatever it answers.
+func (c *Client) Do(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	if header != nil {
+		request.Header = header
+	}
+	request.Header.Set(SourceHeader, string(c.source))
+	response, err := c.http.Do(request)
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	return response, err
+}
+
+// open sends body as JSON to a REST route and returns the body of a successful answer.
+func (c *Client) open(ctx context.Context, method, route string, body any) (io.ReadCloser, error) {
+	var encoded bytes.Buffer
+	if body != nil {
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	response, err := c.Do(ctx, method, Prefix+route, http.Header{"Content-Type": {"application/json"}}, &encoded)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode < http.StatusBadRequest {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var failure Envelope[None]
+	if json.NewDecoder(response.Body).Decode(&failure) != nil {
+		failure.Error = "the core answered " + response.Status
+	}
+	return nil, &Error{Status: response.StatusCode, Message: failure.Error}
+}
+
+// send returns the data of a REST route's answer.
+func send[T any](ctx context.Context, c *Client, method, route string, body any) (T, error) {
+	var answer Envelope[T]
+	stream, err := c.open(ctx, method, route, body)
+	if err != nil {
+		return answer.Data, err
+	}
+	defer stream.Close()
+	err = json.NewDecoder(stream).Decode(&answer)
+	return answer.Data, err
+}
+
+func get[T any](ctx context.Context, c *Client, route string, query url.Values) (T, error) {
+	return send[T](ctx, c, http.MethodGet, route+"?"+query.Encode(), nil)
+}
+
+// act is send for routes whose answer has no data.
+func (c *Client) act(ctx context.Context, method, route string, body any) error {
+	_, err := send[None](ctx, c, method, route, body)
+	return err
+}

@@ -1,0 +1,173 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"mcpproxy/core/activity"
+)
+
+// ServerState is what a server is doing.
+type ServerState string
+
+// The states of a server.
+const (
+	ServerReady       ServerState = "ready"
+	ServerConnecting  ServerState = "connecting"
+	ServerFailed      ServerState = "error"
+	ServerNeedsSignIn ServerState = "needs_sign_in"
+	ServerDisabled    ServerState = "disabled"
+	ServerQuarantined ServerState = "quarantined"
+	// ServerStopped is the state of an enabled server while the core is not running.
+	ServerStopped ServerState = "stopped"
+)
+
+// ServerSettings is the part of a server's config entry that forms and commands edit.
+type ServerSettings struct {
+	Name       string            `json:"name"`
+	Protocol   string            `json:"protocol,omitempty"`
+	Command    string            `json:"command,omitempty"`
+	Args       []string          `json:"args,omitempty"`
+	Env        map[string]string `json:"env,omitempty"`
+	WorkingDir string            `json:"working_dir,omitempty"`
+	URL        string            `json:"url,omitempty"`
+	Headers    map[string]string `json:"headers,omitempty"`
+}
+
+// Server is a configured server, with its secrets masked.
+type Server struct {
+	ServerSettings
+	Enabled     bool             `json:"enabled"`
+	Quarantined bool             `json:"quarantined"`
+	Connection  ConnectionStatus `json:"connection_status"`
+	ToolCount   int              `json:"tool_count"`
+	// ToolsToReview counts the new and changed tools that wait for a person.
+	ToolsToReview int `json:"tools_to_review"`
+}
+
+// ConnectionStatus is the state of the connection to a server.
+type ConnectionStatus struct {
+	State      ServerState `json:"state"`
+	LastError  string      `json:"last_error,omitempty"`
+	RetryCount int         `json:"retry_count"`
+	PID        int         `json:"pid,omitzero"`
+}
+
+// ServerStats counts the servers.
+type ServerStats struct {
+	Total     int `json:"total_servers"`
+	Connected int `json:"connected_servers"`
+	// ToReview counts the servers that are quarantined or have tools to review.
+	ToReview int `json:"servers_to_review"`
+	Tools    int `json:"total_tools"`
+}
+
+// ServerList is the answer of GET /servers.
+type ServerList struct {
+	Servers []Server    `json:"servers"`
+	Stats   ServerStats `json:"stats"`
+}
+
+// ToolStatus says whether a person has accepted a tool as it is now.
+type ToolStatus string
+
+// The statuses of a tool.
+const (
+	ToolApproved ToolStatus = "approved"
+	ToolPending  ToolStatus = "pending"
+	ToolChanged  ToolStatus = "changed"
+)
+
+// Tool is one of a server's tools, as a person reviews it.
+type Tool struct {
+	Server      string             `json:"server_name"`
+	Name        string             `json:"name"`
+	Description string             `json:"description"`
+	Risk        activity.Operation `json:"risk"`
+	Status      ToolStatus         `json:"status"`
+	Enabled     bool               `json:"enabled"`
+	Hash        string             `json:"hash"`
+	Definition  json.RawMessage    `json:"definition"`
+	// Difference is a unified diff from the approved definition, for a tool that is not approved.
+	Difference string `json:"difference,omitempty"`
+}
+
+// Review is all that a person needs to decide whether to trust a server.
+type Review struct {
+	Server Server `json:"server"`
+	// Difference is a unified diff from the settings that were last trusted, for a quarantined server.
+	Difference string `json:"difference,omitempty"`
+	Tools      []Tool `json:"tools"`
+	// Fingerprint changes when anything under review does.
+	Fingerprint string `json:"fingerprint"`
+}
+
+// ServerApproval is a person's yes to a review.
+type ServerApproval struct {
+	// Tools limits the approval to these tools. Without any it covers all that is under review.
+	Tools []string `json:"tools,omitempty"`
+	// Fingerprint, when given, makes the approval fail if what was reviewed has changed since.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+// ServerAction is something done to a whole server.
+type ServerAction string
+
+// The actions on a server.
+const (
+	EnableServer     ServerAction = "enable"
+	DisableServer    ServerAction = "disable"
+	RestartServer    ServerAction = "restart"
+	QuarantineServer ServerAction = "quarantine"
+)
+
+// ServerLog is the end of a server's log file.
+type ServerLog struct {
+	Lines []string `json:"logs"`
+}
+
+func serverRoute(name string) string { return "/servers/" + url.PathEscape(name) }
+
+// Servers lists the configured servers.
+func (c *Client) Servers(ctx context.Context) (ServerList, error) {
+	return get[ServerList](ctx, c, "/servers", nil)
+}
+
+// AddServer adds a server. The entry is a ServerSettings, or any other value that encodes as a config entry.
+func (c *Client) AddServer(ctx context.Context, entry any) (Server, error) {
+	return send[Server](ctx, c, http.MethodPost, "/servers", entry)
+}
+
+// PatchServer applies a JSON merge patch, in which null deletes a key, to a server's config entry.
+// A value that still holds a mask keeps the secret behind it.
+func (c *Client) PatchServer(ctx context.Context, name string, patch any) (Server, error) {
+	return send[Server](ctx, c, http.MethodPatch, serverRoute(name), patch)
+}
+
+// RemoveServer stops a server and deletes it from the config.
+func (c *Client) RemoveServer(ctx context.Context, name string) error {
+	return c.act(ctx, http.MethodDelete, serverRoute(name), nil)
+}
+
+// ActOnServer enables, disables, restarts or quarantines a server.
+func (c *Client) ActOnServer(ctx context.Context, name string, action ServerAction) error {
+	return c.act(ctx, http.MethodPost, serverRoute(name)+"/"+string(action), nil)
+}
+
+// ReviewServer returns a server's settings and tools, with what changed in them.
+func (c *Client) ReviewServer(ctx context.Context, name string) (Review, error) {
+	return get[Review](ctx, c, serverRoute(name)+"/tools", nil)
+}
+
+// ApproveServer releases a quarantined server and accepts its new and changed tools.
+func (c *Client) ApproveServer(ctx context.Context, name string, approval ServerApproval) error {
+	return c.act(ctx, http.MethodPost, serverRoute(name)+"/approve", approval)
+}
+
+// ServerLog returns the last lines that a server wrote.
+func (c *Client) ServerLog(ctx context.Context, name string, lines int) (ServerLog, error) {
+	return get[ServerLog](ctx, c, serverRoute(name)+"/logs", url.Values{"tail": {strconv.Itoa(lines)}})
+}

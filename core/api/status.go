@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// Exit codes of the mcpproxy command.
+const (
+	ExitFailure    = 1
+	ExitPortTaken  = 2
+	ExitDataLocked = 3
+	ExitBadConfig  = 4
+	ExitPermission = 5
+)
+
+// Status is the state of the core.
+type Status struct {
+	// Running is false when the answer comes from the files of a stopped core.
+	Running       bool        `json:"running"`
+	Version       string      `json:"version"`
+	PID           int         `json:"pid,omitzero"`
+	StartedAt     time.Time   `json:"started_at,omitzero"`
+	ListenAddress string      `json:"listen_addr,omitempty"`
+	ConfigPath    string      `json:"config_path"`
+	DataDir       string      `json:"data_dir"`
+	Servers       ServerStats `json:"upstream_stats"`
+	// PendingApprovals counts the held calls and admin changes that wait for a person.
+	PendingApprovals int `json:"pending_approvals"`
+	// Problems are things that a person should know or fix, one sentence each.
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Problem is a fault that the core lives with, such as a config file that does not parse.
+type Problem struct {
+	// Area is config, policy, journal or storage.
+	Area    string `json:"area"`
+	Message string `json:"message"`
+}
+
+// Status returns the state of the core.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return get[Status](ctx, c, "/status", nil)
+}
+
+// Shutdown asks the core to stop, with reason "manual". It returns before the core has stopped.
+func (c *Client) Shutdown(ctx context.Context) error {
+	return c.act(ctx, http.MethodPost, "/shutdown", nil)
+}

@@ -1,0 +1,42 @@
+//go:build pinned
+
+// Package deps holds the module's libraries in go.mod until the packages that use them exist.
+package deps
+
+import (
+	_ "fyne.io/fyne/v2/app"
+	_ "fyne.io/fyne/v2/dialog"
+	_ "fyne.io/fyne/v2/test"
+	_ "fyne.io/systray"
+	_ "github.com/Microsoft/go-winio"
+	_ "github.com/aymanbagabas/go-udiff"
+	_ "github.com/blevesearch/snowballstem/english"
+	_ "github.com/bmatcuk/doublestar/v4"
+	_ "github.com/coreos/go-oidc/v3/oidc"
+	_ "github.com/dop251/goja"
+	_ "github.com/fsnotify/fsnotify"
+	_ "github.com/go-json-experiment/json"
+	_ "github.com/godbus/dbus/v5"
+	_ "github.com/gofrs/flock"
+	_ "github.com/google/renameio/v2/maybe"
+	_ "github.com/klauspost/compress/zstd"
+	_ "github.com/modelcontextprotocol/go-sdk/auth"
+	_ "github.com/modelcontextprotocol/go-sdk/mcp"
+	_ "github.com/oklog/ulid/v2"
+	_ "github.com/pelletier/go-toml/v2"
+	_ "github.com/rogpeppe/go-internal/testscript"
+	_ "github.com/santhosh-tekuri/jsonschema/v6"
+	_ "github.com/spf13/cobra"
+	_ "github.com/spf13/viper"
+	_ "github.com/tailscale/hujson"
+	_ "github.com/tidwall/gjson"
+	_ "github.com/tidwall/sjson"
+	_ "github.com/zalando/go-keyring"
+	_ "go.etcd.io/bbolt"
+	_ "go.yaml.in/yaml/v3"
+	_ "golang.org/x/sync/errgroup"
+	_ "golang.org/x/term"
+	_ "golang.org/x/text/encoding/unicode"
+	_ "gopkg.in/natefinch/lumberjack.v2"
+	_ "pgregory.net/rapid"
+)

@@ -1,0 +1,145 @@
+// Package mcp is a thin layer over the Model Context Protocol's wire format.
+// It splits and joins envelopes, and leaves what they carry as the bytes that arrived.
+package mcp
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxMessageSize is the largest message accepted from a client or a server.
+const MaxMessageSize = 64 << 20
+
+// JSON-RPC error codes.
+const (
+	CodeParseError     = -32700
+	CodeInvalidRequest = -32600
+	CodeMethodNotFound = -32601
+	CodeInvalidParams  = -32602
+	CodeInternalError  = -32603
+)
+
+// Error is a JSON-RPC error. A server's own errors reach the client as this type, unchanged.
+type Error struct {
+	Code    int64           `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an Error with a formatted message.
+func Errorf(code int64, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Message is a request (ID and Method), a notification (Method) or a response (ID).
+type Message struct {
+	ID     json.RawMessage
+	Method string
+	Params json.RawMessage
+	Result json.RawMessage
+	Error  *Error
+}
+
+// Parse splits one message. The fields share memory with data.
+func Parse(data []byte) (Message, error) {
+	var m Message
+	err := EachMember(data, func(name string, value json.RawMessage) error {
+		switch name {
+		case "id":
+			m.ID = value
+		case "method":
+			method, err := jsontext.AppendUnquote(nil, value)
+			m.Method = string(method)
+			return err
+		case "params":
+			m.Params = value
+		case "result":
+			m.Result = value
+		case "error":
+			return json.Unmarshal(value, &m.Error)
+		}
+		return nil
+	})
+	if err == nil && m.Method == "" && m.Result == nil && m.Error == nil {
+		err = errors.New("neither a request nor a response")
+	}
+	return m, err
+}
+
+// Append adds the message's encoding to dst.
+func (m Message) Append(dst []byte) []byte {
+	dst = append(dst, `{"jsonrpc":"2.0"`...)
+	if m.ID != nil {
+		dst = append(append(dst, `,"id":`...), m.ID...)
+	}
+	switch {
+	case m.Method != "":
+		dst = AppendString(append(dst, `,"method":`...), m.Method)
+		if m.Params != nil {
+			dst = append(append(dst, `,"params":`...), m.Params...)
+		}
+	case m.Error != nil:
+		dst = append(append(dst, `,"error":`...), Marshal(m.Error)...)
+	default:
+		dst = append(append(dst, `,"result":`...), m.Result...)
+	}
+	return append(dst, '}')
+}
+
+type memberReader struct {
+	input   bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+var memberReaders = sync.Pool{New: func() any { return new(memberReader) }}
+
+// EachMember calls visit for each member of a JSON object, checking the syntax on the way.
+// Values share memory with object. Repeated names and broken UTF-8 pass, as they do without a proxy.
+func EachMember(object []byte, visit func(name string, value json.RawMessage) error) error {
+	reader := memberReaders.Get().(*memberReader)
+	decoder := &reader.decoder
+	defer func() {
+		reader.input = bytes.Buffer{}
+		decoder.Reset(&reader.input)
+		memberReaders.Put(reader)
+	}()
+	// The decoder reads a bytes.Buffer in place.
+	reader.input = *bytes.NewBuffer(object)
+	decoder.Reset(&reader.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+	if token, err := decoder.ReadToken(); err != nil {
+		return err
+	} else if token.Kind() != '{' {
+		return errors.New("not a JSON object")
+	}
+	for decoder.PeekKind() != '}' {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return err
+		}
+		name := token.String()
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		end := int(decoder.InputOffset())
+		if err := visit(name, object[end-len(value):end:end]); err != nil {
+			return err
+		}
+	}
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
+	}
+	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("text after the JSON object")
+	}
+	return nil
+}
