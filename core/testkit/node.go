@@ -1,0 +1,140 @@
+package testkit
+
+import (
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// oldestNode is the major version that the conformance suite needs.
+const oldestNode = 22
+
+//go:embed npm/package.json npm/package-lock.json
+var npmProject embed.FS
+
+// startEnvironment is taken before any test moves HOME, where npm and micromamba keep their settings.
+var startEnvironment = os.Environ()
+
+// NodeTools is Node.js and the npm packages that npm/package.json pins.
+type NodeTools struct {
+	// Node is the path of the program.
+	Node string
+	// Dir holds node_modules. A script run from there can import the packages.
+	Dir string
+}
+
+var installedNode = sync.OnceValues(installNodeTools)
+
+// Node returns the Node.js tools, installing them under .tools/ on first use.
+func Node(t testing.TB) NodeTools {
+	t.Helper()
+	tools, err := installedNode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tools
+}
+
+// Command is the command line that runs the program of @modelcontextprotocol/NAME.
+func (n NodeTools) Command(name string, args ...string) []string {
+	script := filepath.Join(n.Dir, "node_modules", "@modelcontextprotocol", name, "dist", "index.js")
+	return append([]string{n.Node, script}, args...)
+}
+
+// NodeServer is the command line of an official stdio server: "everything", "filesystem" or "memory".
+// The memory server keeps its data in the file that MEMORY_FILE_PATH names.
+func NodeServer(t testing.TB, name string, args ...string) []string {
+	t.Helper()
+	return Node(t).Command("server-"+name, args...)
+}
+
+func installNodeTools() (NodeTools, error) {
+	module, err := runTool("", "go", "list", "-m", "-f", "{{.Dir}}")
+	if err != nil {
+		return NodeTools{}, err
+	}
+	root := filepath.Join(module, ".tools")
+	if err := os.MkdirAll(root, 0o755); err != nil {
+		return NodeTools{}, err
+	}
+	// The tests of several packages run at once.
+	lock := flock.New(filepath.Join(root, "node.lock"))
+	if err := lock.Lock(); err != nil {
+		return NodeTools{}, err
+	}
+	defer lock.Close()
+
+	var tools NodeTools
+	if tools.Node, err = findNode(filepath.Join(root, "node")); err != nil {
+		return tools, err
+	}
+	tools.Dir, err = installPackages(root, tools.Node)
+	return tools, err
+}
+
+// findNode returns the system's Node.js if it is new enough, or else one that it installs in prefix.
+func findNode(prefix string) (string, error) {
+	own := filepath.Join(prefix, "bin", "node")
+	if runtime.GOOS == "windows" {
+		own = filepath.Join(prefix, "node.exe")
+	}
+	for _, candidate := range []string{own, "node"} {
+		script := fmt.Sprintf(`parseInt(process.versions.node) >= %d ? process.execPath : ""`, oldestNode)
+		if path, err := runTool("", candidate, "-p", script); err == nil && path != "" {
+			return path, nil
+		}
+	}
+	fmt.Fprintf(os.Stderr, "installing Node.js %d from conda-forge in %s\n", oldestNode, prefix)
+	_, err := runTool("", "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", fmt.Sprint("nodejs=", oldestNode))
+	if err != nil {
+		return "", fmt.Errorf("the tests need Node.js %d or newer; install it, or micromamba so that they can fetch it: %w", oldestNode, err)
+	}
+	return own, nil
+}
+
+// installPackages returns a folder named after the lock file, so that a changed pin gets a fresh one.
+func installPackages(root, node string) (string, error) {
+	project, _ := fs.Sub(npmProject, "npm")
+	pins, _ := fs.ReadFile(project, "package-lock.json")
+	dir := filepath.Join(root, fmt.Sprintf("npm-%.6x", sha256.Sum256(pins)))
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return dir, err
+	}
+	fmt.Fprintf(os.Stderr, "installing the tests' npm packages in %s\n", dir)
+	unfinished := dir + ".part"
+	if err := errors.Join(os.RemoveAll(unfinished), os.CopyFS(unfinished, project)); err != nil {
+		return "", err
+	}
+	npm, err := exec.LookPath("npm")
+	if err != nil {
+		npm = filepath.Join(filepath.Dir(node), "npm")
+	}
+	if _, err := runTool(unfinished, npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund"); err != nil {
+		return "", err
+	}
+	return dir, os.Rename(unfinished, dir)
+}
+
+// runTool runs a program with its own folder on PATH, where npm looks for node, and returns what it printed.
+func runTool(dir, program string, args ...string) (string, error) {
+	var problems strings.Builder
+	command := exec.Command(program, args...)
+	command.Dir, command.Env, command.Stderr = dir, startEnvironment, &problems
+	command.Env = append(command.Environ(), "PATH="+os.Getenv("PATH")+string(os.PathListSeparator)+filepath.Dir(command.Path))
+	output, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", command, err, &problems)
+	}
+	return strings.TrimSpace(string(output)), nil
+}
