@@ -1,0 +1,164 @@
+package view
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/activity"
+)
+
+// Detail is all that is shown of one record.
+type Detail struct {
+	Title    string
+	Notices  []Notice
+	Facts    []Fact
+	Links    []Link
+	Sections []Section
+}
+
+// Notice is something about a record that should not be missed.
+type Notice struct {
+	Tone Tone
+	Text string
+}
+
+// Fact is a named value.
+type Fact struct{ Name, Value string }
+
+// Link leads to related rows.
+type Link struct {
+	Label  string
+	Filter activity.Filter
+}
+
+// Section is one document of a record.
+type Section struct {
+	Title string
+	// Raw is the document as it is stored, which is what Copy copies and what JSON lays out.
+	Raw string
+	// Truncation says how much of the document was kept. It is empty when all of it was.
+	Truncation string
+}
+
+// codeTool is the built-in tool whose calls have calls of their own.
+const codeTool = "code_execution"
+
+// NewDetail describes a record that was fetched with its payload.
+func NewDetail(r *activity.Record) Detail {
+	title := Details(r)
+	if r.ServerName != "" && r.Type != activity.TypeInternalToolCall {
+		title = join(" · ", OneLine(r.ServerName), title)
+	}
+	return Detail{Title: OrDash(title), Notices: notices(r), Facts: facts(r), Links: links(r), Sections: sections(r)}
+}
+
+func notices(r *activity.Record) []Notice {
+	var all []Notice
+	add := func(applies bool, tone Tone, text string) {
+		if applies {
+			all = append(all, Notice{tone, text})
+		}
+	}
+	interrupted := r.Status == activity.StatusInterrupted
+	add(followsUncleanShutdown(r), Bad, "MCPProxy did not shut down cleanly last time: it crashed, was killed or lost power.")
+	add(interrupted, Bad, "This call was sent and its outcome is unknown. It may have taken effect, so check before you repeat it.")
+	add(r.ErrorMessage != "", StatusTone(r.Status), OneLine(r.ErrorMessage))
+	add(r.PayloadState == activity.PayloadLost, Warning, "This row was rebuilt from the audit journal, which holds no arguments or results.")
+	add(r.PayloadState == activity.PayloadErased, Muted, "The arguments and the result were erased.")
+	add(r.Sensitive, Muted, "Secrets in this record are masked.")
+	return all
+}
+
+func facts(r *activity.Record) []Fact {
+	var all []Fact
+	add := func(name, value string) {
+		if value != "" {
+			all = append(all, Fact{name, OneLine(value)})
+		}
+	}
+	add("Intent", IntentText(r.Intent))
+	add("Time", FullTime(r.Timestamp))
+	add("Type", TypeLabel(r.Type))
+	add("Status", Sentence(r.Status))
+	if r.DurationMs != nil {
+		add("Duration", Milliseconds(*r.DurationMs))
+	}
+	call := metadata[activity.Call](r)
+	add("Client", r.Client)
+	add("Program", join(" ", call.ClientName, call.ClientVersion))
+	add("Through", join(", ", string(r.Source), call.ToolVariant))
+	add("Refusal", call.Code)
+	add("Rule", call.RuleID)
+	switch r.Type {
+	case activity.TypeSystemStart:
+		start := metadata[activity.SystemStart](r)
+		add("Version", start.Version)
+		add("Address", start.ListenAddress)
+		add("Config", start.ConfigPath)
+		add("Start-up", Milliseconds(start.StartupDurationMs))
+	case activity.TypeSystemStop:
+		stop := metadata[activity.SystemStop](r)
+		add("Reason", join(" ", string(stop.Reason), stop.Signal))
+		add("Uptime", Duration(time.Duration(stop.UptimeSeconds)*time.Second))
+	case activity.TypeQuarantineChange:
+		add("Reason", metadata[activity.QuarantineChange](r).Reason)
+	}
+	add("Session", r.SessionID)
+	add("Request", r.RequestID)
+	add("Record", r.ID)
+	if r.JournalSeq != 0 {
+		add("Journal", "record "+Number(r.JournalSeq))
+	}
+	return all
+}
+
+func links(r *activity.Record) []Link {
+	var all []Link
+	if r.Type == activity.TypeInternalToolCall && r.ToolName == codeTool && r.RequestID != "" {
+		all = append(all, Link{"Calls made by this script", activity.Filter{ParentID: r.RequestID}})
+	}
+	if r.ParentID != "" {
+		all = append(all, Link{"The script that made this call", activity.Filter{RequestID: r.ParentID}})
+	}
+	if r.SessionID != "" {
+		all = append(all, Link{"This session", activity.Filter{SessionID: r.SessionID}})
+	}
+	return all
+}
+
+func sections(r *activity.Record) []Section {
+	var all []Section
+	add := func(title, raw string, truncated bool, fullSize int) {
+		if raw == "" {
+			return
+		}
+		section := Section{Title: title, Raw: raw}
+		if truncated {
+			section.Truncation = "Truncated to the first " + Bytes(len(raw))
+		}
+		if truncated && fullSize > len(raw) {
+			section.Truncation += " of " + Bytes(fullSize)
+		}
+		all = append(all, section)
+	}
+	if r.Type == activity.TypeConfigChange {
+		change := metadata[struct {
+			Before json.RawMessage `json:"previous_values"`
+			After  json.RawMessage `json:"new_values"`
+		}](r)
+		add("Before", string(change.Before), false, 0)
+		add("After", string(change.After), false, 0)
+	}
+	arguments := string(r.Arguments)
+	if start := gjson.Get(arguments, "_truncated"); r.ArgumentsTruncated && start.Exists() {
+		arguments = start.String()
+	}
+	add("Arguments", arguments, r.ArgumentsTruncated, r.RequestBytes)
+	add("Result", r.Response, r.ResponseTruncated, r.ResponseBytes)
+	if len(all) == 0 {
+		add("Metadata", string(r.Metadata), false, 0)
+	}
+	return all
+}

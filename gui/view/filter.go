@@ -1,0 +1,53 @@
+package view
+
+import (
+	"strings"
+	"time"
+
+	"mcpproxy/core/activity"
+)
+
+// TypesLabel is the caption of the type drop-down, which counts the chosen types.
+func TypesLabel(types []activity.Type) string {
+	if len(types) == 0 {
+		return "All types"
+	}
+	return Count(len(types), "type")
+}
+
+// FilterSummary names every filter in force, such as "Type: Tool call, Policy". It is empty when none is.
+func FilterSummary(f activity.Filter, now time.Time) []string {
+	var summary []string
+	add := func(name, value string) {
+		if value != "" {
+			summary = append(summary, name+OneLine(value))
+		}
+	}
+	labels := make([]string, len(f.Types))
+	for i, t := range f.Types {
+		labels[i] = TypeLabel(t)
+	}
+	add("Type: ", strings.Join(labels, ", "))
+	add("Server: ", f.Server)
+	add("Tool: ", f.Tool)
+	add("Status: ", Sentence(f.Status))
+	add("Client: ", f.Client)
+	add("Intent: ", Sentence(f.IntentType))
+	add("Session: ", f.SessionID)
+	add("Request: ", f.RequestID)
+	add("Calls of script: ", f.ParentID)
+	if !f.Start.IsZero() {
+		add("From ", Time(f.Start, now))
+	}
+	if !f.End.IsZero() {
+		add("Until ", Time(f.End, now))
+	}
+	add("Text: ", f.Text)
+	if f.SensitiveOnly {
+		add("", "With masked secrets")
+	}
+	if f.IncludeCallTool {
+		add("", "With call_tool_* rows")
+	}
+	return summary
+}

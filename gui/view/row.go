@@ -1,0 +1,175 @@
+package view
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"mcpproxy/core/activity"
+)
+
+// Column is a column of the activity table.
+type Column struct {
+	Title string
+	// Sort is empty for a column that cannot be sorted.
+	Sort activity.SortKey
+}
+
+// Columns lists the table's columns from left to right.
+var Columns = []Column{
+	{"Time", activity.SortTime},
+	{"Type", activity.SortType},
+	{"Server", activity.SortServer},
+	{"Details", ""},
+	{"Intent", ""},
+	{"Status", activity.SortStatus},
+	{"Duration", activity.SortDuration},
+}
+
+// Sorts reports whether the query is ordered by this column.
+func (c Column) Sorts(q activity.Query) bool { return c.Sort == cmp.Or(q.Sort, activity.SortTime) }
+
+// Clicked returns the query after a click on the column's header: ascending at first, then turning.
+func (c Column) Clicked(q activity.Query) activity.Query {
+	q.Ascending = !c.Sorts(q) || !q.Ascending
+	q.Sort, q.Offset = c.Sort, 0
+	return q
+}
+
+// Row is the text of a record's cells. An empty cell holds a Dash.
+type Row struct {
+	Time, Type, Server, Details, Status, Duration string
+	// Intent is the whole reason, or the operation when the agent gave no reason.
+	Intent string
+	// Operation chooses the Intent cell's icon. It is empty when there is no intent.
+	Operation activity.Operation
+	// StatusTone colours the Status cell.
+	StatusTone Tone
+	// Alarming marks an unclean shutdown or an interrupted call: the whole row should stand out.
+	Alarming bool
+}
+
+// NewRow returns the cells of a record. Times are written in the zone of now.
+func NewRow(r *activity.Record, now time.Time) Row {
+	row := Row{
+		Time:       Time(r.Timestamp, now),
+		Type:       TypeLabel(r.Type),
+		Server:     OrDash(OneLine(r.ServerName)),
+		Details:    OrDash(Details(r)),
+		Intent:     OrDash(cmp.Or(OneLine(r.Intent.Reason), Sentence(r.Intent.Operation))),
+		Operation:  r.Intent.Operation,
+		Status:     OrDash(Sentence(r.Status)),
+		StatusTone: StatusTone(r.Status),
+		Duration:   Dash,
+		Alarming:   r.Status == activity.StatusInterrupted || followsUncleanShutdown(r),
+	}
+	if r.DurationMs != nil {
+		row.Duration = Milliseconds(*r.DurationMs)
+	}
+	return row
+}
+
+var typeLabels = map[activity.Type]string{
+	activity.TypeInternalToolCall: "Built-in tool",
+	activity.TypePolicyDecision:   "Policy",
+	activity.TypeQuarantineChange: "Quarantine",
+}
+
+// TypeLabel names an event type for people.
+func TypeLabel(t activity.Type) string { return cmp.Or(typeLabels[t], Sentence(t)) }
+
+// StatusTone is the colour of a status.
+func StatusTone(s activity.Status) Tone {
+	switch s {
+	case activity.StatusSuccess:
+		return Good
+	case activity.StatusError, activity.StatusInterrupted:
+		return Bad
+	case activity.StatusHeld:
+		return Accent
+	default:
+		return Warning
+	}
+}
+
+// OperationTone is the colour of an operation.
+func OperationTone(o activity.Operation) Tone {
+	switch o {
+	case activity.OperationWrite:
+		return Warning
+	case activity.OperationDestructive:
+		return Bad
+	default:
+		return Accent
+	}
+}
+
+// IntentText is the whole of an intent on one line, as a tooltip shows it. It is empty when there is none.
+func IntentText(intent activity.Intent) string {
+	label := Sentence(intent.Operation)
+	if intent.Sensitivity != "" {
+		label = join(", ", label, OneLine(intent.Sensitivity)+" data")
+	}
+	return join(": ", label, OneLine(intent.Reason))
+}
+
+// Details says on one line what happened. It needs no payload.
+func Details(r *activity.Record) string { return OneLine(details(r)) }
+
+func details(r *activity.Record) string {
+	switch r.Type {
+	case activity.TypeSystemStart:
+		start := metadata[activity.SystemStart](r)
+		if start.UncleanPreviousShutdown {
+			return "Started after an unclean shutdown"
+		}
+		return join(" on ", "Started", start.ListenAddress)
+	case activity.TypeSystemStop:
+		stop := metadata[activity.SystemStop](r)
+		return join(": ", "Stopped", cmp.Or(stop.ErrorMessage, stop.Signal, string(stop.Reason)))
+	case activity.TypeConfigChange:
+		change := metadata[activity.ConfigChange](r)
+		if change.Action == activity.ServerAdded || change.Action == activity.ServerRemoved {
+			return Sentence(change.Action)
+		}
+		return join(": ", Sentence(change.Action), strings.Join(change.ChangedFields, ", "))
+	case activity.TypeServerChange:
+		return join(": ", Sentence(metadata[activity.ServerChange](r).Action), r.ErrorMessage)
+	case activity.TypeQuarantineChange:
+		change := metadata[activity.QuarantineChange](r)
+		verdict := "Approved"
+		if change.Quarantined {
+			verdict = "Needs review"
+		}
+		return join(": ", verdict, cmp.Or(strings.Join(change.Tools, ", "), change.Reason))
+	case activity.TypeInternalToolCall:
+		call := metadata[activity.Call](r)
+		return join(": ", cmp.Or(call.InternalToolName, r.ToolName), call.TargetTool)
+	default:
+		return r.ToolName
+	}
+}
+
+func followsUncleanShutdown(r *activity.Record) bool {
+	return r.Type == activity.TypeSystemStart && metadata[activity.SystemStart](r).UncleanPreviousShutdown
+}
+
+// metadata reads what it can: a row imported from another program may hold other shapes.
+func metadata[T any](r *activity.Record) T {
+	var value T
+	_ = json.Unmarshal(r.Metadata, &value)
+	return value
+}
+
+// join is strings.Join over the parts that are not empty.
+func join(separator string, parts ...string) string {
+	var out string
+	for _, part := range parts {
+		if out != "" && part != "" {
+			out += separator
+		}
+		out += part
+	}
+	return out
+}

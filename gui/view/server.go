@@ -1,0 +1,47 @@
+package view
+
+import (
+	"strings"
+
+	"mcpproxy/core/api"
+)
+
+// ServerState says in a few words what a server is doing, and in which colour.
+func ServerState(s api.Server) (string, Tone) {
+	switch state := s.Connection.State; {
+	case state == api.ServerQuarantined:
+		return "Waiting for your review", Warning
+	case state == api.ServerReady && s.ToolsToReview > 0:
+		return Count(s.ToolsToReview, "tool") + " to review", Warning
+	case state == api.ServerReady:
+		return "Running, " + Count(s.ToolCount, "tool"), Good
+	case state == api.ServerConnecting:
+		return "Starting" + Ellipsis, Accent
+	case state == api.ServerNeedsSignIn:
+		return "Needs you to sign in", Warning
+	case state == api.ServerFailed:
+		return "Not working", Bad
+	default:
+		return Sentence(state), Muted
+	}
+}
+
+// Target is the command that a server runs or the URL that it is reached at.
+func Target(s api.ServerSettings) string {
+	if s.Command == "" {
+		return Visible(s.URL)
+	}
+	return CommandLine(append([]string{s.Command}, s.Args...))
+}
+
+// CommandLine writes a command so that it is plain where each argument begins and ends.
+func CommandLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\r\n\"'`$&|;<>()*?#!") {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		quoted[i] = Visible(word)
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,172 @@
+// Package view decides what rows, details and JSON look like, as plain values with no toolkit
+// behind them. The window, the web page, the tray menu and the CLI's tables all draw from it.
+//
+// Text that came from an agent or a server has passed through OneLine or Visible, so it holds no
+// control characters. It still needs the escaping of the medium that shows it.
+package view
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Dash stands in a cell that has no value.
+const Dash = "–"
+
+// Ellipsis ends a text that was cut.
+const Ellipsis = "…"
+
+// Tone is the meaning of a colour. Its values serve as CSS class names.
+type Tone string
+
+// The tones.
+const (
+	Plain   Tone = "plain"
+	Muted   Tone = "muted"
+	Accent  Tone = "accent"
+	Good    Tone = "good"
+	Warning Tone = "warning"
+	Bad     Tone = "bad"
+)
+
+// isHidden reports whether a character draws nothing or steers the text around it, which lets a
+// command or an argument look like another. The joiners stay: Persian, Indic scripts and emoji need them.
+func isHidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r == 0x7f
+	}
+	return r != '\u200c' && r != '\u200d' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+}
+
+// Visible spells out the characters of s that would not show, line ends included.
+func Visible(s string) string {
+	if !strings.ContainsFunc(s, isHidden) {
+		return s
+	}
+	var out strings.Builder
+	for _, r := range s {
+		if isHidden(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// OneLine joins the lines of s with single spaces.
+func OneLine(s string) string { return Visible(strings.Join(strings.Fields(s), " ")) }
+
+// Lines splits s into lines that are safe to show, with tabs as spaces.
+func Lines(s string) []string {
+	var lines []string
+	for line := range strings.Lines(s) {
+		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+		lines = append(lines, Visible(strings.ReplaceAll(line, "\t", "    ")))
+	}
+	return lines
+}
+
+// Shorten cuts s to at most limit characters, the last of them an ellipsis.
+func Shorten(s string, limit int) string {
+	count, cut := 0, 0
+	for i := range s {
+		if count == limit-1 {
+			cut = i
+		}
+		if count++; count > limit {
+			return strings.TrimRight(s[:cut], " ") + Ellipsis
+		}
+	}
+	return s
+}
+
+// OrDash returns s, or a dash when it is empty.
+func OrDash(s string) string {
+	if s == "" {
+		return Dash
+	}
+	return s
+}
+
+// Sentence turns an identifier such as server_added into "Server added".
+func Sentence[S ~string](identifier S) string {
+	s := OneLine(strings.ReplaceAll(string(identifier), "_", " "))
+	first, size := utf8.DecodeRuneInString(s)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + s[size:]
+}
+
+// Number writes a count with its thousands apart.
+func Number[N int | int64 | uint64](n N) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", Number(n/1000), n%1000)
+}
+
+// Count writes a number and its noun, as in "1 tool" and "1,200 tools".
+func Count[N int | int64 | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Bytes writes a size.
+func Bytes(n int) string {
+	switch {
+	case n < 1000:
+		return fmt.Sprintf("%d B", n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
+	default:
+		return fmt.Sprintf("%.1f MB", float64(n)/1e6)
+	}
+}
+
+// Duration writes a length of time in its one or two largest units.
+func Duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d < time.Millisecond:
+		return "<1 ms"
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1f s", d.Truncate(100*time.Millisecond).Seconds())
+	case d < time.Hour:
+		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
+	case d < day:
+		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
+	default:
+		return fmt.Sprintf("%d d %d h", d/day, d%day/time.Hour)
+	}
+}
+
+// Milliseconds is Duration for the unit that records use.
+func Milliseconds[N int | int64 | float64](ms N) string {
+	return Duration(time.Duration(float64(ms) * float64(time.Millisecond)))
+}
+
+// Time writes t in the zone of now, leaving out the date when it is today's.
+func Time(t, now time.Time) string {
+	t = t.In(now.Location())
+	switch {
+	case t.Year() != now.Year():
+		return t.Format("2006-01-02 15:04")
+	case t.YearDay() != now.YearDay():
+		return t.Format("Jan 2 15:04:05")
+	default:
+		return t.Format(time.TimeOnly)
+	}
+}
+
+// FullTime writes t in local time, to the millisecond.
+func FullTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05.000 MST") }
