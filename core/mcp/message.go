@@ -14,6 +14,7 @@ import (
 )
 
 // MaxMessageSize is the largest message accepted from a client or a server.
+// The tokenizer also refuses one that nests more than 10,000 levels deep.
 const MaxMessageSize = 64 << 20
 
 // JSON-RPC error codes.
@@ -72,6 +73,15 @@ func Parse(data []byte) (Message, error) {
 		err = errors.New("neither a request nor a response")
 	}
 	return m, err
+}
+
+// Split returns the messages of a batch, which version 2025-03-26 allows, and whether data is one.
+// Anything else comes back as the only message.
+func Split(data []byte) (messages []json.RawMessage, isBatch bool) {
+	if bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("[")) && json.Unmarshal(data, &messages) == nil {
+		return messages, true
+	}
+	return []json.RawMessage{data}, false
 }
 
 // Append adds the message's encoding to dst.

@@ -1,0 +1,92 @@
+package mcp
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+)
+
+// Headers of the Streamable HTTP transport, spelt as net/http keys them.
+const (
+	HeaderVersion     = "Mcp-Protocol-Version"
+	HeaderSession     = "Mcp-Session-Id"
+	HeaderMethod      = "Mcp-Method"
+	HeaderName        = "Mcp-Name"
+	HeaderParamPrefix = "Mcp-Param-"
+)
+
+const base64Open, base64Close = "=?base64?", "?="
+
+// Subject returns what the Mcp-Name header of a stateless request must say, and whether the method has one.
+func Subject(method string, params json.RawMessage) (string, bool) {
+	switch method {
+	case MethodCallTool, MethodGetPrompt:
+		return GetString(params, "name"), true
+	case MethodReadResource:
+		return GetString(params, "uri"), true
+	}
+	return "", false
+}
+
+// EncodeHeader makes any text safe as the value of Mcp-Name or Mcp-Param-*.
+func EncodeHeader(text string) string {
+	_, looksEncoded := cutEncoded(text)
+	if looksEncoded || strings.TrimSpace(text) != text || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return base64Open + base64.StdEncoding.EncodeToString([]byte(text)) + base64Close
+	}
+	return text
+}
+
+// DecodeHeader undoes EncodeHeader.
+func DecodeHeader(value string) (string, error) {
+	encoded, ok := cutEncoded(value)
+	if !ok {
+		return value, nil
+	}
+	text, err := base64.StdEncoding.DecodeString(encoded)
+	return string(text), err
+}
+
+func cutEncoded(value string) (string, bool) {
+	rest, opens := strings.CutPrefix(value, base64Open)
+	encoded, closes := strings.CutSuffix(rest, base64Close)
+	return encoded, opens && closes
+}
+
+// ParamHeader is an argument that a tool's schema wants mirrored in a header, with x-mcp-header.
+type ParamHeader struct {
+	// Header is the whole name, Mcp-Param- included.
+	Header string
+	Path   []string
+}
+
+// ParamHeaders finds the mirrored arguments of a tool's input schema.
+func ParamHeaders(schema json.RawMessage) []ParamHeader { return paramHeaders(schema, nil) }
+
+func paramHeaders(schema json.RawMessage, path []string) (found []ParamHeader) {
+	// Each level reads its subtree again, so the depth is bounded.
+	const deepest = 32
+	if len(path) > deepest || !strings.Contains(string(schema), "x-mcp-header") {
+		return nil
+	}
+	if name := GetString(schema, "x-mcp-header"); name != "" && path != nil {
+		found = append(found, ParamHeader{Header: HeaderParamPrefix + name, Path: path})
+	}
+	_ = EachMember(Get(schema, "properties"), func(name string, property json.RawMessage) error {
+		found = append(found, paramHeaders(property, append(path[:len(path):len(path)], name))...)
+		return nil
+	})
+	return found
+}
+
+// Value returns the header's text, not yet encoded, and whether the arguments call for the header.
+func (p ParamHeader) Value(arguments json.RawMessage) (string, bool) {
+	value := Get(arguments, p.Path...)
+	if len(value) == 0 || strings.IndexByte("n[{", value[0]) >= 0 {
+		return "", false
+	}
+	if value[0] == '"' {
+		return GetString(value), true
+	}
+	return string(value), true
+}
