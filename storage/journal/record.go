@@ -1,0 +1,186 @@
+// Package journal writes, reads and verifies the audit journal: JSON Lines under a SHA-256 chain
+// that signed checkpoints seal. docs/journal-format.md defines the bytes, which are frozen.
+//
+// A record says who did what, what was decided and how it ended. It never holds a token,
+// an argument or a result.
+package journal
+
+import (
+	"encoding/json"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/identity"
+)
+
+// Kind says what a record is about.
+type Kind string
+
+// Calls.
+const (
+	KindIntent           Kind = "tool_call_intent"
+	KindOutcome          Kind = "tool_call_outcome"
+	KindInternalCall     Kind = "internal_tool_call"
+	KindEgressDecision   Kind = "egress_decision"
+	KindResourceDecision Kind = "resource_decision"
+)
+
+// Authorization and approvals.
+const (
+	KindGenerationLoaded     Kind = "authorization_generation_loaded"
+	KindGenerationChanged    Kind = "authorization_generation_changed"
+	KindGenerationRejected   Kind = "authorization_generation_rejected"
+	KindPolicyLoaded         Kind = "policy_loaded"
+	KindPolicyChanged        Kind = "policy_changed"
+	KindPolicyRejected       Kind = "policy_rejected"
+	KindRevocationLoaded     Kind = "revocation_loaded"
+	KindRevocationChanged    Kind = "revocation_changed"
+	KindRevocationRejected   Kind = "revocation_rejected"
+	KindRevokedTokenRejected Kind = "revoked_token_rejected"
+	KindAdminMutation        Kind = "admin_mutation"
+	KindAdminProposal        Kind = "admin_proposal"
+	KindAdminApproval        Kind = "admin_approval"
+	KindAdminRejection       Kind = "admin_rejection"
+	KindCallProposal         Kind = "call_proposal"
+	KindCallApproval         Kind = "call_approval"
+	KindCallRejection        Kind = "call_rejection"
+	KindCallConsumption      Kind = "call_consumption"
+	KindCallApplication      Kind = "call_application"
+)
+
+// Events of the core, named as their rows in the activity log are.
+const (
+	KindSystemStart      = Kind(activity.TypeSystemStart)
+	KindSystemStop       = Kind(activity.TypeSystemStop)
+	KindConfigChange     = Kind(activity.TypeConfigChange)
+	KindServerChange     = Kind(activity.TypeServerChange)
+	KindQuarantineChange = Kind(activity.TypeQuarantineChange)
+)
+
+// The upkeep of the journal and of the activity log.
+const (
+	KindCheckpoint      Kind = "checkpoint"
+	KindRecovered       Kind = "journal_recovered"
+	KindDamaged         Kind = "journal_damaged"
+	KindPruned          Kind = "journal_pruned"
+	KindKeyChanged      Kind = "journal_key_changed"
+	KindActivityRebuilt Kind = "activity_rebuilt"
+	KindActivityErased  Kind = "activity_erased"
+	KindActivityRetired Kind = "activity_retired"
+	KindActivityReset   Kind = "activity_reset"
+)
+
+// Kinds lists every kind but the checkpoint.
+var Kinds = []Kind{
+	KindIntent, KindOutcome, KindInternalCall, KindEgressDecision, KindResourceDecision,
+	KindGenerationLoaded, KindGenerationChanged, KindGenerationRejected,
+	KindPolicyLoaded, KindPolicyChanged, KindPolicyRejected,
+	KindRevocationLoaded, KindRevocationChanged, KindRevocationRejected, KindRevokedTokenRejected,
+	KindAdminMutation, KindAdminProposal, KindAdminApproval, KindAdminRejection,
+	KindCallProposal, KindCallApproval, KindCallRejection, KindCallConsumption, KindCallApplication,
+	KindSystemStart, KindSystemStop, KindConfigChange, KindServerChange, KindQuarantineChange,
+	KindRecovered, KindDamaged, KindPruned, KindKeyChanged,
+	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset,
+}
+
+// Record is one line of the journal. Each kind uses some of the fields.
+type Record struct {
+	// Seq and Timestamp are given by the journal.
+	Seq       uint64    `json:"seq,omitzero"`
+	Timestamp time.Time `json:"timestamp,omitzero"`
+	Kind      Kind      `json:"kind"`
+
+	RequestID string              `json:"request_id,omitzero"`
+	ParentID  string              `json:"parent_id,omitzero"`
+	SessionID string              `json:"session_id,omitzero"`
+	Principal *identity.Principal `json:"principal,omitzero"`
+	// Via is the door that the request came through.
+	Via activity.Source `json:"via,omitzero"`
+	// ClientName is the client's own word, and proves nothing.
+	ClientName string `json:"client_name,omitzero"`
+
+	Action Action `json:"action,omitzero"`
+	Admission
+	// IntentSeq is the intent that an outcome answers.
+	IntentSeq uint64 `json:"intent_seq,omitzero"`
+	// Outcome labels how something ended. An intent has one only when the call was refused.
+	Outcome    string          `json:"outcome,omitzero"`
+	Status     activity.Status `json:"status,omitzero"`
+	DurationMs *int64          `json:"duration_ms,omitzero"`
+	Effects
+	*Control
+
+	// Details is the metadata of an event of the core, without configuration values.
+	Details json.RawMessage `json:"details,omitzero"`
+	// The digests are keyed, and cover the payload as the activity log stores it.
+	ArgumentsDigest string `json:"arguments_digest,omitzero"`
+	ResponseDigest  string `json:"response_digest,omitzero"`
+	// Rows are the activity rows that the record vouches for. The first holds the payload.
+	Rows []Row `json:"rows,omitempty"`
+}
+
+// Control holds the fields of records about authorization, approvals and upkeep.
+type Control struct {
+	// Source is an administrator's operation, or tool/<name> for a held call.
+	Source string `json:"source,omitzero"`
+	// Version is the label of the document that the record is about, or a held call's server.
+	Version         string `json:"version,omitzero"`
+	PreviousVersion string `json:"previous_version,omitzero"`
+	Target          string `json:"target,omitzero"`
+	Reason          string `json:"reason,omitzero"`
+
+	Generation                uint64 `json:"generation,omitzero"`
+	GenerationLabel           string `json:"generation_label,omitzero"`
+	PolicyVersion             string `json:"policy_version,omitzero"`
+	RevocationVersion         string `json:"revocation_version,omitzero"`
+	PreviousGeneration        uint64 `json:"previous_generation,omitzero"`
+	PreviousPolicyVersion     string `json:"previous_policy_version,omitzero"`
+	PreviousRevocationVersion string `json:"previous_revocation_version,omitzero"`
+	// Counts sizes a document, as in {"rules": 3, "subjects": 1, "token_ids": 0}.
+	Counts          map[string]int `json:"counts,omitempty"`
+	NotBefore       time.Time      `json:"not_before,omitzero"`
+	SignatureStatus string         `json:"signature_status,omitzero"`
+
+	Proposal   *Proposal `json:"proposal,omitzero"`
+	AppliedSeq uint64    `json:"applied_seq,omitzero"`
+
+	// Unsealed are the records that no checkpoint covered when the journal was reopened.
+	Unsealed Range `json:"unsealed,omitzero"`
+	Torn     *Torn `json:"torn,omitzero"`
+	// Problems are the faults that were found when the record was written.
+	Problems []Problem `json:"problems,omitempty"`
+	// ThroughSeq is the last record that was pruned, or whose rows have left the activity log.
+	ThroughSeq uint64    `json:"through_seq,omitzero"`
+	Before     time.Time `json:"before,omitzero"`
+}
+
+// Proposal is a call or an administrator's change that waits for a second person.
+type Proposal struct {
+	ID               string    `json:"id"`
+	Kind             string    `json:"kind,omitzero"`
+	CandidateDigest  string    `json:"candidate_digest,omitzero"`
+	Expires          time.Time `json:"expires,omitzero"`
+	Summary          string    `json:"summary,omitzero"`
+	ConsumingRequest string    `json:"consuming_request,omitzero"`
+	Document         string    `json:"document,omitzero"`
+	Signature        string    `json:"signature,omitzero"`
+}
+
+// Row names a row of the activity log, with the keyed digest of all of it but its payload.
+type Row struct {
+	ID     string        `json:"id"`
+	Type   activity.Type `json:"type"`
+	Digest string        `json:"digest"`
+}
+
+// Range is a run of sequence numbers, both ends included.
+type Range struct {
+	First uint64 `json:"first_seq"`
+	Last  uint64 `json:"last_seq"`
+}
+
+// Torn describes half a line that a crash left, and names the file that it was moved to.
+type Torn struct {
+	Bytes int    `json:"bytes"`
+	File  string `json:"file"`
+}
