@@ -1,0 +1,104 @@
+// Package textfile reads, replaces and watches the text files that people edit.
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize is the size of the largest file that Read accepts.
+const MaxSize = 64 << 20
+
+// Read returns a file's text as UTF-8 without a byte order mark. Line ends are left as they are.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > MaxSize:
+		return nil, fmt.Errorf("%s is larger than the limit of %d MB", path, MaxSize>>20)
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("%s: line %d is not UTF-8 text; if this is a text file, save it as UTF-8", path, number)
+		}
+	}
+	return text, nil
+}
+
+// Replace writes text to path so that a reader sees all of the old file or all of the new.
+// Symbolic links, the mode and the encoding stay. A new file, and its folder, are private to their owner.
+// A file that may not be written to is refused, although renaming over it would work.
+func Replace(path string, text []byte) error {
+	steps, target, err := trail(path)
+	if err != nil {
+		return err
+	}
+	mode, form, err := inspect(target)
+	if errors.Is(err, fs.ErrNotExist) {
+		mode, form, err = 0o600, encoding.Nop, nil
+		if steps[len(steps)-1] != target {
+			err = os.MkdirAll(filepath.Dir(target), 0o700)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if text, err = form.NewEncoder().Bytes(text); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(text)
+	if err = errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), target)
+}
+
+var encodingByMark = map[string]encoding.Encoding{
+	"\xef\xbb": unicode.UTF8BOM,
+	"\xff\xfe": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+	"\xfe\xff": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+}
+
+// inspect returns the mode and encoding of a file that may be written to.
+func inspect(path string) (fs.FileMode, encoding.Encoding, error) {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return 0, nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return 0, nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	var mark [2]byte
+	if _, err := io.ReadFull(file, mark[:]); err == nil && encodingByMark[string(mark[:])] != nil {
+		return info.Mode().Perm(), encodingByMark[string(mark[:])], nil
+	}
+	return info.Mode().Perm(), encoding.Nop, nil
+}
