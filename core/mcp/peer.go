@@ -15,4 +15,33 @@ type Peer interface {
 	Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)
 	// Capabilities is the object that the client declared.
 	Capabilities() json.RawMessage
+	// LogLevel is the least severe level of log message that the client asked for, or "" for none.
+	LogLevel() string
+	// Session is the same for all requests of one client, or "" when that is not known.
+	Session() string
+}
+
+// Allows reports whether a client that declared capabilities may be sent a server's request.
+// Methods that we do not know are left for the client to judge.
+func Allows(capabilities json.RawMessage, method string, params json.RawMessage) bool {
+	declared := func(path ...string) bool {
+		value := Get(capabilities, path...)
+		return value != nil && string(value) != "null"
+	}
+	switch method {
+	case MethodElicit:
+		if GetString(params, "mode") == "url" {
+			return declared("elicitation", "url")
+		}
+		// A declaration that names no mode means forms.
+		return declared("elicitation", "form") || declared("elicitation") && !declared("elicitation", "url")
+	case MethodSample:
+		if Get(params, "tools") != nil {
+			return declared("sampling", "tools")
+		}
+		return declared("sampling")
+	case MethodListRoots:
+		return declared("roots")
+	}
+	return true
 }
