@@ -18,9 +18,10 @@ type Filter struct {
 	// Start and End are inclusive.
 	Start, End time.Time
 	// Text is looked for, ignoring case, in the names, the intent and the error.
-	Text            string
-	SensitiveOnly   bool
-	IncludeCallTool bool
+	Text string
+	// SensitiveOnly and NotSensitive select the rows in which a secret was, or was not, masked.
+	SensitiveOnly, NotSensitive bool
+	IncludeCallTool             bool
 }
 
 // SortKey is a column that the log can be ordered by.
@@ -39,7 +40,7 @@ const (
 var SortKeys = []SortKey{SortTime, SortType, SortServer, SortStatus, SortDuration}
 
 // Query asks for one page of records. The zero value is newest first.
-// Missing values sort last in both directions, and ties are newest first.
+// Missing values sort last in both directions, and rows that tie on a column are newest first.
 type Query struct {
 	Filter
 	Sort          SortKey
@@ -50,6 +51,12 @@ type Query struct {
 	AsOf            uint64
 	ExcludePayloads bool
 }
+
+// The sizes of a page of the REST interface.
+const (
+	DefaultLimit = 50
+	MaxLimit     = 1000
+)
 
 // Page is the answer to a Query.
 type Page struct {

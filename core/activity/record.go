@@ -87,6 +87,16 @@ type Intent struct {
 	Reason      string    `json:"reason,omitempty"`
 }
 
+// Access is what the usage rollups and the data map know of a call beyond its server and tool.
+type Access struct {
+	Tenant      string `json:"tenant,omitempty"`
+	Subject     string `json:"subject,omitempty"`
+	Environment string `json:"environment,omitempty"`
+	Model       string `json:"model,omitempty"`
+	// Classes are the data classes that the result was labelled with.
+	Classes []string `json:"classes,omitempty"`
+}
+
 // PayloadState says why a record has no payload. It is empty while the payload is there.
 type PayloadState string
 
@@ -112,6 +122,7 @@ type Record struct {
 	ServerName string `json:"server_name,omitempty"`
 	ToolName   string `json:"tool_name,omitempty"`
 	Intent     Intent `json:"intent,omitzero"`
+	Access     Access `json:"access,omitzero"`
 	// DurationMs is nil for events that take no time.
 	DurationMs   *int64 `json:"duration_ms,omitempty"`
 	ErrorMessage string `json:"error_message,omitempty"`
@@ -135,4 +146,19 @@ type Record struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Response is the text of the MCP result, which is no longer JSON when cut.
 	Response string `json:"response,omitempty"`
+}
+
+// EventName is the name under which the event stream sends the record.
+func (r *Record) EventName() string {
+	switch {
+	case r.Status == StatusRejected && r.Type != TypeInternalToolCall:
+		return "activity.tool_call.rejected"
+	case r.Type == TypeToolCall, r.Type == TypeInternalToolCall:
+		return "activity." + string(r.Type) + ".completed"
+	case r.Type == TypeSystemStart:
+		return "activity.system.start"
+	case r.Type == TypeSystemStop:
+		return "activity.system.stop"
+	}
+	return "activity." + string(r.Type)
 }

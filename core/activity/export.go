@@ -1,0 +1,77 @@
+package activity
+
+import (
+	"cmp"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Format is the file format of an export.
+type Format string
+
+// The formats.
+const (
+	FormatJSONLines Format = "json"
+	FormatCSV       Format = "csv"
+)
+
+// ParseFormat reads json, jsonl or csv. No text means JSON Lines.
+func ParseFormat(text string) (Format, error) {
+	format, err := Choose("format", text, []Format{FormatJSONLines, "jsonl", FormatCSV})
+	if format != FormatCSV {
+		format = FormatJSONLines
+	}
+	return format, err
+}
+
+// Export asks for the records of a query as a file. Without a limit it holds them all.
+type Export struct {
+	Query
+	Format Format
+	// IncludeBodies adds the payloads, whatever Query.ExcludePayloads says.
+	IncludeBodies bool
+}
+
+// ParseExport reads the parameters of GET /activity/export.
+func ParseExport(values url.Values, now time.Time) (Export, error) {
+	query, queryErr := ParseQuery(values, now)
+	format, formatErr := ParseFormat(values.Get("format"))
+	p := &params{Values: values}
+	export := Export{Query: query, Format: format, IncludeBodies: p.flag("include_bodies")}
+	export.ExcludePayloads = !export.IncludeBodies
+	return export, cmp.Or(queryErr, formatErr, p.err)
+}
+
+// Values is the inverse of ParseExport.
+func (e Export) Values() url.Values {
+	values := e.Query.Values()
+	set(values, "format", e.Format)
+	set(values, "include_bodies", e.IncludeBodies)
+	return values
+}
+
+// CSVHeader names the columns. The first thirteen are the original MCPProxy's, in its order.
+func (e Export) CSVHeader() []string {
+	header := []string{"id", "type", "source", "server_name", "tool_name", "status", "error_message", "duration_ms",
+		"timestamp", "session_id", "request_id", "response_truncated", "parent_id", "client", "intent_type", "intent_reason"}
+	if e.IncludeBodies {
+		header = append(header, "arguments", "response")
+	}
+	return header
+}
+
+// CSVRow returns a record's cells.
+func (e Export) CSVRow(r *Record) []string {
+	duration := ""
+	if r.DurationMs != nil {
+		duration = strconv.FormatInt(*r.DurationMs, 10)
+	}
+	row := []string{r.ID, string(r.Type), string(r.Source), r.ServerName, r.ToolName, string(r.Status), r.ErrorMessage,
+		duration, r.Timestamp.Format(time.RFC3339Nano), r.SessionID, r.RequestID, strconv.FormatBool(r.ResponseTruncated),
+		r.ParentID, r.Client, string(r.Intent.Operation), r.Intent.Reason}
+	if e.IncludeBodies {
+		row = append(row, string(r.Arguments), r.Response)
+	}
+	return row
+}

@@ -1,0 +1,67 @@
+package activity
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Kind is the part of a record that many records share, so a filter can judge it once for them all.
+type Kind struct {
+	Type      Type
+	Status    Status
+	Server    string
+	Tool      string
+	Client    string
+	Operation Operation
+	Sensitive bool
+}
+
+// Kind returns the record's kind.
+func (r *Record) Kind() Kind {
+	return Kind{r.Type, r.Status, r.ServerName, r.ToolName, r.Client, r.Intent.Operation, r.Sensitive}
+}
+
+// repeatsToolCall reports whether a tool_call row tells the same story.
+func (k *Kind) repeatsToolCall() bool {
+	return k.Type == TypeInternalToolCall && k.Status == StatusSuccess && strings.HasPrefix(k.Tool, CallToolPrefix)
+}
+
+// Names is the part of the kind that Filter.Text is looked for in, before folding.
+func (k *Kind) Names() string {
+	return k.Server + ":" + k.Tool + "\x00" + k.Client + "\x00" + string(k.Operation)
+}
+
+// Prose is the rest of what Filter.Text is looked for in, before folding.
+func (r *Record) Prose() string {
+	if r.ErrorMessage == "" {
+		return r.Intent.Reason
+	}
+	return r.Intent.Reason + "\x00" + r.ErrorMessage
+}
+
+// Fold maps texts that differ only in letter case to the same text.
+func Fold(text string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
+}
+
+// MatchesKind applies the conditions that a kind settles. Text is not among them.
+func (f *Filter) MatchesKind(k *Kind) bool {
+	return (len(f.Types) == 0 || slices.Contains(f.Types, k.Type)) &&
+		accepts(f.Status, k.Status) && accepts(f.Server, k.Server) && accepts(f.Tool, k.Tool) &&
+		accepts(f.Client, k.Client) && accepts(f.IntentType, k.Operation) &&
+		(!f.SensitiveOnly || k.Sensitive) && (!f.NotSensitive || !k.Sensitive) &&
+		(f.IncludeCallTool || !k.repeatsToolCall())
+}
+
+// Matches reports whether the filter selects the record.
+func (f *Filter) Matches(r *Record) bool {
+	kind := r.Kind()
+	mentions := func(text string) bool { return strings.Contains(Fold(text), Fold(f.Text)) }
+	return f.MatchesKind(&kind) &&
+		accepts(f.SessionID, r.SessionID) && accepts(f.RequestID, r.RequestID) && accepts(f.ParentID, r.ParentID) &&
+		(f.Start.IsZero() || !r.Timestamp.Before(f.Start)) && (f.End.IsZero() || !r.Timestamp.After(f.End)) &&
+		(f.Text == "" || mentions(kind.Names()) || mentions(r.Prose()))
+}
+
+func accepts[S ~string](wanted, found S) bool { return wanted == "" || wanted == found }

@@ -1,0 +1,186 @@
+package activity
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Choose returns the one of valid that text names, in any letter case, or an error that lists them.
+// No text chooses the zero value.
+func Choose[S ~string](what, text string, valid []S) (S, error) {
+	text = strings.TrimSpace(text)
+	for _, choice := range valid {
+		if strings.EqualFold(text, string(choice)) {
+			return choice, nil
+		}
+	}
+	if text == "" {
+		return "", nil
+	}
+	return "", fmt.Errorf("invalid %s %q; valid values are %s", what, text, Join(valid, ", "))
+}
+
+// Join is strings.Join for named string types.
+func Join[S ~string](values []S, separator string) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = string(value)
+	}
+	return strings.Join(texts, separator)
+}
+
+// params reads URL parameters and remembers the first that was wrong.
+type params struct {
+	url.Values
+	now time.Time
+	err error
+}
+
+func (p *params) fail(err error) { p.err = cmp.Or(p.err, err) }
+
+func choice[S ~string](p *params, name string, valid []S) S {
+	chosen, err := Choose(name, p.Get(name), valid)
+	p.fail(err)
+	return chosen
+}
+
+func (p *params) flag(name string) bool {
+	set, err := strconv.ParseBool(cmp.Or(p.Get(name), "false"))
+	if err != nil {
+		p.fail(fmt.Errorf("invalid %s %q; valid values are true, false", name, p.Get(name)))
+	}
+	return set
+}
+
+func (p *params) count(name string) int {
+	n, err := strconv.Atoi(cmp.Or(p.Get(name), "0"))
+	if err != nil || n < 0 {
+		p.fail(fmt.Errorf("invalid %s %q; give a whole number, 0 or more", name, p.Get(name)))
+	}
+	return n
+}
+
+func (p *params) time(name string, parse func(string, time.Time) (time.Time, error)) time.Time {
+	moment, err := parse(p.Get(name), p.now)
+	if err != nil {
+		p.fail(fmt.Errorf("invalid %s: %w", name, err))
+	}
+	return moment
+}
+
+func (p *params) types() (types []Type) {
+	for name := range strings.SplitSeq(strings.Join(p.Values["type"], ","), ",") {
+		chosen, err := Choose("event type", name, Types)
+		p.fail(err)
+		if chosen != "" && !slices.Contains(types, chosen) {
+			types = append(types, chosen)
+		}
+	}
+	return types
+}
+
+// unsupportedFilters are the original MCPProxy's filters on things that are not recorded here.
+// Ignoring one would pass off every row as a match.
+var unsupportedFilters = [][2]string{
+	{"work_session_id", "session_id"}, {"auth_type", "client"},
+	{"detection_type", "sensitive_data"}, {"severity", "sensitive_data"},
+}
+
+func (p *params) filter() Filter {
+	f := Filter{
+		Types:           p.types(),
+		Server:          p.Get("server"),
+		Tool:            p.Get("tool"),
+		Status:          choice(p, "status", Statuses),
+		SessionID:       p.Get("session_id"),
+		RequestID:       p.Get("request_id"),
+		ParentID:        p.Get("parent_id"),
+		Client:          cmp.Or(p.Get("client"), p.Get("agent")),
+		IntentType:      choice(p, "intent_type", Operations),
+		Start:           p.time("start_time", ParseTime),
+		End:             p.time("end_time", ParseEndTime),
+		Text:            strings.TrimSpace(p.Get("q")),
+		SensitiveOnly:   p.flag("sensitive_data"),
+		IncludeCallTool: p.flag("include_call_tool"),
+	}
+	f.NotSensitive = p.Get("sensitive_data") != "" && !f.SensitiveOnly
+	if !f.End.IsZero() && f.End.Before(f.Start) {
+		p.fail(fmt.Errorf("the end time %s is before the start time %s", f.End.Format(time.RFC3339), f.Start.Format(time.RFC3339)))
+	}
+	for _, names := range unsupportedFilters {
+		if p.Get(names[0]) != "" {
+			p.fail(fmt.Errorf("the log does not record %s; filter by %s instead", names[0], names[1]))
+		}
+	}
+	return f
+}
+
+// ParseQuery reads the parameters of GET /activity. A limit that is not given stays zero.
+func ParseQuery(values url.Values, now time.Time) (Query, error) {
+	p := &params{Values: values, now: now}
+	q := Query{
+		Filter:          p.filter(),
+		Sort:            choice(p, "sort", SortKeys),
+		Ascending:       choice(p, "order", []string{"asc", "desc"}) == "asc",
+		Limit:           p.count("limit"),
+		Offset:          p.count("offset"),
+		AsOf:            uint64(p.count("as_of")),
+		ExcludePayloads: p.flag("exclude_payloads"),
+	}
+	return q, p.err
+}
+
+// set leaves out a zero value.
+func set[T comparable](values url.Values, name string, value T) {
+	var zero T
+	if value != zero {
+		values.Set(name, fmt.Sprint(value))
+	}
+}
+
+func setTime(values url.Values, name string, moment time.Time) {
+	if !moment.IsZero() {
+		values.Set(name, moment.Format(time.RFC3339Nano))
+	}
+}
+
+// Values is the filter as URL parameters.
+func (f Filter) Values() url.Values {
+	values := url.Values{}
+	set(values, "type", Join(f.Types, ","))
+	set(values, "server", f.Server)
+	set(values, "tool", f.Tool)
+	set(values, "status", f.Status)
+	set(values, "session_id", f.SessionID)
+	set(values, "request_id", f.RequestID)
+	set(values, "parent_id", f.ParentID)
+	set(values, "client", f.Client)
+	set(values, "intent_type", f.IntentType)
+	setTime(values, "start_time", f.Start)
+	setTime(values, "end_time", f.End)
+	set(values, "q", f.Text)
+	set(values, "include_call_tool", f.IncludeCallTool)
+	if f.SensitiveOnly || f.NotSensitive {
+		values.Set("sensitive_data", strconv.FormatBool(f.SensitiveOnly))
+	}
+	return values
+}
+
+// Values is the inverse of ParseQuery.
+func (q Query) Values() url.Values {
+	values := q.Filter.Values()
+	set(values, "sort", q.Sort)
+	if q.Ascending {
+		values.Set("order", "asc")
+	}
+	set(values, "limit", q.Limit)
+	set(values, "offset", q.Offset)
+	set(values, "as_of", q.AsOf)
+	set(values, "exclude_payloads", q.ExcludePayloads)
+	return values
+}

@@ -1,0 +1,81 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"mcpproxy/core/activity"
+)
+
+// ActivityDetail is the answer of GET /activity/{id}.
+type ActivityDetail struct {
+	Activity activity.Record `json:"activity"`
+}
+
+// ActivityImport asks the core to read the original MCPProxy's database.
+type ActivityImport struct {
+	// Path is absolute. Without one, config.db in the data folder is read.
+	Path string `json:"path,omitempty"`
+}
+
+// ActivityImported says what became of each record in the original MCPProxy's database.
+type ActivityImported struct {
+	Path       string `json:"path"`
+	Imported   int    `json:"imported"`
+	Duplicates int    `json:"duplicates"`
+	// Expired records are older than the log keeps.
+	Expired    int `json:"expired"`
+	Unreadable int `json:"unreadable"`
+}
+
+// Activity returns one page of the log, of at most activity.MaxLimit rows.
+func (c *Client) Activity(ctx context.Context, query activity.Query) (activity.Page, error) {
+	return get[activity.Page](ctx, c, "/activity", query.Values())
+}
+
+// ActivityRecord returns one row with its payload.
+func (c *Client) ActivityRecord(ctx context.Context, id string) (activity.Record, error) {
+	detail, err := get[ActivityDetail](ctx, c, "/activity/"+url.PathEscape(id), nil)
+	return detail.Activity, err
+}
+
+// Summary counts the rows of a period such as 1h, 24h, 7d or "all".
+func (c *Client) Summary(ctx context.Context, period string) (activity.Summary, error) {
+	return get[activity.Summary](ctx, c, "/activity/summary", url.Values{"period": {period}})
+}
+
+// Usage returns calls, errors and durations by tool, server and client, and over time.
+func (c *Client) Usage(ctx context.Context, query activity.UsageQuery) (activity.Usage, error) {
+	return get[activity.Usage](ctx, c, "/activity/usage", query.Values())
+}
+
+// ExportActivity writes an export to out. It returns an error if the export is not whole.
+func (c *Client) ExportActivity(ctx context.Context, export activity.Export, out io.Writer) error {
+	body, err := c.open(ctx, http.MethodGet, "/activity/export?"+export.Values().Encode(), nil)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if _, err := io.Copy(out, body); err != nil {
+		return fmt.Errorf("the export is incomplete: %w", err)
+	}
+	return nil
+}
+
+// ImportActivity adds the original MCPProxy's records that the log does not have yet.
+func (c *Client) ImportActivity(ctx context.Context, request ActivityImport) (ActivityImported, error) {
+	return send[ActivityImported](ctx, c, http.MethodPost, "/activity/import", request)
+}
+
+// DataMap returns the classes of data that a tenant's principals have touched.
+func (c *Client) DataMap(ctx context.Context, query activity.RollupQuery) (activity.DataMap, error) {
+	return send[activity.DataMap](ctx, c, http.MethodPost, "/admin/reports/data-map", query)
+}
+
+// RollupUsage returns a tenant's use of tools, as far back as the rollups go.
+func (c *Client) RollupUsage(ctx context.Context, query activity.RollupQuery) (activity.RollupUsage, error) {
+	return send[activity.RollupUsage](ctx, c, http.MethodPost, "/admin/reports/usage", query)
+}

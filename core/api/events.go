@@ -1,0 +1,148 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"strconv"
+	"time"
+
+	"mcpproxy/core/activity"
+)
+
+// The events that a stream makes itself. Package events and activity.Record.EventName name the others.
+const (
+	// EventStatus carries a Status. It opens every connection, so it is also the cue to fetch everything again.
+	EventStatus = "status"
+	EventPing   = "ping"
+	// EventActivityChanged says that rows were added, removed or erased. Only RowsAsNotice sends it.
+	EventActivityChanged = "activity.changed"
+)
+
+// EventRows is how a stream tells of the activity log.
+type EventRows string
+
+// The ways to hear of rows.
+const (
+	// RowsInFull, the default, sends each new row as an event.
+	RowsInFull EventRows = "full"
+	// RowsAsNotice sends only EventActivityChanged, a few times a second at most, however busy the core is.
+	RowsAsNotice EventRows = "notice"
+	RowsNever    EventRows = "none"
+)
+
+// EventOptions choose what a stream sends.
+type EventOptions struct {
+	Rows EventRows
+	// Filter and ExcludePayloads apply to RowsInFull.
+	Filter          activity.Filter
+	ExcludePayloads bool
+	// After is the Seq of the last row that the reader has. Zero starts with the next row to arrive.
+	After uint64
+}
+
+// Event is one message of the stream.
+type Event struct {
+	Name string
+	// Payload is the data of EventStatus, and the "payload" of any other event.
+	Payload json.RawMessage
+}
+
+// Record returns the row that the event carries, if it carries one.
+func (e Event) Record() (record activity.Record, ok bool) {
+	return record, json.Unmarshal(e.Payload, &record) == nil && record.Seq > 0
+}
+
+// Status returns the status that the event carries, if it is EventStatus.
+func (e Event) Status() (status Status, ok bool) {
+	return status, e.Name == EventStatus && json.Unmarshal(e.Payload, &status) == nil
+}
+
+const (
+	firstReconnectDelay = 50 * time.Millisecond
+	maxReconnectDelay   = time.Second
+)
+
+// Events follows the core until ctx ends or the loop is left. Each lost or failed connection yields an
+// error, usually ErrNotRunning; if the loop goes on, it connects again and resumes after the last row.
+func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		query := activity.Query{Filter: options.Filter, ExcludePayloads: options.ExcludePayloads}.Values()
+		query.Set("rows", string(options.Rows))
+		stream := eventStream{client: c, path: "/events?" + query.Encode()}
+		if options.After > 0 {
+			stream.lastID = strconv.FormatUint(options.After, 10)
+		}
+		for delay := firstReconnectDelay; ; delay = min(2*delay, maxReconnectDelay) {
+			err := stream.follow(ctx, func(event Event) bool {
+				delay = firstReconnectDelay
+				return yield(event, nil)
+			})
+			if err == nil || ctx.Err() != nil || !yield(Event{}, err) {
+				return
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(delay):
+			}
+		}
+	}
+}
+
+type eventStream struct {
+	client       *Client
+	path, lastID string
+}
+
+// follow reads one connection. It returns nil only when handle has had enough.
+func (s *eventStream) follow(ctx context.Context, handle func(Event) bool) error {
+	response, err := s.client.Do(ctx, http.MethodGet, s.path, http.Header{"Last-Event-Id": {s.lastID}}, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return Errorf(response.StatusCode, "the core answered %s to a request for its events", response.Status)
+	}
+	lines := bufio.NewReader(response.Body)
+	for {
+		event, err := s.next(lines)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return ErrNotRunning
+		}
+		if err != nil || !handle(event) {
+			return err
+		}
+	}
+}
+
+// next reads an event as the core writes it: name, id and one line of data, in that order.
+func (s *eventStream) next(lines *bufio.Reader) (Event, error) {
+	name, id := "", s.lastID
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return Event{}, err
+		}
+		switch field, value, _ := bytes.Cut(line[:len(line)-1], []byte(": ")); string(field) {
+		case "event":
+			name = string(value)
+		case "id":
+			id = string(value)
+		case "data":
+			s.lastID = id
+			if name == EventStatus {
+				return Event{name, value}, nil
+			}
+			var data struct{ Payload json.RawMessage }
+			err := json.Unmarshal(value, &data)
+			return Event{name, data.Payload}, err
+		}
+	}
+}
