@@ -1,0 +1,38 @@
+package assets
+
+import (
+	"embed"
+	"runtime"
+)
+
+//go:embed tray/*.png tray/*.ico
+var trayIcons embed.FS
+
+// TrayIcon is one of the icons of the tray.
+type TrayIcon string
+
+// The tray's icons. They differ in shape as well as colour.
+const (
+	TrayRunning   TrayIcon = "running"
+	TrayStopped   TrayIcon = "stopped"
+	TrayAttention TrayIcon = "attention"
+)
+
+// Colour returns the icon in the format that this system's tray reads.
+func (i TrayIcon) Colour() []byte {
+	if runtime.GOOS == "windows" {
+		return i.file(".ico")
+	}
+	return i.file(".png")
+}
+
+// Template returns the icon as a macOS template image, which the menu bar tints.
+func (i TrayIcon) Template() []byte { return i.file("-template.png") }
+
+func (i TrayIcon) file(suffix string) []byte {
+	data, err := trayIcons.ReadFile("tray/" + string(i) + suffix)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
