@@ -1,0 +1,222 @@
+// Package supervisor runs the core as a child process and restarts it when it crashes.
+// A core that something else started is left alone until a person stops it.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/datadir"
+)
+
+const (
+	// maxCrashes in a row make a crash loop, which the supervisor gives up on.
+	maxCrashes = 5
+	// steadyAfter is the uptime after which earlier crashes are forgotten.
+	steadyAfter = time.Minute
+	// stopTimeout is how long a core may take over its calls and servers before it is killed.
+	stopTimeout = 30 * time.Second
+	// defaultDelay is the wait after a first crash. It doubles with each further one.
+	defaultDelay = 250 * time.Millisecond
+)
+
+// Phase is what the supervisor is doing.
+type Phase int
+
+// The phases.
+const (
+	// Idle has no child: the core is stopped, or something else started it.
+	Idle Phase = iota
+	// Supervising has a child, which may not be ready yet.
+	Supervising
+	// Stopping waits for a core to finish.
+	Stopping
+	// Recovering waits to restart a core that crashed.
+	Recovering
+	// Failed has given up until the next Start.
+	Failed
+)
+
+// State is a phase, with the cause of Recovering and Failed.
+type State struct {
+	Phase Phase
+	// Error is the core's own last word.
+	Error string
+	// ExitCode is one of api's, or -1 for a core that was killed or never ran.
+	ExitCode int
+	// Crashes counts the crashes in a row.
+	Crashes int
+}
+
+// Options configure a Supervisor.
+type Options struct {
+	// Program is the path of the mcpproxy command.
+	Program    string
+	ConfigPath string
+	Dir        datadir.Dir
+	Client     *api.Client
+	// OnChange gets every new state, in order, on the supervisor's goroutine.
+	OnChange func(State)
+	// Delay replaces the wait after a first crash.
+	Delay time.Duration
+}
+
+// Supervisor owns at most one core. Its methods queue their work and return at once.
+type Supervisor struct {
+	options  Options
+	requests chan func()
+	closing  chan struct{}
+	done     chan struct{}
+
+	// The rest belongs to the goroutine that runs loop.
+	child   *child
+	retry   <-chan time.Time
+	crashes int
+}
+
+// New returns an idle supervisor.
+func New(options Options) *Supervisor {
+	if options.Delay == 0 {
+		options.Delay = defaultDelay
+	}
+	s := &Supervisor{options: options, requests: make(chan func(), 64), closing: make(chan struct{}), done: make(chan struct{})}
+	go s.loop()
+	return s
+}
+
+// Start starts a core, unless one already serves the data folder.
+func (s *Supervisor) Start() {
+	s.request(func() {
+		s.crashes = 0
+		s.start()
+	})
+}
+
+// Stop stops the core with reason "manual", whoever started it.
+func (s *Supervisor) Stop() { s.request(s.stop) }
+
+// Restart replaces the core with one of our own.
+func (s *Supervisor) Restart() {
+	s.Stop()
+	s.Start()
+}
+
+// UseConfig names the config file of every later start.
+func (s *Supervisor) UseConfig(path string) {
+	s.request(func() { s.options.ConfigPath = path })
+}
+
+// Close stops the core if we started it, and waits for it.
+func (s *Supervisor) Close() {
+	close(s.closing)
+	<-s.done
+}
+
+func (s *Supervisor) request(work func()) {
+	select {
+	case s.requests <- work:
+	case <-s.closing:
+	}
+}
+
+func (s *Supervisor) loop() {
+	defer close(s.done)
+	for {
+		var exited <-chan struct{}
+		if s.child != nil {
+			exited = s.child.exited
+		}
+		select {
+		case work := <-s.requests:
+			work()
+		case <-exited:
+			s.afterExit()
+		case <-s.retry:
+			s.start()
+		case <-s.closing:
+			if s.child != nil {
+				s.child.stop()
+			}
+			return
+		}
+	}
+}
+
+func (s *Supervisor) start() {
+	s.retry = nil
+	if s.child != nil {
+		return
+	}
+	if s.coreAnswers() {
+		s.options.OnChange(State{Phase: Idle})
+		return
+	}
+	child, err := startChild(s.options)
+	if err != nil {
+		s.options.OnChange(State{Phase: Failed, Error: err.Error(), ExitCode: -1})
+		return
+	}
+	s.child = child
+	s.options.OnChange(State{Phase: Supervising})
+}
+
+func (s *Supervisor) stop() {
+	s.retry = nil
+	s.options.OnChange(State{Phase: Stopping})
+	if s.child != nil {
+		s.child.stop()
+		s.child = nil
+	} else if err := s.stopForeignCore(); err != nil {
+		s.options.OnChange(State{Phase: Failed, Error: fmt.Sprintf("The core did not stop: %v", err), ExitCode: -1})
+		return
+	}
+	s.options.OnChange(State{Phase: Idle})
+}
+
+// stopForeignCore has no process to wait for, so it watches the socket fall silent.
+func (s *Supervisor) stopForeignCore() error {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	if err := s.options.Client.Shutdown(ctx); err != nil && !errors.Is(err, api.ErrNotRunning) {
+		return err
+	}
+	for s.coreAnswers() {
+		select {
+		case <-ctx.Done():
+			return errors.New("it still answers; end it where it was started")
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+func (s *Supervisor) coreAnswers() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	_, err := s.options.Client.Status(ctx)
+	return err == nil
+}
+
+// afterExit decides what follows an exit that we did not ask for.
+func (s *Supervisor) afterExit() {
+	exit := s.child.exit
+	s.child = nil
+	// A locked data folder that answers is a core that won a race with ours.
+	if exit.code == 0 || (exit.code == api.ExitDataLocked && s.coreAnswers()) {
+		s.options.OnChange(State{Phase: Idle})
+		return
+	}
+	if exit.uptime >= steadyAfter {
+		s.crashes = 0
+	}
+	s.crashes++
+	state := State{Phase: Failed, Error: exit.message, ExitCode: exit.code, Crashes: s.crashes}
+	if !exit.needsPerson() && s.crashes < maxCrashes {
+		state.Phase = Recovering
+		s.retry = time.After(s.options.Delay << (s.crashes - 1))
+	}
+	s.options.OnChange(state)
+}
