@@ -1,0 +1,105 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+const longestName = 64
+
+// secretWords are the words that a secret's name ends with.
+var secretWords = []string{
+	"token", "secret", "password", "passwd", "passphrase", "passcode", "pass", "pwd", "key",
+	"credential", "authorization", "auth", "cookie", "jwt", "pat", "sig", "signature",
+}
+
+var (
+	// publicTokens come before "token" in the names of cursors and of words of a language model.
+	publicTokens = []string{
+		"page", "paging", "pagination", "next", "prev", "previous", "continuation", "continue", "cursor", "progress",
+		"sync", "resume", "delta", "start", "starting", "end", "stop", "max", "per", "first", "last", "eos", "bos",
+		"pad", "unk", "cancellation", "idempotency", "unexpected", "design",
+	}
+	// secretKeys come before "key" in the names of keys that open something.
+	secretKeys = []string{
+		"api", "secret", "private", "access", "signing", "encryption", "master", "license", "licence", "client", "auth",
+		"session", "subscription", "account", "app", "application", "service", "admin", "role", "ssh", "shared", "deploy",
+	}
+	// publicKeys come before "KEY" in environment variables that hold no secret.
+	publicKeys = []string{"public", "primary", "foreign", "sort", "partition", "project", "issue", "space", "cache"}
+)
+
+// IsSecretName reports whether a key, variable, header or flag of this name holds a secret.
+// The last word decides: access_token does; max_tokens, token_file and next_page_token do not.
+func IsSecretName(name string) bool {
+	name = strings.TrimRight(name, "0123456789_-")
+	for _, filler := range []string{"value", "base"} {
+		name, _ = cutWord(name, filler)
+	}
+	name, plural := cutWord(name, "s")
+	for _, word := range secretWords {
+		before, ok := cutWord(name, word)
+		if !ok {
+			continue
+		}
+		switch word {
+		case "token":
+			return !endsWithWord(before, publicTokens) && (!plural || endsWithAny(before, "access", "api", "auth", "refresh"))
+		case "key":
+			isVariable := before != "" && !plural && strings.HasSuffix(name, "_KEY")
+			return endsWithAny(before, secretKeys...) || isVariable && !endsWithAny(before, publicKeys...)
+		case "pwd":
+			return name != "PWD" && name != "OLDPWD"
+		case "pass", "pat":
+			return !plural && before != "" && endsWithWord(name, []string{word})
+		case "auth":
+			return endsWithWord(name, []string{word}) && !endsWithWord(before, []string{"no", "require", "mcp"})
+		case "sig", "signature":
+			return endsWithAny(before, "amz", "goog")
+		}
+		return true
+	}
+	return false
+}
+
+// isSecretParameter is IsSecretName for a URL's query and for flags, where names are terser.
+func isSecretParameter(name string) bool {
+	return IsSecretName(name) || slices.ContainsFunc([]string{"key", "sig", "signature", "pass", "pat"},
+		func(terse string) bool { return strings.EqualFold(name, terse) })
+}
+
+// cutWord removes a suffix of any case, and the separators before it.
+func cutWord(name, word string) (string, bool) {
+	at := len(name) - len(word)
+	if at < 0 || !strings.EqualFold(name[at:], word) {
+		return name, false
+	}
+	return strings.TrimRight(name[:at], "_-. "), true
+}
+
+func endsWithAny(name string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { _, ok := cutWord(name, suffix); return ok })
+}
+
+// endsWithWord is endsWithAny for whole words of snake_case, kebab-case and camelCase.
+func endsWithWord(name string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool {
+		at := len(name) - len(word)
+		return endsWithAny(name, word) && (!isLetter(byteAt(name, at-1)) || isUpper(name[at]) && !isUpper(name[at-1]))
+	})
+}
+
+// isReference reports whether value only points to a secret, or is a mask already.
+func isReference(value string) bool {
+	return strings.HasPrefix(value, "${") && strings.IndexByte(value, '}') == len(value)-1 || value == Mask
+}
+
+var placeholders = []string{
+	"", "true", "false", "null", "none", "nil", "undefined", "yes", "no", "on", "off", "auto", "default", "enabled", "disabled",
+	"required", "optional", "string", "str", "include", "oauth", "oauth2", "basic", "bearer", "token", "secret", "password",
+}
+
+// isPlaceholder reports whether value says nothing secret, even under a secret's name.
+func isPlaceholder(value string) bool {
+	return isReference(value) || slices.ContainsFunc(placeholders, func(word string) bool { return strings.EqualFold(value, word) })
+}

@@ -1,0 +1,189 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"math/rand"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// The tokens are put together here so that no secret scanner takes this file for a leak.
+var (
+	githubToken = "ghp_" + strings.Repeat("a1B2", 9)
+	webToken    = "eyJ" + "hbGciOiJIUzI1NiJ9.eyJzdWIiOiJjaS1ib3QifQ.c2lnbmF0dXJl"
+	keyArmour   = "-----BEGIN RSA " + "PRIVATE KEY-----\n"
+)
+
+func quote(s string) string { encoded, _ := json.Marshal(s); return string(encoded) }
+
+// Each secret is between « and ».
+var examples = []string{
+	`use «` + githubToken + `» here`,
+	"line\n«" + webToken + "».",
+	`«AKIA` + `IOSFODNN7EXAMPLE», «sk-` + `ant-api03-abcdefghij0123456789»`,
+	keyArmour + "«MIIEow+/\nAAAA==»\n-----END RSA PRIVATE KEY-----\n",
+	keyArmour + "«MIIEow+/\nAA»",
+	`{"password":"«a \"b\" \\»","user":"ci-bot"}`,
+	`{"apiKey": "«x»", "max_tokens": 4096, "next_page_token": "abc", "progressToken": "p1", "key": "PROJ-1"}`,
+	`{"headers":{"Authorization":"Bearer «abc»","X-Api-Key":"«def»","Accept":"text/plain"}}`,
+	`{"credentials":{"type":"basic","login":"«me»","codes":["«1»","«2»"]},"next":"page"}`,
+	`{"token":{"type":"string","description":"A token"},"secret":true,"password":"","auth":null}`,
+	`[{"name":"DB_PASSWORD","value":"«hunter2»"},{"name":"PORT","value":"80"}]`,
+	`["--api-key","«abc»","--token","--verbose","--token-file","/run/t"]`,
+	`{"label":"Password: ","hint":"token=","next":"x"}`,
+	`{"client_secret":"«cut off he»`,
+	`server --token «abc» --password=«d&e» --port 80`,
+	"HOME=/root\nPWD=/srv\nexport STRIPE_KEY=«a;b»\nPGPASSWORD='«c d»'\nAPI_TOKEN=${env:T}\n",
+	"db:\n  password: «swordfish»\n  host: db\n",
+	"Authorization: Basic «dXNlcjpwYXNz»\r\nCookie: «a=1; b=2»\r\nHost: h",
+	`postgres://app:«p%40ss»@db:5432/x and https://h/p?q=1&key=«abc»&access_token=«def»&page=2`,
+	`client_secret=«abc»&grant_type=refresh_token&refresh_token=«def»`,
+	`Server=db;Pwd=«abc»;Database=x`,
+	`invalid token: expired. The password is wrong; token = getToken(); password: string; if token == other`,
+	`task-management-system-overview sk-learn-is-a-library-for-python Bearer authentication http://localhost:8080`,
+	`a «known"<välue>/1» and «pin7» but not spin78`,
+}
+
+func TestExamplesAtEveryDepth(t *testing.T) {
+	r := New()
+	r.Add(`known"<välue>/1`, "pin7", "true", "ab")
+	for _, example := range examples {
+		input := strings.NewReplacer("«", "", "»", "").Replace(example)
+		want := example
+		for strings.Contains(want, "«") {
+			want = want[:strings.Index(want, "«")] + Mask + want[strings.Index(want, "»")+len("»"):]
+		}
+		if got, found := r.Text(input); got != want || found != (input != want) {
+			t.Errorf("Text(%s)\n got %s (%v)\nwant %s", input, got, found, want)
+		}
+		if again, found := r.Text(want); found {
+			t.Errorf("masked twice: %s", again)
+		}
+		for range 2 {
+			input, want = `{"text":`+quote(input)+`}`, `{"text":`+quote(want)+`}`
+			if got, _ := r.JSON([]byte(input)); string(got) != want {
+				t.Errorf("JSON(%s)\n got %s\nwant %s", input, got, want)
+			}
+		}
+	}
+}
+
+func TestSecretNumbersBecomeStrings(t *testing.T) {
+	r := New()
+	r.Add("987654321")
+	got, _ := r.JSON([]byte(`{"passcode":123456,"n":-987654321.5,"text":"{\"passcode\":123456}"}`))
+	if want := `{"passcode":"[REDACTED]","n":"[REDACTED]","text":"{\"passcode\":\"[REDACTED]\"}"}`; string(got) != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestKnownValueIsMaskedHoweverWrittenOrCut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		secret := "Zq9" + rapid.StringMatching(`[a-z"\\/&<+% é😀\n]{5,20}`).Draw(t, "secret") + "7"
+		r := New()
+		r.Add(secret)
+		written := rapid.SampledFrom([]string{secret, quote(secret), url.QueryEscape(secret), url.PathEscape(secret)}).Draw(t, "written")
+		doc := `{"a":` + quote("x "+written+" y") + `}`
+		got, _ := r.JSON([]byte(doc))
+		if !json.Valid(got) || strings.Contains(string(got), "Zq9") {
+			t.Fatalf("%s became %s", doc, got)
+		}
+		cut := doc[:rapid.IntRange(strings.Index(doc, "Zq9")+shortestCut, len(doc)).Draw(t, "cut")]
+		if got, _ := r.JSON([]byte(cut)); strings.Contains(string(got), "Zq9") {
+			t.Fatalf("%s became %s", cut, got)
+		}
+	})
+}
+
+func TestValidJSONStaysValid(t *testing.T) {
+	piece := rapid.SampledFrom([]string{
+		"token", "--password", "cookie", "Authorization", "value", `"`, `'`, `\`, ":", "=", ",", " ", "\n", "{", "[", "]", "}", "12345678",
+		"nabcdefgh", "abcdefgh", "://", "@", "&", "é", "Bearer ", githubToken, keyArmour,
+	})
+	text := rapid.Map(rapid.SliceOfN(piece, 0, 8), func(parts []string) string { return strings.Join(parts, "") })
+	r := New()
+	r.Add("12345678", "nabcdefgh", `":"token`, `0026abcd`)
+	rapid.Check(t, func(t *rapid.T) {
+		doc := "12345678"
+		for range rapid.IntRange(1, 4).Draw(t, "depth") {
+			if rapid.Bool().Draw(t, "nested") {
+				doc = quote(doc)
+			}
+			doc = "{" + quote(text.Draw(t, "key")) + ":" + doc + "," + quote(text.Draw(t, "key")) + ":[" + quote(text.Draw(t, "value")) + "]}"
+		}
+		if got, _ := r.JSON([]byte(doc)); !json.Valid(got) || strings.Contains(string(got), `"`+githubToken) {
+			t.Fatalf("%s became %s", doc, got)
+		}
+		cut := doc[:rapid.IntRange(0, len(doc)).Draw(t, "cut")]
+		r.JSON([]byte(cut))
+		r.Text(cut[len(cut)/2:])
+	})
+}
+
+func TestSecretsOfSettings(t *testing.T) {
+	for _, c := range []struct{ name, value, want string }{
+		{"NODE_ENV", "production", ""}, {"DEBUG", "true", ""}, {"AWS_REGION", "us-east-1", ""}, {"LIMIT", "10000000", ""},
+		{"DATA", "/srv/data/files", ""}, {"Content-Type", "application/json", ""}, {"API", "https://api.example.com/v1", ""},
+		{"API_TOKEN", "${env:TOKEN}", ""}, {"USE_AUTH", "false", ""},
+		{"ANYTHING", "canary-env-value", "canary-env-value"}, {"DB_PASSWORD", "swordfish", "swordfish"},
+		{"Authorization", "Bearer abc123", "abc123"}, {"DATABASE_URL", "postgres://app:p%40ss@db/x", "p@ss"},
+	} {
+		if got := Secrets(c.name, c.value); c.want == "" && len(got) > 0 || c.want != "" && !slices.Contains(got, c.want) {
+			t.Errorf("Secrets(%s, %s) = %q", c.name, c.value, got)
+		}
+	}
+}
+
+func TestURLAndArgs(t *testing.T) {
+	got := URL("https://me:pw@h.example/s/9f8e7d6c5b4a39281706f5e4/mcp?transport=sse&key=k1&x=canary-in-query")
+	if want := "https://me:[REDACTED]@h.example/s/[REDACTED]/mcp?transport=sse&key=[REDACTED]&x=[REDACTED]"; got != want {
+		t.Errorf("got %s", got)
+	}
+	args := []string{"-y", "pkg", "--key", "a b c", "--token=t0k3n", "-H", "X-Team: canary-header", "-e", "TZ=Europe/Rome", "/srv"}
+	want := []string{"-y", "pkg", "--key", Mask, "--token=" + Mask, "-H", "X-Team: " + Mask, "-e", "TZ=Europe/Rome", "/srv"}
+	if got := Args(args); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	if got := ArgSecrets(args); !slices.Equal(got, []string{"a b c", "t0k3n", "canary-header"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func cleanDocuments() map[string][]byte {
+	noise := make([]byte, 48<<10)
+	rand.New(rand.NewSource(1)).Read(noise)
+	row := `{"id":17,"path":"/srv/app/main.go","author":"ci-bot","url":"https://example.com/a?b=c","max_tokens":9,"body":"The second pass creates a key for each section."},`
+	return map[string][]byte{
+		"rows":   []byte(quote(strings.Repeat(row, 400))),
+		"base64": []byte(quote(base64.StdEncoding.EncodeToString(noise))),
+		"prose":  []byte(quote(strings.Repeat("It sits between a person's clients and their servers, and writes down what happened.\n", 700))),
+	}
+}
+
+func TestCleanInputAllocatesNothing(t *testing.T) {
+	r := New()
+	r.Add("canary-value-1")
+	for name, doc := range cleanDocuments() {
+		if allocations := testing.AllocsPerRun(3, func() { r.JSON(doc) }); allocations != 0 {
+			t.Errorf("%s: %v allocations", name, allocations)
+		}
+	}
+}
+
+func BenchmarkJSON(b *testing.B) {
+	r := New()
+	r.Add("canary-value-1", githubToken)
+	for name, doc := range cleanDocuments() {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(doc)))
+			for b.Loop() {
+				r.JSON(doc)
+			}
+		})
+	}
+}

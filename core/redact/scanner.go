@@ -1,0 +1,150 @@
+package redact
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf16"
+)
+
+const (
+	// shortestSecret is the length below which masking a value would mask ordinary text.
+	shortestSecret = 4
+	// shortestInWord is the length from which a value is also looked for inside longer words.
+	shortestInWord = 8
+	// shortestCut is how much of a secret must end the input to count as one that was cut.
+	shortestCut = 6
+	tableBits   = 15
+)
+
+// A matcher looks at text[at:], and adds the secrets that it finds there.
+type matcher func(found []span, text string, at int) []span
+
+// scanner hashes every three bytes of its input, and runs matchers only where one could start.
+// It is never changed once shared.
+type scanner struct {
+	candidate [1 << tableBits]bool
+	matchers  map[uint32][]matcher
+}
+
+// trigram ignores the case of letters.
+func trigram(s string) uint32 { return uint32(s[0])<<16 | uint32(s[1])<<8 | uint32(s[2]) | 0x202020 }
+
+func slot(gram uint32) uint32 { return gram * 0x9E3779B1 >> (32 - tableBits) }
+
+func (s *scanner) on(prefix string, m matcher) {
+	gram := trigram(prefix)
+	s.candidate[slot(gram)] = true
+	s.matchers[gram] = append(slices.Clip(s.matchers[gram]), m)
+}
+
+var builtIn = sync.OnceValue(func() *scanner {
+	s := &scanner{matchers: map[uint32][]matcher{}}
+	for _, shape := range tokenShapes {
+		s.on(shape.prefix, shape.match)
+	}
+	for _, word := range secretWords {
+		s.on(word, namedValue(word))
+	}
+	s.on("PRIVATE KEY", matchPrivateKey)
+	s.on("://", matchUserInfo)
+	s.on(`:\/`, matchUserInfo)
+	return s
+})
+
+// with returns a copy of s that also finds the given values.
+func (s *scanner) with(values []string) *scanner {
+	next := &scanner{candidate: s.candidate, matchers: maps.Clone(s.matchers)}
+	for _, value := range values {
+		next.on(value, knownValue(value))
+	}
+	return next
+}
+
+// scan returns the secrets in text, in order and apart.
+func (s *scanner) scan(text string) (found []span) {
+	for at := s.next(text, 0); at < len(text); at = s.next(text, at+1) {
+		before := len(found)
+		for _, match := range s.matchers[trigram(text[at:])] {
+			found = match(found, text, at)
+		}
+		// Skipping a long secret keeps the pass linear; its end is read again for one that overlaps.
+		if len(found) > before {
+			at = max(at, found[len(found)-1].end-longestName)
+		}
+	}
+	return merge(found)
+}
+
+// next returns the first place from at where a matcher may apply, or the length of text.
+func (s *scanner) next(text string, at int) int {
+	for rest := text[at:]; len(rest) >= 3; rest = rest[1:] {
+		if s.candidate[slot(trigram(rest))] {
+			return len(text) - len(rest)
+		}
+	}
+	return len(text)
+}
+
+func knownValue(value string) matcher {
+	return func(found []span, text string, at int) []span {
+		rest, end := text[at:], at+len(value)
+		switch {
+		case len(rest) >= shortestCut && len(rest) < len(value) && strings.HasPrefix(value, rest):
+			end = len(text)
+		case !strings.HasPrefix(rest, value):
+			return found
+		case len(value) < shortestInWord && (!startsWord(text, at) || end < len(text) && isAlphanumeric(text[end])):
+			return found
+		}
+		return append(found, span{start: at, end: end})
+	}
+}
+
+// spellings lists the ways in which common encoders write a value.
+func spellings(value string) []string {
+	query := url.QueryEscape(value)
+	component := strings.ReplaceAll(query, "+", "%20")
+	all := []string{
+		value, query, component, url.PathEscape(value), url.User(value).String(),
+		strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(component), // JavaScript
+		strings.ReplaceAll(component, "%2F", "/"),                                                          // Python
+	}
+	styles := []func(rune) bool{
+		func(rune) bool { return false },
+		func(r rune) bool { return strings.ContainsRune("<>&\u2028\u2029", r) }, // Go
+		func(r rune) bool { return r > '~' },                                    // Python
+		func(r rune) bool { return r > '~' || r == '/' },                        // PHP
+	}
+	for _, inner := range styles {
+		once := escapeJSON(value, inner)
+		all = append(all, once)
+		for _, outer := range styles {
+			all = append(all, escapeJSON(once, outer))
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func escapeJSON(value string, alsoEscape func(rune) bool) string {
+	var escaped []byte
+	for _, r := range value {
+		switch short := strings.IndexRune("\"\\\b\f\n\r\t", r); {
+		case short >= 0:
+			escaped = append(escaped, '\\', `"\bfnrt`[short])
+		case r >= ' ' && !alsoEscape(r):
+			escaped = append(escaped, string(r)...)
+		case r == '/':
+			escaped = append(escaped, `\/`...)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+			}
+		}
+	}
+	return string(escaped)
+}

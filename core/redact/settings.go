@@ -1,0 +1,129 @@
+package redact
+
+import (
+	"net/url"
+	"strings"
+)
+
+// plainSettings end the names of variables and headers that set a program up.
+var plainSettings = []string{
+	"env", "environment", "mode", "level", "format", "region", "zone", "tz", "timezone", "lang", "language", "locale",
+	"model", "host", "hostname", "port", "timeout", "version", "type", "accept", "agent", "encoding", "transport",
+	"path", "dir", "directory", "file", "home", "root", "options", "user", "username", "database", "db", "repo",
+	"owner", "org", "project", "namespace", "profile", "name", "toolsets", "tools", "features",
+}
+
+// Secrets returns the parts of a configured environment variable or header that must not be logged:
+// all of it, unless it is plainly a setting such as "production", a number, a path or a public URL.
+func Secrets(name, value string) []string {
+	secrets := cutOut(value, settingSpans(name, value))
+	for _, secret := range secrets {
+		if decoded, err := url.PathUnescape(secret); err == nil && decoded != secret {
+			secrets = append(secrets, decoded)
+		}
+	}
+	// A cookie's value, or a password inside JSON, may turn up without what surrounds it here.
+	return append(secrets, cutOut(value, builtIn().scan(value))...)
+}
+
+func settingSpans(name, value string) []span {
+	switch {
+	case isSecretParameter(name):
+		return appendSecret(nil, value, 0, len(value))
+	case strings.Contains(value, "://"):
+		return urlSpans(value)
+	case endsWithWord(name, plainSettings) && !looksRandom(value) || isPlain(value):
+		return builtIn().scan(value)
+	}
+	return appendSecret(nil, value, 0, len(value))
+}
+
+func isPlain(value string) bool {
+	isWord := len(value) <= len("authentication") && all(value, isLetter)
+	isNumber := len(value) <= len("255.255.255.255") && all(value, func(c byte) bool { return isDigit(c) || oneOf(c, ".:-") })
+	isPath := strings.HasPrefix(strings.TrimLeft(value, "~."), "/") && !strings.ContainsAny(value, "+=") ||
+		isLetter(byteAt(value, 0)) && byteAt(value, 1) == ':' && oneOf(byteAt(value, 2), `\/`)
+	return len(value) < shortestInWord || isWord || isNumber || isPath
+}
+
+// URL masks the credentials in a configured URL: the password, query values that are not plainly
+// settings, and path segments that look like keys.
+func URL(raw string) string { return maskText(raw, urlSpans(raw)) }
+
+func urlSpans(raw string) []span {
+	found := builtIn().scan(raw)
+	address, query, _ := strings.Cut(raw, "?")
+	at := 0
+	for i, segment := range strings.Split(address, "/") {
+		if afterHost := i > 2; afterHost && looksRandom(segment) {
+			found = append(found, span{start: at, end: at + len(segment)})
+		}
+		at += len(segment) + 1
+	}
+	for pair := range strings.SplitSeq(query, "&") {
+		found = append(found, pairSpans(pair, "=", at)...)
+		at += len(pair) + 1
+	}
+	return merge(found)
+}
+
+// pairSpans finds the secrets in a name and value that start at the given offset.
+func pairSpans(pair, separator string, offset int) []span {
+	name, value, _ := strings.Cut(pair, separator)
+	value = strings.TrimLeft(value, " ")
+	found := settingSpans(name, value)
+	for i := range found {
+		found[i].start += offset + len(pair) - len(value)
+		found[i].end += offset + len(pair) - len(value)
+	}
+	return found
+}
+
+// Args masks the secrets in a command's arguments.
+func Args(args []string) []string {
+	var masked []string
+	for i, arg := range args {
+		masked = append(masked, maskText(arg, argSpans(args, i)))
+	}
+	return masked
+}
+
+// ArgSecrets returns what Args masks.
+func ArgSecrets(args []string) []string {
+	var secrets []string
+	for i, arg := range args {
+		for _, secret := range cutOut(arg, argSpans(args, i)) {
+			secrets = append(secrets, Secrets("secret", secret)...)
+		}
+	}
+	return secrets
+}
+
+func argSpans(args []string, i int) []span {
+	arg, flag, value := args[i], "", args[i]
+	if strings.HasPrefix(arg, "-") {
+		flag, value, _ = strings.Cut(arg, "=")
+	} else if i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") {
+		flag = args[i-1]
+	}
+	found, offset := builtIn().scan(arg), len(arg)-len(value)
+	switch flag = strings.TrimLeft(flag, "-"); {
+	case isSecretParameter(flag):
+		found = appendSecret(found, arg, offset, len(arg))
+	case flag == "H" || flag == "header":
+		found = append(found, pairSpans(value, ":", offset)...)
+	case flag == "e" || flag == "env":
+		found = append(found, pairSpans(value, "=", offset)...)
+	case strings.Contains(value, "://"):
+		found = append(found, urlSpans(arg)...)
+	}
+	return merge(found)
+}
+
+func cutOut(text string, spans []span) []string {
+	var parts []string
+	for _, s := range spans {
+		parts = append(parts, text[s.start:s.end])
+	}
+	return parts
+}
