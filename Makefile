@@ -1,0 +1,51 @@
+VERSION := $(shell sed -n 's/^Version = "\(.*\)"/\1/p' FyneApp.toml)
+LDFLAGS := -s -w -X mcpproxy/core/version.Number=$(VERSION)
+NEED := sh packaging/need.sh
+LINT_VERSION := v2.12.2
+LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# One setting for building, testing and linting, so that they share compiled packages.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
+.PHONY: run build core tray test race lint bench clean
+
+# Linux has a display only when one of these says so.
+ifeq ($(shell uname -s)$(DISPLAY)$(WAYLAND_DISPLAY),Linux)
+run: core
+	@echo "There is no display, so the core runs without the tray app. In another terminal, bin/mcpproxy open shows the activity log in a browser."
+	@bin/mcpproxy serve $(ARGS)
+else
+run: build
+	bin/mcpproxy-tray $(ARGS)
+endif
+
+build: core tray
+
+core:
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/mcpproxy
+
+tray:
+	@$(NEED) desktop
+	go build -tags migrated_fynedo -ldflags '$(LDFLAGS)' -o bin/ ./cmd/mcpproxy-tray
+
+# Tests run the built programs, whose changes the test cache cannot see.
+test:
+	@$(NEED) desktop tests npm chromium
+	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+race:
+	GOFLAGS="$(GOFLAGS) -race" $(MAKE) test
+
+lint: $(LINT)
+	@$(NEED) desktop
+	$(LINT) run --timeout 20m ./...
+	go vet ./...
+	for os in linux darwin windows; do CGO_ENABLED=0 GOOS=$$os go vet ./cmd/mcpproxy || exit 1; done
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+clean:
+	rm -rf bin dist .tools
+
+-include packaging/packaging.mk

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/term"
+
+	"mcpproxy/core/mcp"
+)
+
+const (
+	formatTable = "table"
+	formatJSON  = "json"
+	formatYAML  = "yaml"
+)
+
+// print writes value as JSON or YAML, or has forPeople write it as text.
+func (c *cli) print(value any, forPeople func(*printer)) error {
+	var out bytes.Buffer
+	switch c.format {
+	case formatJSON:
+		if err := json.Indent(&out, printableJSON(value), "", "  "); err != nil {
+			return err
+		}
+		out.WriteByte('\n')
+	case formatYAML:
+		encoder := yaml.NewEncoder(&out)
+		encoder.SetIndent(2)
+		if err := encoder.Encode(yamlNode(gjson.ParseBytes(mcp.Marshal(value)))); err != nil {
+			return err
+		}
+	default:
+		p := &printer{tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)}
+		forPeople(p)
+		if err := p.columns.Flush(); err != nil {
+			return err
+		}
+	}
+	_, err := out.WriteTo(os.Stdout)
+	return err
+}
+
+// printer writes text for people. Control characters in it are shown, not obeyed.
+type printer struct{ columns *tabwriter.Writer }
+
+// row writes one line of a table. Neighbouring rows line up.
+func (p *printer) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = printableLine(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(p.columns, strings.Join(texts, "\t"))
+}
+
+// text writes one or more lines.
+func (p *printer) text(format string, args ...any) {
+	fmt.Fprintln(p.columns, strings.ReplaceAll(printableText(fmt.Sprintf(format, args...)), "\t", "    "))
+}
+
+// steersTerminal reports whether a terminal would act on r instead of showing it.
+func steersTerminal(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// printableLine escapes what would steer a terminal, line ends included.
+func printableLine(s string) string { return escapeRunes(s, "", quoteRune) }
+
+// printableText is printableLine for text that may keep its line ends and tabs.
+func printableText(s string) string { return escapeRunes(s, "\n\t", quoteRune) }
+
+// printableJSON encodes value on one line, escaping the control characters that JSON allows in strings.
+func printableJSON(value any) []byte {
+	return []byte(escapeRunes(string(mcp.Marshal(value)), "", func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
+}
+
+func quoteRune(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") }
+
+func escapeRunes(s, allowed string, escape func(rune) string) string {
+	var out strings.Builder
+	out.Grow(len(s))
+	for _, r := range s {
+		if steersTerminal(r) && !strings.ContainsRune(allowed, r) {
+			out.WriteString(escape(r))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// yamlNode converts JSON without losing the order of keys or the digits of numbers.
+func yamlNode(value gjson.Result) *yaml.Node {
+	switch {
+	case value.Type == gjson.String:
+		node := new(yaml.Node)
+		node.SetString(value.Str)
+		return node
+	case value.Type != gjson.JSON:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Raw}
+	}
+	node := &yaml.Node{Kind: yaml.SequenceNode}
+	if value.IsObject() {
+		node.Kind = yaml.MappingNode
+	}
+	for key, member := range value.ForEach {
+		if node.Kind == yaml.MappingNode {
+			node.Content = append(node.Content, yamlNode(key))
+		}
+		node.Content = append(node.Content, yamlNode(member))
+	}
+	return node
+}
+
+// confirm asks a yes-or-no question, and fails unless the answer is yes.
+func confirm(question string) error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return fmt.Errorf("%s There is no terminal to ask on; add --yes to go ahead", question)
+	}
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", printableText(question))
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return fmt.Errorf("nothing was changed")
+	}
+	return nil
+}

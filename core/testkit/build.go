@@ -1,0 +1,93 @@
+// Package testkit runs the built programs for tests, each time in a home folder of their own.
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+var root = sync.OnceValues(func() (string, error) {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	return filepath.Dir(strings.TrimSpace(string(goMod))), err
+})
+
+// Root is the folder of the checkout.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := root()
+	if err != nil {
+		t.Fatalf("find go.mod: %v", err)
+	}
+	return dir
+}
+
+// Tools returns a path under .tools, where tests keep what they build and install.
+func Tools(t testing.TB, names ...string) string {
+	t.Helper()
+	return filepath.Join(append([]string{Root(t), ".tools"}, names...)...)
+}
+
+// Exclusively runs do while no other test process does so under the same name.
+func Exclusively(t testing.TB, name string, do func()) {
+	t.Helper()
+	if err := os.MkdirAll(Tools(t), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	lock := flock.New(Tools(t, name+".lock"))
+	if err := lock.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	defer lock.Close()
+	do()
+}
+
+var built sync.Map
+
+// Build compiles a main package, such as "./cmd/mcpproxy", and returns the program's path.
+// All programs land in one folder, as they do when installed.
+func Build(t testing.TB, pkg string) string {
+	t.Helper()
+	program := Tools(t, "bin", filepath.Base(pkg))
+	if runtime.GOOS == "windows" {
+		program += ".exe"
+	}
+	Exclusively(t, filepath.Base(pkg), func() {
+		if _, done := built.Load(pkg); done {
+			return
+		}
+		build := exec.Command("go", "build", "-ldflags=-w", "-o", program, pkg)
+		build.Dir = Root(t)
+		if output, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("build %s: %v\n%s", pkg, err, output)
+		}
+		built.Store(pkg, true)
+	})
+	return program
+}
+
+// Binary returns the path of the built mcpproxy command.
+func Binary(t testing.TB) string {
+	t.Helper()
+	return Build(t, "./cmd/mcpproxy")
+}
+
+// Patience is how long a test waits for something that should happen soon, on a busy machine.
+const Patience = time.Minute
+
+// Eventually waits until done reports true, and fails the test if it never does.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for start := time.Now(); !done(); time.Sleep(2*time.Millisecond + time.Since(start)/20) {
+		if time.Since(start) > Patience {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
