@@ -133,11 +133,8 @@ func (a *assignment) bareEnd() int {
 	if a.spaced && (strings.ContainsAny(value, "([") || isWord && len(value) < 20 && !fillsLine) {
 		return a.value
 	}
-	if a.spaced && fillsLine || !a.startsLine() {
-		return end
-	}
-	if strings.Contains(value, "&") && strings.Count(value, "=") > 0 && !isUpper(name[0]) {
-		return runEnd(text, a.value, " &") // a form
+	if isForm := !a.spaced && !isUpper(name[0]) && strings.Contains(strings.TrimRight(value, "="), "="); isForm {
+		return min(end, runEnd(text, a.value, "&"))
 	}
 	return end
 }

@@ -71,9 +71,9 @@ func (s *scanner) scan(text string) (found []span) {
 		for _, match := range s.matchers[trigram(text[at:])] {
 			found = match(found, text, at)
 		}
-		// Skipping a long secret keeps the pass linear; its end is read again for one that overlaps.
-		if len(found) > before {
-			at = max(at, found[len(found)-1].end-longestName)
+		// Skipping what is inside a long secret keeps the pass linear.
+		if len(found) == before+1 && found[before].start-at < len("authorization: ") {
+			at = max(at, found[before].end-longestName)
 		}
 	}
 	return merge(found)
@@ -119,15 +119,16 @@ func spellings(value string) []string {
 		func(r rune) bool { return r > '~' },                                    // Python
 		func(r rune) bool { return r > '~' || r == '/' },                        // PHP
 	}
-	for _, inner := range styles {
-		once := escapeJSON(value, inner)
-		all = append(all, once)
-		for _, outer := range styles {
-			all = append(all, escapeJSON(once, outer))
+	for range 2 { // JSON, and JSON inside a JSON string
+		for _, spelling := range all {
+			for _, style := range styles {
+				all = append(all, escapeJSON(spelling, style))
+			}
 		}
+		slices.Sort(all)
+		all = slices.Compact(all)
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return all
 }
 
 func escapeJSON(value string, alsoEscape func(rune) bool) string {
