@@ -1,0 +1,141 @@
+package config
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/jsonc"
+)
+
+const snapshotVersion = 1
+
+// Snapshot is what is remembered of a config in order to tell what changes next.
+// It holds no secret, and is stored as JSON.
+type Snapshot struct {
+	Version int `json:"version"`
+	// Salt keys the digests, so that no table of common values undoes them.
+	Salt     string                   `json:"salt"`
+	Settings snapshotEntry            `json:"settings"`
+	Servers  map[string]snapshotEntry `json:"servers"`
+}
+
+type snapshotEntry map[string]snapshotValue
+
+type snapshotValue struct {
+	Masked json.RawMessage `json:"masked"`
+	Digest []byte          `json:"digest"`
+}
+
+// Diff returns one change for the settings and one for each server that differs between a snapshot
+// and c, and the snapshot of c. Layout, order, comments and the form of mcpServers are no change,
+// nor is anything against the zero Snapshot. Flags and the environment play no part.
+func Diff(old Snapshot, c *Config) ([]activity.ConfigChange, Snapshot) {
+	if old.Version != snapshotVersion {
+		return nil, c.snapshot(rand.Text())
+	}
+	next := c.snapshot(old.Salt)
+	var changes []activity.ConfigChange
+	note := func(action activity.ConfigAction, entity string, before, after snapshotEntry) {
+		if change := compare(before, after); len(change.ChangedFields) > 0 {
+			change.Action, change.AffectedEntity = action, entity
+			changes = append(changes, change)
+		}
+	}
+	note(activity.SettingsChanged, activity.GlobalEntity, old.Settings, next.Settings)
+	for _, name := range slices.Sorted(maps.Keys(old.Servers)) {
+		if next.Servers[name] == nil {
+			note(activity.ServerRemoved, name, old.Servers[name], nil)
+		}
+	}
+	for _, s := range c.Servers {
+		action := activity.ServerUpdated
+		if old.Servers[s.Name] == nil {
+			action = activity.ServerAdded
+		}
+		note(action, s.Name, old.Servers[s.Name], next.Servers[s.Name])
+	}
+	return changes, next
+}
+
+func compare(before, after snapshotEntry) activity.ConfigChange {
+	change := activity.ConfigChange{PreviousValues: map[string]json.RawMessage{}, NewValues: map[string]json.RawMessage{}}
+	for key, value := range before {
+		if !hmac.Equal(value.Digest, after[key].Digest) {
+			change.PreviousValues[key] = value.Masked
+			change.ChangedFields = append(change.ChangedFields, key)
+		}
+	}
+	for key, value := range after {
+		if !hmac.Equal(value.Digest, before[key].Digest) {
+			change.NewValues[key] = value.Masked
+			change.ChangedFields = append(change.ChangedFields, key)
+		}
+	}
+	slices.Sort(change.ChangedFields)
+	change.ChangedFields = slices.Compact(change.ChangedFields)
+	return change
+}
+
+func (c *Config) snapshot(salt string) Snapshot {
+	masks := newMasker(c.Secrets())
+	digest := hmac.New(sha256.New, []byte(salt))
+	remember := func(values map[string]json.RawMessage) snapshotEntry {
+		entry := snapshotEntry{}
+		for key, value := range values {
+			node, _ := jsonc.Parse(value) // It was made from parsed values.
+			if slices.Contains([]string{"null", `""`, "[]", "{}"}, string(value)) {
+				continue
+			}
+			canonical := jsontext.Value(slices.Clone(value))
+			_ = canonical.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false)) // On failure it is left as written.
+			digest.Reset()
+			digest.Write(canonical)
+			entry[key] = snapshotValue{Masked: jsonc.Encode(masks.value(key, node)), Digest: digest.Sum(nil)}
+		}
+		return entry
+	}
+	snapshot := Snapshot{Version: snapshotVersion, Salt: salt, Settings: remember(c.settingValues()), Servers: map[string]snapshotEntry{}}
+	for _, s := range c.Servers {
+		snapshot.Servers[s.Name] = remember(s.values())
+	}
+	return snapshot
+}
+
+// settingValues has the defaults filled in, so that writing one out is no change.
+func (c *Config) settingValues() map[string]json.RawMessage {
+	values := map[string]json.RawMessage{}
+	for _, child := range c.root.Children() {
+		if !isSetting(child.Key) && fold(child.Key) != fold(serversKey) && !isRemark(child.Key) {
+			values[child.Key] = child.JSON()
+		}
+	}
+	inFile := c.inFile
+	for _, s := range inFile.table() {
+		value := s.get()
+		if duration, ok := value.(time.Duration); ok {
+			value = duration.String()
+		}
+		values[s.key] = jsonc.Encode(value)
+	}
+	return values
+}
+
+func (s Server) values() map[string]json.RawMessage {
+	values := map[string]json.RawMessage{}
+	for key, node := range entryValues(s.entry) {
+		if key != "name" && key != "disabled" && !isRemark(key) {
+			values[key] = node.JSON()
+		}
+	}
+	values["protocol"] = jsonc.Encode(s.Transport())
+	values["enabled"], values["quarantined"] = jsonc.Encode(s.Enabled), jsonc.Encode(s.Quarantined)
+	return values
+}

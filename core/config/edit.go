@@ -1,0 +1,166 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"mcpproxy/core/jsonc"
+)
+
+// The edits return a new text in which only the lines concerned differ, and which Parse accepts.
+// An *Error means that the text given was broken. Any other error is a fault of the edit.
+
+// Errors that edits wrap.
+var (
+	ErrNoServer     = errors.New("there is no server named")
+	ErrServerExists = errors.New("there is already a server named")
+)
+
+// AddServer appends an entry, which holds its "name", in the form that the file uses.
+func AddServer(doc []byte, entry json.RawMessage) ([]byte, error) {
+	return edit(doc, entry, func(c *Config, entry *jsonc.Node) ([]byte, error) {
+		var r reader
+		s := r.server(entry, Server{})
+		if err := cmp.Or(r.err, s.checkAddress(), checkUnmasked(entry)); err != nil {
+			return nil, err
+		}
+		if _, taken := c.Server(s.Name); taken {
+			return nil, fmt.Errorf("%w %q", ErrServerExists, s.Name)
+		}
+		list, key := c.serverList()
+		if list.Kind() != jsonc.Object {
+			return jsonc.Set(doc, []string{key, jsonc.End}, entry.JSON())
+		}
+		unnamed, err := jsonc.Delete(entry.JSON(), []string{member(entry, "name").Key})
+		if err != nil {
+			return nil, err
+		}
+		return jsonc.Set(doc, []string{key, s.Name}, unnamed)
+	})
+}
+
+// RemoveServer deletes a server's entry.
+func RemoveServer(doc []byte, name string) ([]byte, error) {
+	return edit(doc, []byte("{}"), func(c *Config, _ *jsonc.Node) ([]byte, error) {
+		_, path, err := c.findEntry(name)
+		if err != nil {
+			return nil, err
+		}
+		return jsonc.Delete(doc, path)
+	})
+}
+
+// PatchServer applies a JSON merge patch to a server's entry.
+// A value that is still as Masked gave it keeps the secret behind the mask.
+func PatchServer(doc []byte, name string, patch json.RawMessage) ([]byte, error) {
+	return edit(doc, patch, func(c *Config, patch *jsonc.Node) ([]byte, error) {
+		old, path, err := c.findEntry(name)
+		if err != nil {
+			return nil, err
+		}
+		if err := checkRepeats(patch, ourKey); err != nil {
+			return nil, err
+		}
+		stored, masks := entryValues(old.entry), newMasker(old.Secrets())
+		for _, change := range patch.Children() {
+			key := ourKey(change.Key)
+			if key == "name" {
+				if change.Text() != name {
+					return nil, errors.New("a server cannot be renamed; add it under the new name and remove the old one")
+				}
+				continue
+			}
+			value, err := masks.unmask(change, stored[key])
+			if err != nil {
+				return nil, err
+			}
+			if key == "enabled" && stored["disabled"] != nil {
+				if doc, err = jsonc.Delete(doc, append(path, stored["disabled"].Key)); err != nil {
+					return nil, err
+				}
+			}
+			if stored[key] != nil {
+				key = stored[key].Key
+			}
+			if doc, err = jsonc.Merge(doc, append(path, key), value); err != nil {
+				return nil, err
+			}
+		}
+		return doc, checkStillReachable(doc, old)
+	})
+}
+
+// checkStillReachable lets an entry that was already incomplete be disabled or mended step by step.
+func checkStillReachable(doc []byte, old Server) error {
+	c, err := parse(doc, nil)
+	if err != nil || old.checkAddress() != nil {
+		return err
+	}
+	s, _ := c.Server(old.Name)
+	return s.checkAddress()
+}
+
+// PatchSettings applies a JSON merge patch to everything but the servers.
+func PatchSettings(doc []byte, patch json.RawMessage) ([]byte, error) {
+	return edit(doc, patch, func(c *Config, patch *jsonc.Node) ([]byte, error) {
+		if member(patch, serversKey) != nil {
+			return nil, errors.New("servers are changed one by one, not with the settings")
+		}
+		for _, change := range patch.Children() {
+			key, stored := change.Key, member(c.root, change.Key)
+			if stored != nil {
+				key = stored.Key
+			}
+			value, err := newMasker(c.Secrets()).unmask(change, stored)
+			if err != nil {
+				return nil, err
+			}
+			if doc, err = jsonc.Merge(doc, []string{key}, value); err != nil {
+				return nil, err
+			}
+		}
+		return doc, nil
+	})
+}
+
+func edit(doc, object []byte, apply func(*Config, *jsonc.Node) ([]byte, error)) ([]byte, error) {
+	c, err := Parse(doc, nil)
+	if err != nil {
+		return nil, err
+	}
+	node, err := jsonc.Parse(object)
+	if err != nil || node.Kind() != jsonc.Object {
+		return nil, fmt.Errorf("the change must be JSON: %s", jsonc.Object)
+	}
+	if doc, err = apply(c, node); err == nil {
+		_, err = parse(doc, nil)
+	}
+	if placed, ok := errors.AsType[*jsonc.Error](err); ok {
+		// The place is in a text that nobody will see.
+		return nil, errors.New(placed.Message)
+	} else if err != nil {
+		return nil, err
+	}
+	return doc, nil
+}
+
+// serverList returns mcpServers and its key as the file spells it.
+func (c *Config) serverList() (*jsonc.Node, string) {
+	if list := member(c.root, serversKey); list != nil {
+		return list, list.Key
+	}
+	return nil, serversKey
+}
+
+func (c *Config) findEntry(name string) (Server, []string, error) {
+	s, found := c.Server(name)
+	if !found {
+		return s, nil, fmt.Errorf("%w %q; `mcpproxy upstream list` shows the names", ErrNoServer, name)
+	}
+	list, key := c.serverList()
+	return s, []string{key, cmp.Or(s.entry.Key, strconv.Itoa(slices.Index(list.Children(), s.entry)))}, nil
+}

@@ -1,0 +1,114 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/redact"
+)
+
+// reference matches ${env:NAME}, ${env:NAME:-default} and ${keyring:name}. It also matches VS Code's
+// ${input:name}, which must not reach a server as text. Other forms, such as a shell's ${NAME}, are text.
+var reference = regexp.MustCompile(`\$\{(env|keyring|input):([^{}]+?)(:-[^{}]*)?\}`)
+
+// Keyring returns a stored secret, or an error that names it.
+type Keyring func(name string) (string, error)
+
+// Expand returns the server as it is started: references resolved, ~ expanded in the command and the
+// folder, and the top-level environment added to Env. The error names every reference that is unset.
+// Give the result's Secrets to the redactor.
+func (s Server) Expand(keyring Keyring) (Server, error) {
+	e := expander{keyring: keyring}
+	if len(s.sharedEnv) > 0 {
+		env := maps.Clone(s.sharedEnv)
+		maps.Copy(env, s.Env)
+		s.Env, s.sharedEnv = env, nil
+	}
+	s.Command, s.WorkingDir = expandHome(e.text(s.Command)), expandHome(e.text(s.WorkingDir))
+	s.Args, s.Env = mapList(s.Args, e.text), mapValues(s.Env, e.text)
+	s.URL, s.Headers = e.text(s.URL), mapValues(s.Headers, e.text)
+	if o := s.OAuth; o != nil {
+		s.OAuth = &OAuth{e.text(o.ClientID), e.text(o.ClientSecret), e.text(o.RedirectURI), mapList(o.Scopes, e.text), mapValues(o.ExtraParams, e.text)}
+	}
+	s.resolved = e.secrets
+	if err := e.err(); err != nil {
+		return s, err
+	}
+	return s, s.checkAddress()
+}
+
+func expandEnv(text string) (string, error) {
+	e := expander{keyring: func(string) (string, error) { return "", errors.New("it can use ${env:NAME} but not the keyring") }}
+	text = e.text(text)
+	if err := e.err(); err != nil {
+		return "", fmt.Errorf("has no value: %w", err)
+	}
+	return text, nil
+}
+
+type expander struct {
+	keyring         Keyring
+	secrets, faults []string
+}
+
+func (e *expander) text(text string) string {
+	if !strings.Contains(text, "${") {
+		return text
+	}
+	return reference.ReplaceAllStringFunc(text, func(match string) string {
+		parts := reference.FindStringSubmatch(match)
+		value, err := e.lookUp(parts[1], strings.TrimSpace(parts[2]))
+		if fallback, given := strings.CutPrefix(parts[3], ":-"); given && value == "" {
+			return fallback
+		}
+		if err != nil {
+			e.faults = append(e.faults, err.Error())
+		}
+		return value
+	})
+}
+
+func (e *expander) lookUp(source, name string) (string, error) {
+	switch source {
+	case "env":
+		value, set := os.LookupEnv(name)
+		if !set {
+			return "", fmt.Errorf("the environment variable %s is not set where MCPProxy runs", name)
+		}
+		e.secrets = append(e.secrets, redact.Secrets(name, value)...)
+		return value, nil
+	case "keyring":
+		value, err := e.keyring(name)
+		e.secrets = append(e.secrets, value)
+		return value, err
+	}
+	return "", fmt.Errorf("${input:%[1]s} is a prompt of VS Code; write ${keyring:%[1]s} and run `mcpproxy secrets set %[1]s`", name)
+}
+
+func (e *expander) err() error {
+	if len(e.faults) == 0 {
+		return nil
+	}
+	slices.Sort(e.faults)
+	return errors.New(strings.Join(slices.Compact(e.faults), "; "))
+}
+
+func mapList(list []string, change func(string) string) (changed []string) {
+	for _, item := range list {
+		changed = append(changed, change(item))
+	}
+	return changed
+}
+
+func mapValues(table map[string]string, change func(string) string) map[string]string {
+	table = maps.Clone(table)
+	for key, value := range table {
+		table[key] = change(value)
+	}
+	return table
+}
