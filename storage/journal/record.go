@@ -112,10 +112,9 @@ type Record struct {
 
 	// Details is the metadata of an event of the core, without configuration values.
 	Details json.RawMessage `json:"details,omitzero"`
-	// The digests are keyed, and cover the payload as the activity log stores it.
+	// ArgumentsDigest is keyed, and covers an intent's arguments as the activity log stores them.
 	ArgumentsDigest string `json:"arguments_digest,omitzero"`
-	ResponseDigest  string `json:"response_digest,omitzero"`
-	// Rows are the activity rows that the record vouches for. The first holds the payload.
+	// Rows are the activity rows that the record vouches for.
 	Rows []Row `json:"rows,omitempty"`
 }
 
@@ -166,11 +165,13 @@ type Proposal struct {
 	Signature        string    `json:"signature,omitzero"`
 }
 
-// Row names a row of the activity log, with the keyed digest of all of it but its payload.
+// Row vouches for a row of the activity log. The payload has a digest of its own,
+// so that the rest can still be proved once the payload is erased.
 type Row struct {
-	ID     string        `json:"id"`
-	Type   activity.Type `json:"type"`
-	Digest string        `json:"digest"`
+	ID            string        `json:"id"`
+	Type          activity.Type `json:"type"`
+	Digest        string        `json:"digest"`
+	PayloadDigest string        `json:"payload_digest,omitzero"`
 }
 
 // Range is a run of sequence numbers, both ends included.

@@ -1,0 +1,136 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+func (j *Journal) adopt(t *tail) {
+	j.last, j.synced, j.chain, j.sealed = t.last, t.last, t.chain, t.sealed
+	j.running, j.damage = t.running, t.Problems
+	j.size, j.liveFirst, j.unsynced = t.liveBytes-int64(len(t.torn)), t.liveFirst, nil
+}
+
+// Prepare does what the first write would: it makes the keys, and puts on record
+// what a crash left and any damage that it finds.
+func (j *Journal) Prepare() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.ready()
+}
+
+// attach takes over the journal on disk for writing.
+func (j *Journal) attach() error {
+	if err := j.takeOver(); err != nil {
+		j.detach()
+		return fmt.Errorf("open the audit journal for writing: %w", err)
+	}
+	j.background.Go(j.compress)
+	return nil
+}
+
+func (j *Journal) takeOver() (err error) {
+	if err := j.claimDir(); err != nil {
+		return err
+	}
+	if j.key, err = j.options.signingKey(); err != nil {
+		return err
+	}
+	t, err := readTail(j.options.Dir)
+	if err != nil {
+		return err
+	}
+	exported, remark, err := t.compareExports(j.options.ExportDir)
+	if err != nil {
+		j.exportFailed(err)
+	}
+	if j.floor > max(t.last, exported) {
+		t.Add(t.last+1, ProblemTruncated, "the journal ends at record %d, but record %d was written", t.last, j.floor)
+	}
+	torn, err := t.setTornAside(j.options.Dir)
+	if err != nil {
+		return err
+	}
+	j.adopt(t)
+	j.staged = nil
+	// Numbers are never used twice, so the gap that a cut leaves stays in plain sight.
+	j.last = max(t.last, exported, j.floor)
+	if err := j.openLive(); err != nil {
+		return err
+	}
+	if !t.clean() || remark != "" {
+		if err := j.note(KindRecovered, &Control{Unsealed: t.unsealed(), Torn: torn, Reason: remark}); err != nil {
+			return err
+		}
+	}
+	if found := t.Problems[t.noted:]; len(found) > 0 {
+		slog.Error("the audit journal is damaged", "problem", found[0].Message)
+		return j.note(KindDamaged, &Control{Problems: found[:min(len(found), 20)]})
+	}
+	return nil
+}
+
+func (j *Journal) note(kind Kind, control *Control) error {
+	return j.append(Encode(&Record{Kind: kind, Control: control}))
+}
+
+// claimDir keeps out a core of another data folder that was given the same MCP_AUDIT_JOURNAL_DIR.
+func (j *Journal) claimDir() error {
+	if err := os.MkdirAll(j.options.Dir, 0o700); err != nil {
+		return err
+	}
+	if j.lock != nil {
+		return nil
+	}
+	lock := flock.New(filepath.Join(j.options.Dir, ".lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return cmp.Or(err, errors.New("another MCPProxy writes to "+j.options.Dir+"; give each its own MCP_AUDIT_JOURNAL_DIR"))
+	}
+	j.lock = lock
+	return nil
+}
+
+func (j *Journal) livePath() string { return filepath.Join(j.options.Dir, LiveFile) }
+
+// openLive opens the live file, cut to j.size and on disk.
+func (j *Journal) openLive() error {
+	opened, err := os.OpenFile(j.livePath(), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	j.file, j.fault = opened, nil
+	if j.options.WrapFile != nil {
+		j.file = j.options.WrapFile(opened)
+	}
+	if err := cmp.Or(j.file.Truncate(j.size), j.file.Sync(), syncDir(j.options.Dir)); err != nil {
+		j.detach()
+		return err
+	}
+	j.synced = j.last
+	return nil
+}
+
+// detach lets go of the live file. The next write starts again from what is on disk.
+func (j *Journal) detach() {
+	if j.file != nil {
+		_ = j.file.Close()
+		j.file = nil
+		j.floor = max(j.floor, j.last)
+	}
+}
+
+// replaced reports whether another program has removed, replaced or resized the live file.
+func (j *Journal) replaced() bool {
+	open, err := j.file.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(j.livePath())
+	return err != nil || !os.SameFile(open, named) || open.Size() != j.size
+}

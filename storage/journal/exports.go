@@ -1,0 +1,65 @@
+package journal
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// A checkpoint's copy is staged under a pending name before the checkpoint is appended, and gets its
+// real name once the journal is on disk. So no crash leaves a checkpoint without a copy, or a copy
+// beyond the journal's end.
+const (
+	exportPrefix  = "checkpoint-"
+	exportSuffix  = ".json"
+	pendingSuffix = ".pending"
+)
+
+func exportPath(dir string, seq uint64) string {
+	return filepath.Join(dir, fmt.Sprintf("%s%020d%s", exportPrefix, seq, exportSuffix))
+}
+
+// numberedName reads the sequence number out of a file's name.
+func numberedName(name, prefix, suffix string) (seq uint64, ok bool) {
+	name, hasPrefix := strings.CutPrefix(name, prefix)
+	name, hasSuffix := strings.CutSuffix(name, suffix)
+	if !hasPrefix || !hasSuffix {
+		return 0, false
+	}
+	seq, err := strconv.ParseUint(name, 10, 60)
+	return seq, err == nil
+}
+
+func stageExport(dir string, seq uint64, line Line) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(exportPath(dir, seq)+pendingSuffix, line, 0o600)
+}
+
+func unstageExport(dir string, seq uint64) error {
+	return ignoreMissing(os.Remove(exportPath(dir, seq) + pendingSuffix))
+}
+
+func publishExport(dir string, seq uint64) error {
+	path := exportPath(dir, seq)
+	if err := syncPath(path+pendingSuffix, os.O_RDWR); err != nil {
+		return err
+	}
+	return os.Rename(path+pendingSuffix, path)
+}
+
+// listExports returns the sequence numbers in the names of the published and the staged copies.
+func listExports(dir string) (published, staged []uint64, err error) {
+	names, err := fileNames(dir)
+	for _, name := range names {
+		if seq, ok := numberedName(name, exportPrefix, exportSuffix); ok {
+			published = append(published, seq)
+		} else if seq, ok := numberedName(name, exportPrefix, exportSuffix+pendingSuffix); ok {
+			staged = append(staged, seq)
+		}
+	}
+	return published, staged, err
+}

@@ -1,0 +1,143 @@
+package journal
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/textfile"
+)
+
+const (
+	signingKeyFile = "audit-signing.pem"
+	digestKeyFile  = "audit-digest.key"
+	// PublicKeysFile lists the public half of every key that has signed, oldest first.
+	PublicKeysFile = "audit-public-keys.txt"
+)
+
+// PublicKey checks checkpoints.
+type PublicKey [ed25519.PublicKeySize]byte
+
+// ParsePublicKey reads a key as String writes it.
+func ParsePublicKey(text string) (PublicKey, error) {
+	raw, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(raw) != ed25519.PublicKeySize {
+		return PublicKey{}, errors.New("not a public key; give the 44 characters that `mcpproxy audit pubkey` prints")
+	}
+	return PublicKey(raw), nil
+}
+
+func (k PublicKey) String() string { return base64.StdEncoding.EncodeToString(k[:]) }
+
+// ID is how a checkpoint names the key.
+func (k PublicKey) ID() string {
+	sum := sha256.Sum256(k[:])
+	return hex.EncodeToString(sum[:8])
+}
+
+func publicHalf(key ed25519.PrivateKey) PublicKey { return PublicKey(key.Public().(ed25519.PublicKey)) }
+
+// ReadPublicKeys reads a file of keys, one a line.
+func ReadPublicKeys(path string) ([]PublicKey, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	var keys []PublicKey
+	for i, line := range strings.Split(string(text), "\n") {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		key, err := ParsePublicKey(line)
+		if err != nil {
+			return nil, fmt.Errorf("%s, line %d: %w", path, i+1, err)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+// PublicKeys returns every key that has signed this journal, the present one last.
+func (o Options) PublicKeys() ([]PublicKey, error) {
+	keys, err := ReadPublicKeys(filepath.Join(o.KeyDir, PublicKeysFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return keys, err
+}
+
+// signingKey loads the private key, or makes the first.
+func (o Options) signingKey() (ed25519.PrivateKey, error) {
+	path := filepath.Join(o.KeyDir, signingKeyFile)
+	text, err := textfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key := newSigningKey()
+		return key, o.saveSigningKey(key)
+	} else if err != nil {
+		return nil, err
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok {
+			return key, o.listPublicKey(publicHalf(key))
+		}
+	}
+	return nil, fmt.Errorf("%s is not an Ed25519 private key; restore it, or remove it to have a new one made", path)
+}
+
+func newSigningKey() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(randomBytes(ed25519.SeedSize)) }
+
+func randomBytes(n int) []byte {
+	random := make([]byte, n)
+	rand.Read(random)
+	return random
+}
+
+func (o Options) saveSigningKey(key ed25519.PrivateKey) error {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return err
+	}
+	text := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	if err := writeFile(filepath.Join(o.KeyDir, signingKeyFile), text); err != nil {
+		return err
+	}
+	return o.listPublicKey(publicHalf(key))
+}
+
+func (o Options) listPublicKey(key PublicKey) error {
+	keys, err := o.PublicKeys()
+	if err != nil || slices.Contains(keys, key) {
+		return err
+	}
+	var text []byte
+	for _, listed := range append(keys, key) {
+		text = fmt.Appendln(text, listed)
+	}
+	return writeFile(filepath.Join(o.KeyDir, PublicKeysFile), text)
+}
+
+// DigestKey returns the secret under the digests of rows and payloads. With create, it makes a missing one.
+func (o Options) DigestKey(create bool) ([]byte, error) {
+	path := filepath.Join(o.KeyDir, digestKeyFile)
+	key, err := os.ReadFile(path)
+	if create && errors.Is(err, fs.ErrNotExist) {
+		key = randomBytes(sha256.Size)
+		return key, writeFile(path, key)
+	}
+	if err == nil && len(key) != sha256.Size {
+		err = fmt.Errorf("%s is not a key of 32 bytes; restore it, or remove it to have a new one made", path)
+	}
+	return key, err
+}

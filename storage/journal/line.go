@@ -1,0 +1,137 @@
+package journal
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"mcpproxy/core/mcp"
+)
+
+const (
+	maxLineBytes = 4 << 20
+	timeLayout   = "2006-01-02T15:04:05.000000000Z"
+	seqMember    = `{"seq":`
+	timeMember   = `,"timestamp":"`
+	kindMember   = `","kind":"`
+	crcMember    = `,"crc":"`
+	lineEnd      = "\"}\n"
+	chainSeed    = "mcpproxy audit journal v1"
+)
+
+// ErrTooLarge is a record that no line can hold.
+var ErrTooLarge = errors.New("the record is larger than the journal's limit of 4 MiB a line")
+
+// Entry is an encoded record that has no place in the journal yet.
+type Entry struct {
+	kind    Kind
+	members []byte
+}
+
+// Encode prepares a record for Append. It is a step of its own so that it runs outside any lock.
+func Encode(record *Record) Entry {
+	record.Seq, record.Timestamp = 0, time.Time{}
+	object := mcp.Marshal(record)
+	return Entry{record.Kind, object[1 : len(object)-1]}
+}
+
+// appendHead starts a line, up to the comma before its kind.
+func appendHead(dst []byte, seq uint64, at time.Time) []byte {
+	dst = strconv.AppendUint(append(dst, seqMember...), seq, 10)
+	dst = at.UTC().AppendFormat(append(dst, timeMember...), timeLayout)
+	return append(dst, `",`...)
+}
+
+func (e Entry) appendLine(dst []byte, seq uint64, at time.Time) []byte {
+	start := len(dst)
+	dst = append(appendHead(dst, seq, at), e.members...)
+	return appendCRC(dst, crc32.ChecksumIEEE(dst[start:]))
+}
+
+func appendCRC(dst []byte, crc uint32) []byte {
+	var sum [crc32.Size]byte
+	binary.BigEndian.PutUint32(sum[:], crc)
+	return append(hex.AppendEncode(append(dst, crcMember...), sum[:]), lineEnd...)
+}
+
+// Line is one line of the journal with its line feed, which only a torn line lacks.
+type Line []byte
+
+// Head returns the line's sequence number, time and kind without decoding it.
+// The kind is empty when the line does not start as a record does.
+func (l Line) Head() (seq uint64, timestamp, kind []byte) {
+	rest, ok := bytes.CutPrefix(l, []byte(seqMember))
+	if !ok {
+		return 0, nil, nil
+	}
+	for digits := 0; digits < 18 && len(rest) > 0 && '0' <= rest[0] && rest[0] <= '9'; digits++ {
+		seq, rest = seq*10+uint64(rest[0]-'0'), rest[1:]
+	}
+	if rest, ok = bytes.CutPrefix(rest, []byte(timeMember)); !ok || len(rest) < len(timeLayout) {
+		return seq, nil, nil
+	}
+	timestamp = rest[:len(timeLayout)]
+	if rest, ok = bytes.CutPrefix(rest[len(timeLayout):], []byte(kindMember)); !ok {
+		return seq, nil, nil
+	}
+	kind, _, _ = bytes.Cut(rest, []byte{'"'})
+	return seq, timestamp, kind
+}
+
+// Seq is the line's sequence number, or zero.
+func (l Line) Seq() uint64 {
+	seq, _, _ := l.Head()
+	return seq
+}
+
+// Is reports whether the line is of the given kind.
+func (l Line) Is(kind Kind) bool {
+	_, _, found := l.Head()
+	return string(found) == string(kind)
+}
+
+// Whole reports whether the line was written to its end.
+func (l Line) Whole() bool { return len(l) > 0 && l[len(l)-1] == '\n' }
+
+// Record decodes the line.
+func (l Line) Record() (*Record, error) {
+	record := new(Record)
+	if err := jsonv2.Unmarshal(l, record); err != nil {
+		return nil, fmt.Errorf("not a journal record: %w", err)
+	}
+	if record.Seq == 0 || record.Kind == "" {
+		return nil, errors.New("not a journal record: it has no seq or no kind")
+	}
+	return record, nil
+}
+
+// intact reports whether the line's CRC fits. A forger can mend a CRC: it is there
+// to point at the record, where the chain only points at the run between two checkpoints.
+func (l Line) intact() bool {
+	var tail [len(crcMember) + 2*crc32.Size + len(lineEnd)]byte
+	body := len(l) - len(tail)
+	return body > 0 && bytes.Equal(l[body:], appendCRC(tail[:0], crc32.ChecksumIEEE(l[:body])))
+}
+
+// chain is the running hash over every line so far.
+type chain struct {
+	value   [sha256.Size]byte
+	scratch []byte
+}
+
+func newChain() chain { return chain{value: sha256.Sum256([]byte(chainSeed))} }
+
+func (c *chain) add(line Line) {
+	c.scratch = append(append(c.scratch[:0], c.value[:]...), line...)
+	c.value = sha256.Sum256(c.scratch)
+}
+
+func (c *chain) String() string { return hex.EncodeToString(c.value[:]) }

@@ -1,0 +1,62 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"time"
+
+	"mcpproxy/core/datadir"
+)
+
+// Options says where a journal lives and how often it is sealed.
+type Options struct {
+	Dir, ExportDir, KeyDir string
+	// A checkpoint follows this many records, or this long after the first unsealed one.
+	CheckpointRecords  uint64
+	CheckpointInterval time.Duration
+	// SegmentBytes is the size at which the live file is rotated and compressed.
+	SegmentBytes int64
+	// WrapFile, when set, stands between the journal and its live file, to inject faults.
+	WrapFile func(File) File
+}
+
+// File is what the journal needs of its live file.
+type File interface {
+	io.WriterAt
+	io.Closer
+	Truncate(size int64) error
+	Sync() error
+	Stat() (fs.FileInfo, error)
+}
+
+// OptionsFor returns the options of a data folder's journal, as the MCP_AUDIT_* variables amend them.
+func OptionsFor(dir datadir.Dir) (Options, error) {
+	records, errRecords := positiveVariable("MCP_AUDIT_CHECKPOINT_RECORDS", 1000)
+	seconds, errSeconds := positiveVariable("MCP_AUDIT_CHECKPOINT_SECONDS", 60)
+	segment, errSegment := positiveVariable("MCP_AUDIT_SEGMENT_BYTES", 64<<20)
+	return Options{
+		Dir:                cmp.Or(os.Getenv("MCP_AUDIT_JOURNAL_DIR"), dir.Join("audit")),
+		ExportDir:          cmp.Or(os.Getenv("MCP_AUDIT_CHECKPOINT_EXPORT_DIR"), dir.Join("audit-checkpoints")),
+		KeyDir:             dir.Keys(),
+		CheckpointRecords:  uint64(records),
+		CheckpointInterval: time.Duration(seconds) * time.Second,
+		SegmentBytes:       segment,
+	}, errors.Join(errRecords, errSeconds, errSegment)
+}
+
+func positiveVariable(name string, otherwise int64) (int64, error) {
+	text := os.Getenv(name)
+	if text == "" {
+		return otherwise, nil
+	}
+	value, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || value < 1 {
+		return otherwise, fmt.Errorf("%s is %q; set it to a whole number from 1 to 2147483647, or unset it for %d", name, text, otherwise)
+	}
+	return value, nil
+}

@@ -1,0 +1,215 @@
+package journal
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"time"
+)
+
+const (
+	syncDelay  = 60 * time.Millisecond
+	retryDelay = time.Second
+	// keptBuffer is the most memory that an idle journal holds on to.
+	keptBuffer = 256 << 10
+)
+
+// schedule runs job under the lock after a delay, unless its timer is set already.
+func (j *Journal) schedule(slot **time.Timer, delay time.Duration, job func()) {
+	if *slot != nil || j.closed {
+		return
+	}
+	j.background.Add(1)
+	var timer *time.Timer
+	timer = time.AfterFunc(delay, func() {
+		defer j.background.Done()
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if *slot == timer {
+			*slot = nil
+			job()
+		}
+	})
+	*slot = timer
+}
+
+func (j *Journal) cancel(slot **time.Timer) {
+	if *slot != nil && (*slot).Stop() {
+		j.background.Done()
+	}
+	*slot = nil
+}
+
+// upkeep follows each burst of writes.
+func (j *Journal) upkeep() {
+	if j.settle() != nil {
+		j.schedule(&j.syncTimer, retryDelay, j.upkeep)
+		return
+	}
+	if j.size >= j.options.SegmentBytes && j.liveFirst < j.last {
+		j.rotateErr = j.rotate()
+	}
+	if len(j.unsynced) == 0 && cap(j.unsynced) > keptBuffer {
+		j.unsynced = nil
+	}
+}
+
+// settle puts what has been written on disk, and publishes the copies of its checkpoints.
+func (j *Journal) settle() error {
+	if err := j.sync(j.last); err != nil {
+		return err
+	}
+	for j.awaitIdle(); len(j.staged) > 0 && j.staged[0] <= j.synced; j.awaitIdle() {
+		j.publishNext()
+	}
+	if j.file != nil && j.fault == nil && j.replaced() {
+		j.detach()
+	}
+	return j.ready()
+}
+
+func (j *Journal) publishNext() {
+	seq := j.staged[0]
+	j.staged = j.staged[1:]
+	j.syncing = true
+	j.mu.Unlock()
+	err := publishExport(j.options.ExportDir, seq)
+	j.mu.Lock()
+	j.syncing = false
+	j.idle.Broadcast()
+	if j.exportErr = nil; err != nil {
+		j.exportFailed(err)
+	}
+}
+
+func (j *Journal) exportFailed(err error) {
+	j.exportErr = err
+	slog.Error("audit checkpoint export failed", "error", err)
+}
+
+// seal appends a checkpoint. An export folder that fails does not stop the journal.
+func (j *Journal) seal() error {
+	checkpoint := Checkpoint{
+		Seq: j.last + 1, Timestamp: time.Now().UTC(), Kind: KindCheckpoint, Version: formatVersion,
+		Range: Range{j.sealed.Seq + 1, j.last}, Chain: j.chain.String(),
+		Running: j.running, KeyID: publicHalf(j.key).ID(),
+	}
+	if j.replayFrom <= j.last {
+		checkpoint.ReplayFrom = j.replayFrom
+	}
+	line := checkpoint.sign(j.key)
+	stageErr := stageExport(j.options.ExportDir, checkpoint.Seq, line)
+	if err := j.write(append(j.unsynced, line...)); err != nil {
+		return cmp.Or(err, unstageExport(j.options.ExportDir, checkpoint.Seq))
+	}
+	if stageErr != nil {
+		j.exportFailed(stageErr)
+	} else {
+		j.staged = append(j.staged, checkpoint.Seq)
+	}
+	j.sealed = checkpoint
+	j.cancel(&j.sealTimer)
+	return nil
+}
+
+func (j *Journal) sealOnTime() {
+	if j.sealNow() != nil {
+		j.schedule(&j.sealTimer, retryDelay, j.sealOnTime)
+	}
+}
+
+// Seal covers every record so far with a checkpoint that is on disk and exported.
+func (j *Journal) Seal() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.lock == nil && j.last == j.sealed.Seq {
+		return nil
+	}
+	return j.sealNow()
+}
+
+func (j *Journal) sealNow() error {
+	if err := j.settle(); err != nil || j.last == j.sealed.Seq {
+		return err
+	}
+	if err := j.seal(); err != nil {
+		return err
+	}
+	return j.settle()
+}
+
+// rotate makes the live file a full segment. The new one begins with a checkpoint,
+// so that a starting core never has to read a compressed file.
+func (j *Journal) rotate() error {
+	j.awaitIdle()
+	if err := j.ready(); err != nil {
+		return err
+	}
+	if err := j.repair(); err != nil {
+		return err
+	}
+	// A segment's name must sort last even when the live file's first line is damaged.
+	segments, err := listSegments(j.options.Dir)
+	if err != nil {
+		return err
+	}
+	first := max(j.liveFirst, 1)
+	if len(segments) > 0 {
+		first = max(first, segments[len(segments)-1]+1)
+	}
+	// Windows renames no open file.
+	j.detach()
+	renameErr := os.Rename(j.livePath(), segmentPath(j.options.Dir, first))
+	if renameErr == nil {
+		j.size = 0
+		j.background.Go(j.compress)
+	}
+	if err := cmp.Or(j.openLive(), renameErr); err != nil {
+		return err
+	}
+	return j.seal()
+}
+
+func (j *Journal) compress() {
+	j.archiving.Lock()
+	defer j.archiving.Unlock()
+	if err := compressSegments(j.options.Dir); err != nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.rotateErr = err
+	}
+}
+
+// PublicKey returns the key that checks the next checkpoint.
+func (j *Journal) PublicKey() (PublicKey, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	key, err := j.options.signingKey()
+	if err != nil {
+		return PublicKey{}, err
+	}
+	return publicHalf(key), nil
+}
+
+// ChangeKey makes a new signing key, and has the old one seal a record that names it.
+func (j *Journal) ChangeKey(by Record) (PublicKey, error) {
+	key := newSigningKey()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := j.ready(); err != nil {
+		return PublicKey{}, err
+	}
+	by.Kind = KindKeyChanged
+	by.Control = &Control{Target: publicHalf(key).String(), Version: publicHalf(key).ID(), PreviousVersion: publicHalf(j.key).ID()}
+	if err := j.append(Encode(&by)); err != nil {
+		return PublicKey{}, err
+	}
+	if err := j.sealNow(); err != nil {
+		return PublicKey{}, err
+	}
+	if err := j.options.saveSigningKey(key); err != nil {
+		return PublicKey{}, err
+	}
+	j.key = key
+	return publicHalf(key), nil
+}
