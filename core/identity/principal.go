@@ -1,6 +1,13 @@
 // Package identity says who is calling.
 package identity
 
+import (
+	"context"
+	"slices"
+
+	"mcpproxy/core/activity"
+)
+
 // Method is how a principal proved who it is.
 type Method string
 
@@ -14,8 +21,14 @@ const (
 	MethodNone Method = "none"
 )
 
-// OwnerSubject is the subject of the person who holds the socket and the API key.
-const OwnerSubject = "owner"
+const (
+	// OwnerSubject is the subject of the person who holds the socket and the API key.
+	OwnerSubject = "owner"
+	// AnonymousSubject is the subject of every caller with MethodNone.
+	AnonymousSubject = "anonymous"
+	// AdminScope lets a token use the REST routes as the owner does.
+	AdminScope = "mcp:admin"
+)
 
 // Principal is an authenticated caller. It is shared between calls and never changed.
 type Principal struct {
@@ -27,7 +40,31 @@ type Principal struct {
 	Scopes  []string `json:"scopes,omitempty"`
 	Method  Method   `json:"method"`
 	TokenID string   `json:"token_id,omitempty"`
+
+	// Model is the language model that the token names.
+	Model string `json:"-"`
+	// Servers and Permissions narrow a token. Empty means no limit.
+	Servers     []string             `json:"-"`
+	Permissions []activity.Operation `json:"-"`
+	lifetime    context.Context
 }
+
+// Until returns a copy of the principal whose credential is good for as long as ctx lasts.
+func (p Principal) Until(ctx context.Context) *Principal {
+	p.lifetime = ctx
+	return &p
+}
+
+// Lifetime ends when the principal's credential is revoked, replaced or expires.
+func (p *Principal) Lifetime() context.Context {
+	if p.lifetime == nil {
+		return context.Background()
+	}
+	return p.lifetime
+}
+
+// IsAdmin reports whether the principal may use the REST routes.
+func (p *Principal) IsAdmin() bool { return p.IsOwner() || slices.Contains(p.Scopes, AdminScope) }
 
 // Owner returns the owner, as known by the given method.
 func Owner(method Method) *Principal {

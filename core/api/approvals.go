@@ -1,0 +1,96 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"mcpproxy/core/activity"
+)
+
+// ApprovalKind is what waits for a person.
+type ApprovalKind string
+
+// The kinds of approval.
+const (
+	ApprovalOfCall ApprovalKind = "tool_call"
+	// ApprovalOfEgress is a call that wants to reach a host.
+	ApprovalOfEgress ApprovalKind = "egress"
+	ApprovalOfChange ApprovalKind = "admin"
+)
+
+// ApprovalState is how far an approval has come.
+type ApprovalState string
+
+// The states of an approval.
+const (
+	ApprovalPending ApprovalState = "pending"
+	// ApprovalApproved waits for the one who asked to ask again.
+	ApprovalApproved ApprovalState = "approved"
+	ApprovalRejected ApprovalState = "rejected"
+	// ApprovalApplied is an administrator's change that took effect when it was approved.
+	ApprovalApplied ApprovalState = "applied"
+)
+
+// Approval is a held call, or an administrator's change that waits for a second one.
+type Approval struct {
+	ID    string        `json:"id"`
+	Kind  ApprovalKind  `json:"kind"`
+	State ApprovalState `json:"state"`
+	// Summary is one line for a list or a notification. It quotes no argument.
+	Summary string `json:"summary"`
+	// Client is who asked, as the activity log names them.
+	Client  string             `json:"client"`
+	Subject string             `json:"subject"`
+	Server  string             `json:"server,omitempty"`
+	Tool    string             `json:"tool,omitempty"`
+	Host    string             `json:"host,omitempty"`
+	Risk    activity.Operation `json:"risk,omitempty"`
+	Intent  activity.Intent    `json:"intent,omitzero"`
+	// Operation is an administrator's change, such as "DELETE /api/v1/servers/files".
+	Operation string `json:"operation,omitempty"`
+	// Arguments are the call's exact arguments, or the body of the change.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Masked says that secrets in Arguments are masked, as they are after a restart.
+	Masked    bool      `json:"masked,omitzero"`
+	RuleID    string    `json:"rule_id,omitempty"`
+	Reason    string    `json:"reason,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Rejection is the body of a request to reject.
+type Rejection struct {
+	// Reason is passed on to the one who asked.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Approvals lists what waits for an answer, oldest first.
+func (c *Client) Approvals(ctx context.Context) ([]Approval, error) {
+	return get[[]Approval](ctx, c, "/approvals", nil)
+}
+
+// Approve lets a held call run once, or applies a held change.
+func (c *Client) Approve(ctx context.Context, id string) (Approval, error) {
+	return send[Approval](ctx, c, http.MethodPost, "/approvals/"+url.PathEscape(id)+"/approve", nil)
+}
+
+// Reject refuses a held call or change. The reason may be empty.
+func (c *Client) Reject(ctx context.Context, id, reason string) (Approval, error) {
+	return send[Approval](ctx, c, http.MethodPost, "/approvals/"+url.PathEscape(id)+"/reject", Rejection{reason})
+}
+
+// Attend tells the core that a person can be asked, so that held calls wait for the answer.
+// It returns when ctx ends or the core goes.
+func (c *Client) Attend(ctx context.Context) error {
+	stream, err := c.open(ctx, http.MethodGet, "/approvals/attend", nil)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	_, err = io.Copy(io.Discard, stream)
+	return err
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+
+	"mcpproxy/core/activity"
+)
+
+// TokenVariable names the environment variable that makes a command act as a token's subject.
+const TokenVariable = "MCPPROXY_TOKEN"
+
+// Grant is who a token says its holder is, and how far it narrows what the policy allows.
+type Grant struct {
+	// Name is the subject of the token's records and rules.
+	Name   string   `json:"name"`
+	Tenant string   `json:"tenant,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	Scopes []string `json:"scopes,omitempty"`
+	Model  string   `json:"model,omitempty"`
+	// Servers and Permissions are unlimited when empty.
+	Servers     []string             `json:"allowed_servers,omitempty"`
+	Permissions []activity.Operation `json:"permissions,omitempty"`
+}
+
+// TokenRequest asks for a new token.
+type TokenRequest struct {
+	Grant
+	// ExpiresIn is a span such as 12h or 30d. Empty means never.
+	ExpiresIn string `json:"expires_in,omitempty"`
+	// Replace revokes the active token of the same name, which is otherwise an error.
+	Replace bool `json:"replace,omitzero"`
+}
+
+// TokenState says whether a token still opens anything.
+type TokenState string
+
+// The states of a token.
+const (
+	TokenActive  TokenState = "active"
+	TokenExpired TokenState = "expired"
+	TokenRevoked TokenState = "revoked"
+)
+
+// Token describes a client's token.
+type Token struct {
+	ID string `json:"id"`
+	Grant
+	State     TokenState `json:"state"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt time.Time  `json:"expires_at,omitzero"`
+	RevokedAt time.Time  `json:"revoked_at,omitzero"`
+	LastSeen  time.Time  `json:"last_seen,omitzero"`
+	// Secret is what the client presents. Only the answer to CreateToken has it.
+	Secret string `json:"token,omitempty"`
+}
+
+// Revocation adds to the revocation list, which covers OIDC tokens too.
+type Revocation struct {
+	Subject string `json:"subject,omitempty"`
+	TokenID string `json:"token_id,omitempty"`
+	// NotBefore refuses every token that was issued earlier.
+	NotBefore time.Time `json:"not_before,omitzero"`
+}
+
+// CreateToken makes a token.
+func (c *Client) CreateToken(ctx context.Context, request TokenRequest) (Token, error) {
+	return send[Token](ctx, c, http.MethodPost, "/tokens", request)
+}
+
+// Tokens lists the tokens of every state, by name and then by age.
+func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
+	return get[[]Token](ctx, c, "/tokens", nil)
+}
+
+// RevokeToken ends the token with this name or id. It fails with status 404 if there is none.
+func (c *Client) RevokeToken(ctx context.Context, name string) error {
+	return c.act(ctx, http.MethodDelete, "/tokens/"+url.PathEscape(name), nil)
+}
+
+// Revoke adds to the revocation list.
+func (c *Client) Revoke(ctx context.Context, revocation Revocation) error {
+	return c.act(ctx, http.MethodPost, "/revocations", revocation)
+}
+
+// WithToken returns a client that presents a token, and so acts as its subject and not as the owner.
+func (c *Client) WithToken(token string) *Client {
+	if token == "" {
+		return c
+	}
+	as := *c
+	as.http = &http.Client{Transport: bearer{token, c.http.Transport}}
+	return &as
+}
+
+type bearer struct {
+	token string
+	next  http.RoundTripper
+}
+
+func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+b.token)
+	return b.next.RoundTrip(r)
+}
