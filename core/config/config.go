@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -114,15 +115,15 @@ func (r *reader) servers(root *jsonc.Node, settings Settings) (servers []Server)
 		r.children(list, jsonc.Array)
 	}
 	base := Server{InitTimeout: settings.InitTimeout, CallTimeout: settings.CallToolTimeout, sharedEnv: r.sharedEnv(member(root, "environment"))}
-	isolateAll := r.isolates(member(root, "docker_isolation"), false)
 	seen := map[string]bool{}
 	for _, entry := range list.Children() {
-		if entry.Kind() == jsonc.Null || entry.Kind() != jsonc.Object && isRemark(entry.Key) {
+		if entry.Kind() == jsonc.Null || entry.Kind() != jsonc.Object && IsRemark(entry.Key) {
 			continue
 		}
 		s := r.server(entry, base)
-		if problem := r.isolationProblem(s, isolateAll); problem != "" {
-			s.Problem = problem
+		r.checkIsolation(&s, root)
+		if err := CheckName(s.Name); err != nil {
+			r.check(entry.Errorf("%v", err))
 		}
 		if seen[s.Name] {
 			r.check(entry.Errorf("there are two servers named %q; rename or remove one", s.Name))
@@ -142,9 +143,7 @@ func (r *reader) sharedEnv(block *jsonc.Node) map[string]string {
 			env[name] = "${env:" + name + ":-}"
 		}
 	}
-	for name, value := range r.table(member(block, "custom_vars")) {
-		env[name] = value
-	}
+	maps.Copy(env, r.table(member(block, "custom_vars")))
 	return env
 }
 

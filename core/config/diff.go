@@ -113,7 +113,7 @@ func (c *Config) snapshot(salt string) Snapshot {
 func (c *Config) settingValues() map[string]json.RawMessage {
 	values := map[string]json.RawMessage{}
 	for _, child := range c.root.Children() {
-		if !isSetting(child.Key) && fold(child.Key) != fold(serversKey) && !isRemark(child.Key) {
+		if !isSetting(child.Key) && fold(child.Key) != fold(serversKey) && !IsRemark(child.Key) {
 			values[child.Key] = child.JSON()
 		}
 	}
@@ -131,7 +131,7 @@ func (c *Config) settingValues() map[string]json.RawMessage {
 func (s Server) values() map[string]json.RawMessage {
 	values := map[string]json.RawMessage{}
 	for key, node := range entryValues(s.entry) {
-		if key != "name" && key != "disabled" && !isRemark(key) {
+		if key != "name" && key != "disabled" && !IsRemark(key) {
 			values[key] = node.JSON()
 		}
 	}

@@ -25,7 +25,7 @@ func AddServer(doc []byte, entry json.RawMessage) ([]byte, error) {
 	return edit(doc, entry, func(c *Config, entry *jsonc.Node) ([]byte, error) {
 		var r reader
 		s := r.server(entry, Server{})
-		if err := cmp.Or(r.err, s.checkAddress(), checkUnmasked(entry)); err != nil {
+		if err := cmp.Or(r.err, CheckName(s.Name), s.checkAddress(), checkUnmasked(entry)); err != nil {
 			return nil, err
 		}
 		if _, taken := c.Server(s.Name); taken {

@@ -29,17 +29,23 @@ func (s Server) Expand(keyring Keyring) (Server, error) {
 		maps.Copy(env, s.Env)
 		s.Env, s.sharedEnv = env, nil
 	}
-	s.Command, s.WorkingDir = expandHome(e.text(s.Command)), expandHome(e.text(s.WorkingDir))
-	s.Args, s.Env = mapList(s.Args, e.text), mapValues(s.Env, e.text)
-	s.URL, s.Headers = e.text(s.URL), mapValues(s.Headers, e.text)
-	if o := s.OAuth; o != nil {
-		s.OAuth = &OAuth{e.text(o.ClientID), e.text(o.ClientSecret), e.text(o.RedirectURI), mapList(o.Scopes, e.text), mapValues(o.ExtraParams, e.text)}
-	}
+	s = s.Rewrite(e.text)
+	s.Command, s.WorkingDir = expandHome(s.Command), expandHome(s.WorkingDir)
 	s.resolved = e.secrets
 	if err := e.err(); err != nil {
 		return s, err
 	}
 	return s, s.checkAddress()
+}
+
+// Rewrite returns the server with a change made to every value that may hold references.
+func (s Server) Rewrite(change func(string) string) Server {
+	s.Command, s.Args, s.Env, s.WorkingDir = change(s.Command), mapList(s.Args, change), mapValues(s.Env, change), change(s.WorkingDir)
+	s.URL, s.Headers = change(s.URL), mapValues(s.Headers, change)
+	if o := s.OAuth; o != nil {
+		s.OAuth = &OAuth{change(o.ClientID), change(o.ClientSecret), change(o.RedirectURI), mapList(o.Scopes, change), mapValues(o.ExtraParams, change)}
+	}
+	return s
 }
 
 func expandEnv(text string) (string, error) {

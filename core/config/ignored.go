@@ -16,13 +16,13 @@ var sections = []string{serversKey, "data_dir", "profiles", "environment", "dock
 func (c *Config) Ignored() (keys []string) {
 	for _, child := range c.root.Children() {
 		isSection := slices.ContainsFunc(sections, func(key string) bool { return fold(key) == fold(child.Key) })
-		if !isSection && !isSetting(child.Key) && !isRemark(child.Key) {
+		if !isSection && !isSetting(child.Key) && !IsRemark(child.Key) {
 			keys = append(keys, child.Key)
 		}
 	}
 	for _, s := range c.Servers {
 		for _, child := range s.entry.Children() {
-			if _, known := ServerKey(child.Key); !known && !isRemark(child.Key) {
+			if _, known := ServerKey(child.Key); !known && !IsRemark(child.Key) {
 				keys = append(keys, serversKey+"."+child.Key)
 			}
 		}

@@ -58,7 +58,7 @@ func checkRepeats(object *jsonc.Node, identity func(key string) string) error {
 	seen := make(map[string]*jsonc.Node, len(object.Children()))
 	for _, child := range object.Children() {
 		id := identity(child.Key)
-		if first := seen[id]; first != nil && string(first.JSON()) != string(child.JSON()) && !isRemark(child.Key) {
+		if first := seen[id]; first != nil && string(first.JSON()) != string(child.JSON()) && !IsRemark(child.Key) {
 			return child.Errorf("%q repeats %q with another value; remove one of them", child.Key, first.Key)
 		}
 		seen[id] = child
@@ -66,8 +66,8 @@ func checkRepeats(object *jsonc.Node, identity func(key string) string) error {
 	return nil
 }
 
-// isRemark recognises the keys that people use for comments where JSON has none.
-func isRemark(key string) bool {
+// IsRemark recognises the keys that people use for comments where JSON has none.
+func IsRemark(key string) bool {
 	return strings.HasPrefix(key, "//") || strings.HasPrefix(key, "#") || strings.HasPrefix(key, "$") ||
 		strings.HasPrefix(fold(key), "comment")
 }

@@ -48,6 +48,8 @@ type Server struct {
 	// The timeouts are the server's own, or else the settings'.
 	InitTimeout, CallTimeout time.Duration
 
+	// Isolated says that the file asks for a sandbox, which is a Problem.
+	Isolated bool
 	// Problem says why the server must stay stopped although it is enabled. It is usually empty.
 	Problem string
 
@@ -60,9 +62,11 @@ type Server struct {
 
 // OAuth is what a person knows in advance about signing in to a server.
 type OAuth struct {
-	ClientID, ClientSecret, RedirectURI string
-	Scopes                              []string
-	ExtraParams                         map[string]string
+	ClientID     string            `json:"client_id,omitempty"`
+	ClientSecret string            `json:"client_secret,omitempty"`
+	RedirectURI  string            `json:"redirect_uri,omitempty"`
+	Scopes       []string          `json:"scopes,omitempty"`
+	ExtraParams  map[string]string `json:"extra_params,omitempty"`
 }
 
 // Transport returns the way to reach the server. Without a protocol, a command comes before a URL.
@@ -137,99 +141,4 @@ func (s Server) checkAddress() error {
 		return fmt.Errorf("the protocol %q is not supported; use stdio, http or sse", s.Protocol)
 	}
 	return nil
-}
-
-// entryValues returns the members of a server's entry by our spelling of their keys.
-func entryValues(entry *jsonc.Node) map[string]*jsonc.Node {
-	values := make(map[string]*jsonc.Node, len(entry.Children()))
-	for _, child := range entry.Children() {
-		values[ourKey(child.Key)] = child
-	}
-	return values
-}
-
-// entryName is the key of an entry in the map form, and its "name" in the array form.
-func entryName(entry *jsonc.Node) string {
-	if entry.Key != "" {
-		return strings.TrimSpace(entry.Key)
-	}
-	return strings.TrimSpace(member(entry, "name").Text())
-}
-
-// server reads an entry. The timeouts of base apply where it has none.
-func (r *reader) server(entry *jsonc.Node, base Server) Server {
-	if entry.Kind() != jsonc.Object {
-		r.check(entry.Errorf("a server must be %s, not %s", jsonc.Object, entry.Kind()))
-		return Server{}
-	}
-	r.check(checkRepeats(entry, ourKey))
-	v := entryValues(entry)
-	s := Server{
-		Name: entryName(entry), Protocol: strings.ToLower(r.word(v["protocol"])),
-		Command: r.word(v["command"]), Args: r.list(v["args"], r.text), Env: r.table(v["env"]), WorkingDir: r.word(v["working_dir"]),
-		URL: r.word(v["url"]), Headers: r.table(v["headers"]), OAuth: r.oauth(v["oauth"]),
-		Enabled: r.truth(v["enabled"], true) && !r.truth(v["disabled"], false), Quarantined: r.truth(v["quarantined"], false),
-		EnabledTools: r.list(v["enabled_tools"], r.word), DisabledTools: r.list(v["disabled_tools"], r.word),
-		ToolRisks: r.risks(v["tool_risks"]), Environment: r.word(v["environment"]),
-		InitTimeout: r.duration(v["init_timeout"], base.InitTimeout), CallTimeout: r.duration(v["call_tool_timeout"], base.CallTimeout),
-		entry: entry,
-	}
-	if err := CheckName(s.Name); err != nil {
-		r.check(entry.Errorf("%v", err))
-	}
-	if s.Transport() == Stdio {
-		s.sharedEnv = base.sharedEnv
-	}
-	if err := s.checkAddress(); err != nil {
-		s.Problem = err.Error()
-	}
-	return s
-}
-
-func (r *reader) oauth(node *jsonc.Node) *OAuth {
-	if r.children(node, jsonc.Object) == nil {
-		return nil
-	}
-	return &OAuth{
-		ClientID: r.word(member(node, "client_id")), ClientSecret: r.word(member(node, "client_secret")),
-		RedirectURI: r.word(member(node, "redirect_uri")), Scopes: r.list(member(node, "scopes"), r.word),
-		ExtraParams: r.table(member(node, "extra_params")),
-	}
-}
-
-func (r *reader) risks(node *jsonc.Node) map[string]activity.Operation {
-	risks := map[string]activity.Operation{}
-	r.check(checkRepeats(node, strings.TrimSpace))
-	for _, tool := range r.children(node, jsonc.Object) {
-		var risk activity.Operation
-		if err := choice(&risk, activity.Operations...).set(tool.Text()); err != nil {
-			r.check(tool.Errorf("the risk of %q %v", tool.Key, err))
-		}
-		risks[strings.TrimSpace(tool.Key)] = risk
-	}
-	return risks
-}
-
-// isolationProblem keeps a server stopped that its owner believes to be confined.
-func (r *reader) isolationProblem(s Server, everyCommand bool) string {
-	const advice = ", and MCPProxy cannot isolate servers; run the command in a container yourself, or "
-	switch {
-	case r.isolates(member(s.entry, "isolation"), false):
-		return `"isolation" is enabled` + advice + `set "isolation": {"enabled": false} to run it unconfined`
-	case r.truth(member(s.entry, "sandboxEnabled"), false):
-		return `"sandboxEnabled" is set` + advice + `remove that key to run it unconfined`
-	case s.Transport() == Stdio && r.isolates(member(s.entry, "isolation"), everyCommand):
-		return `"docker_isolation" is enabled` + advice + `give this server "isolation": {"enabled": false} to run it unconfined`
-	}
-	return ""
-}
-
-func (r *reader) isolates(block *jsonc.Node, absent bool) bool {
-	if block.Kind() != jsonc.Object {
-		return r.truth(block, absent)
-	}
-	if mode := fold(r.word(member(block, "mode"))); mode != "" {
-		return mode != "none"
-	}
-	return r.truth(member(block, "enabled"), absent)
 }

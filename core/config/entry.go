@@ -1,0 +1,154 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/jsonc"
+)
+
+// ReadServer reads one entry of another file, whose top value is root. It does not check the name.
+func ReadServer(root, entry *jsonc.Node) (Server, error) {
+	var r reader
+	s := r.server(entry, Server{})
+	r.checkIsolation(&s, root)
+	return s, cmp.Or(r.err, s.checkAddress())
+}
+
+// Entry returns a server from ReadServer as an entry for AddServer.
+func (s Server) Entry() json.RawMessage {
+	var isolation json.RawMessage
+	if s.Isolated {
+		isolation = json.RawMessage(`{"enabled":true}`)
+	}
+	span := func(d time.Duration) string {
+		if d == 0 {
+			return ""
+		}
+		return d.String()
+	}
+	return jsonc.Encode(struct {
+		Name          string                        `json:"name"`
+		Protocol      string                        `json:"protocol,omitempty"`
+		Command       string                        `json:"command,omitempty"`
+		Args          []string                      `json:"args,omitempty"`
+		Env           map[string]string             `json:"env,omitempty"`
+		WorkingDir    string                        `json:"working_dir,omitempty"`
+		URL           string                        `json:"url,omitempty"`
+		Headers       map[string]string             `json:"headers,omitempty"`
+		OAuth         *OAuth                        `json:"oauth,omitempty"`
+		Enabled       bool                          `json:"enabled"`
+		Quarantined   bool                          `json:"quarantined,omitempty"`
+		EnabledTools  []string                      `json:"enabled_tools,omitempty"`
+		DisabledTools []string                      `json:"disabled_tools,omitempty"`
+		ToolRisks     map[string]activity.Operation `json:"tool_risks,omitempty"`
+		Environment   string                        `json:"environment,omitempty"`
+		InitTimeout   string                        `json:"init_timeout,omitempty"`
+		CallTimeout   string                        `json:"call_tool_timeout,omitempty"`
+		Isolation     json.RawMessage               `json:"isolation,omitempty"`
+	}{
+		s.Name, s.Protocol, s.Command, s.Args, s.Env, s.WorkingDir, s.URL, s.Headers, s.OAuth, s.Enabled, s.Quarantined,
+		s.EnabledTools, s.DisabledTools, s.ToolRisks, s.Environment, span(s.InitTimeout), span(s.CallTimeout), isolation,
+	})
+}
+
+// entryValues returns the members of a server's entry by our spelling of their keys.
+func entryValues(entry *jsonc.Node) map[string]*jsonc.Node {
+	values := make(map[string]*jsonc.Node, len(entry.Children()))
+	for _, child := range entry.Children() {
+		values[ourKey(child.Key)] = child
+	}
+	return values
+}
+
+// entryName is the key of an entry in the map form, and its "name" in the array form.
+func entryName(entry *jsonc.Node) string {
+	if entry.Key != "" {
+		return strings.TrimSpace(entry.Key)
+	}
+	return strings.TrimSpace(member(entry, "name").Text())
+}
+
+// server reads an entry. The timeouts of base apply where it has none.
+func (r *reader) server(entry *jsonc.Node, base Server) Server {
+	if entry.Kind() != jsonc.Object {
+		r.check(entry.Errorf("a server must be %s, not %s", jsonc.Object, entry.Kind()))
+		return Server{}
+	}
+	r.check(checkRepeats(entry, ourKey))
+	v := entryValues(entry)
+	s := Server{
+		Name: entryName(entry), Protocol: strings.ToLower(r.word(v["protocol"])),
+		Command: r.word(v["command"]), Args: r.list(v["args"], r.text), Env: r.table(v["env"]), WorkingDir: r.word(v["working_dir"]),
+		URL: r.word(v["url"]), Headers: r.table(v["headers"]), OAuth: r.oauth(v["oauth"]),
+		Enabled: r.truth(v["enabled"], true) && !r.truth(v["disabled"], false), Quarantined: r.truth(v["quarantined"], false),
+		EnabledTools: r.list(v["enabled_tools"], r.word), DisabledTools: r.list(v["disabled_tools"], r.word),
+		ToolRisks: r.risks(v["tool_risks"]), Environment: r.word(v["environment"]),
+		InitTimeout: r.duration(v["init_timeout"], base.InitTimeout), CallTimeout: r.duration(v["call_tool_timeout"], base.CallTimeout),
+		entry: entry,
+	}
+	if s.Transport() == Stdio {
+		s.sharedEnv = base.sharedEnv
+	}
+	if err := s.checkAddress(); err != nil {
+		s.Problem = err.Error()
+	}
+	return s
+}
+
+func (r *reader) oauth(node *jsonc.Node) *OAuth {
+	if r.children(node, jsonc.Object) == nil {
+		return nil
+	}
+	return &OAuth{
+		ClientID: r.word(member(node, "client_id")), ClientSecret: r.word(member(node, "client_secret")),
+		RedirectURI: r.word(member(node, "redirect_uri")), Scopes: r.list(member(node, "scopes"), r.word),
+		ExtraParams: r.table(member(node, "extra_params")),
+	}
+}
+
+func (r *reader) risks(node *jsonc.Node) map[string]activity.Operation {
+	risks := map[string]activity.Operation{}
+	r.check(checkRepeats(node, strings.TrimSpace))
+	for _, tool := range r.children(node, jsonc.Object) {
+		var risk activity.Operation
+		if err := choice(&risk, activity.Operations...).set(tool.Text()); err != nil {
+			r.check(tool.Errorf("the risk of %q %v", tool.Key, err))
+		}
+		risks[strings.TrimSpace(tool.Key)] = risk
+	}
+	return risks
+}
+
+// checkIsolation keeps a server stopped that its owner believes to be confined.
+func (r *reader) checkIsolation(s *Server, root *jsonc.Node) {
+	if problem := r.isolationProblem(*s, r.isolates(member(root, "docker_isolation"), false)); problem != "" {
+		s.Isolated, s.Problem = true, problem
+	}
+}
+
+func (r *reader) isolationProblem(s Server, everyCommand bool) string {
+	const advice = ", and MCPProxy cannot isolate servers; run the command in a container yourself, or "
+	switch {
+	case r.isolates(member(s.entry, "isolation"), false):
+		return `"isolation" is enabled` + advice + `set "isolation": {"enabled": false} to run it unconfined`
+	case r.truth(member(s.entry, "sandboxEnabled"), false):
+		return `"sandboxEnabled" is set` + advice + `remove that key to run it unconfined`
+	case s.Transport() == Stdio && r.isolates(member(s.entry, "isolation"), everyCommand):
+		return `"docker_isolation" is enabled` + advice + `give this server "isolation": {"enabled": false} to run it unconfined`
+	}
+	return ""
+}
+
+func (r *reader) isolates(block *jsonc.Node, absent bool) bool {
+	if block.Kind() != jsonc.Object {
+		return r.truth(block, absent)
+	}
+	if mode := fold(r.word(member(block, "mode"))); mode != "" {
+		return mode != "none"
+	}
+	return r.truth(member(block, "enabled"), absent)
+}
