@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/bridge"
+	"mcpproxy/tray/supervisor"
+)
+
+const tokenVariable = "MCPPROXY_TOKEN"
+
+func init() { register("", newStdio) }
+
+func newStdio(c *cli) *cobra.Command {
+	var options bridge.Options
+	cmd := &cobra.Command{
+		Use:   "stdio",
+		Short: "Speak MCP on standard input and output, for clients that launch a command",
+		Long: "Speak MCP on standard input and output, for AI clients that launch a command.\n\n" +
+			"It starts MCPProxy if that is not running, and carries on when it restarts. The client is known\n" +
+			"by the token in " + tokenVariable + ", which `mcpproxy connect` sets up; without one it acts as the owner.",
+		Example: "  mcpproxy stdio --client claude-desktop\n  mcpproxy stdio --server github",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			token, set := os.LookupEnv(tokenVariable)
+			options.Token = strings.TrimSpace(token)
+			// A token that was meant to restrict the client must not give way to the owner's rights.
+			if set && (options.Token == "" || strings.ContainsFunc(options.Token, unicode.IsControl)) {
+				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", tokenVariable)
+			}
+			// A core started from here serves every client, and should not inherit this one's token.
+			if err := os.Unsetenv(tokenVariable); err != nil {
+				return err
+			}
+			options.Core, options.StartCore = c.running(), c.launchCore
+			return bridge.Run(cmd.Context(), os.Stdin, os.Stdout, options)
+		},
+	}
+	cmd.Flags().StringVar(&options.Server, "server", "", "show this one server exactly as it is, in place of MCPProxy's own tools")
+	cmd.Flags().StringVar(&options.ClientName, "client", "", "the client's name in the activity log (default: the name it gives)")
+	return cmd
+}
+
+// launchCore starts a core that outlives this command.
+func (c *cli) launchCore(ctx context.Context) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return supervisor.Launch(ctx, supervisor.Options{Program: program, ConfigPath: c.configPath, Dir: c.dir, Client: c.running()})
+}
