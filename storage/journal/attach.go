@@ -11,6 +11,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
+// maxNoted is how many problems a record lists.
+const maxNoted = 20
+
 func (j *Journal) adopt(t *tail) {
 	j.last, j.synced, j.chain, j.sealed = t.last, t.last, t.chain, t.sealed
 	j.running, j.damage = t.running, t.Problems
@@ -71,7 +74,7 @@ func (j *Journal) takeOver() (err error) {
 	}
 	if found := t.Problems[t.noted:]; len(found) > 0 {
 		slog.Error("the audit journal is damaged", "problem", found[0].Message)
-		return j.note(KindDamaged, &Control{Problems: found[:min(len(found), 20)]})
+		return j.note(KindDamaged, &Control{Problems: found[:min(len(found), maxNoted)]})
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ type Checkpoint struct {
 	Seq       uint64    `json:"seq,omitzero"`
 	Timestamp time.Time `json:"timestamp,omitzero"`
 	Kind      Kind      `json:"kind"`
-	Version   int       `json:"version"`
+	Format    int       `json:"format"`
 	Range
 	// Chain covers every line before the checkpoint.
 	Chain string `json:"chain"`

@@ -129,8 +129,8 @@ func (f *follower) checkpoint(c Checkpoint, line Line) {
 	f.number(c.Seq)
 	covered := Range{f.sealed.Seq + 1, c.Seq - 1}
 	switch {
-	case c.Version != formatVersion:
-		f.Add(c.Seq, ProblemUnreadable, "checkpoint %d has format %d and this program reads format %d", c.Seq, c.Version, formatVersion)
+	case c.Format != formatVersion:
+		f.Add(c.Seq, ProblemUnreadable, "checkpoint %d has format %d and this program reads format %d", c.Seq, c.Format, formatVersion)
 	case !f.anchored:
 	case c.Range != covered:
 		f.Add(c.Seq, ProblemRange, "checkpoint %d covers %s, not the %s since the checkpoint before it", c.Seq, c.Range, covered)

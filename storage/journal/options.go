@@ -60,3 +60,9 @@ func positiveVariable(name string, otherwise int64) (int64, error) {
 	}
 	return value, nil
 }
+
+// VerifyOptions returns what verifies a data folder's own journal.
+func (o Options) VerifyOptions() (VerifyOptions, error) {
+	keys, err := o.PublicKeys()
+	return VerifyOptions{Dir: o.Dir, ExportDir: o.ExportDir, Keys: keys}, err
+}

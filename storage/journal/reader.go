@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sort"
+	"time"
 )
 
 // Progress is told how many of a job's bytes on disk have been read.
@@ -210,9 +211,12 @@ func (m meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Records yields the records from the given sequence number on, without checkpoints and without a torn
-// last line. After a line that it cannot read it yields an error, and goes on.
-// When want is not nil, it decodes only the lines whose time and kind pass it.
+// ErrTorn is half a line at the end of the journal.
+var ErrTorn = errors.New("the journal ends in half a line, as a crash leaves it; the next start of the core sets it aside")
+
+// Records yields the records from the given sequence number on, without checkpoints.
+// After a line that it cannot read it yields an error, and goes on.
+// When want is not nil it sees the time and kind of every line, and only those that it passes are decoded.
 func (r *Reader) Records(from uint64, want func(timestamp, kind []byte) bool) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		var last uint64
@@ -222,8 +226,11 @@ func (r *Reader) Records(from uint64, want func(timestamp, kind []byte) bool) it
 			switch {
 			case err != nil:
 			case !line.Whole():
-				continue
-			case len(kind) > 0 && (string(kind) == string(KindCheckpoint) || want != nil && !want(timestamp, kind)):
+				if r.grown() {
+					continue
+				}
+				err = fmt.Errorf("after record %d, %w", last, ErrTorn)
+			case len(kind) > 0 && (want != nil && !want(timestamp, kind) || string(kind) == string(KindCheckpoint)):
 				last = seq
 				continue
 			default:
@@ -239,3 +246,12 @@ func (r *Reader) Records(from uint64, want func(timestamp, kind []byte) bool) it
 		}
 	}
 }
+
+// grown reports whether a core has written since the Reader was opened, so that half a line was only under way.
+func (r *Reader) grown() bool {
+	info, err := r.live.Stat()
+	return err == nil && info.Size() > r.liveBytes
+}
+
+// FormatTime writes a time as lines do, so that times compare as text.
+func FormatTime(t time.Time) string { return t.UTC().Format(timeLayout) }

@@ -59,15 +59,17 @@ const (
 
 // The upkeep of the journal and of the activity log.
 const (
-	KindCheckpoint      Kind = "checkpoint"
-	KindRecovered       Kind = "journal_recovered"
-	KindDamaged         Kind = "journal_damaged"
-	KindPruned          Kind = "journal_pruned"
-	KindKeyChanged      Kind = "journal_key_changed"
-	KindActivityRebuilt Kind = "activity_rebuilt"
-	KindActivityErased  Kind = "activity_erased"
-	KindActivityRetired Kind = "activity_retired"
-	KindActivityReset   Kind = "activity_reset"
+	KindCheckpoint       Kind = "checkpoint"
+	KindRecovered        Kind = "journal_recovered"
+	KindDamaged          Kind = "journal_damaged"
+	KindPruned           Kind = "journal_pruned"
+	KindKeyChanged       Kind = "journal_key_changed"
+	KindActivityRebuilt  Kind = "activity_rebuilt"
+	KindActivityErased   Kind = "activity_erased"
+	KindActivityRetired  Kind = "activity_retired"
+	KindActivityReset    Kind = "activity_reset"
+	KindActivityImported Kind = "activity_imported"
+	KindImportAbandoned  Kind = "activity_import_abandoned"
 )
 
 // Kinds lists every kind but the checkpoint.
@@ -80,7 +82,7 @@ var Kinds = []Kind{
 	KindCallProposal, KindCallApproval, KindCallRejection, KindCallConsumption, KindCallApplication,
 	KindSystemStart, KindSystemStop, KindConfigChange, KindServerChange, KindQuarantineChange,
 	KindRecovered, KindDamaged, KindPruned, KindKeyChanged,
-	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset,
+	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported, KindImportAbandoned,
 }
 
 // Record is one line of the journal. Each kind uses some of the fields.

@@ -90,7 +90,7 @@ func (j *Journal) exportFailed(err error) {
 // seal appends a checkpoint. An export folder that fails does not stop the journal.
 func (j *Journal) seal() error {
 	checkpoint := Checkpoint{
-		Seq: j.last + 1, Timestamp: time.Now().UTC(), Kind: KindCheckpoint, Version: formatVersion,
+		Seq: j.last + 1, Timestamp: time.Now().UTC(), Kind: KindCheckpoint, Format: formatVersion,
 		Range: Range{j.sealed.Seq + 1, j.last}, Chain: j.chain.String(),
 		Running: j.running, KeyID: publicHalf(j.key).ID(),
 	}

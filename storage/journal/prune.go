@@ -1,0 +1,161 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+)
+
+// ErrPruneDamaged stops a prune that would remove the evidence of a problem.
+var ErrPruneDamaged = errors.New("the records to prune do not verify")
+
+// Pruned is what a prune removed. It is zero when nothing was old enough.
+type Pruned struct {
+	Range
+	// MarkerSeq is the signed record that says so.
+	MarkerSeq uint64
+}
+
+// Prune removes the records written before a time, up to the last checkpoint that has only such records
+// before it. That checkpoint stays, to anchor the chain. by says who asked. With force it removes records
+// that do not verify too, and the marker lists their problems.
+func (j *Journal) Prune(ctx context.Context, before time.Time, force bool, by Record) (Pruned, error) {
+	j.archiving.Lock()
+	defer j.archiving.Unlock()
+	if err := j.Seal(); err != nil {
+		return Pruned{}, err
+	}
+	first, anchor, err := j.findAnchor(ctx, before)
+	if err != nil || anchor <= first {
+		return Pruned{}, err
+	}
+	problems, err := j.problemsUpTo(ctx, anchor)
+	if err != nil {
+		return Pruned{}, err
+	}
+	if len(problems) > 0 && !force {
+		return Pruned{}, fmt.Errorf("%w: %s", ErrPruneDamaged, problems[0].Message)
+	}
+	by.Kind = KindPruned
+	by.Control = &Control{ThroughSeq: anchor - 1, Before: before.UTC(), Problems: problems[:min(len(problems), maxNoted)]}
+	marker, err := j.markPruned(Encode(&by), anchor)
+	if err != nil {
+		return Pruned{}, err
+	}
+	return Pruned{Range{first, anchor - 1}, marker}, cmp.Or(j.dropSegments(anchor), j.dropExports(anchor))
+}
+
+func (j *Journal) findAnchor(ctx context.Context, before time.Time) (first, anchor uint64, err error) {
+	reader, err := NewReader(ctx, j.options.Dir)
+	if err != nil {
+		return 0, 0, ignoreMissing(err)
+	}
+	defer reader.Close()
+	// A recovery needs the intents of calls that are still under way.
+	limit, needed := FormatTime(before), j.State().ReplayFrom
+	for line := range reader.Lines(0) {
+		seq, timestamp, kind := line.Head()
+		first = cmp.Or(first, seq)
+		if string(kind) == string(KindCheckpoint) && line.Whole() {
+			anchor = seq
+		} else if len(kind) > 0 && (string(timestamp) >= limit || seq >= needed) {
+			break
+		}
+	}
+	return first, anchor, ctx.Err()
+}
+
+func (j *Journal) problemsUpTo(ctx context.Context, seq uint64) ([]Problem, error) {
+	options, err := j.options.VerifyOptions()
+	if err != nil {
+		return nil, err
+	}
+	report, err := Verify(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(report.Problems, func(p Problem) bool { return p.Seq > seq }), nil
+}
+
+// markPruned writes the marker with a checkpoint right behind it, and gets the anchor out of the live file.
+func (j *Journal) markPruned(marker Entry, anchor uint64) (seq uint64, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.awaitIdle()
+	if err := j.ready(); err != nil {
+		return 0, err
+	}
+	if err := j.append(marker); err != nil {
+		return 0, err
+	}
+	seq, seal := j.last, j.seal
+	if anchor > j.liveFirst {
+		seal = j.rotate
+	}
+	if err := seal(); err != nil {
+		return 0, err
+	}
+	j.damage = slices.DeleteFunc(j.damage, func(p Problem) bool { return p.Seq < anchor })
+	return seq, j.settle()
+}
+
+// dropSegments works from the oldest on, so that the journal verifies wherever a crash stops it.
+func (j *Journal) dropSegments(anchor uint64) error {
+	reader, err := NewReader(context.Background(), j.options.Dir)
+	if err != nil {
+		return err
+	}
+	firsts := append(reader.segments, reader.seqAt(0))
+	reader.Close()
+	for i, first := range firsts[:len(firsts)-1] {
+		path := segmentPath(j.options.Dir, first)
+		if firsts[i+1] <= anchor {
+			err = cmp.Or(ignoreMissing(os.Remove(path+compressedSuffix)), ignoreMissing(os.Remove(path)))
+		} else if first < anchor {
+			err = reader.shortenSegment(first, anchor)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return syncDir(j.options.Dir)
+}
+
+func (r *Reader) shortenSegment(first, anchor uint64) error {
+	err := writeCompressed(r.dir, first, func(w io.Writer) (err error) {
+		reached := false
+		r.readSegment(first, func(line Line, readErr error) bool {
+			reached = reached || line.Seq() == anchor && line.Is(KindCheckpoint)
+			if err = readErr; err == nil && reached {
+				_, err = w.Write(line)
+			}
+			return err == nil
+		})
+		if err == nil && !reached {
+			err = fmt.Errorf("checkpoint %d is not in the segment that its number points to", anchor)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := ignoreMissing(os.Remove(segmentPath(r.dir, first))); err != nil {
+		return err
+	}
+	return os.Rename(segmentPath(r.dir, first)+compressedSuffix, segmentPath(r.dir, anchor)+compressedSuffix)
+}
+
+func (j *Journal) dropExports(anchor uint64) error {
+	published, _, err := listExports(j.options.ExportDir)
+	for _, seq := range published {
+		if seq < anchor {
+			err = cmp.Or(err, os.Remove(exportPath(j.options.ExportDir, seq)))
+		}
+	}
+	return err
+}

@@ -1,0 +1,200 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+)
+
+// ErrNoJournal is a folder with no journal, and no exported checkpoint to say that there was one.
+var ErrNoJournal = errors.New("there is no " + LiveFile)
+
+// maxNotes keeps a long history of crashes from burying the verdict.
+const maxNotes = 20
+
+// VerifyOptions says what to verify, and against what.
+type VerifyOptions struct {
+	Dir string
+	// ExportDir holds the exported checkpoints. Without it a cut tail cannot be seen.
+	ExportDir string
+	Keys      []PublicKey
+	Progress  Progress
+}
+
+// Report is the result of verifying a journal.
+type Report struct {
+	OK bool `json:"ok"`
+	// Records includes the checkpoints.
+	Records     uint64 `json:"records"`
+	FirstSeq    uint64 `json:"first_seq"`
+	LastSeq     uint64 `json:"last_seq"`
+	Checkpoints int    `json:"checkpoints"`
+	// ExportsMatched counts the checkpoints that equal their exported copies.
+	ExportsMatched int       `json:"exports_matched"`
+	SealedSeq      uint64    `json:"last_checkpoint_seq"`
+	SealedAt       time.Time `json:"last_checkpoint_at,omitzero"`
+	// Unsealed counts the records after the last checkpoint, which nothing vouches for yet.
+	Unsealed  uint64   `json:"unsealed_records"`
+	TornBytes int      `json:"torn_bytes,omitzero"`
+	KeyIDs    []string `json:"key_ids"`
+	Findings
+	// Notes are facts that a reader should know, and that are not problems.
+	Notes []string `json:"notes"`
+}
+
+type verifier struct {
+	follower
+	report  Report
+	keys    map[string]PublicKey
+	exports *exportSet
+	// marker is a journal_pruned record on the line before. It counts only if a checkpoint follows at once:
+	// one that a forger appends gets a journal_recovered record behind it instead.
+	marker, pruned *Record
+	startsSealed   bool
+	recoveries     []string
+}
+
+// Verify checks a journal, or a copy of one, and needs no running core.
+// The error is for a check that could not be made; what the check finds is in the report.
+func Verify(ctx context.Context, options VerifyOptions) (*Report, error) {
+	v := &verifier{follower: newFollower(), keys: map[string]PublicKey{}}
+	for _, key := range options.Keys {
+		v.keys[key.ID()] = key
+	}
+	// Copies are listed first, so that a running core cannot get one ahead of the journal that we read.
+	var err error
+	if v.exports, err = readExportSet(options.ExportDir, &v.Findings); err != nil {
+		return nil, err
+	}
+	reader, err := NewReader(ctx, options.Dir)
+	switch {
+	case err == nil:
+		defer reader.Close()
+		reader.Progress = options.Progress
+		for line, err := range reader.Lines(0) {
+			v.take(line, err)
+		}
+	case !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	case len(v.exports.copies) == 0:
+		return nil, fmt.Errorf("%w in %s", ErrNoJournal, options.Dir)
+	}
+	return v.conclude(), ctx.Err()
+}
+
+func (v *verifier) take(line Line, err error) {
+	if err != nil {
+		v.Add(v.last+1, ProblemUnreadable, "after record %d: %v", v.last, err)
+		return
+	}
+	marker := v.marker
+	v.marker = nil
+	kind := v.step(line)
+	if line.Whole() {
+		v.report.Records++
+	}
+	switch string(kind) {
+	case string(KindCheckpoint):
+		v.report.Checkpoints++
+		v.startsSealed = v.startsSealed || v.report.Records == 1
+		v.checkSignature(line)
+		if v.exports.match(v.sealed.Seq, line, &v.Findings) {
+			v.report.ExportsMatched++
+		}
+		v.pruned = cmp.Or(marker, v.pruned)
+	case string(KindPruned), string(KindRecovered), string(KindDamaged):
+		if record, err := line.Record(); err == nil && record.Control != nil {
+			v.upkeep(record)
+		}
+	}
+}
+
+func (v *verifier) checkSignature(line Line) {
+	c := v.sealed
+	key, known := v.keys[c.KeyID]
+	seen := slices.Contains(v.report.KeyIDs, c.KeyID)
+	if !seen && len(v.report.KeyIDs) < maxListed {
+		v.report.KeyIDs = append(v.report.KeyIDs, c.KeyID)
+	}
+	switch {
+	case !known && !seen:
+		v.Add(c.Seq, ProblemUnknownKey, "checkpoint %d is the first signed by key %q, which is not among the keys given", c.Seq, c.KeyID)
+	case known && !line.signedBy(key):
+		v.Add(c.Seq, ProblemSignature, "the signature of checkpoint %d does not verify with key %s", c.Seq, c.KeyID)
+	}
+}
+
+func (v *verifier) upkeep(record *Record) {
+	switch record.Kind {
+	case KindPruned:
+		v.marker = record
+	case KindDamaged:
+		found := Problem{Message: "no details"}
+		if len(record.Problems) > 0 {
+			found = record.Problems[0]
+		}
+		v.Add(record.Seq, ProblemDamageNoted, "record %d says that the core found the journal damaged: %s", record.Seq, found.Message)
+	case KindRecovered:
+		note := fmt.Appendf(nil, "Record %d follows a crash", record.Seq)
+		if record.Unsealed != (Range{}) {
+			note = fmt.Appendf(note, "; %s had not been sealed", record.Unsealed)
+		}
+		if record.Torn != nil {
+			note = fmt.Appendf(note, "; half a line was set aside in %s", record.Torn.File)
+		}
+		if record.Reason != "" {
+			note = fmt.Appendf(note, "; %s", record.Reason)
+		}
+		v.recoveries = append(v.recoveries, string(note)+".")
+	}
+}
+
+func (v *verifier) conclude() *Report {
+	v.end()
+	v.checkStart()
+	v.exports.checkUnmatched(Range{v.first, v.last}, &v.Findings)
+	r := &v.report
+	r.FirstSeq, r.LastSeq, r.SealedSeq, r.SealedAt = v.first, v.last, v.sealed.Seq, v.sealed.Timestamp
+	if older := len(v.recoveries) - maxNotes; older > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d earlier crashes are not listed here.", older))
+	}
+	r.Notes = append(r.Notes, v.recoveries[max(0, len(v.recoveries)-maxNotes):]...)
+	if tail := v.unsealed(); tail != (Range{}) {
+		r.Unsealed = tail.Last - tail.First + 1
+		r.Notes = append(r.Notes, fmt.Sprintf("The tail is unsealed: no checkpoint covers the last %d (%s) yet.", r.Unsealed, tail))
+	}
+	if r.TornBytes = len(v.torn); r.TornBytes > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("The journal ends in half a line of %d bytes, as a crash leaves it.", r.TornBytes))
+	}
+	if v.exports.dir == "" {
+		r.Notes = append(r.Notes, "No exported checkpoints were given, so a journal cut at its end would pass.")
+	}
+	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.Seq, b.Seq) })
+	r.Findings, r.OK = v.Findings, len(v.Problems) == 0
+	r.Problems, r.Notes, r.KeyIDs = append([]Problem{}, r.Problems...), append([]string{}, r.Notes...), append([]string{}, r.KeyIDs...)
+	return r
+}
+
+// checkStart requires a signed marker for whatever is missing before the first record.
+func (v *verifier) checkStart() {
+	if v.first <= 1 {
+		return
+	}
+	var through uint64
+	if m := v.pruned; m != nil {
+		through = m.ThroughSeq
+		note := fmt.Sprintf("Records up to %d were pruned on %s, as record %d says.", through, m.Timestamp.Format(time.DateOnly), m.Seq)
+		if len(m.Problems) > 0 {
+			note += " They had problems: " + m.Problems[0].Message + "."
+		}
+		v.report.Notes = append(v.report.Notes, note)
+	}
+	if v.first > through+1 || v.first == through+1 && !v.startsSealed {
+		v.Add(through+1, ProblemMissing, "%s: missing from the start, and no signed marker accounts for that",
+			Range{through + 1, max(v.first-1, through+1)})
+	}
+}
