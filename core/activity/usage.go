@@ -116,6 +116,11 @@ func (t *Tally) Add(other Tally) {
 	t.Errors += other.Errors
 }
 
+// Times returns n times the tally.
+func (t Tally) Times(n int) Tally {
+	return Tally{n * t.Calls, n * t.Allowed, n * t.Denied, n * t.Held, n * t.Errors}
+}
+
 // Ratio is part/whole, and zero when there is no whole.
 func Ratio[N int | int64](part N, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 
@@ -168,6 +173,21 @@ const (
 
 // UsageSorts lists every ranking.
 var UsageSorts = []UsageSort{ByCalls, ByErrors, ByErrorRate, ByP50, ByP95}
+
+// Figure returns the value that a ranking goes by.
+func (g *UsageGroup) Figure(sort UsageSort) float64 {
+	switch sort {
+	case ByErrors:
+		return float64(g.Errors)
+	case ByErrorRate:
+		return g.ErrorRate
+	case ByP50:
+		return float64(g.P50Ms)
+	case ByP95:
+		return float64(g.P95Ms)
+	}
+	return float64(g.Calls)
+}
 
 // DefaultTop is how many groups of each sort a usage report holds unless told otherwise.
 const DefaultTop = 20

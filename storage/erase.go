@@ -1,0 +1,82 @@
+package storage
+
+import (
+	"bytes"
+	"fmt"
+
+	"mcpproxy/core/activity"
+)
+
+// Erase removes a row's arguments and response, and overwrites every copy of them in the file.
+// It returns ErrNotFound for an unknown ID.
+func (s *Store) Erase(id string) error {
+	row, err := s.Get(id)
+	if err != nil {
+		return err
+	}
+	err = s.healing(func() error {
+		s.upkeep.Lock() // A rebuild under way would keep a copy.
+		defer s.upkeep.Unlock()
+		if err := s.dropPayload(row.Seq); err != nil {
+			return err
+		}
+		return s.wipeFreePages()
+	})
+	if err != nil {
+		return fmt.Errorf("erase from the activity log %s: %w", s.path, err)
+	}
+	return nil
+}
+
+func (s *Store) dropPayload(seq uint64) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
+		next.wipePending = true
+		b := next.holder(seq)
+		if b == nil { // Retention came first.
+			return nil, nil
+		}
+		rows := t.readBlock(b.first)
+		row := &rows[seq-b.first]
+		row.Arguments, row.Response, row.PayloadState = nil, "", activity.PayloadErased
+		return []storedBlock{encodeBlock(rows, b.imported)}, nil
+	})
+}
+
+// wipeFreePages zeroes all of the file that bbolt does not use. It copies a page to change it,
+// so old versions of a block may lie in any free page.
+func (s *Store) wipeFreePages() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	// Readers that began before the last commit may be on pages that are free now.
+	s.reading.Lock()
+	info, err := s.file.handle.Stat()
+	s.reading.Unlock()
+	if err != nil {
+		return err
+	}
+	return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
+		pageSize := int64(s.file.db.Info().PageSize)
+		found, zeros := make([]byte, pageSize), make([]byte, pageSize)
+		for id := int64(0); (id+1)*pageSize <= info.Size(); id++ {
+			t.touched()
+			page, err := t.tx.Page(int(id)) // It is nil beyond the last page ever committed.
+			if page != nil && page.Type != "free" {
+				id += int64(page.OverflowCount)
+				continue
+			}
+			if err == nil {
+				_, err = s.file.handle.ReadAt(found, id*pageSize)
+			}
+			if err == nil && !bytes.Equal(found, zeros) {
+				_, err = s.file.handle.WriteAt(zeros, id*pageSize)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		next.wipePending = false
+		return nil, s.file.handle.Sync()
+	})
+}
