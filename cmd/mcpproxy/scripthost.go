@@ -1,0 +1,18 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/script"
+)
+
+func init() { register("", newScriptHostCommand) }
+
+// newScriptHostCommand is the child process of code_execution. It has no home folder to prepare.
+func newScriptHostCommand(*cli) *cobra.Command {
+	return &cobra.Command{
+		Use: script.HostCommand, Hidden: true,
+		PersistentPreRun: func(*cobra.Command, []string) {},
+		Run:              func(*cobra.Command, []string) { script.Host() },
+	}
+}
