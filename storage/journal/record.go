@@ -69,7 +69,6 @@ const (
 	KindActivityRetired  Kind = "activity_retired"
 	KindActivityReset    Kind = "activity_reset"
 	KindActivityImported Kind = "activity_imported"
-	KindImportAbandoned  Kind = "activity_import_abandoned"
 )
 
 // Kinds lists every kind but the checkpoint.
@@ -82,7 +81,7 @@ var Kinds = []Kind{
 	KindCallProposal, KindCallApproval, KindCallRejection, KindCallConsumption, KindCallApplication,
 	KindSystemStart, KindSystemStop, KindConfigChange, KindServerChange, KindQuarantineChange,
 	KindRecovered, KindDamaged, KindPruned, KindKeyChanged,
-	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported, KindImportAbandoned,
+	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported,
 }
 
 // Record is one line of the journal. Each kind uses some of the fields.

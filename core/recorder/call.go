@@ -1,0 +1,226 @@
+package recorder
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/events"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/mcp"
+	"mcpproxy/storage/journal"
+)
+
+// Call is a call to a tool. The Recorder copies what it keeps.
+type Call struct {
+	identity.Actor
+	RequestID, ParentID       string
+	Server, Tool, Environment string
+	// Variant is the call_tool_* that the call came through, if any. It gets a row of its own.
+	Variant   string
+	Risk      activity.Operation
+	Intent    activity.Intent
+	Arguments json.RawMessage
+	// Started is the present moment when left zero.
+	Started time.Time
+	// Admission's zero Decision allows.
+	journal.Admission
+
+	// row is what every row of the call starts from: capped, and free of secrets.
+	row                   activity.Record
+	clientName, version   string
+	intentSeq, outcomeSeq uint64
+}
+
+// IntentSeq is the call's intent in the journal, after Begin or Refuse.
+func (c *Call) IntentSeq() uint64 { return c.intentSeq }
+
+// OutcomeSeq is the call's outcome in the journal, after Finish.
+func (c *Call) OutcomeSeq() uint64 { return c.outcomeSeq }
+
+// Outcome is how a call ended.
+type Outcome struct {
+	Status activity.Status
+	// Code labels anything but a plain success or error, as the reply's _meta.code does.
+	Code string
+	// Result and Error go to the activity log only.
+	Result json.RawMessage
+	Error  string
+	journal.Effects
+}
+
+// Begin journals a call's intent, and waits for the disk unless the call only reads.
+// After an error the call must not be sent, and needs no further recording.
+func (r *Recorder) Begin(c *Call) error {
+	r.prepare(c)
+	c.Decision.Effect = cmp.Or(c.Decision.Effect, journal.Allow)
+	intent := &event{record: c.record(journal.KindIntent)}
+	write := r.commit
+	if c.Risk == activity.OperationRead {
+		write = r.write
+	}
+	err := r.digestArguments(c, &intent.record)
+	if err == nil {
+		c.intentSeq, err = write(intent)
+	}
+	if err != nil {
+		r.abandon(c, err)
+		return err
+	}
+	if r.hub.Wants(events.CallStarted) {
+		started := c.row
+		started.Type, started.Timestamp = activity.TypeToolCall, c.Started.UTC()
+		r.hub.Publish(events.CallStarted, started)
+	}
+	return nil
+}
+
+// abandon leaves word of a call that could not be recorded, for when the disk has recovered.
+func (r *Recorder) abandon(c *Call, cause error) {
+	o := Outcome{Status: activity.StatusRejected, Code: journal.OutcomeAuditUnavailable, Error: "The call was not sent: " + cause.Error()}
+	if c.intentSeq != 0 {
+		_ = r.Finish(c, o)
+	} else {
+		_ = r.Refuse(c, o)
+	}
+}
+
+// Finish records the outcome of a call that Begin let through.
+// After an error the outcome is kept, and written when the disk has recovered.
+func (r *Recorder) Finish(c *Call, o Outcome) (err error) {
+	e := r.conclude(c, o, journal.KindOutcome, activity.TypeToolCall)
+	e.record.IntentSeq = c.intentSeq
+	c.outcomeSeq, err = r.write(e)
+	return err
+}
+
+// Refuse records a call that is denied or held, in place of Begin and Finish.
+func (r *Recorder) Refuse(c *Call, o Outcome) (err error) {
+	r.prepare(c)
+	if c.Decision.Effect == "" || c.Decision.Effect == journal.Allow {
+		c.Decision = journal.Decision{Effect: journal.Deny, PolicyVersion: c.Decision.PolicyVersion, Reason: o.Code}
+		if o.Status == activity.StatusHeld {
+			c.Decision.Effect = journal.RequireApproval
+		}
+	}
+	o.Status = cmp.Or(o.Status, activity.StatusBlocked)
+	e := r.conclude(c, o, journal.KindIntent, activity.TypePolicyDecision)
+	digestErr := r.digestArguments(c, &e.record)
+	c.intentSeq, err = r.write(e)
+	return cmp.Or(err, digestErr)
+}
+
+// Internal records a call to the built-in tool c.Tool. c.Server is its target, if it has one.
+func (r *Recorder) Internal(c *Call, o Outcome) error {
+	r.prepare(c)
+	_, err := r.write(r.conclude(c, o, journal.KindInternalCall, activity.TypeInternalToolCall))
+	return err
+}
+
+// prepare cuts and redacts what the caller supplied.
+func (r *Recorder) prepare(c *Call) {
+	if c.Started.IsZero() {
+		c.Started = time.Now()
+	}
+	if c.RequestID == "" {
+		c.RequestID = NewRequestID()
+	}
+	s := r.newScrubber()
+	actor := c.Actor
+	actor.ClientName = s.name(c.ClientName)
+	c.clientName, c.version = actor.ClientName, s.name(c.ClientVersion)
+	c.row = activity.Record{
+		Source: c.Source, Client: actor.Client(), SessionID: cut(c.SessionID, maxName),
+		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.RequestID, ParentID: c.ParentID,
+		Intent: activity.Intent{
+			Operation: c.Intent.Operation, Sensitivity: s.name(c.Intent.Sensitivity), Reason: s.text(c.Intent.Reason, maxReason),
+		},
+		RequestBytes: len(c.Arguments),
+	}
+	c.row.Arguments, c.row.ArgumentsTruncated = s.arguments(c.Arguments)
+	c.row.Sensitive = s.found
+}
+
+func (r *Recorder) digestArguments(c *Call, intent *journal.Record) (err error) {
+	intent.ArgumentsDigest, err = r.Digest(c.row.Arguments)
+	return err
+}
+
+func (c *Call) record(kind journal.Kind) journal.Record {
+	record := journal.Record{
+		Kind: kind, RequestID: c.RequestID, ParentID: c.ParentID, SessionID: c.row.SessionID,
+		Principal: c.Principal, Via: c.Source, ClientName: c.clientName, Admission: c.Admission,
+		Action: journal.Action{
+			Tool: c.row.ToolName, Vendor: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, Variant: c.Variant,
+		},
+	}
+	record.Model = cut(c.Model, maxName)
+	return record
+}
+
+// conclude builds the record and the rows that end a call.
+func (r *Recorder) conclude(c *Call, o Outcome, kind journal.Kind, rowType activity.Type) *event {
+	now, s := time.Now(), r.newScrubber()
+	e := &event{record: c.record(kind), happened: true, rows: make([]activity.Record, 1, 2)}
+	e.record.Status, e.record.Outcome, e.record.Effects = o.Status, cmp.Or(o.Code, string(o.Status)), o.Effects
+	if rowType != activity.TypePolicyDecision {
+		e.record.DurationMs = new(now.Sub(c.Started).Milliseconds())
+	}
+
+	row := &e.rows[0]
+	*row = c.row
+	row.ID, row.Type, row.Timestamp, row.Status = NewRequestID(), rowType, now.UTC(), o.Status
+	row.DurationMs, row.ErrorMessage = e.record.DurationMs, s.text(o.Error, maxError)
+	row.ResponseBytes = len(o.Result)
+	row.Response, row.ResponseTruncated = s.response(o.Result)
+	row.Sensitive = row.Sensitive || s.found
+	describe(row, &e.record, c.version)
+
+	if c.Variant != "" && rowType != activity.TypeInternalToolCall {
+		wrapper := *row
+		wrapper.ID, wrapper.Type, wrapper.Arguments = NewRequestID(), activity.TypeInternalToolCall, wrapArguments(row)
+		wrapper.Response, wrapper.ResponseTruncated = "", false
+		describe(&wrapper, &e.record, c.version)
+		e.rows = append(e.rows, wrapper)
+	}
+	return e
+}
+
+// describe fills the parts of a call's row that depend on the row's type.
+func describe(row *activity.Record, record *journal.Record, clientVersion string) {
+	action := &record.Action
+	metadata := activity.Call{
+		ToolVariant: action.Variant, Intent: row.Intent, ClientName: record.ClientName, ClientVersion: clientVersion,
+		RuleID: record.Decision.RuleID,
+	}
+	if record.Outcome != string(record.Status) {
+		metadata.Code = record.Outcome
+	}
+	row.ToolName, row.Access = action.Tool, activity.Access{}
+	if row.Type == activity.TypeInternalToolCall {
+		if record.Kind != journal.KindInternalCall {
+			row.ToolName, metadata.TargetTool = action.Variant, action.Tool
+		}
+		metadata.InternalToolName, metadata.TargetServer = row.ToolName, action.Vendor
+	} else {
+		row.Access = activity.Access{Environment: action.Environment, Model: record.Model, Classes: record.Labels}
+		if p := record.Principal; p != nil {
+			row.Access.Tenant, row.Access.Subject = p.Tenant, p.Subject
+		}
+	}
+	row.Metadata = mcp.Marshal(&metadata)
+}
+
+// wrapArguments returns the input of the call_tool_* that made the row's call.
+func wrapArguments(row *activity.Record) json.RawMessage {
+	if row.ArgumentsTruncated {
+		return row.Arguments
+	}
+	input := make([]byte, 0, len(row.ServerName)+len(row.ToolName)+len(row.Arguments)+24)
+	input = mcp.AppendString(append(input, `{"name":`...), row.ServerName+":"+row.ToolName)
+	if len(row.Arguments) > 0 {
+		input = append(append(input, `,"args":`...), row.Arguments...)
+	}
+	return append(input, '}')
+}

@@ -1,0 +1,69 @@
+package recorder
+
+import (
+	"cmp"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/mcp"
+	"mcpproxy/storage/journal"
+)
+
+// Start records that the core has started, and whether the one before it died without a word.
+func (r *Recorder) Start(start activity.SystemStart) error {
+	start.UncleanPreviousShutdown = r.journal.State().Running
+	return r.Event(identity.Core, activity.TypeSystemStart, "", start, nil)
+}
+
+// Event records something other than a call. It is on disk and listed when Event returns.
+// The metadata is the struct of package activity that goes with the type.
+func (r *Recorder) Event(actor identity.Actor, eventType activity.Type, server string, metadata any, failure error) error {
+	s := r.newScrubber()
+	actor.ClientName = s.name(actor.ClientName)
+	row := activity.Record{
+		ID: NewRequestID(), Type: eventType, Timestamp: time.Now().UTC(), Status: activity.StatusSuccess,
+		Source: actor.Source, Client: actor.Client(), SessionID: cut(actor.SessionID, maxName), ServerName: s.name(server),
+	}
+	if failure != nil {
+		row.Status, row.ErrorMessage = activity.StatusError, s.text(failure.Error(), maxError)
+	}
+	record := journal.Record{
+		Kind: journal.Kind(eventType), Principal: actor.Principal, Via: actor.Source, ClientName: actor.ClientName,
+		SessionID: row.SessionID, Action: journal.Action{Vendor: row.ServerName}, Status: row.Status, Outcome: string(row.Status),
+	}
+	if metadata != nil {
+		row.Metadata, row.Sensitive = r.redactor.JSON(mcp.Marshal(metadata))
+		record.Details, _ = r.redactor.JSON(mcp.Marshal(withoutValues(metadata)))
+	}
+	row.Sensitive = row.Sensitive || s.found
+	_, err := r.write(&event{record: record, rows: []activity.Record{row}, happened: true})
+	return cmp.Or(err, r.Flush())
+}
+
+// withoutValues leaves out of the journal what people and agents typed, since it could never be erased there.
+func withoutValues(metadata any) any {
+	switch m := metadata.(type) {
+	case *activity.ConfigChange:
+		return withoutValues(*m)
+	case activity.ConfigChange:
+		m.PreviousValues, m.NewValues = nil, nil
+		return m
+	}
+	return metadata
+}
+
+// Control journals a record that has no row, and waits for the disk.
+// After an error, what the record announces must not be done.
+func (r *Recorder) Control(record journal.Record) (seq uint64, err error) {
+	return r.commit(&event{record: record})
+}
+
+// retire journals that retention is about to remove rows, so that their absence can be told from tampering.
+func (r *Recorder) retire(through uint64) error {
+	_, err := r.commit(controlEvent(journal.KindActivityRetired, journal.Control{ThroughSeq: through}))
+	if err == nil {
+		r.retired.Store(max(through, r.retired.Load()))
+	}
+	return err
+}

@@ -1,0 +1,235 @@
+package recorder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/storage/journal"
+)
+
+const (
+	batchDelay = 30 * time.Millisecond
+	retryDelay = time.Second
+	// Past either limit, a new call first waits for the rows before it to be stored.
+	maxQueuedRows  = 4096
+	maxQueuedBytes = 4 << 20
+	// maxOwed bounds the events that are kept for a journal that cannot be written.
+	// Outcomes are kept beyond it: there are only as many as there were calls in flight.
+	maxOwed = 256
+)
+
+// event is a journal record with the rows that it vouches for.
+type event struct {
+	record journal.Record
+	rows   []activity.Record
+	// happened says that the event cannot be called off, so it is written late rather than never.
+	happened bool
+	entry    *journal.Entry
+}
+
+func (e *event) isOutcome() bool { return e.record.Kind == journal.KindOutcome }
+
+// opens reports whether the record is the intent of a call that is sent.
+func opens(record *journal.Record) bool {
+	return record.Kind == journal.KindIntent && record.Outcome == ""
+}
+
+// encode does the part of writing that needs no lock.
+func (r *Recorder) encode(e *event) error {
+	if e.entry != nil {
+		return nil
+	}
+	if len(e.rows) > 0 {
+		d, err := r.digests()
+		if err != nil {
+			return err
+		}
+		e.record.Rows = make([]journal.Row, len(e.rows))
+		for i := range e.rows {
+			e.record.Rows[i] = d.vouch(&e.rows[i])
+		}
+	}
+	e.entry = new(journal.Encode(&e.record))
+	return nil
+}
+
+// write journals an event and queues its rows.
+func (r *Recorder) write(e *event) (seq uint64, err error) {
+	err = r.encode(e)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return 0, journal.ErrClosed
+	}
+	if err == nil && (opens(&e.record) || len(e.rows) > 0 && !e.isOutcome()) {
+		err = r.makeRoom()
+	}
+	if err == nil {
+		err = r.payDebts()
+	}
+	if err == nil {
+		seq, err = r.append(e)
+	}
+	if err != nil && e.happened && !errors.Is(err, journal.ErrTooLarge) && (e.isOutcome() || len(r.owed) < maxOwed) {
+		r.owed = append(r.owed, e)
+		r.flushAfter(retryDelay)
+	}
+	return seq, err
+}
+
+// commit is write, followed by a wait for the disk.
+func (r *Recorder) commit(e *event) (seq uint64, err error) {
+	if seq, err = r.write(e); err != nil {
+		return 0, err
+	}
+	if err = r.journal.Sync(seq); err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.setFault(&r.journalErr, err)
+		r.flushAfter(retryDelay)
+	}
+	return seq, err
+}
+
+func (r *Recorder) append(e *event) (seq uint64, err error) {
+	if r.reset != 0 && len(e.rows) > 0 {
+		if _, err := r.append(controlEvent(journal.KindActivityReset, journal.Control{ThroughSeq: r.reset})); err != nil {
+			return 0, err
+		}
+		r.reset = 0
+	}
+	if err = r.encode(e); err == nil {
+		seq, err = r.journal.Append(*e.entry)
+	}
+	if errors.Is(err, journal.ErrTooLarge) {
+		return 0, err
+	}
+	if r.setFault(&r.journalErr, err); err != nil {
+		return 0, err
+	}
+	if opens(&e.record) {
+		r.open[seq] = struct{}{}
+	}
+	delete(r.open, e.record.IntentSeq)
+	for i := range e.rows {
+		row := &e.rows[i]
+		row.JournalSeq = cmp.Or(row.JournalSeq, seq)
+		r.queuedBytes += len(row.Arguments) + len(row.Response) + len(row.Metadata) + len(row.ErrorMessage)
+		r.flushAfter(batchDelay)
+	}
+	r.queue = append(r.queue, e.rows...)
+	return seq, nil
+}
+
+func controlEvent(kind journal.Kind, control journal.Control) *event {
+	return &event{record: journal.Record{Kind: kind, Control: &control}}
+}
+
+func (r *Recorder) payDebts() error {
+	for len(r.owed) > 0 {
+		if _, err := r.append(r.owed[0]); err != nil && !errors.Is(err, journal.ErrTooLarge) {
+			return err
+		}
+		r.owed[0], r.owed = nil, r.owed[1:]
+	}
+	return nil
+}
+
+// makeRoom is the back-pressure: whoever finds the queue full empties it.
+func (r *Recorder) makeRoom() error {
+	for len(r.queue) >= maxQueuedRows || r.queuedBytes >= maxQueuedBytes {
+		if r.committing {
+			r.committed.Wait()
+		} else if err := r.storeQueue(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Recorder) flushAfter(delay time.Duration) {
+	if r.timer != nil || r.closed {
+		return
+	}
+	r.timer = time.AfterFunc(delay, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.timer = nil
+		// A failure is kept for Problems, and tried again.
+		_ = r.flush()
+	})
+}
+
+// Flush returns when every row recorded so far can be read from the store.
+func (r *Recorder) Flush() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.flush()
+}
+
+func (r *Recorder) flush() error {
+	for r.committing {
+		r.committed.Wait()
+	}
+	if r.closed {
+		return nil
+	}
+	err := cmp.Or(r.payDebts(), r.storeQueue())
+	if err != nil {
+		r.flushAfter(retryDelay)
+	}
+	return err
+}
+
+// storeQueue moves the queue into the store, and lets calls go on meanwhile.
+func (r *Recorder) storeQueue() error {
+	if len(r.queue) == 0 {
+		return nil
+	}
+	batch, bytes := r.queue, r.queuedBytes
+	r.queue, r.spare, r.queuedBytes, r.committing = r.spare, nil, 0, true
+	r.mu.Unlock()
+	// The journal reaches the disk first, so that no power cut leaves a row without its record.
+	journalErr := r.journal.Sync(r.journal.State().LastSeq)
+	var storeErr error
+	if journalErr == nil {
+		storeErr = r.store.Append(batch, batch[len(batch)-1].JournalSeq)
+	}
+	r.mu.Lock()
+	r.committing = false
+	r.committed.Broadcast()
+	if journalErr != nil || len(r.owed) == 0 {
+		r.setFault(&r.journalErr, journalErr)
+	}
+	r.setFault(&r.storeErr, storeErr)
+	if err := cmp.Or(journalErr, storeErr); err != nil {
+		r.queue, r.queuedBytes = append(batch, r.queue...), r.queuedBytes+bytes
+		return fmt.Errorf("store the activity log: %w", err)
+	}
+	if len(r.queue) > 0 {
+		clear(batch)
+		r.spare = batch[:0]
+	} else {
+		r.queue = nil
+	}
+	r.markReplay()
+	return nil
+}
+
+// markReplay tells the journal where a recovery would have to start reading.
+func (r *Recorder) markReplay() {
+	if len(r.owed) > 0 {
+		return
+	}
+	from := r.journal.State().LastSeq + 1
+	if len(r.queue) > 0 {
+		from = r.queue[0].JournalSeq
+	}
+	for seq := range r.open {
+		from = min(from, seq)
+	}
+	r.journal.SetReplayFrom(from)
+}

@@ -1,0 +1,147 @@
+// Package recorder is the one writer of the audit journal and the activity log.
+//
+// An event goes to the journal first, which is the write-ahead log, and its rows follow in a batch.
+// The record holds the rows' digests, so either store can be checked against the other.
+package recorder
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/events"
+	"mcpproxy/core/redact"
+	"mcpproxy/storage"
+	"mcpproxy/storage/journal"
+)
+
+// Options are what a Recorder is opened with.
+type Options struct {
+	Dir      datadir.Dir
+	Redactor *redact.Redactor
+	Hub      *events.Hub
+	// Store's callbacks are set by the Recorder.
+	Store storage.Options
+	// WrapJournalFile is journal.Options.WrapFile.
+	WrapJournalFile func(journal.File) journal.File
+}
+
+// Recorder writes events down. It is safe for concurrent use.
+type Recorder struct {
+	journal      *journal.Journal
+	store        *storage.Store
+	redactor     *redact.Redactor
+	hub          *events.Hub
+	payloadLimit atomic.Int64
+	digester     atomic.Pointer[digester]
+	// retired is the last record whose rows retention has removed since Open.
+	retired atomic.Uint64
+	// erasing keeps an erasure from falling between the two passes of VerifyActivity.
+	erasing sync.RWMutex
+	loadingKey   sync.Mutex
+
+	// mu keeps rows in the order of their records.
+	mu     sync.Mutex
+	closed bool
+	// open holds the intents that have no outcome yet.
+	open map[uint64]struct{}
+	// owed are events that happened while the journal could not be written. They go first.
+	owed []*event
+	// reset, when not zero, is the last record whose rows went with an activity log that is no more.
+	reset uint64
+
+	queue, spare []activity.Record
+	queuedBytes  int
+	committing   bool
+	committed    sync.Cond
+	timer        *time.Timer
+
+	journalErr, storeErr error
+}
+
+// Open opens both stores, and finishes what a crash left undone. Otherwise it writes nothing.
+func Open(options Options) (*Recorder, error) {
+	journalOptions, err := journal.OptionsFor(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	journalOptions.WrapFile = options.WrapJournalFile
+	r := &Recorder{redactor: options.Redactor, hub: options.Hub, open: map[uint64]struct{}{}}
+	r.committed.L = &r.mu
+	r.SetPayloadLimit(0)
+	if r.journal, err = journal.Open(journalOptions); err != nil {
+		return nil, err
+	}
+	options.Store.BeforeTrim, options.Store.OnProblem = r.retire, r.announce
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.store, err = storage.Open(options.Dir.Activity(), options.Store); err != nil {
+		return nil, cmp.Or(err, r.journal.Close())
+	}
+	r.recover()
+	return r, nil
+}
+
+// Store is the activity log, for reading.
+func (r *Recorder) Store() *storage.Store { return r.store }
+
+// Journal is the audit journal, for reading and upkeep.
+func (r *Recorder) Journal() *journal.Journal { return r.journal }
+
+// NewRequestID returns an id that ties together the records and rows of one call.
+func NewRequestID() string { return ulid.Make().String() }
+
+// Problems lists what is wrong with either store.
+func (r *Recorder) Problems() []api.Problem {
+	r.mu.Lock()
+	journalErr, storeErr := r.journalErr, r.storeErr
+	r.mu.Unlock()
+	var problems []api.Problem
+	add := func(area string, messages ...string) {
+		for _, message := range messages {
+			problems = append(problems, api.Problem{Area: area, Message: message})
+		}
+	}
+	if journalErr != nil {
+		add("journal", fmt.Sprintf("Calls are refused until they can be recorded: %v.", journalErr))
+	}
+	add("journal", r.journal.State().Problems...)
+	stored := r.store.Problems()
+	if add("storage", stored...); storeErr != nil && len(stored) == 0 {
+		add("storage", fmt.Sprintf("New activity cannot be stored: %v.", storeErr))
+	}
+	return problems
+}
+
+func (r *Recorder) announce() { r.hub.Publish(events.StatusChanged, nil) }
+
+// setFault remembers the latest result of writing to one of the stores.
+func (r *Recorder) setFault(slot *error, err error) {
+	if (*slot == nil) != (err == nil) {
+		r.announce()
+	}
+	*slot = err
+}
+
+// Close stores the waiting rows and seals the journal.
+func (r *Recorder) Close() error {
+	r.mu.Lock()
+	err := r.flush()
+	for r.committing {
+		r.committed.Wait()
+	}
+	r.closed = true
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	r.markReplay()
+	r.mu.Unlock()
+	return cmp.Or(err, r.store.Close(), r.journal.Close())
+}

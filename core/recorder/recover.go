@@ -1,0 +1,101 @@
+package recorder
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/identity"
+	"mcpproxy/storage/journal"
+)
+
+const (
+	rowsPerRebuiltRecord = 500
+	interruptedMessage   = "MCPProxy stopped while the call was under way. It may or may not have taken effect."
+)
+
+// recover rebuilds the rows that a crash kept from the store, and closes the calls that it cut short.
+// A disk that cannot be written leaves them owed, and the log can still be read.
+func (r *Recorder) recover() {
+	stored, state := r.store.JournalSeq(), r.journal.State()
+	r.journal.Expect(stored)
+	if stored == 0 {
+		r.reset = state.ReplayFrom - 1
+	}
+	if state.ReplayFrom > state.LastSeq {
+		return
+	}
+	reader, err := journal.NewReader(context.Background(), r.journal.Options().Dir)
+	if err != nil {
+		r.journalErr = err
+		return
+	}
+	defer reader.Close()
+	open := map[uint64]*journal.Record{}
+	for record, err := range reader.Records(state.ReplayFrom, nil) {
+		switch {
+		case err != nil:
+			slog.Warn("skipped part of the audit journal's tail", "error", err)
+			continue
+		case opens(record):
+			open[record.Seq] = record
+		case record.Seq > stored && record.Kind != journal.KindActivityRebuilt:
+			r.oweRebuilt(record)
+		}
+		delete(open, record.IntentSeq)
+	}
+	for _, seq := range slices.Sorted(maps.Keys(open)) {
+		r.owed = append(r.owed, interruption(open[seq]))
+	}
+	// A failure is kept for Problems, and tried again.
+	_ = r.flush()
+}
+
+func (r *Recorder) oweRebuilt(record *journal.Record) {
+	for _, vouched := range record.Rows {
+		if n := len(r.owed); n == 0 || len(r.owed[n-1].rows) >= rowsPerRebuiltRecord && vouched == record.Rows[0] {
+			r.owed = append(r.owed, &event{record: journal.Record{Kind: journal.KindActivityRebuilt}})
+		}
+		row := rebuild(record, vouched.ID, vouched.Type)
+		row.JournalSeq = record.Seq
+		last := r.owed[len(r.owed)-1]
+		last.rows = append(last.rows, row)
+	}
+}
+
+func interruption(intent *journal.Record) *event {
+	outcome := *intent
+	outcome.Kind, outcome.IntentSeq, outcome.ArgumentsDigest = journal.KindOutcome, intent.Seq, ""
+	outcome.Status, outcome.Outcome = activity.StatusInterrupted, journal.OutcomeInterrupted
+	return &event{record: outcome, rows: []activity.Record{rebuild(&outcome, NewRequestID(), activity.TypeToolCall)}}
+}
+
+// rebuild makes as much of a row as its record can tell.
+func rebuild(record *journal.Record, id string, rowType activity.Type) activity.Record {
+	row := activity.Record{
+		ID: id, Type: rowType, Timestamp: record.Timestamp, Status: record.Status, Source: record.Via,
+		Client:     identity.Actor{Principal: record.Principal, ClientName: record.ClientName}.Client(),
+		ServerName: record.Action.Vendor, DurationMs: record.DurationMs,
+		SessionID: record.SessionID, RequestID: record.RequestID, ParentID: record.ParentID,
+		Metadata: record.Details, PayloadState: activity.PayloadLost,
+	}
+	if record.RequestID == "" {
+		return row
+	}
+	if operation, ok := strings.CutPrefix(record.Action.Variant, activity.CallToolPrefix); ok {
+		row.Intent.Operation = activity.Operation(operation)
+	}
+	switch record.Status {
+	case activity.StatusSuccess:
+	case activity.StatusInterrupted:
+		row.ErrorMessage = interruptedMessage
+	default:
+		row.ErrorMessage = cmp.Or(record.Decision.Reason, record.Outcome)
+	}
+	describe(&row, record, "")
+	return row
+}

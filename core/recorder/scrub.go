@@ -1,0 +1,111 @@
+package recorder
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/redact"
+)
+
+const (
+	defaultPayloadLimit = 64 << 10
+	maxName             = 256
+	maxReason           = 1000
+	maxError            = 4096
+	// lookahead is read past a cut, so that the redactor sees enough of a secret that straddles it.
+	lookahead = 256
+	ellipsis  = "…"
+)
+
+// SetPayloadLimit sets how many bytes of a call's arguments, and of its result, are stored. Zero is the default.
+func (r *Recorder) SetPayloadLimit(limit int) {
+	if limit <= 0 {
+		limit = defaultPayloadLimit
+	}
+	r.payloadLimit.Store(int64(limit))
+}
+
+// scrubber caps and redacts other people's text, and notes whether it held a secret.
+type scrubber struct {
+	redactor     *redact.Redactor
+	payloadLimit int
+	found        bool
+}
+
+func (r *Recorder) newScrubber() scrubber {
+	return scrubber{redactor: r.redactor, payloadLimit: int(r.payloadLimit.Load())}
+}
+
+// scrub returns the redacted start of data, which may share its memory, and whether that is not all of it.
+func scrub[T string | []byte](s *scrubber, data T, limit int, redact func(T) (T, bool)) (T, bool) {
+	if len(data) == 0 {
+		return data, false
+	}
+	window := data[:min(len(data), limit+lookahead)]
+	masked, found := redact(window)
+	s.found = s.found || found
+	if len(data) <= limit {
+		return masked, false
+	}
+	// Masks shift the text, so the window's last bytes are dropped by count, wherever they now are.
+	keep := len(masked)
+	if len(window) < len(data) {
+		keep = max(0, keep-lookahead)
+	}
+	kept := prefix(masked, min(keep, limit))
+	return kept, len(window) < len(data) || len(kept) < len(masked)
+}
+
+// prefix cuts data to at most n bytes, at a character boundary.
+func prefix[T string | []byte](data T, n int) T {
+	if n >= len(data) {
+		return data
+	}
+	for least := max(0, n-utf8.UTFMax+1); n > least && !utf8.RuneStart(data[n]); {
+		n--
+	}
+	return data[:n]
+}
+
+// cut caps text that holds no secret.
+func cut(text string, limit int) string {
+	if len(text) > limit {
+		text = prefix(text, limit) + ellipsis
+	}
+	return validText(text)
+}
+
+func validText(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+func (s *scrubber) name(text string) string { return s.text(text, maxName) }
+
+func (s *scrubber) text(text string, limit int) string {
+	kept, wasCut := scrub(s, text, limit, s.redactor.Text)
+	if wasCut {
+		return validText(kept + ellipsis)
+	}
+	// A short string may be a slice of a large message, which a waiting row must not keep alive.
+	return validText(strings.Clone(kept))
+}
+
+func (s *scrubber) response(result []byte) (string, bool) {
+	kept, wasCut := scrub(s, result, s.payloadLimit, s.redactor.JSON)
+	return validText(string(kept)), wasCut
+}
+
+// arguments returns valid JSON whatever it is given, since a refused call's arguments may be anything.
+func (s *scrubber) arguments(arguments []byte) (json.RawMessage, bool) {
+	kept, wasCut := scrub(s, arguments, s.payloadLimit, s.redactor.JSON)
+	if len(arguments) == 0 || !wasCut && utf8.Valid(kept) && json.Valid(kept) {
+		return bytes.Clone(kept), false
+	}
+	return append(mcp.AppendString([]byte(`{"_truncated":`), kept), '}'), true
+}
