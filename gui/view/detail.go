@@ -2,6 +2,7 @@ package view
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -26,6 +27,17 @@ type Notice struct {
 
 // Fact is a named value.
 type Fact struct{ Name, Value string }
+
+// Facts pairs each name with the value after it, and leaves out those that have none.
+func Facts(namesAndValues ...string) []Fact {
+	var all []Fact
+	for pair := range slices.Chunk(namesAndValues, 2) {
+		if pair[1] != "" {
+			all = append(all, Fact{pair[0], Visible(pair[1])})
+		}
+	}
+	return all
+}
 
 // Link leads to related rows.
 type Link struct {
@@ -73,11 +85,7 @@ func notices(r *activity.Record) []Notice {
 
 func facts(r *activity.Record) []Fact {
 	var all []Fact
-	add := func(name, value string) {
-		if value != "" {
-			all = append(all, Fact{name, OneLine(value)})
-		}
-	}
+	add := func(name, value string) { all = append(all, Facts(name, value)...) }
 	add("Intent", IntentText(r.Intent))
 	add("Time", FullTime(r.Timestamp))
 	add("Type", TypeLabel(r.Type))

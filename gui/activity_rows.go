@@ -1,0 +1,137 @@
+package gui
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/gui/kit"
+)
+
+const (
+	// rowsPerPage is more than a tall screen shows, so what is in sight lies on two pages at most.
+	rowsPerPage = 100
+	// pagesKept is how many pages on either side of those in sight stay in memory.
+	pagesKept = 5
+	// liveRest spaces out the updates of a table that rows pour into.
+	liveRest = 150 * time.Millisecond
+)
+
+// activityRows is a filtered, sorted list of any length, of which only the part in sight is held.
+// The list is the log as of one moment, so its rows hold still while new ones are recorded.
+type activityRows struct {
+	w *Window
+	// query has the list's AsOf once its first page has come.
+	query  activity.Query
+	loaded bool
+	total  int
+	// unseen counts the matching rows that have been recorded since.
+	unseen int
+	pages  map[int][]activity.Record
+
+	live, scrolling loader
+	// wanted is the pages that scrolling is fetching.
+	wanted    []int
+	onChanged func()
+}
+
+func newActivityRows(w *Window, onChanged func()) *activityRows {
+	return &activityRows{w: w, live: loader{w: w, rest: liveRest}, scrolling: loader{w: w}, onChanged: onChanged}
+}
+
+// at returns a row, or nil while its page has not come.
+func (r *activityRows) at(index int) *activity.Record {
+	if page := r.pages[index/rowsPerPage]; index >= 0 && index%rowsPerPage < len(page) {
+		return &page[index%rowsPerPage]
+	}
+	return nil
+}
+
+// indexOf returns the place of a record, or kit.NoRow when it is not held.
+func (r *activityRows) indexOf(id string) int {
+	for number, page := range r.pages {
+		if i := slices.IndexFunc(page, func(record activity.Record) bool { return record.ID == id }); i >= 0 {
+			return number*rowsPerPage + i
+		}
+	}
+	return kit.NoRow
+}
+
+func pageQuery(query activity.Query, firstPage, pages int) activity.Query {
+	query.Offset, query.Limit, query.ExcludePayloads = firstPage*rowsPerPage, pages*rowsPerPage, true
+	return query
+}
+
+// restart changes to another filter or order. The old rows stay until the new ones have come.
+func (r *activityRows) restart(query activity.Query, then func()) {
+	r.scrolling.stop()
+	r.query, r.loaded, r.wanted = query, false, nil
+	r.advance(func() bool { then(); return true })
+}
+
+// advance brings the list up to now, unless accept turns the new one down when it comes.
+func (r *activityRows) advance(accept func() bool) {
+	query := pageQuery(r.query, 0, 1)
+	query.AsOf = 0
+	fetch(&r.live, func(ctx context.Context) (activity.Page, error) { return r.w.client.Activity(ctx, query) }, func(page activity.Page) {
+		if !accept() {
+			r.live.whenFree(r.countUnseen)
+			return
+		}
+		r.scrolling.stop()
+		r.query.AsOf, r.loaded, r.total, r.unseen, r.wanted = page.AsOf, true, page.Total, 0, nil
+		r.pages = map[int][]activity.Record{0: page.Activities}
+		r.onChanged()
+	})
+}
+
+// countUnseen counts the list again too, since retention may have shortened it.
+func (r *activityRows) countUnseen() {
+	held := pageQuery(r.query, 0, 0)
+	held.Limit = 1
+	fetch(&r.live, func(ctx context.Context) (int, error) {
+		now := held
+		now.AsOf = 0
+		after, err := r.w.client.Activity(ctx, now)
+		if err != nil || held.AsOf == 0 {
+			return after.Total, err
+		}
+		before, err := r.w.client.Activity(ctx, held)
+		return after.Total - before.Total, err
+	}, func(unseen int) {
+		r.unseen = unseen
+		r.onChanged()
+	})
+}
+
+// want fetches the pages that hold the rows from first to end, and a few rows beyond either.
+func (r *activityRows) want(first, end int) {
+	const margin = 20
+	var missing []int
+	from, to := max(first-margin, 0)/rowsPerPage, (min(end+margin, r.total)-1)/rowsPerPage
+	for number := from; number <= to; number++ {
+		if _, held := r.pages[number]; !held {
+			missing = append(missing, number)
+		}
+	}
+	if !r.loaded || len(missing) == 0 || r.scrolling.cancel != nil && slices.Equal(missing, r.wanted) {
+		return
+	}
+	r.wanted = missing
+	count := missing[len(missing)-1] - missing[0] + 1
+	query := pageQuery(r.query, missing[0], count)
+	fetch(&r.scrolling, func(ctx context.Context) (activity.Page, error) { return r.w.client.Activity(ctx, query) }, func(page activity.Page) {
+		// A shorter list has lost rows to retention, so the pages held may no longer be where they were.
+		maps.DeleteFunc(r.pages, func(number int, _ []activity.Record) bool {
+			return page.Total != r.total || number < from-pagesKept || number > to+pagesKept
+		})
+		r.total = page.Total
+		for i := range count {
+			rest := page.Activities[min(i*rowsPerPage, len(page.Activities)):]
+			r.pages[missing[0]+i] = rest[:min(rowsPerPage, len(rest))]
+		}
+		r.onChanged()
+	})
+}

@@ -1,0 +1,145 @@
+package gui
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"mcpproxy/core/api"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// armingDelay keeps a click that was meant for one request from approving the one that took its place.
+const armingDelay = 600 * time.Millisecond
+
+// approvalsPage lists what waits for a person, and shows the selected request in full.
+type approvalsPage struct {
+	w              *Window
+	root           *fyne.Container
+	body, request  *fyne.Container
+	both           fyne.CanvasObject
+	count          *kit.Text
+	table          *kit.Table
+	loader, arming loader
+	approvals      []api.Approval
+	shownID        string
+}
+
+func newApprovalsPage(w *Window) page {
+	p := &approvalsPage{
+		w: w, count: remark(""), request: kit.Column(0),
+		loader: loader{w: w, rest: 100 * time.Millisecond}, arming: loader{w: w, rest: armingDelay},
+	}
+	p.table = kit.NewTable(
+		kit.TableColumn{Title: "Asked", Width: 112}, kit.TableColumn{Title: "Client", Share: 2},
+		kit.TableColumn{Title: "Wants to", Share: 4}, kit.TableColumn{Title: "Intent", Share: 5})
+	p.table.OnSelected = func(index int) { p.showRequest(p.approvals[index]) }
+	p.both = kit.Column(0, kit.Grow(1, p.table), kit.Rule(), kit.Grow(2.5, p.request))
+	p.body = kit.Grow(1, p.both)
+	p.root = kit.Column(0, pageHeader(PageApprovals, p.count), kit.Rule(), p.body)
+	return p
+}
+
+func (p *approvalsPage) content() fyne.CanvasObject { return p.root }
+
+func (p *approvalsPage) firstFocus() fyne.Focusable {
+	if p.body.Objects[0] != p.both {
+		return nil
+	}
+	return p.table
+}
+
+func (p *approvalsPage) load() {
+	p.loader.whenFree(func() { fetch(&p.loader, p.w.client.Approvals, p.show) })
+}
+
+func (p *approvalsPage) show(approvals []api.Approval) {
+	if p.approvals = approvals; len(approvals) == 0 {
+		p.count.Set("")
+		kit.Fill(p.body, kit.Empty("Nothing is waiting for you", "Set a server to “Ask before writes”, and its calls wait here until you answer.",
+			kit.NewButton(kit.Outlined, "Go to Servers", nil, func() { p.w.goTo(PageServers) })))
+		return
+	}
+	p.count.Set(view.Number(len(approvals)) + " waiting")
+	rows := make([]kit.TableRow, len(approvals))
+	for i, approval := range approvals {
+		rows[i].Cells = []kit.Cell{
+			{Text: view.Time(approval.CreatedAt, time.Now()), Tone: view.Muted},
+			{Text: view.OneLine(approval.Client)},
+			operationCell(approval.Risk, wantsTo(approval)),
+			{Text: view.OrDash(view.OneLine(approval.Intent.Reason))},
+		}
+	}
+	index := max(slices.IndexFunc(approvals, func(a api.Approval) bool { return a.ID == p.shownID }), 0)
+	p.table.SetRows(rows)
+	p.table.SetSelected(index)
+	if p.body.Objects[0] != p.both {
+		kit.Fill(p.body, p.both)
+	}
+	p.showRequest(approvals[index])
+}
+
+func wantsTo(approval api.Approval) string {
+	switch tool := approval.Server + ":" + approval.Tool; approval.Kind {
+	case api.ApprovalOfChange:
+		return view.OneLine(approval.Operation)
+	case api.ApprovalOfEgress:
+		return view.OneLine("reach " + approval.Host + " for " + tool)
+	default:
+		return view.OneLine("call " + tool)
+	}
+}
+
+func (p *approvalsPage) showRequest(approval api.Approval) {
+	if approval.ID == p.shownID {
+		return
+	}
+	p.shownID = approval.ID
+	approve := kit.NewButton(kit.Primary, "Approve once", theme.ConfirmIcon(), func() {
+		p.w.act("Approved", func(ctx context.Context) error { return errorOf(p.w.client.Approve(ctx, approval.ID)) })
+	})
+	approve.Off = true
+	fetch(&p.arming, p.arming.wait, func(any) {
+		approve.Off = false
+		approve.Refresh()
+	})
+	reject := kit.NewButton(kit.Danger, "Reject…", nil, func() { p.reject(approval) })
+	title := kit.NewText(approval.Client+" wants to "+wantsTo(approval), kit.Title, view.Plain)
+	parts := []fyne.CanvasObject{kit.Pad(12, 8, kit.Bar(6, kit.Grow(1, title), reject, approve))}
+	if approval.Masked {
+		parts = append(parts, kit.Notice(view.Muted, "Secrets in these arguments are masked. The approval covers only the arguments as they were sent."))
+	}
+	arguments := view.Section{Title: "Exact arguments", Raw: cmp.Or(string(approval.Arguments), "{}")}
+	panes := kit.Row(0, kit.Sized(factsWidth+40, 0, factsPane(approvalFacts(approval))), kit.Rule(),
+		kit.Grow(1, p.w.documentPane(arguments, view.ExactJSON(arguments.Raw))))
+	kit.Fill(p.request, append(parts, kit.Rule(), kit.Grow(1, panes))...)
+}
+
+func approvalFacts(approval api.Approval) []view.Fact {
+	return view.Facts(
+		"It says", view.IntentText(approval.Intent),
+		"Tool's risk", view.Sentence(approval.Risk),
+		"Server", approval.Server,
+		"Tool", approval.Tool,
+		"Host", approval.Host,
+		"Subject", approval.Subject,
+		"Held by rule", approval.RuleID,
+		"Because", approval.Reason,
+		"Expires", view.Time(approval.ExpiresAt, time.Now()))
+}
+
+func (p *approvalsPage) reject(approval api.Approval) {
+	reason := kit.NewEntry("Optional", "", 1)
+	dialog := &proposal{w: p.w}
+	button := dialog.offer(kit.Danger, "Reject", "Rejected", func() (change, error) {
+		text := reason.Text
+		return func(ctx context.Context) error { return errorOf(p.w.client.Reject(ctx, approval.ID, text)) }, nil
+	})
+	reason.OnSubmitted = func(string) { button.Tapped(nil) }
+	dialog.show("Reject this request?", narrowDialog, kit.Column(10, prose(approval.Client+" wants to "+wantsTo(approval)+"."), kit.Field("Tell it why", reason)))
+}

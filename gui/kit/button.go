@@ -1,0 +1,256 @@
+package kit
+
+import (
+	"image/color"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"mcpproxy/gui/view"
+)
+
+// Look is the style of a Button.
+type Look int
+
+// The looks.
+const (
+	Outlined Look = iota
+	Primary
+	Danger
+	// Flat has no frame until the pointer is on it.
+	Flat
+	Link
+	// Item is an entry of a sidebar, a set of tabs or a list of checkboxes.
+	Item
+)
+
+const (
+	buttonHeight  = 28
+	buttonPadding = 10
+	iconGap       = 6
+)
+
+// Button does something on a click, Space or Enter.
+type Button struct {
+	surface
+	Label string
+	Icon  fyne.Resource
+	// Hint shows on hover, and names a button that has only an icon.
+	Hint string
+	// Badge is a count at the right end.
+	Badge string
+	Look  Look
+	// Active marks the current page or tab, or a filter in force.
+	Active   bool
+	Off      bool
+	OnTapped func()
+
+	arrow            bool
+	hovered, focused bool
+}
+
+// NewButton returns a button with a label, an icon or both.
+func NewButton(look Look, label string, icon fyne.Resource, onTapped func()) *Button {
+	b := &Button{Look: look, Label: label, Icon: icon, OnTapped: onTapped}
+	b.extend(b)
+	return b
+}
+
+// NewIconButton returns a flat button that its hint names.
+func NewIconButton(hint string, icon fyne.Resource, onTapped func()) *Button {
+	b := NewButton(Flat, "", icon, onTapped)
+	b.Hint = hint
+	return b
+}
+
+// NewDropDown returns a button with an arrow, which opens something below itself.
+func NewDropDown(label string, open func()) *Button {
+	b := NewButton(Outlined, label, nil, open)
+	b.arrow = true
+	return b
+}
+
+// NewMenu returns a drop-down that asks for its items each time it opens.
+func NewMenu(label string, items func() []*fyne.MenuItem) *Button {
+	b := NewDropDown(label, nil)
+	b.OnTapped = func() { b.ShowMenu(items()...) }
+	return b
+}
+
+// NewCheck returns a checkbox.
+func NewCheck(label string, checked bool, onChanged func(checked bool)) *Button {
+	icons := map[bool]fyne.Resource{false: theme.CheckButtonIcon(), true: theme.CheckButtonCheckedIcon()}
+	b := NewButton(Item, label, icons[checked], nil)
+	b.OnTapped = func() {
+		checked = !checked
+		b.Icon = icons[checked]
+		b.Refresh()
+		onChanged(checked)
+	}
+	return b
+}
+
+// Choice is an item of a menu, with a tick when it is the one in force.
+func Choice(label string, chosen bool, choose func()) *fyne.MenuItem {
+	return &fyne.MenuItem{Label: view.Shorten(view.OneLine(label), 60), Checked: chosen, Action: choose}
+}
+
+// ShowMenu opens a menu below the button.
+func (b *Button) ShowMenu(items ...*fyne.MenuItem) {
+	widget.ShowPopUpMenuAtRelativePosition(fyne.NewMenu("", items...), b.canvas(), fyne.NewPos(0, b.Size().Height+2), b)
+}
+
+// ShowBelow opens content below the button, until Escape or a click elsewhere.
+func (b *Button) ShowBelow(content fyne.CanvasObject) {
+	widget.ShowPopUpAtRelativePosition(content, b.canvas(), fyne.NewPos(0, b.Size().Height+2), b)
+	b.canvas().FocusNext()
+}
+
+// Set changes the label, and whether the button is active.
+func (b *Button) Set(label string, active bool) {
+	b.Label, b.Active = label, active
+	b.Refresh()
+}
+
+func (b *Button) padding() float32 {
+	switch {
+	case b.Look == Link:
+		return 2
+	case b.Label == "":
+		return (buttonHeight - iconSize) / 2
+	default:
+		return buttonPadding
+	}
+}
+
+func (b *Button) badgeWidth() float32 { return max(SmallStrong.width(b.Badge)+10, 18) }
+
+func (b *Button) minSize() fyne.Size {
+	size := fyne.NewSize(2*b.padding()+Body.width(b.Label), buttonHeight)
+	if b.Icon != nil {
+		size.Width += iconSize
+	}
+	if b.Icon != nil && b.Label != "" {
+		size.Width += iconGap
+	}
+	if b.arrow {
+		size.Width += iconSize - 2
+	}
+	if b.Badge != "" {
+		size.Width += iconGap + b.badgeWidth()
+	}
+	if b.Look == Link {
+		size.Height = Body.lineHeight() + 2
+	}
+	return size
+}
+
+// drawFrame draws the background and returns the colours for the label and the icon.
+func (b *Button) drawFrame(p *pen, area rect) (label, icon fyne.ThemeColorName) {
+	label, icon = theme.ColorNameForeground, colorMuted
+	switch {
+	case b.Active:
+		p.box(area, theme.Color(theme.ColorNameSelection), radius)
+		label, icon = colorAccent, colorAccent
+	case b.Look == Primary && !b.Off:
+		p.box(area, theme.Color(theme.ColorNamePrimary), radius)
+		label, icon = theme.ColorNameForegroundOnPrimary, theme.ColorNameForegroundOnPrimary
+	case b.Look <= Danger:
+		p.outline(area, theme.Color(theme.ColorNameButton), theme.ColorNameInputBorder, radius)
+	}
+	switch {
+	case b.Off:
+		return theme.ColorNameDisabled, theme.ColorNameDisabled
+	case b.Look == Danger:
+		label, icon = theme.ColorNameError, theme.ColorNameError
+	case b.Look == Link:
+		label, icon = colorAccent, colorAccent
+	}
+	if b.hovered {
+		p.box(area, theme.Color(theme.ColorNameHover), radius)
+	}
+	if b.focused && b.Look == Primary {
+		p.outline(area.inset(2, 2), color.Transparent, theme.ColorNameForegroundOnPrimary, radius-1)
+	} else if b.focused {
+		p.focusRing(area, radius)
+	}
+	return label, icon
+}
+
+func (b *Button) draw(p *pen, area rect) {
+	labelColor, iconColor := b.drawFrame(p, area)
+	inside := area.inset(b.padding(), 0)
+	if b.Icon != nil {
+		p.icon(inside, b.Icon, iconColor)
+		inside = inside.after(iconSize + iconGap)
+	}
+	if b.arrow {
+		inside.w -= iconSize - 2
+		p.icon(inside.after(inside.w+2), theme.MenuDropDownIcon(), iconColor)
+	}
+	if b.Badge != "" {
+		badge := inside.after(inside.w-b.badgeWidth()).inset(0, (inside.h-18)/2)
+		p.box(badge, theme.Color(theme.ColorNamePrimary), 9)
+		p.text(badge, b.Badge, SmallStrong, theme.ColorNameForegroundOnPrimary, fyne.TextAlignCenter)
+		inside.w -= badge.w + iconGap
+	}
+	p.text(inside, b.Label, Body, labelColor, fyne.TextAlignLeading)
+}
+
+// Tapped implements fyne.Tappable.
+func (b *Button) Tapped(*fyne.PointEvent) {
+	// What opens over the button takes the pointer without telling it.
+	b.MouseOut()
+	if !b.Off {
+		b.OnTapped()
+	}
+}
+
+// TypedKey implements fyne.Focusable.
+func (b *Button) TypedKey(event *fyne.KeyEvent) {
+	switch event.Name {
+	case fyne.KeySpace, fyne.KeyReturn, fyne.KeyEnter:
+		b.Tapped(nil)
+	case fyne.KeyDown, fyne.KeyRight:
+		b.canvas().FocusNext()
+	case fyne.KeyUp, fyne.KeyLeft:
+		b.canvas().FocusPrevious()
+	default:
+		passOn(b, event)
+	}
+}
+
+// TypedRune implements fyne.Focusable.
+func (b *Button) TypedRune(rune) {}
+
+// FocusGained implements fyne.Focusable.
+func (b *Button) FocusGained() { b.focused = true; b.Refresh() }
+
+// FocusLost implements fyne.Focusable.
+func (b *Button) FocusLost() { b.focused = false; b.Refresh() }
+
+// MouseIn implements desktop.Hoverable.
+func (b *Button) MouseIn(event *desktop.MouseEvent) {
+	b.hovered = true
+	b.tip(b.Hint, event)
+	b.Refresh()
+}
+
+// MouseMoved implements desktop.Hoverable.
+func (b *Button) MouseMoved(*desktop.MouseEvent) {}
+
+// MouseOut implements desktop.Hoverable.
+func (b *Button) MouseOut() {
+	b.hovered = false
+	b.tip("", nil)
+	b.Refresh()
+}
+
+// passOn gives a key that a widget has no use for to the window, as if nothing had the focus.
+func passOn(from fyne.CanvasObject, event *fyne.KeyEvent) {
+	if c := fyne.CurrentApp().Driver().CanvasForObject(from); c != nil && c.OnTypedKey() != nil {
+		c.OnTypedKey()(event)
+	}
+}

@@ -1,0 +1,59 @@
+package kit
+
+import (
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/widget"
+
+	"mcpproxy/gui/view"
+)
+
+// Dialog asks or tells something above the window. Escape closes it.
+type Dialog struct {
+	popUp   *widget.PopUp
+	width   float32
+	body    fyne.CanvasObject
+	scroll  *fyne.Container
+	problem *fyne.Container
+}
+
+// ShowDialog opens a dialog with a button that only closes it, followed by the actions. The body
+// scrolls when it is taller than the window. The focus starts on the first field, or else on the
+// closing button, so that a stray Enter agrees to nothing.
+func ShowDialog(c fyne.Canvas, title string, width float32, body fyne.CanvasObject, closeLabel string, actions ...*Button) *Dialog {
+	d := &Dialog{width: width, body: body, scroll: Grow(1, Scroll(body)), problem: Column(0)}
+	buttons := Bar(8, Spacer(), NewButton(Outlined, closeLabel, nil, d.Close))
+	for _, action := range actions {
+		buttons.Objects = append(buttons.Objects, action)
+	}
+	heading := NewParagraph(title, Title, view.Plain)
+	heading.MaxLines = 2
+	d.popUp = widget.NewModalPopUp(Pad(16, 14, Column(10, heading, d.scroll, d.problem, buttons)), c)
+	d.popUp.Show()
+	d.Fit()
+	c.FocusNext()
+	return d
+}
+
+// Fit sizes the dialog to its body, after a change to what the body shows.
+func (d *Dialog) Fit() {
+	const margin = 48
+	room := d.popUp.Canvas.Size()
+	width := min(d.width, room.Width-margin)
+	d.popUp.Resize(fyne.NewSize(width, room.Height-margin))
+	rest := d.popUp.Content.Size().Height - d.scroll.Size().Height + d.popUp.MinSize().Height - d.popUp.Content.MinSize().Height
+	d.popUp.Resize(fyne.NewSize(width, min(rest+d.body.MinSize().Height+2, room.Height-margin)))
+}
+
+// Fail shows why an action did not work. The dialog stays open with what was typed.
+func (d *Dialog) Fail(err error) {
+	Fill(d.problem, Notice(view.Bad, err.Error()))
+	d.Fit()
+}
+
+// Close takes the dialog away.
+func (d *Dialog) Close() { d.popUp.Hide() }
+
+// Field puts a caption above an input.
+func Field(caption string, input fyne.CanvasObject) *fyne.Container {
+	return Column(2, NewText(caption, Small, view.Muted), input)
+}

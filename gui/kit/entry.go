@@ -1,0 +1,46 @@
+package kit
+
+import (
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/widget"
+)
+
+// Entry is a text field that leaves Escape, Tab and the window's shortcuts to the window.
+type Entry struct{ widget.Entry }
+
+// NewEntry returns a field that shows the given number of lines.
+func NewEntry(placeholder, text string, lines int) *Entry {
+	e := &Entry{}
+	e.ExtendBaseWidget(e)
+	e.PlaceHolder, e.Text, e.MultiLine = placeholder, text, lines > 1
+	e.Wrapping = fyne.TextWrap(fyne.TextTruncateClip)
+	e.SetMinRowsVisible(lines)
+	return e
+}
+
+// AcceptsTab implements fyne.Tabbable.
+func (e *Entry) AcceptsTab() bool { return false }
+
+// TypedKey implements fyne.Focusable.
+func (e *Entry) TypedKey(event *fyne.KeyEvent) {
+	if event.Name == fyne.KeyEscape {
+		passOn(e, event)
+		return
+	}
+	e.Entry.TypedKey(event)
+}
+
+// TypedShortcut implements fyne.Shortcutable.
+func (e *Entry) TypedShortcut(shortcut fyne.Shortcut) {
+	e.Entry.TypedShortcut(shortcut)
+	if _, custom := shortcut.(*desktop.CustomShortcut); custom {
+		passOnShortcut(e, shortcut)
+	}
+}
+
+func passOnShortcut(from fyne.CanvasObject, shortcut fyne.Shortcut) {
+	if window, ok := fyne.CurrentApp().Driver().CanvasForObject(from).(fyne.Shortcutable); ok {
+		window.TypedShortcut(shortcut)
+	}
+}

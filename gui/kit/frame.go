@@ -1,0 +1,135 @@
+package kit
+
+import (
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+)
+
+const (
+	tooltipDelay = 350 * time.Millisecond
+	toastTime    = 3 * time.Second
+	bubbleWidth  = 440
+	bubbleLines  = 20
+)
+
+// Frame is the content of a window, with a layer above it for tooltips and passing messages. A Fyne
+// pop-up would not do for those: it takes the pointer and the keyboard from what lies below.
+type Frame struct {
+	widget.BaseWidget
+	content        fyne.CanvasObject
+	layer          *shape
+	tooltip, toast bubble
+	pointer        fyne.Position
+}
+
+// bubble is a text that appears or goes away after a while.
+type bubble struct {
+	text  string
+	timer *time.Timer
+}
+
+// NewFrame returns a frame round content.
+func NewFrame(content fyne.CanvasObject) *Frame {
+	f := &Frame{content: content}
+	f.layer = newShape(fyne.Size{}, f.drawBubbles)
+	f.ExtendBaseWidget(f)
+	return f
+}
+
+// CreateRenderer implements fyne.Widget.
+func (f *Frame) CreateRenderer() fyne.WidgetRenderer {
+	return widget.NewSimpleRenderer(container.NewStack(f.content, f.layer))
+}
+
+// Toast shows a message for a moment.
+func (f *Frame) Toast(message string) { f.show(&f.toast, message, toastTime, "") }
+
+// Copy puts text on the clipboard and says so.
+func (f *Frame) Copy(text string) {
+	fyne.CurrentApp().Clipboard().SetContent(text)
+	f.Toast("Copied")
+}
+
+// show gives a bubble one text now and another after a delay.
+func (f *Frame) show(b *bubble, now string, delay time.Duration, later string) {
+	if b.timer != nil {
+		b.timer.Stop()
+		b.timer = nil
+	}
+	if b.text != now {
+		b.text = now
+		f.layer.Refresh()
+	}
+	if later == now {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(delay, func() {
+		fyne.Do(func() {
+			if b.timer == timer {
+				f.show(b, later, 0, later)
+			}
+		})
+	})
+	b.timer = timer
+}
+
+func (f *Frame) drawBubbles(p *pen, area rect) {
+	drawBubble(p, f.toast.text, func(w, h float32) (x, y float32) { return (area.w - w) / 2, area.h - h - 24 })
+	drawBubble(p, f.tooltip.text, func(w, h float32) (x, y float32) {
+		x, y = min(f.pointer.X, area.w-w-8), f.pointer.Y+20
+		if y+h > area.h-8 {
+			y = max(f.pointer.Y-h-10, 0)
+		}
+		return x, y
+	})
+}
+
+func drawBubble(p *pen, text string, corner func(w, h float32) (x, y float32)) {
+	lines := Small.wrap(text, bubbleWidth, bubbleLines)
+	if len(lines) == 0 {
+		return
+	}
+	box := rect{h: float32(len(lines))*Small.lineHeight() + 12}
+	for _, line := range lines {
+		box.w = max(box.w, Small.width(line)+20)
+	}
+	box.x, box.y = corner(box.w, box.h)
+	p.box(box, theme.Color(theme.ColorNameForeground), radius)
+	at := rect{box.x + 10, box.y + 6, box.w, Small.lineHeight()}
+	for _, line := range lines {
+		p.write(at, line, Small, theme.ColorNameBackground)
+		at.y += at.h
+	}
+}
+
+func (s *surface) frame() *Frame {
+	if c := s.canvas(); c != nil {
+		frame, _ := c.Content().(*Frame)
+		return frame
+	}
+	return nil
+}
+
+// tip shows a tooltip by the pointer after a pause. An empty text takes it away.
+func (s *surface) tip(text string, event *desktop.MouseEvent) {
+	f := s.frame()
+	if f == nil {
+		return
+	}
+	if text != "" {
+		f.pointer = event.AbsolutePosition
+	}
+	f.show(&f.tooltip, "", tooltipDelay, text)
+}
+
+func (s *surface) copy(text string) {
+	if f := s.frame(); f != nil {
+		f.Copy(text)
+	}
+}

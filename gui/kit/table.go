@@ -1,0 +1,335 @@
+package kit
+
+import (
+	"cmp"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/theme"
+
+	"mcpproxy/gui/view"
+)
+
+const (
+	tableRowHeight    = 24
+	tableHeaderHeight = 26
+	cellPadding       = 6
+	tableMargin       = 6
+	narrowestColumn   = 44
+	dotSize           = 7
+)
+
+// TableColumn is a column of a Table.
+type TableColumn struct {
+	Title string
+	// Width is in units. Columns without one divide the rest by their Share.
+	Width, Share float32
+	Align        fyne.TextAlign
+	// Arrow shows the direction of the sort, on the one column that has it.
+	Arrow fyne.Resource
+	// OnTapped makes the header a button.
+	OnTapped func()
+}
+
+// Cell is a cell of a Table.
+type Cell struct {
+	Text string
+	Font Font
+	Tone view.Tone
+	// Mark is the tone of the Icon before the text or, when there is no icon, of a dot.
+	Mark view.Tone
+	Icon fyne.Resource
+	// Hint shows on hover. Without one, a text that was cut shows whole.
+	Hint string
+	// Bar, from 0 to 1, is the length of a bar behind the text.
+	Bar float32
+}
+
+// TableRow is a row of a Table. One without cells is still loading.
+type TableRow struct {
+	Cells []Cell
+	// Wash, when set, tints the whole row.
+	Wash view.Tone
+}
+
+// Table shows rows that it asks for as they come into sight. Whole rows select.
+type Table struct {
+	list
+	Columns []TableColumn
+	Length  func() int
+	Row     func(index int) TableRow
+	// OnSelected follows a click or an arrow key, and OnActivated a click or Enter.
+	OnSelected, OnActivated func(index int)
+	// OnScrolled follows any change of what is in sight.
+	OnScrolled func()
+	// Placeholder stands in a table that has no rows.
+	Placeholder string
+
+	// resizing is the column whose right edge is being dragged.
+	resizing int
+	onEdge   bool
+}
+
+// NewTable returns an empty table. Columns with no titles have no header.
+func NewTable(columns ...TableColumn) *Table {
+	t := &Table{Columns: columns, Length: func() int { return 0 }, resizing: NoRow}
+	var header float32
+	if columns[0].Title != "" {
+		header = tableHeaderHeight
+	}
+	t.extendList(t, tableRowHeight, header)
+	return t
+}
+
+// SetRows shows a list that is short enough to be held whole.
+func (t *Table) SetRows(rows []TableRow) {
+	t.Length, t.Row = func() int { return len(rows) }, func(index int) TableRow { return rows[index] }
+	if t.cursor >= len(rows) {
+		t.cursor = NoRow
+	}
+	t.Refresh()
+}
+
+// Selected returns the selected row, or NoRow.
+func (t *Table) Selected() int { return t.cursor }
+
+// SetSelected marks a row, or NoRow, without scrolling and without calling OnSelected.
+func (t *Table) SetSelected(index int) {
+	t.cursor = index
+	t.Refresh()
+}
+
+// Resize implements fyne.CanvasObject.
+func (t *Table) Resize(size fyne.Size) {
+	t.list.Resize(size)
+	t.scrolled()
+}
+
+func (t *Table) length() int { return t.Length() }
+
+func (t *Table) moved() {
+	if t.OnSelected != nil {
+		t.OnSelected(t.cursor)
+	}
+}
+
+func (t *Table) scrolled() {
+	if t.OnScrolled != nil {
+		t.OnScrolled()
+	}
+}
+
+// spans returns the extent of each column across a row.
+func (t *Table) spans(row rect) []rect {
+	spare, shares := row.w-2*tableMargin, float32(0)
+	for _, column := range t.Columns {
+		if spare -= column.Width; column.Width == 0 {
+			shares += column.Share
+		}
+	}
+	spans := make([]rect, len(t.Columns))
+	row.x = tableMargin
+	for i, column := range t.Columns {
+		if row.w = column.Width; row.w == 0 {
+			row.w = max(spare*column.Share/shares, narrowestColumn)
+		}
+		spans[i] = row
+		row.x += row.w
+	}
+	return spans
+}
+
+func (t *Table) columnAt(x float32) (int, rect) {
+	spans := t.spans(rect{w: t.Size().Width})
+	for i, span := range spans {
+		if x < span.x+span.w {
+			return i, span
+		}
+	}
+	return len(spans) - 1, spans[len(spans)-1]
+}
+
+// edgeAt returns the column whose right edge is at a point of the header, or NoRow.
+func (t *Table) edgeAt(at fyne.Position) int {
+	const reach = 4
+	column, span := t.columnAt(at.X - reach)
+	if at.Y >= t.headerHeight || column == len(t.Columns)-1 || at.X < span.x+span.w-reach {
+		return NoRow
+	}
+	return column
+}
+
+func (t *Table) draw(p *pen, area rect) {
+	t.drawRows(p, area, func(index int, area rect) { t.drawRow(p, index, area) })
+	if t.Length() == 0 {
+		p.text(rect{0, t.headerHeight, area.w, area.h - t.headerHeight}.inset(12, 0), t.Placeholder, Body, colorMuted, fyne.TextAlignCenter)
+	}
+	if t.headerHeight > 0 {
+		t.drawHeader(p, rect{0, 0, area.w, t.headerHeight})
+	}
+}
+
+func (t *Table) drawHeader(p *pen, area rect) {
+	p.fill(area, theme.ColorNameHeaderBackground)
+	for i, span := range t.spans(area) {
+		column, inside, name := t.Columns[i], span.inset(cellPadding, 0), colorMuted
+		if column.Arrow != nil {
+			name = theme.ColorNameForeground
+			inside.w -= iconSize
+			if column.Align == fyne.TextAlignTrailing {
+				p.icon(inside.after(inside.w+2), column.Arrow, colorAccent)
+			} else {
+				p.icon(inside.after(min(SmallStrong.width(column.Title), inside.w)+2), column.Arrow, colorAccent)
+			}
+		}
+		p.text(inside, column.Title, SmallStrong, name, column.Align)
+	}
+	edge := theme.ColorNameSeparator
+	if t.focused && t.cursor == NoRow {
+		edge = theme.ColorNameFocus
+	}
+	p.fill(rect{0, area.h - 1, area.w, 1}, edge)
+}
+
+func (t *Table) drawRow(p *pen, index int, area rect) {
+	row := t.Row(index)
+	switch {
+	case index == t.cursor:
+		p.fill(area, theme.ColorNameSelection)
+	case row.Wash != "":
+		p.box(area, tint(row.Wash), 0)
+	case index%2 == 1 && t.headerHeight > 0:
+		p.fill(area, colorStripe)
+	}
+	if index == t.hovered {
+		p.fill(area, theme.ColorNameHover)
+	}
+	if index == t.cursor && t.focused {
+		p.fill(rect{0, area.y, 3, area.h}, colorAccent)
+	}
+	for i, span := range t.spans(area) {
+		if row.Cells == nil {
+			p.box(span.inset(cellPadding, 8), theme.Color(theme.ColorNameHover), 3)
+		} else {
+			drawCell(p, span, row.Cells[i], t.Columns[i].Align)
+		}
+	}
+}
+
+// textArea is the part of a cell that its mark leaves free.
+func (c Cell) textArea(span rect) rect {
+	inside := span.inset(cellPadding, 0)
+	switch {
+	case c.Icon != nil:
+		return inside.after(iconSize + iconGap)
+	case c.Mark != "":
+		return inside.after(dotSize + iconGap)
+	default:
+		return inside
+	}
+}
+
+func drawCell(p *pen, span rect, cell Cell, align fyne.TextAlign) {
+	inside := span.inset(cellPadding, 0)
+	if cell.Bar > 0 {
+		p.box(rect{span.x + 2, span.y + 2, max((span.w-4)*cell.Bar, 2), span.h - 4}, tint(view.Accent), 3)
+	}
+	if cell.Icon != nil {
+		p.icon(inside, cell.Icon, toneColor(cell.Mark))
+	} else if cell.Mark != "" {
+		p.box(rect{inside.x, inside.y + (inside.h-dotSize)/2, dotSize, dotSize}, theme.Color(toneColor(cell.Mark)), dotSize/2.0)
+	}
+	name := toneColor(cell.Tone)
+	if cell.Text == view.Dash {
+		name = theme.ColorNameDisabled
+	}
+	p.text(cell.textArea(span), cell.Text, cell.Font, name, align)
+}
+
+// Tapped implements fyne.Tappable.
+func (t *Table) Tapped(event *fyne.PointEvent) {
+	if row := t.press(event.Position); row != NoRow {
+		t.moveCursor(row)
+		t.activate()
+	} else if column, _ := t.columnAt(event.Position.X); event.Position.Y < t.headerHeight && t.Columns[column].OnTapped != nil {
+		t.Columns[column].OnTapped()
+	}
+}
+
+func (t *Table) activate() {
+	if t.OnActivated != nil && t.cursor != NoRow {
+		t.OnActivated(t.cursor)
+	}
+}
+
+// TypedKey implements fyne.Focusable.
+func (t *Table) TypedKey(event *fyne.KeyEvent) {
+	switch event.Name {
+	case fyne.KeyReturn, fyne.KeyEnter, fyne.KeySpace:
+		t.activate()
+	default:
+		t.list.TypedKey(event)
+	}
+}
+
+// Dragged implements fyne.Draggable. A drag of a header's edge resizes its column.
+func (t *Table) Dragged(event *fyne.DragEvent) {
+	if t.resizing == NoRow && !t.dragging {
+		t.resizing = t.edgeAt(event.Position.Subtract(event.Dragged))
+	}
+	if t.resizing == NoRow {
+		t.list.Dragged(event)
+		return
+	}
+	// What one column gains its neighbour loses, so that the rest stay where they are.
+	spans := t.spans(rect{w: t.Size().Width})
+	left, right := &spans[t.resizing], &spans[t.resizing+1]
+	both := left.w + right.w
+	left.w = min(max(event.Position.X-left.x, narrowestColumn), both-narrowestColumn)
+	right.w = both - left.w
+	for i, span := range spans {
+		if column := &t.Columns[i]; column.Width > 0 {
+			column.Width = span.w
+		} else {
+			column.Share = span.w
+		}
+	}
+	t.Refresh()
+}
+
+// DragEnd implements fyne.Draggable.
+func (t *Table) DragEnd() {
+	t.resizing = NoRow
+	t.list.DragEnd()
+}
+
+// MouseMoved implements desktop.Hoverable.
+func (t *Table) MouseMoved(event *desktop.MouseEvent) {
+	t.list.MouseMoved(event)
+	t.onEdge = t.edgeAt(event.Position) != NoRow
+	t.tip(t.hintAt(event.Position.X), event)
+}
+
+// Cursor implements desktop.Cursorable.
+func (t *Table) Cursor() desktop.Cursor {
+	if t.onEdge {
+		return desktop.HResizeCursor
+	}
+	return desktop.DefaultCursor
+}
+
+func (t *Table) hintAt(x float32) string {
+	if t.hovered == NoRow {
+		return ""
+	}
+	cells := t.Row(t.hovered).Cells
+	if cells == nil {
+		return ""
+	}
+	column, span := t.columnAt(x)
+	cell := cells[column]
+	if cell.Font.fit(cell.Text, cell.textArea(span).w) == cell.Text {
+		return cell.Hint
+	}
+	return cmp.Or(cell.Hint, cell.Text)
+}

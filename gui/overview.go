@@ -1,0 +1,158 @@
+package gui
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"fyne.io/fyne/v2"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// rankingLength is how many tools or clients a ranking lists.
+const rankingLength = 25
+
+// overviewPage sums up the calls of a period. Everything on it leads to the rows that it counts.
+type overviewPage struct {
+	w      *Window
+	root   *fyne.Container
+	loader loader
+	period period
+	usage  activity.Usage
+
+	chooser                       *kit.Button
+	calls, errors, stopped, speed *kit.Text
+	chart                         *kit.Chart
+	busiest, slowest, clients     *ranking
+}
+
+// ranking is a table of tools or clients with a bar for one figure.
+type ranking struct {
+	*kit.Table
+	groups []activity.UsageGroup
+}
+
+func newOverviewPage(w *Window) page {
+	p := &overviewPage{w: w, loader: loader{w: w, rest: time.Second}, period: periods[2]}
+	p.chooser = periodChooser(&p.period, periods, func() {
+		p.root.Refresh()
+		p.fetch()
+	})
+	p.chart = kit.NewChart(func(bar int) {
+		start := p.usage.Timeline[bar].Start
+		filter := activity.Filter{Start: start, End: start.Add(time.Duration(p.usage.StepSeconds)*time.Second - time.Nanosecond)}
+		if start.Before(p.usage.Start) {
+			filter.Start = p.usage.Start
+		}
+		p.showCalls(filter)
+	})
+	p.busiest, p.slowest, p.clients = p.newRanking(), p.newRanking(), p.newRanking()
+	figures := kit.Row(10,
+		p.figure(&p.calls, "Calls", activity.Filter{}),
+		p.figure(&p.errors, "Errors", activity.Filter{Types: []activity.Type{activity.TypeToolCall}, Status: activity.StatusError}),
+		p.figure(&p.stopped, "Blocked or held", activity.Filter{Types: []activity.Type{activity.TypePolicyDecision}}),
+		p.figure(&p.speed, "Median time", activity.Filter{Types: []activity.Type{activity.TypeToolCall}}))
+	card := func(title, note string, content fyne.CanvasObject) fyne.CanvasObject {
+		header := paneHeader(title, kit.Spacer(), kit.NewText(note, kit.Small, view.Muted))
+		return kit.Card(kit.Column(0, header, kit.Rule(), kit.Grow(1, content)))
+	}
+	rankings := kit.Row(10,
+		kit.Grow(4, card("Busiest tools", "calls", p.busiest.Table)),
+		kit.Grow(4, card("Slowest tools", "95th percentile", p.slowest.Table)),
+		kit.Grow(3, card("Clients", "calls", p.clients.Table)))
+	body := kit.Column(10, figures, kit.Grow(1, card("Calls over time", "errors in red", kit.Pad(0, 4, p.chart))), kit.Grow(1, rankings), kit.Column(0))
+	p.root = kit.Column(0, pageHeader(PageOverview, remark("Click anything to see its rows"), p.chooser), kit.Grow(1, kit.Pad(12, 0, body)))
+	return p
+}
+
+func (p *overviewPage) figure(value **kit.Text, caption string, filter activity.Filter) fyne.CanvasObject {
+	*value = kit.NewText(view.Dash, kit.Figure, view.Plain)
+	link := kit.NewButton(kit.Link, caption, nil, func() { p.showCalls(filter) })
+	return kit.Grow(1, kit.Card(kit.Pad(10, 8, kit.Column(2, kit.Bar(0, link), kit.Pad(2, 0, *value)))))
+}
+
+func (p *overviewPage) newRanking() *ranking {
+	r := &ranking{Table: kit.NewTable(kit.TableColumn{Share: 1}, kit.TableColumn{Width: 70, Align: fyne.TextAlignTrailing})}
+	r.Placeholder = "No calls in this period"
+	r.OnActivated = func(index int) {
+		group := r.groups[index]
+		r.SetSelected(kit.NoRow)
+		p.showCalls(activity.Filter{Server: group.Server, Tool: group.Tool, Client: group.Client})
+	}
+	return r
+}
+
+func (r *ranking) show(groups []activity.UsageGroup, figure func(activity.UsageGroup) int64, write func(int64) string) {
+	rows := make([]kit.TableRow, len(groups))
+	for i, group := range groups {
+		name := cmp.Or(group.Client, "Unknown")
+		if group.Tool != "" {
+			name = group.Server + ":" + group.Tool
+		}
+		name = view.OneLine(name)
+		bar := float32(figure(group)) / float32(max(figure(groups[0]), 1))
+		rows[i].Cells = []kit.Cell{{Text: name, Bar: bar, Hint: name + "\n" + tallyText(group.Tally)}, {Text: write(figure(group)), Tone: view.Muted}}
+	}
+	r.groups = groups
+	r.SetRows(rows)
+}
+
+func tallyText(tally activity.Tally) string {
+	return fmt.Sprintf("%s, %s, %s blocked or held", view.Count(tally.Calls, "call"), view.Count(tally.Errors, "error"), view.Number(tally.Denied+tally.Held))
+}
+
+// showCalls goes to the calls of the period that match a filter.
+func (p *overviewPage) showCalls(filter activity.Filter) {
+	if filter.Types == nil {
+		filter.Types = activity.CallTypes
+	}
+	if filter.Start.IsZero() {
+		filter.Start = p.usage.Start
+	}
+	p.w.showRows(filter)
+}
+
+func (p *overviewPage) content() fyne.CanvasObject { return p.root }
+func (p *overviewPage) load()                      { p.loader.whenFree(p.fetch) }
+
+func (p *overviewPage) fetch() {
+	query := activity.UsageQuery{Window: p.period.span, Top: rankingLength}
+	fetch(&p.loader, func(ctx context.Context) ([2]activity.Usage, error) {
+		byCalls, callsErr := p.w.client.Usage(ctx, query)
+		query.Sort = activity.ByP95
+		byTime, timeErr := p.w.client.Usage(ctx, query)
+		return [2]activity.Usage{byCalls, byTime}, cmp.Or(callsErr, timeErr)
+	}, func(usage [2]activity.Usage) { p.show(usage[0], usage[1]) })
+}
+
+func (p *overviewPage) show(usage, byTime activity.Usage) {
+	p.usage = usage
+	total := usage.Total
+	p.calls.Set(view.Number(total.Calls))
+	if p.errors.Tone = view.Plain; total.Errors > 0 {
+		p.errors.Tone = view.Bad
+	}
+	p.errors.Set(view.Number(total.Errors))
+	p.stopped.Set(view.Number(total.Denied + total.Held))
+	if p.speed.Set(view.Dash); total.Allowed > 0 {
+		p.speed.Set(view.Milliseconds(total.P50Ms))
+	}
+	layout := "15:04"
+	if usage.End.Sub(usage.Start) > 48*time.Hour {
+		layout = "Jan 2"
+	}
+	p.chart.Bars = nil
+	for _, step := range usage.Timeline {
+		hint := step.Start.Local().Format("Jan 2 15:04:05") + " · " + tallyText(step.Tally)
+		p.chart.Bars = append(p.chart.Bars, kit.ChartBar{Total: step.Calls, Bad: step.Errors, Label: step.Start.Local().Format(layout), Hint: hint})
+	}
+	p.chart.Refresh()
+	calls := func(group activity.UsageGroup) int64 { return int64(group.Calls) }
+	p.busiest.show(usage.Tools, calls, view.Number)
+	p.clients.show(usage.Clients, calls, view.Number)
+	p.slowest.show(byTime.Tools, func(group activity.UsageGroup) int64 { return group.P95Ms }, view.Milliseconds)
+}

@@ -1,0 +1,104 @@
+package gui
+
+import (
+	"slices"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/events"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// Page names a page of the window, as the sidebar does.
+type Page string
+
+// The pages.
+const (
+	PageActivity  Page = "Activity Log"
+	PageOverview  Page = "Overview"
+	PageServers   Page = "Servers"
+	PageApprovals Page = "Approvals"
+	PageClients   Page = "Clients"
+	PageAudit     Page = "Audit"
+	PageDataMap   Page = "Data map"
+)
+
+// page is built when it is first shown, and loads only while it shows.
+type page interface {
+	content() fyne.CanvasObject
+	// load fetches what the page shows. It is called when the page appears and on each of its events.
+	load()
+}
+
+// focuser is a page with a list that should have the keyboard when the page appears.
+type focuser interface{ firstFocus() fyne.Focusable }
+
+type pageEntry struct {
+	name   Page
+	icon   fyne.ThemeIconName
+	build  func(*Window) page
+	events []string
+}
+
+func pageEntries() []pageEntry {
+	return []pageEntry{
+		{PageActivity, theme.IconNameList, newActivityPage, []string{api.EventActivityChanged}},
+		{PageOverview, theme.IconNameGrid, newOverviewPage, []string{api.EventActivityChanged}},
+		{PageServers, theme.IconNameStorage, newServersPage, []string{events.ServersChanged, events.ConfigReloaded}},
+		{PageApprovals, theme.IconNameConfirm, newApprovalsPage, []string{events.ApprovalsChanged}},
+		{PageDataMap, theme.IconNameVisibility, newDataMapPage, []string{api.EventActivityChanged}},
+	}
+}
+
+func entryOf(name Page) pageEntry {
+	entries := pageEntries()
+	return entries[max(slices.IndexFunc(entries, func(e pageEntry) bool { return e.name == name }), 0)]
+}
+
+// goTo changes the page, and returns the new one.
+func (w *Window) goTo(name Page) page {
+	if w.pages[name] == nil {
+		w.pages[name] = entryOf(name).build(w)
+	}
+	shown := w.pages[name]
+	w.current = name
+	w.sidebar.highlight(name)
+	kit.Fill(w.stage, shown.content())
+	w.focusPage()
+	shown.load()
+	return shown
+}
+
+func (w *Window) focusPage() {
+	c := w.window.Canvas()
+	if c.Overlays().Top() != nil {
+		return
+	}
+	c.Unfocus()
+	if p, ok := w.pages[w.current].(focuser); ok {
+		if target := p.firstFocus(); target != nil {
+			c.Focus(target)
+		}
+	}
+}
+
+// showing reports whether a page is on the screen.
+func (w *Window) showing(name Page) bool { return w.current == name && w.stopFollowing != nil }
+
+// pageHeader is the first line of every page: its name, a remark that may be cut, and its actions.
+func pageHeader(name Page, remark fyne.CanvasObject, actions ...fyne.CanvasObject) *fyne.Container {
+	title := kit.NewText(string(name), kit.Title, view.Plain)
+	return kit.Sized(0, 46, kit.Pad(12, 0, kit.Bar(10, title, kit.Grow(1, remark), kit.Bar(6, actions...))))
+}
+
+// remark is a line of lesser text.
+func remark(text string) *kit.Text { return kit.NewText(text, kit.Body, view.Muted) }
+
+// paneHeader is the caption of a part of a page.
+func paneHeader(title string, rest ...fyne.CanvasObject) fyne.CanvasObject {
+	caption := append([]fyne.CanvasObject{kit.NewText(title, kit.SmallStrong, view.Muted)}, rest...)
+	return kit.Panel(theme.ColorNameHeaderBackground, kit.Sized(0, 28, kit.Pad(12, 0, kit.Bar(8, caption...))))
+}

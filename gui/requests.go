@@ -1,0 +1,162 @@
+package gui
+
+import (
+	"context"
+	"time"
+
+	"fyne.io/fyne/v2"
+
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// ask runs a request off Fyne's thread and hands the answer back on it, unless ctx has ended by then.
+func ask[T any](ctx context.Context, request func(context.Context) (T, error), answer func(T, error)) {
+	go func() {
+		value, err := request(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		fyne.Do(func() {
+			if ctx.Err() == nil {
+				answer(value, err)
+			}
+		})
+	}()
+}
+
+// loader keeps one request for one part of a page under way.
+type loader struct {
+	w *Window
+	// rest is the least time from an answer to a request that nobody clicked for. It is what keeps
+	// the window calm while the core is busy.
+	rest   time.Duration
+	cancel context.CancelFunc
+	next   func()
+}
+
+// fetch starts a request in place of the one under way, whose answer is no longer wanted.
+func fetch[T any](l *loader, request func(context.Context) (T, error), show func(T)) {
+	l.stop()
+	ctx, cancel := context.WithCancel(l.w.lifetime)
+	l.cancel = cancel
+	ask(ctx, request, func(value T, err error) {
+		if err == nil {
+			show(value)
+		} else if !isQuiet(err) {
+			l.w.frame.Toast(err.Error())
+		}
+		ask(ctx, l.wait, func(any, error) {
+			next := l.next
+			l.stop()
+			if next != nil {
+				next()
+			}
+		})
+	})
+}
+
+func (l *loader) wait(ctx context.Context) (any, error) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(l.rest):
+	}
+	return nil, nil
+}
+
+func (l *loader) stop() {
+	if l.cancel != nil {
+		l.cancel()
+	}
+	l.cancel, l.next = nil, nil
+}
+
+// whenFree calls do now, or once the request under way has been answered and the rest is over.
+func (l *loader) whenFree(do func()) {
+	if l.cancel == nil {
+		do()
+	} else {
+		l.next = do
+	}
+}
+
+// change is a request that alters something and has no answer but its success.
+type change func(context.Context) error
+
+func (c change) request(ctx context.Context) (any, error) { return nil, c(ctx) }
+
+// act makes a change and says how it went.
+func (w *Window) act(done string, do change) {
+	ask(w.lifetime, do.request, func(_ any, err error) { w.report(done, err) })
+}
+
+func (w *Window) report(done string, err error) {
+	if err != nil {
+		w.tell("That did not work", err.Error())
+		return
+	}
+	w.frame.Toast(done)
+	w.pages[w.current].load()
+}
+
+const (
+	narrowDialog = 460
+	wideDialog   = 700
+)
+
+// tell shows a message until it is dismissed.
+func (w *Window) tell(title, message string) {
+	kit.ShowDialog(w.window.Canvas(), title, narrowDialog, prose(message), "Close")
+}
+
+func prose(text string) *kit.Paragraph { return kit.NewParagraph(text, kit.Body, view.Plain) }
+
+// proposal is a dialog whose buttons make changes. It closes when one has worked, and shows why one has not.
+type proposal struct {
+	w       *Window
+	dialog  *kit.Dialog
+	buttons []*kit.Button
+}
+
+// offer adds a button. On a click, prepare reads the dialog's fields and returns the change to make.
+func (p *proposal) offer(look kit.Look, label, done string, prepare func() (change, error)) *kit.Button {
+	button := kit.NewButton(look, label, nil, func() {
+		do, err := prepare()
+		if err != nil {
+			p.dialog.Fail(err)
+			return
+		}
+		p.setBusy(true)
+		ask(p.w.lifetime, do.request, func(_ any, err error) {
+			if p.setBusy(false); err != nil {
+				p.dialog.Fail(err)
+				return
+			}
+			p.dialog.Close()
+			p.w.report(done, nil)
+		})
+	})
+	p.buttons = append(p.buttons, button)
+	return button
+}
+
+func (p *proposal) setBusy(busy bool) {
+	for _, button := range p.buttons {
+		button.Off = busy
+		button.Refresh()
+	}
+}
+
+func (p *proposal) show(title string, width float32, body fyne.CanvasObject) {
+	p.dialog = kit.ShowDialog(p.w.window.Canvas(), title, width, body, "Cancel", p.buttons...)
+}
+
+// ready is the prepare function of a change that needs no input.
+func ready(do change) func() (change, error) { return func() (change, error) { return do, nil } }
+
+// confirm asks before a change that is hard to undo.
+func (w *Window) confirm(question, explanation, label, done string, do change) {
+	p := &proposal{w: w}
+	p.offer(kit.Danger, label, done, ready(do))
+	p.show(question, narrowDialog, prose(explanation))
+}

@@ -1,0 +1,59 @@
+package gui
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/dialog"
+)
+
+// saveAs asks where to put a file and fills it off Fyne's thread. A file that could not be written
+// whole is removed, so that it is never taken for all there is.
+func (w *Window) saveAs(name string, write func(context.Context, io.Writer) error) {
+	chooser := dialog.NewFileSave(func(file fyne.URIWriteCloser, err error) {
+		if file == nil {
+			w.reportChooser(err)
+			return
+		}
+		path := file.URI().Path()
+		// What is saved from here may be private. Not every file system has modes.
+		_ = os.Chmod(path, 0o600)
+		w.frame.Toast("Saving " + file.URI().Name() + "…")
+		w.act("Saved "+path, func(ctx context.Context) error {
+			err := errors.Join(write(ctx, file), file.Close())
+			if err != nil {
+				_ = os.Remove(path)
+			}
+			return err
+		})
+	}, w.window)
+	chooser.SetFileName(name)
+	w.showChooser(chooser)
+}
+
+func (w *Window) chooseConfigFile() {
+	w.showChooser(dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
+		if file == nil {
+			w.reportChooser(err)
+			return
+		}
+		_ = file.Close()
+		w.OpenFile(file.URI().Path())
+	}, w.window))
+}
+
+func (w *Window) showChooser(chooser *dialog.FileDialog) {
+	chooser.SetView(dialog.ListView)
+	chooser.Show()
+	chooser.Resize(fyne.NewSize(wideDialog, 480))
+}
+
+// reportChooser is silent when the person cancelled.
+func (w *Window) reportChooser(err error) {
+	if err != nil {
+		w.report("", err)
+	}
+}

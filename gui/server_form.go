@@ -1,0 +1,185 @@
+package gui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"fyne.io/fyne/v2"
+
+	"mcpproxy/core/api"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// serverForm edits the settings of a server that runs here, or of a remote one.
+type serverForm struct {
+	old                              api.ServerSettings
+	remote                           bool
+	name, command, args, env, folder *kit.Entry
+	url, headers                     *kit.Entry
+}
+
+// editServer opens the form for a server's settings, or with nil for a new server.
+func (w *Window) editServer(settings *api.ServerSettings) {
+	p := &proposal{w: w}
+	if settings == nil {
+		form := newServerForm(api.ServerSettings{})
+		p.offer(kit.Primary, "Add server", "Server added", func() (change, error) {
+			name := strings.TrimSpace(form.name.Text)
+			entry, err := form.patch()
+			if name == "" {
+				err = errors.New("give the server a name")
+			}
+			entry["name"] = name
+			w.pages[PageServers].(*serversPage).selected = name
+			return func(ctx context.Context) error { return errorOf(w.client.AddServer(ctx, entry)) }, err
+		})
+		p.show("Add a server", 560, kit.Column(8, kit.Field("Name", form.name), form.kindChooser(p)))
+		return
+	}
+	form := newServerForm(*settings)
+	p.offer(kit.Primary, "Save", "Saved", func() (change, error) {
+		patch, err := form.patch()
+		return func(ctx context.Context) error { return errorOf(w.client.PatchServer(ctx, form.old.Name, patch)) }, err
+	})
+	p.show("Edit "+view.OneLine(settings.Name), 560, form.fields())
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func newServerForm(old api.ServerSettings) *serverForm {
+	args := make([]string, len(old.Args))
+	for i, arg := range old.Args {
+		args[i] = shownArgument(arg)
+	}
+	return &serverForm{
+		old: old, remote: old.Command == "" && old.URL != "",
+		name:    kit.NewEntry("files", "", 1),
+		command: kit.NewEntry("npx", old.Command, 1),
+		args:    kit.NewEntry("-y\n@modelcontextprotocol/server-memory", strings.Join(args, "\n"), 3),
+		env:     kit.NewEntry("API_TOKEN=${keyring:api-token}", pairsText(old.Env, "="), 2),
+		folder:  kit.NewEntry("Optional", old.WorkingDir, 1),
+		url:     kit.NewEntry("https://example.com/mcp", old.URL, 1),
+		headers: kit.NewEntry("Authorization: Bearer ${keyring:api-token}", pairsText(old.Headers, ": "), 3),
+	}
+}
+
+func (f *serverForm) fields() fyne.CanvasObject {
+	if f.remote {
+		return kit.Column(8, kit.Field("URL", f.url), kit.Field("Headers, one a line", f.headers))
+	}
+	return kit.Column(8, kit.Row(8, kit.Grow(1, kit.Field("Command", f.command)), kit.Grow(1, kit.Field("Working folder", f.folder))),
+		kit.Field("Arguments, one a line", f.args), kit.Field("Environment variables, one a line", f.env))
+}
+
+func (f *serverForm) kindChooser(p *proposal) fyne.CanvasObject {
+	fields := kit.Column(0, f.fields())
+	local, remote := kit.NewButton(kit.Outlined, "A program on this computer", nil, nil), kit.NewButton(kit.Outlined, "A remote server", nil, nil)
+	choose := func(isRemote bool) {
+		f.remote = isRemote
+		local.Set(local.Label, !isRemote)
+		remote.Set(remote.Label, isRemote)
+		kit.Fill(fields, f.fields())
+		p.dialog.Fit()
+	}
+	local.Active, local.OnTapped, remote.OnTapped = true, func() { choose(false) }, func() { choose(true) }
+	return kit.Column(8, kit.Bar(6, local, remote), fields)
+}
+
+// patch is a JSON merge patch of what was edited. Whatever was not touched is left out, so that a
+// masked secret, or a value that a text field cannot hold, stays as it is in the file.
+func (f *serverForm) patch() (map[string]any, error) {
+	patch := map[string]any{}
+	setText := func(key, text, old string) {
+		if text = strings.TrimSpace(text); text == "" && old != "" {
+			patch[key] = nil
+		} else if text != old {
+			patch[key] = text
+		}
+	}
+	setPairs := func(key, text, separator string, old map[string]string) error {
+		changes, err := pairChanges(text, separator, old)
+		if len(changes) > 0 {
+			patch[key] = changes
+		}
+		return err
+	}
+	if f.remote {
+		if setText("url", f.url.Text, f.old.URL); strings.TrimSpace(f.url.Text) == "" {
+			return patch, errors.New("give the server's URL")
+		}
+		return patch, setPairs("headers", f.headers.Text, ":", f.old.Headers)
+	}
+	command, args := f.commandLine()
+	if command == "" {
+		return patch, errors.New("give the command that starts the server")
+	}
+	setText("command", command, f.old.Command)
+	setText("working_dir", f.folder.Text, f.old.WorkingDir)
+	if !slices.Equal(args, f.old.Args) {
+		patch["args"] = args
+	}
+	return patch, setPairs("env", f.env.Text, "=", f.old.Env)
+}
+
+// shownArgument fits an argument on one line that is not blank.
+func shownArgument(arg string) string {
+	if strings.TrimSpace(arg) == "" {
+		return view.CommandLine([]string{arg})
+	}
+	return view.Visible(arg)
+}
+
+// commandLine also takes a whole line such as `npx -y server` in the command's field, as it is
+// pasted from a README. A path may hold spaces of its own, so one is never split.
+func (f *serverForm) commandLine() (command string, args []string) {
+	command, args = strings.TrimSpace(f.command.Text), []string{}
+	if words := strings.Fields(command); command != f.old.Command && len(words) > 1 &&
+		!strings.ContainsAny(words[0], `/\`) && !strings.ContainsAny(command, `"'`) {
+		command, args = words[0], words[1:]
+	}
+	for line := range strings.Lines(f.args.Text) {
+		line = strings.TrimRight(line, "\r\n")
+		if i := slices.IndexFunc(f.old.Args, func(old string) bool { return shownArgument(old) == line }); i >= 0 {
+			args = append(args, f.old.Args[i])
+		} else if line = strings.TrimSpace(line); line != "" {
+			args = append(args, line)
+		}
+	}
+	return command, args
+}
+
+func pairsText(pairs map[string]string, separator string) string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		lines = append(lines, name+separator+view.Visible(pairs[name]))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// pairChanges reads lines of names and values, and returns how they differ from old. Nil deletes a name.
+func pairChanges(text, separator string, old map[string]string) (map[string]any, error) {
+	changes := map[string]any{}
+	for name := range old {
+		changes[name] = nil
+	}
+	for number, line := range strings.Split(text, "\n") {
+		name, value, found := strings.Cut(line, separator)
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		was, known := old[name]
+		switch {
+		case name == "" && !found:
+		case name == "" || !found:
+			return nil, fmt.Errorf("line %d needs a name, %q and a value", number+1, separator)
+		case known && value == strings.TrimSpace(view.Visible(was)):
+			delete(changes, name)
+		default:
+			changes[name] = value
+		}
+	}
+	return changes, nil
+}

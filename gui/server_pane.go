@@ -1,0 +1,193 @@
+package gui
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+const logLines = 500
+
+// serverPane shows one server: its state, what can be done to it, its tools and its log.
+type serverPane struct {
+	w      *Window
+	root   *fyne.Container
+	server api.Server
+	tools  []api.Tool
+
+	name, state           *kit.Text
+	restart, enable, more *kit.Button
+	notices, facts, stage *fyne.Container
+	toolsTab, logTab      *kit.Button
+	table                 *kit.Table
+	access                *accessChooser
+	log                   *kit.Code
+	logText               string
+	toolLoader, logLoader loader
+}
+
+func newServerPane(w *Window) *serverPane {
+	p := &serverPane{
+		w: w, name: kit.NewText("", kit.Title, view.Plain), state: remark(""), notices: kit.Column(1), facts: kit.Column(0),
+		access: newAccessChooser(w), toolLoader: loader{w: w}, logLoader: loader{w: w, rest: time.Second},
+	}
+	p.restart = kit.NewButton(kit.Outlined, "Restart", nil, func() { p.act(api.RestartServer, "Restarting ") })
+	p.enable = kit.NewButton(kit.Outlined, "", nil, func() {
+		if p.server.Enabled {
+			p.act(api.DisableServer, "Disabled ")
+		} else {
+			p.act(api.EnableServer, "Enabled ")
+		}
+	})
+	edit := kit.NewButton(kit.Outlined, "Edit", nil, func() { w.editServer(&p.server.ServerSettings) })
+	p.more = kit.NewIconButton("More", theme.MoreVerticalIcon(), func() { p.more.ShowMenu(p.moreItems()...) })
+	p.table = kit.NewTable(
+		kit.TableColumn{Title: "Tool", Share: 2}, kit.TableColumn{Title: "Risk", Width: 112}, kit.TableColumn{Title: "Description", Share: 3})
+	p.table.OnActivated = func(index int) { w.showTool(p.tools[index]) }
+	p.toolsTab = kit.NewButton(kit.Item, "Tools", nil, func() { p.showTab(false) })
+	p.logTab = kit.NewButton(kit.Item, "Log", nil, func() { p.showTab(true) })
+	p.toolsTab.Active = true
+	p.stage = kit.Grow(1, p.table)
+	header := kit.Bar(6, kit.Grow(1, kit.Column(0, p.name, p.state)), p.restart, p.enable, edit, p.more)
+	tabs := kit.Bar(4, p.toolsTab, p.logTab, kit.Spacer(), p.access.root)
+	p.root = kit.Column(0, kit.Pad(12, 10, header), p.notices, kit.Pad(12, 6, kit.Column(8, p.facts, tabs)), kit.Rule(), p.stage)
+	p.root.Hide()
+	return p
+}
+
+func (p *serverPane) act(action api.ServerAction, done string) {
+	name := p.server.Name
+	p.w.act(done+name, func(ctx context.Context) error { return p.w.client.ActOnServer(ctx, name, action) })
+}
+
+func (p *serverPane) moreItems() []*fyne.MenuItem {
+	name := p.server.Name
+	quarantine := fyne.NewMenuItem("Quarantine", func() { p.act(api.QuarantineServer, "Quarantined ") })
+	quarantine.Disabled = p.server.Quarantined
+	return []*fyne.MenuItem{
+		fyne.NewMenuItem("Show its activity", func() { p.w.showRows(activity.Filter{Server: name}) }),
+		quarantine,
+		fyne.NewMenuItemSeparator(),
+		fyne.NewMenuItem("Remove…", func() {
+			p.w.confirm("Remove "+view.OneLine(name)+"?", "The server is stopped and its entry is deleted from the config file. Its activity stays in the log.",
+				"Remove", "Removed "+name, func(ctx context.Context) error { return p.w.client.RemoveServer(ctx, name) })
+		}),
+	}
+}
+
+func (p *serverPane) show(server api.Server) {
+	another, same := server.Name != p.server.Name, reflect.DeepEqual(server, p.server)
+	p.server = server
+	if another {
+		p.showTools(nil)
+		p.table.SetSelected(kit.NoRow)
+		p.table.ScrollTo(0)
+		p.showTab(p.logTab.Active)
+	}
+	// Building the notices again would take the keyboard from their buttons.
+	if !same {
+		p.showState()
+	}
+	fetch(&p.toolLoader, func(ctx context.Context) (api.Review, error) { return p.w.client.ReviewServer(ctx, server.Name) },
+		func(review api.Review) { p.showTools(review.Tools) })
+	p.access.load(server.Name)
+	p.logLoader.whenFree(p.followLog)
+}
+
+func (p *serverPane) showState() {
+	server := p.server
+	p.name.Text = view.OneLine(server.Name)
+	p.state.Text, p.state.Tone = view.ServerState(server)
+	p.restart.Off = !server.Enabled || server.Quarantined
+	if p.enable.Label = "Enable"; server.Enabled {
+		p.enable.Label = "Disable"
+	}
+	if p.table.Placeholder = "Its tools are listed once it is running"; server.Connection.State == api.ServerReady {
+		p.table.Placeholder = "This server has no tools"
+	}
+	p.notices.Objects, p.facts.Objects = p.serverNotices(), []fyne.CanvasObject{kit.Facts(settingsFacts(server.ServerSettings))}
+	p.root.Show()
+	p.root.Refresh()
+}
+
+func (p *serverPane) serverNotices() []fyne.CanvasObject {
+	server := p.server
+	review := kit.NewButton(kit.Primary, "Review…", nil, func() { p.w.reviewServer(server.Name) })
+	switch {
+	case server.Quarantined:
+		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server is in quarantine. It is not started until you approve it.", review)}
+	case server.ToolsToReview > 0:
+		return []fyne.CanvasObject{kit.Notice(view.Warning, "Tools that are new or have changed are blocked until you approve them.", review)}
+	case server.Connection.LastError != "" && server.Connection.State != api.ServerReady:
+		return []fyne.CanvasObject{kit.Notice(view.Bad, server.Connection.LastError)}
+	}
+	return nil
+}
+
+// settingsFacts names what a server runs or reaches, and the variables and headers that it is given.
+func settingsFacts(settings api.ServerSettings) []view.Fact {
+	kind := "Command"
+	if settings.Command == "" {
+		kind = "URL"
+	}
+	return view.Facts(
+		kind, view.Target(settings),
+		"Folder", settings.WorkingDir,
+		"Variables", strings.Join(slices.Sorted(maps.Keys(settings.Env)), ", "),
+		"Headers", strings.Join(slices.Sorted(maps.Keys(settings.Headers)), ", "))
+}
+
+func (p *serverPane) showTools(tools []api.Tool) {
+	rows := make([]kit.TableRow, len(tools))
+	for i, tool := range tools {
+		about := kit.Cell{Text: view.OrDash(view.OneLine(view.Shorten(tool.Description, 1000))), Tone: view.Muted}
+		switch {
+		case tool.Status != api.ToolApproved:
+			about, rows[i].Wash = kit.Cell{Text: toolChange(tool) + ", blocked until you approve it", Tone: view.Warning}, view.Warning
+		case !tool.Enabled:
+			about.Text = "Turned off in the config file"
+		}
+		rows[i].Cells = []kit.Cell{{Text: view.OneLine(tool.Name)}, operationCell(tool.Risk, view.Sentence(tool.Risk)), about}
+	}
+	p.tools = tools
+	p.table.SetRows(rows)
+}
+
+func (p *serverPane) showTab(log bool) {
+	p.toolsTab.Set("Tools", !log)
+	p.logTab.Set("Log", log)
+	p.logLoader.stop()
+	if !log {
+		kit.Fill(p.stage, p.table)
+		return
+	}
+	p.log, p.logText = kit.NewCode([]view.Line{{Tokens: []view.Token{{Kind: view.TokenNote, Text: "The log is empty."}}}}), ""
+	kit.Fill(p.stage, p.log)
+	p.followLog()
+}
+
+// followLog polls, since a log file makes no events, but only while the log is on the screen.
+func (p *serverPane) followLog() {
+	if !p.logTab.Active || !p.w.showing(PageServers) {
+		return
+	}
+	name := p.server.Name
+	fetch(&p.logLoader, func(ctx context.Context) (api.ServerLog, error) { return p.w.client.ServerLog(ctx, name, logLines) }, func(log api.ServerLog) {
+		if text := strings.Join(log.Lines, "\n"); text != p.logText {
+			p.logText = text
+			p.log.Follow(view.Text(text))
+		}
+		p.logLoader.whenFree(p.followLog)
+	})
+}

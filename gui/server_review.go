@@ -1,0 +1,107 @@
+package gui
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"fyne.io/fyne/v2"
+
+	"mcpproxy/core/api"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+func toolChange(tool api.Tool) string {
+	if tool.Status == api.ToolChanged {
+		return "Changed"
+	}
+	return "New"
+}
+
+// showTool shows a tool's definition as the server gives it.
+func (w *Window) showTool(tool api.Tool) {
+	if tool.Status != api.ToolApproved {
+		w.reviewServer(tool.Server)
+		return
+	}
+	definition := w.documentPane(view.Section{Title: "Definition", Raw: string(tool.Definition)}, view.JSON(string(tool.Definition)))
+	kit.ShowDialog(w.window.Canvas(), view.OneLine(tool.Name), wideDialog, kit.Sized(0, 360, kit.Card(definition)), "Close")
+}
+
+// reviewServer shows what a server would run and what has changed. The approval names what was
+// shown, so the core refuses it if anything has changed again in the meantime.
+func (w *Window) reviewServer(name string) {
+	ask(w.lifetime, func(ctx context.Context) (api.Review, error) { return w.client.ReviewServer(ctx, name) }, func(review api.Review, err error) {
+		if err != nil {
+			w.report("", err)
+			return
+		}
+		explanation := "These tools are not the ones that you approved. A description is an instruction to your agents, so read it closely."
+		if review.Server.Quarantined {
+			explanation = "Once approved, this server runs with your rights and your agents can call it. Approve it only if you know where it came from."
+		}
+		p := &proposal{w: w}
+		p.offer(kit.Primary, "Approve", "Approved "+name, ready(func(ctx context.Context) error {
+			return w.client.ApproveServer(ctx, name, api.ServerApproval{Fingerprint: review.Fingerprint})
+		}))
+		p.show("Review "+view.OneLine(name), wideDialog, kit.Column(10, prose(explanation), codeBox(reviewLines(review))))
+	})
+}
+
+// codeBox holds a document in a dialog.
+func codeBox(lines []view.Line) fyne.CanvasObject {
+	const shortest, tallest = 110, 300
+	return kit.Sized(0, min(max(float32(len(lines)+3)*18, shortest), tallest), kit.Card(kit.NewCode(lines)))
+}
+
+func heading(text string) view.Line {
+	return view.Line{Tokens: []view.Token{{Kind: view.TokenKey, Text: view.Visible(text)}}}
+}
+
+// block puts lines under a heading that folds them.
+func block(title string, lines []view.Line) []view.Line {
+	head := heading(title)
+	head.Block, head.Folded = len(lines), " "+view.Ellipsis
+	for i := range lines {
+		lines[i].Depth++
+	}
+	return append([]view.Line{head}, lines...)
+}
+
+// settingsLines is all that decides what a server's entry runs, or where it sends data.
+func settingsLines(settings api.ServerSettings) []view.Line {
+	var lines []view.Line
+	add := func(name, value string) {
+		lines = append(lines, view.Line{Tokens: []view.Token{{Kind: view.TokenNote, Text: name}, {Kind: view.TokenText, Text: view.Visible(value)}}})
+	}
+	if settings.Command != "" {
+		add("runs ", view.Target(settings))
+	}
+	if settings.URL != "" {
+		add("connects to ", settings.URL)
+	}
+	if settings.WorkingDir != "" {
+		add("in ", settings.WorkingDir)
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings.Env)) {
+		add("with ", name+"="+settings.Env[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings.Headers)) {
+		add("sends ", name+": "+settings.Headers[name])
+	}
+	return lines
+}
+
+func reviewLines(review api.Review) []view.Line {
+	lines := block(review.Server.Name, settingsLines(review.Server.ServerSettings))
+	if review.Difference != "" {
+		lines = append(lines, block("What changed in its settings", view.Diff(review.Difference))...)
+	}
+	for _, tool := range review.Tools {
+		if tool.Status != api.ToolApproved {
+			lines = append(lines, block(toolChange(tool)+" tool "+tool.Name, view.Diff(tool.Difference))...)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,97 @@
+package gui
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"mcpproxy/core/api"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// serversPage lists the servers beside the one that is selected.
+type serversPage struct {
+	w       *Window
+	root    *fyne.Container
+	body    *fyne.Container
+	both    fyne.CanvasObject
+	count   *kit.Text
+	table   *kit.Table
+	pane    *serverPane
+	loader  loader
+	servers []api.Server
+	// selected is a name, which may be of a server that is about to appear.
+	selected string
+}
+
+func newServersPage(w *Window) page {
+	p := &serversPage{w: w, count: remark(""), pane: newServerPane(w), loader: loader{w: w, rest: 100 * time.Millisecond}}
+	p.table = kit.NewTable(kit.TableColumn{Title: "Server", Share: 1}, kit.TableColumn{Title: "Tools", Width: 62, Align: fyne.TextAlignTrailing})
+	p.table.OnSelected = func(index int) {
+		p.selected = p.servers[index].Name
+		p.pane.show(p.servers[index])
+	}
+	p.both = kit.Row(0, kit.Sized(220, 0, p.table), kit.Rule(), kit.Grow(1, p.pane.root))
+	p.body = kit.Grow(1, p.both)
+	p.root = kit.Column(0, pageHeader(PageServers, p.count, p.addButtons()...), kit.Rule(), p.body)
+	return p
+}
+
+func (p *serversPage) addButtons() []fyne.CanvasObject {
+	return []fyne.CanvasObject{
+		kit.NewButton(kit.Outlined, "Import…", theme.FolderOpenIcon(), p.w.chooseConfigFile),
+		kit.NewButton(kit.Primary, "Add server", theme.ContentAddIcon(), func() { p.w.editServer(nil) }),
+	}
+}
+
+func (p *serversPage) content() fyne.CanvasObject { return p.root }
+
+func (p *serversPage) firstFocus() fyne.Focusable {
+	if p.body.Objects[0] != p.both {
+		return nil
+	}
+	return p.table
+}
+
+func (p *serversPage) load() {
+	p.loader.whenFree(func() { fetch(&p.loader, p.w.client.Servers, p.show) })
+}
+
+func (p *serversPage) show(list api.ServerList) {
+	p.servers = list.Servers
+	if len(p.servers) == 0 {
+		p.count.Set("")
+		kit.Fill(p.body, kit.Empty("No servers yet", "Add an MCP server, import the config file of a client that you use, or drop one on this window.", p.addButtons()...))
+		return
+	}
+	p.count.Set(fmt.Sprintf("%d of %d running, %s", list.Stats.Connected, list.Stats.Total, view.Count(list.Stats.Tools, "tool")))
+	rows := make([]kit.TableRow, len(p.servers))
+	for i, server := range p.servers {
+		state, tone := view.ServerState(server)
+		note := kit.Cell{Text: view.Dash, Hint: state}
+		if server.Quarantined || server.ToolsToReview > 0 {
+			note.Text, note.Tone = "Review", view.Warning
+		} else if server.Connection.State == api.ServerReady {
+			note.Text, note.Tone = view.Number(server.ToolCount), view.Muted
+		}
+		name := view.OneLine(server.Name)
+		rows[i].Cells = []kit.Cell{{Text: name, Mark: tone, Hint: name + ": " + state}, note}
+	}
+	index := max(slices.IndexFunc(p.servers, func(s api.Server) bool { return s.Name == p.selected }), 0)
+	p.table.SetRows(rows)
+	p.table.SetSelected(index)
+	if p.body.Objects[0] != p.both {
+		kit.Fill(p.body, p.both)
+	}
+	p.pane.show(p.servers[index])
+}
+
+// ShowServer brings the window to the front with one server selected.
+func (w *Window) ShowServer(name string) {
+	w.Show(PageServers)
+	w.pages[PageServers].(*serversPage).selected = name
+}

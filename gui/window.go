@@ -1,0 +1,223 @@
+// Package gui is MCPProxy's native window. It reads and changes everything through api.Client.
+//
+// Its exported functions, like all Fyne code, must be called on Fyne's thread.
+package gui
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"fyne.io/fyne/v2"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/datadir"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// Options are what the window needs from the app around it.
+type Options struct {
+	Client *api.Client
+	Dir    datadir.Dir
+	// StartCore answers the banner's Start button.
+	StartCore func()
+	// SwitchConfig restarts the core with another config file, until the app quits.
+	SwitchConfig func(path string)
+}
+
+// The keys of the preferences.
+const (
+	widthKey      = "window.width"
+	heightKey     = "window.height"
+	appearanceKey = "window.appearance"
+	splitKey      = "window.split"
+)
+
+var (
+	defaultSize = fyne.NewSize(1180, 720)
+	minimumSize = fyne.NewSize(900, 540)
+)
+
+// Window is the app's one window. While it is hidden it does no work.
+type Window struct {
+	options Options
+	client  *api.Client
+	app     fyne.App
+	window  fyne.Window
+	frame   *kit.Frame
+	sidebar *sidebar
+	banners *fyne.Container
+	stage   *fyne.Container
+
+	pages   map[Page]page
+	current Page
+
+	// lifetime ends on Close. stopFollowing is nil while the window is hidden.
+	lifetime      context.Context
+	end           context.CancelFunc
+	stopFollowing context.CancelFunc
+
+	// status is nil while the core has not answered, and coreDown says that it has failed to.
+	status    *api.Status
+	coreDown  bool
+	coreError string
+	// whenRunning is what waits for the core to answer.
+	whenRunning []func()
+}
+
+// New builds the window, hidden, and sets the app's theme.
+func New(app fyne.App, options Options) *Window {
+	w := &Window{
+		options: options, client: options.Client, app: app, window: app.NewWindow("MCPProxy"),
+		banners: kit.Column(1), stage: kit.Grow(1, kit.Spacer()), pages: map[Page]page{}, current: PageActivity,
+	}
+	w.lifetime, w.end = context.WithCancel(context.Background())
+	w.setAppearance(w.appearance())
+	w.sidebar = newSidebar(w)
+	content := kit.Row(0, w.sidebar.content, kit.Rule(), kit.Grow(1, kit.Column(0, w.banners, w.stage)))
+	w.frame = kit.NewFrame(kit.Sized(minimumSize.Width, minimumSize.Height, content))
+	w.window.SetPadded(false)
+	w.window.SetContent(w.frame)
+	preferences := app.Preferences()
+	w.window.Resize(minimumSize.Max(fyne.NewSize(
+		float32(preferences.FloatWithFallback(widthKey, float64(defaultSize.Width))),
+		float32(preferences.FloatWithFallback(heightKey, float64(defaultSize.Height))))))
+	w.window.SetOnDropped(func(_ fyne.Position, files []fyne.URI) {
+		if len(files) > 0 {
+			w.OpenFile(files[0].Path())
+		}
+	})
+	w.bindKeys()
+	return w
+}
+
+// Fyne returns the toolkit's window.
+func (w *Window) Fyne() fyne.Window { return w.window }
+
+// Raise shows the window on the page where it was left.
+func (w *Window) Raise() { w.Show(w.current) }
+
+// Show brings the window to the front on a page.
+func (w *Window) Show(name Page) {
+	w.goTo(name)
+	w.window.Show()
+	w.window.RequestFocus()
+	if w.stopFollowing == nil {
+		w.follow()
+	}
+}
+
+// Hide takes the window off the screen and stops its updates.
+func (w *Window) Hide() {
+	w.rest()
+	w.window.Hide()
+}
+
+// Close remembers the window's size and ends its work, before the app quits.
+func (w *Window) Close() {
+	w.rest()
+	w.end()
+}
+
+func (w *Window) rest() {
+	if w.stopFollowing == nil {
+		return
+	}
+	w.stopFollowing()
+	w.stopFollowing, w.status = nil, nil
+	size, preferences := w.window.Canvas().Size(), w.app.Preferences()
+	preferences.SetFloat(widthKey, float64(size.Width))
+	preferences.SetFloat(heightKey, float64(size.Height))
+	if log, built := w.pages[PageActivity].(*activityPage); built {
+		preferences.SetFloat(splitKey, log.split.Offset)
+	}
+}
+
+// SetCoreError says in the banner why the core is down. An empty text takes the reason away.
+func (w *Window) SetCoreError(text string) {
+	w.coreError = text
+	w.showBanners()
+}
+
+func (w *Window) appearance() kit.Appearance {
+	return kit.Appearance(w.app.Preferences().StringWithFallback(appearanceKey, string(kit.System)))
+}
+
+func (w *Window) setAppearance(appearance kit.Appearance) {
+	w.app.Preferences().SetString(appearanceKey, string(appearance))
+	w.app.Settings().SetTheme(kit.Theme{Appearance: appearance})
+}
+
+// follow hands the core's events to Fyne's thread, one at a time, until the window is hidden.
+func (w *Window) follow() {
+	ctx, stop := context.WithCancel(w.lifetime)
+	w.stopFollowing = stop
+	go func() {
+		for event, err := range w.client.Events(ctx, api.EventOptions{Rows: api.RowsAsNotice}) {
+			fyne.Do(func() {
+				if ctx.Err() == nil {
+					w.handle(event, err)
+				}
+			})
+		}
+	}()
+}
+
+func (w *Window) handle(event api.Event, err error) {
+	status, isStatus := event.Status()
+	switch {
+	case err != nil && !w.coreDown:
+		w.status, w.coreDown = nil, true
+		w.showStatus()
+	case isStatus:
+		w.status, w.coreDown = &status, false
+		w.showStatus()
+		w.pages[w.current].load()
+		waiting := w.whenRunning
+		w.whenRunning = nil
+		for _, do := range waiting {
+			do()
+		}
+	case slices.Contains(entryOf(w.current).events, event.Name):
+		w.pages[w.current].load()
+	}
+}
+
+// onceRunning calls do now, or else as soon as the core answers.
+func (w *Window) onceRunning(do func()) {
+	if w.status != nil {
+		do()
+	} else {
+		w.whenRunning = append(w.whenRunning, do)
+	}
+}
+
+func (w *Window) showStatus() {
+	w.sidebar.showStatus()
+	w.showBanners()
+}
+
+func (w *Window) showBanners() {
+	var banners []fyne.CanvasObject
+	if w.coreDown {
+		tone, message := view.Warning, "MCPProxy is not running, so your AI clients cannot reach their servers."
+		if w.coreError != "" {
+			tone, message = view.Bad, "MCPProxy is not running: "+w.coreError
+		}
+		banners = append(banners, kit.Notice(tone, message, kit.NewButton(kit.Primary, "Start", nil, w.options.StartCore)))
+	} else if w.status != nil {
+		for _, problem := range w.status.Problems {
+			banners = append(banners, kit.Notice(view.Bad, view.Sentence(problem.Area)+": "+problem.Message))
+		}
+	}
+	if len(banners)+len(w.banners.Objects) > 0 {
+		w.banners.Objects = banners
+		w.frame.Refresh()
+	}
+}
+
+// isQuiet reports whether an error needs no message of its own: the banner tells of a stopped core.
+func isQuiet(err error) bool {
+	return errors.Is(err, api.ErrNotRunning) || errors.Is(err, context.Canceled)
+}
