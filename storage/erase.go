@@ -40,7 +40,7 @@ func (s *Store) dropPayload(seq uint64) error {
 		rows := t.readBlock(b.first)
 		row := &rows[seq-b.first]
 		row.Arguments, row.Response, row.PayloadState = nil, "", activity.PayloadErased
-		return []storedBlock{encodeBlock(rows, b.imported)}, nil
+		return []storedBlock{encodeBlock(rows)}, nil
 	})
 }
 

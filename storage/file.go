@@ -38,8 +38,6 @@ type counters struct {
 	// createdAt is in Unix seconds.
 	createdAt   int64
 	rollupBytes int64
-	// importedOnce is set by an import, even one that found nothing.
-	importedOnce bool
 	// wipePending is set from the erasure of a payload until the free pages are wiped.
 	wipePending bool
 }
@@ -221,11 +219,11 @@ func (t *transaction) deleteBlock(first uint64) error {
 func (t *transaction) counters() counters {
 	d := decoder[[]byte]{unsealed(t.tx.Bucket(metaBucket).Get(countersKey))}
 	c := counters{lastSeq: uint64(d.int()), journalSeq: uint64(d.int()), createdAt: d.int(), rollupBytes: d.int()}
-	d.flags(&c.importedOnce, &c.wipePending)
+	d.flags(&c.wipePending)
 	return c
 }
 
 func (t *transaction) putCounters(c counters) error {
-	value := appendInts(nil, int64(c.lastSeq), int64(c.journalSeq), c.createdAt, c.rollupBytes, packFlags(c.importedOnce, c.wipePending))
+	value := appendInts(nil, int64(c.lastSeq), int64(c.journalSeq), c.createdAt, c.rollupBytes, packFlags(c.wipePending))
 	return t.tx.Bucket(metaBucket).Put(countersKey, sealed(value))
 }

@@ -67,6 +67,7 @@ type blockWriter struct {
 	headers, payloads []byte
 	lastTime          int64
 	journalSeq        uint64
+	imported          bool
 	item, scratch     []byte
 }
 
@@ -89,7 +90,7 @@ func (w *blockWriter) add(r *activity.Record) {
 	if r.DurationMs != nil {
 		w.timings = appendInts(w.timings, *r.DurationMs)
 	}
-	w.lastTime, w.journalSeq = nanos, max(w.journalSeq, r.JournalSeq)
+	w.lastTime, w.journalSeq, w.imported = nanos, max(w.journalSeq, r.JournalSeq), r.Imported
 
 	w.item = appendHeader(w.item[:0], r)
 	w.headers = appendText(w.headers, w.item)
@@ -97,7 +98,7 @@ func (w *blockWriter) add(r *activity.Record) {
 }
 
 // finish returns the block and empties the writer.
-func (w *blockWriter) finish(first uint64, imported bool) storedBlock {
+func (w *blockWriter) finish(first uint64) storedBlock {
 	block := storedBlock{first: first}
 	w.scratch = w.scratch[:0]
 	for i := range w.links {
@@ -116,7 +117,7 @@ func (w *blockWriter) finish(first uint64, imported bool) storedBlock {
 		w.scratch = appendKind(w.scratch[:0], &w.kinds.values[i])
 		w.item = appendText(w.item, w.scratch)
 	}
-	w.scratch = appendInts(w.scratch[:0], packFlags(imported, w.full()), block.size(), int64(w.journalSeq))
+	w.scratch = appendInts(w.scratch[:0], packFlags(w.imported, w.full()), block.size(), int64(w.journalSeq))
 	w.scratch = append(appendText(appendText(w.scratch, w.kinds.refs), w.item), w.timings...)
 	block.parts[indexPart] = sealed(w.scratch)
 
@@ -177,6 +178,7 @@ func rawJSON[S string | []byte](text S) json.RawMessage { return append(json.Raw
 
 // blockFacts describe a block as a whole.
 type blockFacts struct {
+	// A block holds imported rows or our own, never both.
 	imported, full bool
 	// bytes is the stored size of all five parts.
 	bytes int64
@@ -260,7 +262,7 @@ func (b *blockReader) record(row int) activity.Record {
 		Seq: b.first + uint64(row), Timestamp: time.Unix(0, b.index.times[row]).UTC(),
 		ID: link(idLink), RequestID: link(requestLink), SessionID: link(sessionLink), ParentID: link(parentLink),
 		Type: kind.Type, Status: kind.Status, ServerName: kind.Server, ToolName: kind.Tool, Client: kind.Client,
-		Intent: activity.Intent{Operation: kind.Operation}, Sensitive: kind.Sensitive,
+		Intent: activity.Intent{Operation: kind.Operation}, Sensitive: kind.Sensitive, Imported: b.index.imported,
 	}
 	if b.index.timed[row] {
 		r.DurationMs = new(b.index.durations[row])

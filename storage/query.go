@@ -108,7 +108,7 @@ func (s *Store) All(q activity.Query) iter.Seq2[activity.Record, error] {
 	}
 }
 
-// Appended is All in order of Seq, for the rows with after < Seq <= through that were not imported.
+// Appended is All in order of Seq, for the rows with after < Seq <= through.
 func (s *Store) Appended(after, through uint64, filter activity.Filter, withPayloads bool) iter.Seq2[activity.Record, error] {
 	return func(yield func(activity.Record, error) bool) {
 		found, err := s.selection(&filter, seqRange{after + 1, through})
@@ -118,10 +118,8 @@ func (s *Store) Appended(after, through uint64, filter activity.Filter, withPayl
 		}
 		var seqs []uint64
 		for i, b := range found.blocks {
-			if !b.imported {
-				for row := range found.rows[i].all {
-					seqs = append(seqs, b.first+uint64(row))
-				}
+			for row := range found.rows[i].all {
+				seqs = append(seqs, b.first+uint64(row))
 			}
 			if len(seqs) >= sliceRows || i == len(found.blocks)-1 {
 				if !s.yieldRows(seqs, withPayloads, yield) {

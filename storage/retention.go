@@ -230,7 +230,7 @@ func (s *Store) cut(cuts []cut) error {
 			for i := range rows[:c.rows] {
 				journalSeq = max(journalSeq, rows[i].JournalSeq)
 			}
-			remainders = append(remainders, encodeBlock(rows[c.rows:], c.block.imported))
+			remainders = append(remainders, encodeBlock(rows[c.rows:]))
 		}
 		return nil
 	})

@@ -87,7 +87,7 @@ func sumRows(rows []activity.Record) rollupSums[rollupKey] {
 	for i := range rows {
 		row, kind := &rows[i], rows[i].Kind()
 		one := rollup{Tally: kind.Tally(), first: row.Timestamp.UnixNano(), last: row.Timestamp.UnixNano()}
-		if one.Calls == 0 {
+		if one.Calls == 0 || row.Imported {
 			continue
 		}
 		if one.Allowed > 0 && row.DurationMs != nil {
@@ -105,7 +105,7 @@ func sumRows(rows []activity.Record) rollupSums[rollupKey] {
 	return sums
 }
 
-// rollUp counts the calls among rows.
+// rollUp counts the calls among rows. Imported ones name no subject, and may be imported again once they expire.
 func (t *transaction) rollUp(rows []activity.Record, facts *counters) error {
 	bucket := t.tx.Bucket(rollupsBucket)
 	for name, sum := range sumRows(rows) {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"mcpproxy/core/activity"
 )
@@ -35,6 +36,8 @@ type Store struct {
 	options Options
 
 	// The locks are taken in this order.
+	// importing admits one import, so that two cannot both find a row missing.
+	importing sync.Mutex
 	// upkeep admits one of the long jobs: maintenance, repair and erasure.
 	upkeep sync.Mutex
 	// writing admits one writer.
@@ -50,6 +53,7 @@ type Store struct {
 	upkeepError atomic.Pointer[error]
 	// kindsAtLoad is how many kinds there were when none was left over from removed rows.
 	kindsAtLoad int
+	seqAtOpen   uint64
 	repaired    bool
 
 	wake    chan struct{}
@@ -85,7 +89,7 @@ func (s *Store) open() (err error) {
 	}
 	ix, err := loadIndex(s.file)
 	if ix != nil {
-		s.kindsAtLoad = len(ix.kinds)
+		s.kindsAtLoad, s.seqAtOpen = len(ix.kinds), ix.lastSeq
 		s.publish(ix)
 	}
 	if ix != nil && !s.options.ReadOnly {
@@ -126,25 +130,25 @@ func (s *Store) Changed() <-chan struct{} { return s.index.Load().superseded }
 // LastSeq is the Seq of the last row ever stored.
 func (s *Store) LastSeq() uint64 { return s.index.Load().lastSeq }
 
+// Size returns the number of rows and the bytes that they take in the file.
+func (s *Store) Size() (rows int, bytes int64) {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	_, used := s.file.size()
+	return s.index.Load().rows, used
+}
+
 // JournalSeq is the value given to the last Append.
 func (s *Store) JournalSeq() uint64 { return s.index.Load().journalSeq }
 
 // Append stores the rows and journalSeq durably, all or nothing, and sets each row's Seq.
 // A row reads back as it was given, with its Timestamp in UTC. No reference to rows is kept.
 func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
-	return s.add(rows, false, func(t *transaction, next *index) error {
-		next.journalSeq = journalSeq
-		return t.rollUp(rows, &next.counters)
-	})
-}
-
-// add stores rows, and whatever also writes in the same transaction.
-func (s *Store) add(rows []activity.Record, imported bool, also func(*transaction, *index) error) error {
 	err := s.healing(func() error {
 		s.writing.Lock()
 		defer s.writing.Unlock()
 		first := s.index.Load().lastSeq + 1
-		blocks, err := s.encode(rows, imported)
+		blocks, err := s.encode(rows)
 		if err != nil {
 			return err
 		}
@@ -153,8 +157,8 @@ func (s *Store) add(rows []activity.Record, imported bool, also func(*transactio
 			rows[i].Seq = first + uint64(i)
 		}
 		return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
-			next.lastSeq += uint64(len(rows))
-			return blocks, also(t, next)
+			next.lastSeq, next.journalSeq = next.lastSeq+uint64(len(rows)), journalSeq
+			return blocks, t.rollUp(rows, &next.counters)
 		})
 	})
 	if err != nil {
@@ -165,12 +169,12 @@ func (s *Store) add(rows []activity.Record, imported bool, also func(*transactio
 }
 
 // encode packs rows into blocks. It begins by refilling the last block, so that rows that arrive
-// one by one are stored exactly as a burst is. Imported rows keep to blocks of their own.
-func (s *Store) encode(rows []activity.Record, imported bool) (blocks []storedBlock, err error) {
+// one by one are stored exactly as a burst is.
+func (s *Store) encode(rows []activity.Record) (blocks []storedBlock, err error) {
 	ix := s.index.Load()
 	first := ix.lastSeq + 1
 	var w blockWriter
-	if open := ix.holder(ix.lastSeq); len(rows) > 0 && open != nil && !open.full && open.imported == imported {
+	if open := ix.holder(ix.lastSeq); len(rows) > 0 && open != nil && !open.full && open.imported == rows[0].Imported {
 		first = open.first
 		err = s.file.view(func(t *transaction) error {
 			for _, row := range t.readBlock(first) {
@@ -180,9 +184,9 @@ func (s *Store) encode(rows []activity.Record, imported bool) (blocks []storedBl
 		})
 	}
 	for i := range rows {
-		if w.add(&rows[i]); w.full() || i == len(rows)-1 {
+		if w.add(&rows[i]); w.full() || i == len(rows)-1 || rows[i+1].Imported != w.imported {
 			count := w.rows()
-			blocks = append(blocks, w.finish(first, imported))
+			blocks = append(blocks, w.finish(first))
 			first += uint64(count)
 		}
 	}
@@ -219,12 +223,12 @@ func (t *transaction) readBlock(first uint64) []activity.Record {
 }
 
 // encodeBlock packs rows that were read from one block.
-func encodeBlock(rows []activity.Record, imported bool) storedBlock {
+func encodeBlock(rows []activity.Record) storedBlock {
 	var w blockWriter
 	for i := range rows {
 		w.add(&rows[i])
 	}
-	return w.finish(rows[0].Seq, imported)
+	return w.finish(rows[0].Seq)
 }
 
 // Problems returns what a person should know about the log, one sentence each.
@@ -232,6 +236,9 @@ func (s *Store) Problems() (problems []string) {
 	if aside := s.filesSetAside(); len(aside) > 0 {
 		problems = append(problems, fmt.Sprintf("The activity log was damaged and has been set aside as %s; "+
 			"the rows that could be read were kept. Move or delete that file to clear this notice.", slices.Max(aside)))
+	}
+	if notice := s.originalNotice(time.Now()); notice != "" {
+		problems = append(problems, notice)
 	}
 	if failure := s.upkeepError.Load(); failure != nil {
 		problems = append(problems, fmt.Sprintf("Old activity could not be removed (%v); check the free space in %s.",

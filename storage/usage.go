@@ -263,13 +263,14 @@ func (s *selection) timeline(start, end time.Time) (steps []activity.Interval, s
 	return steps, int64(step / time.Second)
 }
 
-// Timings calls visit with the kind and duration of every row with after < Seq <= through that was not
-// imported. It reads nothing from the file. A row that takes no time has a negative duration.
-func (s *Store) Timings(after, through uint64, visit func(kind *activity.Kind, durationMs int64)) {
+// Timings calls visit for each row after the given Seq that was recorded since the store was opened, and
+// returns the Seq to go on from. It reads nothing from the file. A row that takes no time has a negative duration.
+func (s *Store) Timings(after uint64, visit func(kind *activity.Kind, durationMs int64)) uint64 {
 	ix := s.index.Load()
+	after = max(after, s.seqAtOpen)
 	for _, b := range ix.blocks[ix.search(after+1):] {
 		for row, kind := range b.kinds {
-			if seq := b.first + uint64(row); seq > after && seq <= through && !b.imported {
+			if b.first+uint64(row) > after && !b.imported {
 				ms := int64(b.durations[row])
 				if ms == noDuration {
 					ms = -1
@@ -278,4 +279,5 @@ func (s *Store) Timings(after, through uint64, visit func(kind *activity.Kind, d
 			}
 		}
 	}
+	return ix.lastSeq
 }

@@ -75,3 +75,13 @@ func (e Export) CSVRow(r *Record) []string {
 	}
 	return row
 }
+
+// Imported says what became of each record in the original MCPProxy's database.
+type Imported struct {
+	Path       string `json:"path"`
+	Added      int    `json:"imported"`
+	Duplicates int    `json:"duplicates"`
+	// Expired records are older than the log keeps.
+	Expired    int `json:"expired"`
+	Unreadable int `json:"unreadable"`
+}

@@ -132,8 +132,10 @@ type Record struct {
 	ParentID string `json:"parent_id,omitempty"`
 	// Sensitive says that a secret was masked somewhere in the row.
 	Sensitive bool `json:"has_sensitive_data,omitzero"`
-	// JournalSeq is the journal record that vouches for this row; imported rows have none.
+	// JournalSeq is the journal record that vouches for this row.
 	JournalSeq uint64 `json:"journal_seq,omitzero"`
+	// Imported marks a row from the original MCPProxy's database.
+	Imported bool `json:"imported,omitzero"`
 	// Metadata is one of the structs in metadata.go, chosen by Type.
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 

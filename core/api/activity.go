@@ -21,16 +21,6 @@ type ActivityImport struct {
 	Path string `json:"path,omitempty"`
 }
 
-// ActivityImported says what became of each record in the original MCPProxy's database.
-type ActivityImported struct {
-	Path       string `json:"path"`
-	Imported   int    `json:"imported"`
-	Duplicates int    `json:"duplicates"`
-	// Expired records are older than the log keeps.
-	Expired    int `json:"expired"`
-	Unreadable int `json:"unreadable"`
-}
-
 // Activity returns one page of the log, of at most activity.MaxLimit rows.
 func (c *Client) Activity(ctx context.Context, query activity.Query) (activity.Page, error) {
 	return get[activity.Page](ctx, c, "/activity", query.Values())
@@ -66,8 +56,8 @@ func (c *Client) ExportActivity(ctx context.Context, export activity.Export, out
 }
 
 // ImportActivity adds the original MCPProxy's records that the log does not have yet.
-func (c *Client) ImportActivity(ctx context.Context, request ActivityImport) (ActivityImported, error) {
-	return send[ActivityImported](ctx, c, http.MethodPost, "/activity/import", request)
+func (c *Client) ImportActivity(ctx context.Context, request ActivityImport) (activity.Imported, error) {
+	return send[activity.Imported](ctx, c, http.MethodPost, "/activity/import", request)
 }
 
 // DataMap returns the classes of data that a tenant's principals have touched.
