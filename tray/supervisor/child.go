@@ -117,7 +117,7 @@ func readExit(state *os.ProcessState, output string) exit {
 	if last == "" || !state.Exited() {
 		last = "The core ended unexpectedly (" + state.String() + ")"
 	}
-	return exit{code: state.ExitCode(), message: strings.TrimPrefix(last, "mcpproxy: ")}
+	return exit{code: state.ExitCode(), message: strings.TrimPrefix(last, "Error: ")}
 }
 
 func (c *child) stop() {

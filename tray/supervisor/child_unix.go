@@ -4,6 +4,6 @@ package supervisor
 
 import "syscall"
 
-// detached gives the core a process group of its own, so that a signal to the tray's
-// group reaches it only as a closed lifeline, and it stops cleanly.
-func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+// detached gives the core a session of its own, so that a signal to the terminal or to our
+// process group never reaches it, and it stops cleanly.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
