@@ -71,6 +71,11 @@ func Parse(doc []byte) (*Node, error) {
 	return newNode(doc, &value), nil
 }
 
+// IsBlank reports whether doc holds nothing but blanks and comments.
+func IsBlank(doc []byte) bool {
+	return hujson.Extra(append(slices.Clip(doc), '\n')).IsValid()
+}
+
 // syntaxError rewords hujson's errors, which have their place only in their text,
 // and quote the faulty value although it may be a secret.
 func syntaxError(doc []byte, err error) *Error {

@@ -99,6 +99,14 @@ func (s *Store) Set(name, value string) error {
 	return s.file.update(func(stored map[string]string) { stored[name] = value })
 }
 
+// PlaceOf says where a stored secret is.
+func (s *Store) PlaceOf(name string) Place {
+	if stored, _ := s.file.read(); stored[name] != "" {
+		return InFile
+	}
+	return InKeychain
+}
+
 // Delete removes a secret from both places.
 func (s *Store) Delete(name string) error {
 	found, err := s.file.remove(name)

@@ -26,18 +26,23 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	return Decode(path, file)
+}
+
+// Decode is Read for any input, which errors call by the given name.
+func Decode(name string, input io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), MaxSize+1))
 	switch {
 	case err != nil:
 		return nil, err
 	case len(text) > MaxSize:
-		return nil, fmt.Errorf("%s is larger than the limit of %d MB", path, MaxSize>>20)
+		return nil, fmt.Errorf("%s is larger than the limit of %d MB", name, MaxSize>>20)
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, fmt.Errorf("%s: line %d is not UTF-8 text; if this is a text file, save it as UTF-8", path, number)
+			return nil, fmt.Errorf("%s: line %d is not UTF-8 text; if this is a text file, save it as UTF-8", name, number)
 		}
 	}
 	return text, nil

@@ -18,13 +18,14 @@ const settleTime = 100 * time.Millisecond
 
 // Watch calls onChange, one call at a time, soon after the file at path may have changed: when it is
 // written, replaced, removed or created, or a link on the way to it is pointed elsewhere.
+// The files in also are watched with it.
 // Every change after Watch returns is seen. Watching ends with ctx, and wait returns when it has.
-func Watch(ctx context.Context, path string, onChange func()) (wait func(), err error) {
+func Watch(ctx context.Context, path string, onChange func(), also ...string) (wait func(), err error) {
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
 		return nil, fmt.Errorf("watching %s: %w", path, err)
 	}
-	w := &watcher{path: path, events: events}
+	w := &watcher{paths: append([]string{path}, also...), events: events}
 	if err := w.aim(); err != nil {
 		events.Close()
 		return nil, fmt.Errorf("watching %s: %w", path, err)
@@ -40,7 +41,7 @@ func Watch(ctx context.Context, path string, onChange func()) (wait func(), err 
 
 // A watcher watches folders, because a watch on a file is lost when an editor replaces the file.
 type watcher struct {
-	path           string
+	paths          []string
 	events         *fsnotify.Watcher
 	steps, folders []string
 }
@@ -48,9 +49,13 @@ type watcher struct {
 // aim watches the folder of each step to the file, again if the steps changed meanwhile.
 func (w *watcher) aim() error {
 	for settled := false; !settled; {
-		steps, _, err := trail(w.path)
-		if err != nil {
-			return err
+		var steps []string
+		for _, path := range w.paths {
+			own, _, err := trail(path)
+			if err != nil {
+				return err
+			}
+			steps = append(steps, own...)
 		}
 		settled = slices.Equal(steps, w.steps)
 		w.steps, w.folders = steps, nil
@@ -84,7 +89,7 @@ func (w *watcher) run(ctx context.Context, onChange func()) {
 			settled = time.After(settleTime)
 		case <-settled:
 			if err := w.aim(); err != nil {
-				slog.Warn("changes to a file may go unseen", "path", w.path, "error", err)
+				slog.Warn("changes to a file may go unseen", "paths", w.paths, "error", err)
 			}
 			onChange()
 		}

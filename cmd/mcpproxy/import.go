@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/clients"
+	"mcpproxy/gui/view"
+)
+
+func init() { register("upstream", newUpstreamImport) }
+
+func newUpstreamImport(c *cli) *cobra.Command {
+	var options clients.ImportOptions
+	var format string
+	var dryRun, yes bool
+	formats := append(clients.IDs(), clients.MCPProxy)
+	cmd := &cobra.Command{
+		Use:   "import [FILE]...",
+		Short: "Import the servers of AI clients or of the original MCPProxy",
+		Long: "Import the servers in other config files, whose format is told from their content.\n" +
+			"With no FILE, look where the clients keep theirs, for you and for the current folder.\n" +
+			"The files are only read, and nothing in them runs before you agree.",
+		RunE: func(cmd *cobra.Command, files []string) (err error) {
+			if options.Files = files; format != "" {
+				if options.Format, err = activity.Choose("format", format, formats); err != nil {
+					return err
+				}
+			}
+			return c.importServers(cmd.Context(), options, dryRun, yes)
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&dryRun, "dry-run", false, "show what would be imported, and change nothing")
+	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	flags.StringSliceVarP(&options.Only, "server", "s", nil, "import only the server with this `name`; may be repeated")
+	flags.StringVar(&format, "format", "", "read the file as this `client`'s")
+	// The original's scripts pass it. What a person imports is never quarantined.
+	flags.Bool("no-quarantine", false, "")
+	flags.Lookup("no-quarantine").Hidden = true
+	completeWith(cmd, "format", formats...)
+	return cmd
+}
+
+// activeConfig is the file of the running core, which may have been started with another --config.
+func (c *cli) activeConfig(ctx context.Context) string {
+	if status, err := c.running().Status(ctx); err == nil {
+		return status.ConfigPath
+	}
+	return c.configPath
+}
+
+func (c *cli) importServers(ctx context.Context, options clients.ImportOptions, dryRun, yes bool) error {
+	plan, err := clients.PlanImport(c.activeConfig(ctx), options)
+	if err != nil {
+		return err
+	}
+	if err := c.print(plan, func(p *printer) { printImport(p, plan) }); err != nil || dryRun || plan.Pending() == 0 {
+		return err
+	}
+	if !yes {
+		if err := confirm(fmt.Sprintf("Import %s? The enabled ones will start.", countServers(plan.Pending()))); err != nil {
+			return err
+		}
+	}
+	core, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	if err := plan.Apply(ctx, core); err != nil {
+		return err
+	}
+	c.announce("Imported %s. `mcpproxy upstream list` shows how they are doing.", countServers(plan.Pending()))
+	return nil
+}
+
+func countServers(count int) string {
+	if count == 1 {
+		return "1 server"
+	}
+	return fmt.Sprintf("%d servers", count)
+}
+
+// announce tells a person what was done, where that would not spoil the output for a program.
+func (c *cli) announce(format string, args ...any) {
+	if c.format == formatTable {
+		fmt.Fprintln(os.Stdout, printableText(fmt.Sprintf(format, args...)))
+	}
+}
+
+func printImport(p *printer, plan *clients.Import) {
+	for _, file := range plan.Files {
+		p.row(fmt.Sprintf("Read %s (%s)", file.Path, file.Format))
+	}
+	if len(plan.Files) == 0 {
+		p.text("No client's config file was found. Name one: mcpproxy upstream import FILE")
+	} else if len(plan.Servers) == 0 {
+		p.text("There are no servers to import.")
+	} else {
+		p.text("")
+		p.row("NAME", "ACTION", "RUNS")
+	}
+	for _, s := range plan.Servers {
+		action := string(s.Action)
+		if !s.Enabled {
+			action += ", disabled"
+		}
+		p.row(s.Name, action, view.Target(s.ServerSettings))
+		for _, table := range []struct {
+			label  string
+			values map[string]string
+		}{{"env", s.Env}, {"headers", s.Headers}} {
+			var pairs []string
+			for _, key := range slices.Sorted(maps.Keys(table.values)) {
+				pairs = append(pairs, key+"="+table.values[key])
+			}
+			if len(pairs) > 0 {
+				p.row("", "", "  "+table.label+": "+strings.Join(pairs, ", "))
+			}
+		}
+		if s.WorkingDir != "" {
+			p.row("", "", "  in: "+s.WorkingDir)
+		}
+	}
+	printWarnings(p, plan.Warnings)
+}
+
+func printWarnings(p *printer, warnings []string) {
+	if len(warnings) > 0 {
+		p.text("")
+	}
+	for _, warning := range warnings {
+		p.row("Warning: " + warning)
+	}
+}

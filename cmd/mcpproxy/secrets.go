@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/config"
+	"mcpproxy/core/secrets"
+	"mcpproxy/core/textfile"
+)
+
+func init() { register("secrets", newSecretsSet, newSecretsList, newSecretsDelete) }
+
+// secretName leaves out colons, which the names of stored sign-ins have, and what would end a reference.
+var secretName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./@-]{0,127}$`)
+
+func newSecretsSet(c *cli) *cobra.Command {
+	var variable string
+	cmd := &cobra.Command{
+		Use:   "set NAME [VALUE]",
+		Short: "Store a secret, for use in the config as ${keyring:NAME}",
+		Long: "Store a secret. Without VALUE it is asked for, or read from standard input, which keeps it\n" +
+			"out of the shell's history. Running servers that use it are restarted.",
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			name, value := args[0], os.Getenv(variable)
+			switch {
+			case !secretName.MatchString(name):
+				return fmt.Errorf("%q cannot be a secret's name; use letters, digits and _ . / @ -", name)
+			case len(args) == 2:
+				value = args[1]
+			case variable == "":
+				if value, err = readSecret(cmd.Context(), name); err != nil {
+					return err
+				}
+			}
+			if value == "" {
+				return errors.New("the secret is empty, so nothing was stored")
+			}
+			return c.setSecret(cmd.Context(), name, value)
+		},
+	}
+	cmd.Flags().StringVar(&variable, "from-env", "", "take the value from this environment `variable`")
+	return cmd
+}
+
+func readSecret(ctx context.Context, name string) (string, error) {
+	input := int(os.Stdin.Fd())
+	state, notTerminal := term.GetState(input)
+	if notTerminal != nil {
+		value, err := textfile.Decode("the input", os.Stdin)
+		return string(bytes.TrimRight(value, "\r\n")), err
+	}
+	// Ctrl-C must not leave the terminal without its echo.
+	defer context.AfterFunc(ctx, func() {
+		_ = term.Restore(input, state)
+		os.Exit(api.ExitFailure)
+	})()
+	fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
+	defer fmt.Fprintln(os.Stderr)
+	value, err := term.ReadPassword(input)
+	return strings.TrimSpace(string(value)), err
+}
+
+func (c *cli) setSecret(ctx context.Context, name, value string) error {
+	store := secrets.Open(c.dir)
+	if err := store.Set(name, value); err != nil {
+		return err
+	}
+	entry := secrets.Entry{Name: name, Place: store.PlaceOf(name)}
+	var restarted []string
+	for _, server := range c.serversUsing(ctx, name) {
+		if c.running().ActOnServer(ctx, server, api.RestartServer) == nil {
+			restarted = append(restarted, server)
+		}
+	}
+	return c.print(entry, func(p *printer) {
+		place := "the keychain"
+		if entry.Place == secrets.InFile {
+			place = store.Path() + ", which only you can read"
+		}
+		p.text("Stored in %s. In the config, write ${keyring:%s}", place, name)
+		if len(restarted) > 0 {
+			p.text("Restarted %s.", strings.Join(restarted, ", "))
+		}
+	})
+}
+
+// serversUsing names the enabled servers that refer to a secret. A config that does not load has none.
+func (c *cli) serversUsing(ctx context.Context, secret string) (names []string) {
+	cfg, _, err := config.Load(c.activeConfig(ctx), nil)
+	if err != nil {
+		return nil
+	}
+	for _, s := range cfg.Servers {
+		uses := false
+		_, _ = s.Expand(func(name string) (string, error) {
+			uses = uses || name == secret
+			return "", nil
+		})
+		if uses && s.Enabled {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+func newSecretsList(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the names of the stored secrets", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			entries, err := secrets.Open(c.dir).List()
+			if err != nil {
+				return err
+			}
+			return c.print(entries, func(p *printer) {
+				if len(entries) == 0 {
+					p.text("There are no secrets. Store one with: mcpproxy secrets set NAME")
+					return
+				}
+				p.row("NAME", "KEPT IN")
+				for _, entry := range entries {
+					p.row(entry.Name, entry.Place)
+				}
+			})
+		},
+	}
+}
+
+func newSecretsDelete(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "delete NAME", Aliases: []string{"del"}, Short: "Delete a stored secret", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := secrets.Open(c.dir).Delete(args[0]); err != nil {
+				return err
+			}
+			c.announce("Deleted %s.", args[0])
+			if users := c.serversUsing(cmd.Context(), args[0]); len(users) > 0 {
+				c.announce("The config still uses it for %s, which will not start again without it.", strings.Join(users, ", "))
+			}
+			return nil
+		},
+	}
+}

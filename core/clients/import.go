@@ -1,0 +1,292 @@
+package clients
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/config"
+	"mcpproxy/core/jsonc"
+)
+
+// Action is what an import does with a server.
+type Action string
+
+// The actions.
+const (
+	Add Action = "add"
+	// Update gives a server that is already there the variables and tool lists of its duplicate.
+	Update  Action = "update"
+	Present Action = "present"
+)
+
+// Server is a server that an import found.
+type Server struct {
+	// ServerSettings has its secrets masked.
+	api.ServerSettings
+	// Exact is what will run, for a person to agree to.
+	Exact         api.ServerSettings `json:"-"`
+	Action        Action             `json:"action"`
+	Enabled       bool               `json:"enabled"`
+	EnabledTools  []string           `json:"enabled_tools,omitempty"`
+	DisabledTools []string           `json:"disabled_tools,omitempty"`
+	// Sources are the files that have it.
+	Sources  []string `json:"sources"`
+	Warnings []string `json:"warnings,omitempty"`
+
+	config config.Server
+	// origins are the entries that were merged into it.
+	origins []*candidate
+}
+
+// Import is what importing some files would do. Making one starts nothing and writes nothing.
+type Import struct {
+	Files   []File    `json:"files"`
+	Servers []*Server `json:"servers"`
+	// Warnings include those of the servers.
+	Warnings []string `json:"warnings"`
+
+	listen string
+	// byTarget and names cover the servers of our config too.
+	byTarget map[string][]*Server
+	names    map[string]bool
+}
+
+// ImportOptions choose what to import. The zero value takes everything in the clients' usual places.
+type ImportOptions struct {
+	Files []string
+	// Format overrules the format that the files seem to have.
+	Format ID
+	// Only names the servers to take.
+	Only []string
+}
+
+// PlanImport reads other config files and compares their servers with those of ours, at configPath.
+func PlanImport(configPath string, options ImportOptions) (*Import, error) {
+	imp, err := newImport(configPath)
+	if err != nil {
+		return nil, err
+	}
+	paths := options.Files
+	if len(paths) == 0 {
+		paths = usualFiles(configPath)
+	}
+	var seen []string
+	for _, path := range paths {
+		src, err := readSource(path, options.Format)
+		if len(options.Files) == 0 && err != nil {
+			imp.Warnings = append(imp.Warnings, err.Error())
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if len(options.Files) > 0 && src.isForeign() {
+			return nil, fmt.Errorf(`%s is not an MCP config file: it has no "mcpServers", "servers", "context_servers" or [mcp_servers]`, path)
+		}
+		seen = append(seen, imp.addSource(src, options.Only)...)
+	}
+	for _, name := range options.Only {
+		if !slices.Contains(seen, name) {
+			return nil, fmt.Errorf("no server is named %q; the names are %q", name, seen)
+		}
+	}
+	imp.describe()
+	return imp, nil
+}
+
+// loadOurs reads our config, which has the defaults before a first start.
+func loadOurs(path string) (*config.Config, error) {
+	ours, _, err := config.Load(path, nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		return config.Parse([]byte("{}"), nil)
+	}
+	return ours, err
+}
+
+func newImport(configPath string) (*Import, error) {
+	ours, err := loadOurs(configPath)
+	if err != nil {
+		return nil, err
+	}
+	imp := &Import{
+		Files: []File{}, Servers: []*Server{}, Warnings: []string{},
+		listen: ours.Listen, byTarget: map[string][]*Server{}, names: map[string]bool{},
+	}
+	for _, s := range ours.Servers {
+		imp.index(&Server{Action: Present, config: s})
+	}
+	return imp, nil
+}
+
+func (imp *Import) index(s *Server) {
+	key := target(s.config)
+	imp.byTarget[key], imp.names[s.config.Name] = append(imp.byTarget[key], s), true
+}
+
+// usualFiles lists the clients' files that exist, for the user and for the current folder, and the original's.
+func usualFiles(configPath string) (paths []string) {
+	var places []string
+	if home, err := os.UserHomeDir(); err == nil {
+		places = append(places, filepath.Join(home, ".mcpproxy", "mcp_config.json"))
+	}
+	for _, c := range All {
+		path, _ := c.userFile() // Without a home folder there is no such file.
+		places = append(places, path)
+		if c.ID == VSCode {
+			profiles, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "profiles", "*", "mcp.json"))
+			places = append(places, profiles...)
+		}
+	}
+	for _, c := range All {
+		places = append(places, filepath.FromSlash(c.projectFile))
+	}
+	active, _ := os.Stat(configPath)
+	seen := []os.FileInfo{active}
+	for _, path := range append(places, "mcp_config.json") {
+		info, err := os.Stat(path)
+		if err == nil && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+			paths, seen = append(paths, path), append(seen, info)
+		}
+	}
+	return paths
+}
+
+// isForeign reports whether nothing shows the file to be a config, with or without servers.
+func (src *source) isForeign() bool {
+	known := src.Format != Generic && (src.Format != Codex || !src.adrift)
+	return !known && len(src.lists())+len(src.entries()) == 0
+}
+
+// addSource takes the file's servers, or only some, and returns the names of all.
+func (imp *Import) addSource(src *source, only []string) (names []string) {
+	imp.Files = append(imp.Files, src.File)
+	for _, warning := range src.warnings() {
+		imp.Warnings = append(imp.Warnings, src.Path+": "+warning)
+	}
+	for _, entry := range src.entries() {
+		c, err := src.translate(entry)
+		switch names = append(names, c.key); {
+		case len(only) > 0 && !slices.Contains(only, c.key):
+		case err != nil:
+			imp.Warnings = append(imp.Warnings, fmt.Sprintf("%s: %q is not imported: %v", src.Path, c.key, err))
+		case isProxy(c.Server, imp.listen):
+			imp.Warnings = append(imp.Warnings, fmt.Sprintf("%s: %q is not imported: it is MCPProxy itself", src.Path, c.key))
+		default:
+			imp.add(c)
+		}
+	}
+	return names
+}
+
+// add merges a server into its duplicate, or gives it a free name. Two servers of one list are never duplicates.
+func (imp *Import) add(c *candidate) {
+	s, merged := imp.duplicateOf(c)
+	if s == nil {
+		s, merged = &Server{Action: Add}, c.Server
+		merged.Name = freeName(c.Name, func(name string) bool { return imp.names[name] })
+		if merged.Name != c.Name {
+			c.warn("another server is already named %q", c.Name)
+		}
+		s.config = merged
+		imp.index(s)
+	} else if s.config.Name != c.Name {
+		c.warn("%q in %s is the same server", c.key, c.src.Path)
+	}
+	if s.Action == Present && !bytes.Equal(s.config.Entry(), merged.Entry()) {
+		s.Action = Update
+	}
+	if len(s.origins) == 0 {
+		imp.Servers = append(imp.Servers, s)
+	}
+	s.config, s.origins = merged, append(s.origins, c)
+}
+
+func (imp *Import) duplicateOf(c *candidate) (*Server, config.Server) {
+	for _, sameName := range []bool{true, false} {
+		for _, s := range imp.byTarget[target(c.Server)] {
+			isSibling := slices.ContainsFunc(s.origins, func(o *candidate) bool { return o.src == c.src && o.project == c.project })
+			if isSibling || (s.config.Name == c.Name) != sameName {
+				continue
+			}
+			if merged, ok := merge(s.config, c.Server, sameName); ok {
+				merged.Enabled = merged.Enabled || s.Action == Add && c.Enabled
+				return s, merged
+			}
+		}
+	}
+	return nil, config.Server{}
+}
+
+// describe fills the servers' exported fields.
+func (imp *Import) describe() {
+	for _, s := range imp.Servers {
+		s.ServerSettings, s.Exact = settingsOf(s.config.Masked()), settingsOf(s.config)
+		s.Enabled, s.EnabledTools, s.DisabledTools = s.config.Enabled, s.config.EnabledTools, s.config.DisabledTools
+		for _, origin := range s.origins {
+			s.Sources, s.Warnings = append(s.Sources, origin.src.Path), append(s.Warnings, origin.warnings...)
+		}
+		s.Sources, s.Warnings = slices.Compact(s.Sources), slices.Compact(slices.Sorted(slices.Values(s.Warnings)))
+		for _, warning := range s.Warnings {
+			imp.Warnings = append(imp.Warnings, s.Name+": "+warning)
+		}
+	}
+}
+
+func settingsOf(s config.Server) api.ServerSettings {
+	return api.ServerSettings{
+		Name: s.Name, Protocol: string(s.Transport()), Command: s.Command, Args: s.Args, Env: s.Env,
+		WorkingDir: s.WorkingDir, URL: s.URL, Headers: s.Headers,
+	}
+}
+
+// Pending counts the servers that Apply would add or update.
+func (imp *Import) Pending() (count int) {
+	for _, s := range imp.Servers {
+		if s.Action != Present {
+			count++
+		}
+	}
+	return count
+}
+
+// Apply writes the servers to our config, which starts the enabled ones. It goes on past a server that is refused.
+func (imp *Import) Apply(ctx context.Context, core *api.Client) error {
+	var failures []error
+	for _, s := range imp.Servers {
+		if err := s.apply(ctx, core); err != nil {
+			failures = append(failures, fmt.Errorf("%s was not imported: %w", s.config.Name, err))
+			if _, refused := errors.AsType[*api.Error](err); !refused {
+				break
+			}
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (s *Server) apply(ctx context.Context, core *api.Client) error {
+	switch s.Action {
+	case Add:
+		_, err := core.AddServer(ctx, s.config.Entry())
+		return err
+	case Update:
+		entry, err := jsonc.Parse(s.config.Entry())
+		patch := map[string]json.RawMessage{}
+		for _, key := range []string{"env", "headers", "working_dir", "enabled_tools", "disabled_tools"} {
+			if value := entry.Get(key); value != nil {
+				patch[key] = value.JSON()
+			}
+		}
+		if err == nil {
+			_, err = core.PatchServer(ctx, s.config.Name, patch)
+		}
+		return err
+	}
+	return nil
+}

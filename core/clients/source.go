@@ -1,0 +1,205 @@
+package clients
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/config"
+	"mcpproxy/core/jsonc"
+	"mcpproxy/core/textfile"
+)
+
+// File is a file that servers were read from.
+type File struct {
+	Path   string `json:"path"`
+	Format ID     `json:"format"`
+}
+
+// A source is a parsed config file. TOML has been turned into JSON.
+type source struct {
+	File
+	root *jsonc.Node
+	// project is the folder that the client starts the servers in. It is empty for a user's own file.
+	project string
+	// adrift says that the file is in no place where a client reads it, so project is a guess.
+	adrift bool
+}
+
+// readSource reads a file. An empty format is told from the content and the place.
+func readSource(path string, format ID) (*source, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseSource(path, text, format)
+}
+
+func parseSource(path string, text []byte, format ID) (*source, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	src := &source{File: File{Path: path, Format: format}}
+	if jsonc.IsBlank(text) {
+		text = []byte("{}")
+	} else if format == Codex || format == "" && tomlStart.Match(bytes.TrimSpace(text)) {
+		src.Format = Codex
+		text, err = tomlToJSON(text)
+	}
+	if err == nil {
+		src.root, err = jsonc.Parse(text)
+	}
+	if err == nil && src.root.Kind() != jsonc.Object {
+		err = src.root.Errorf("expected %s, not %s", jsonc.Object, src.root.Kind())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a valid MCP config file: %w", path, err)
+	}
+	owner := src.place()
+	if src.Format == "" {
+		src.Format = src.detectFormat(owner)
+	}
+	return src, nil
+}
+
+// tomlStart matches a comment, a table's header or an assignment.
+var tomlStart = regexp.MustCompile(`^(#|\[\[?\s*[\w"']|[\w."'-]+\s*=)`)
+
+// place finds the file's project, and returns the client that reads a file in that place.
+func (src *source) place() ID {
+	for _, c := range All {
+		if path, _ := c.userFile(); path == src.Path {
+			return c.ID
+		}
+	}
+	for _, c := range All {
+		project, found := strings.CutSuffix(src.Path, filepath.FromSlash("/"+c.projectFile))
+		if found && c.projectFile != "" {
+			src.project = project
+			return c.ID
+		}
+	}
+	src.project, src.adrift = filepath.Dir(src.Path), true
+	return ""
+}
+
+// signs tell apart the formats that have a map under mcpServers. The first that fits wins.
+var signs = []struct {
+	format             ID
+	topKeys, entryKeys []string
+	variables          []string
+}{
+	{MCPProxy, []string{"listen", "api_key", "data_dir"}, []string{"quarantined", "protocol", "working_dir"}, []string{"${keyring:"}},
+	{Gemini, []string{"contextFileName", "selectedAuthType", "context", "general", "mcp"}, []string{"httpUrl", "includeTools", "excludeTools", "trust"}, nil},
+	{Windsurf, nil, []string{"serverUrl", "registry", "disabledTools"}, []string{"${file:"}},
+	{ClaudeDesktop, []string{"preferences", "globalShortcut"}, nil, nil},
+	{Cursor, nil, []string{"envFile"}, []string{"${env:", "${workspaceFolder", "${userHome}"}},
+	{ClaudeCode, []string{"projects", "hasCompletedOnboarding", "numStartups"}, []string{"type"}, []string{":-"}},
+}
+
+func (src *source) detectFormat(owner ID) ID {
+	servers := src.get("mcpServers")
+	switch {
+	case servers.Kind() == jsonc.Array:
+		return MCPProxy
+	case servers == nil && src.get("context_servers") != nil:
+		return Zed
+	case servers == nil && (src.get("servers").Kind() == jsonc.Object || src.root.Get("mcp", "servers") != nil):
+		return VSCode
+	case owner != "":
+		return owner
+	case filepath.Base(src.Path) == "claude_desktop_config.json":
+		return ClaudeDesktop
+	}
+	entries := src.entries()
+	for _, sign := range signs {
+		fits := hasAny(src.root, sign.topKeys...) || slices.ContainsFunc(entries, func(e sourceEntry) bool {
+			return hasAny(e.node, sign.entryKeys...) ||
+				slices.ContainsFunc(sign.variables, func(v string) bool { return bytes.Contains(e.node.JSON(), []byte(v)) })
+		})
+		if fits {
+			return sign.format
+		}
+	}
+	return Generic
+}
+
+// get returns a top-level value, whatever the case of its key.
+func (src *source) get(key string) *jsonc.Node {
+	for _, child := range slices.Backward(src.root.Children()) {
+		if strings.EqualFold(strings.TrimSpace(child.Key), key) {
+			return child
+		}
+	}
+	return nil
+}
+
+func hasAny(object *jsonc.Node, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return object.Get(key) != nil })
+}
+
+// A sourceEntry is a server as a client's file has it.
+type sourceEntry struct {
+	node *jsonc.Node
+	// project is set for a server that Claude Code's user file keeps for one project.
+	project *jsonc.Node
+}
+
+// lists returns the places where a file has servers, for every project or for its own.
+func (src *source) lists() []*jsonc.Node {
+	lists := []*jsonc.Node{src.get("mcpServers"), src.get("context_servers"), src.get(tomlServersKey), src.get("servers"), src.root.Get("mcp", "servers")}
+	return slices.DeleteFunc(lists, func(list *jsonc.Node) bool { return list == nil })
+}
+
+func (src *source) entries() (entries []sourceEntry) {
+	add := func(nodes []*jsonc.Node, project *jsonc.Node) {
+		for _, node := range nodes {
+			if node.Kind() != jsonc.Null && (node.Kind() == jsonc.Object || !config.IsRemark(node.Key)) {
+				entries = append(entries, sourceEntry{node, project})
+			}
+		}
+	}
+	for _, list := range src.lists() {
+		add(list.Children(), nil)
+	}
+	if len(src.lists()) == 0 {
+		add(src.looseEntries(), nil)
+	}
+	for _, project := range src.root.Get("projects").Children() {
+		add(project.Get("mcpServers").Children(), project)
+	}
+	return entries
+}
+
+// looseEntries are the top-level values that look like servers. They are the
+// servers of a file that has no list, and misplaced in one that has.
+func (src *source) looseEntries() []*jsonc.Node {
+	return slices.DeleteFunc(slices.Clone(src.root.Children()), func(node *jsonc.Node) bool {
+		return !slices.ContainsFunc(node.Children(), func(member *jsonc.Node) bool {
+			key, _ := config.ServerKey(member.Key)
+			return (key == "command" || key == "url") && member.Kind() == jsonc.String
+		})
+	})
+}
+
+// warnings names what the file has beside its servers that a person may expect to be imported.
+func (src *source) warnings() (warnings []string) {
+	if len(src.lists()) > 0 && src.Format != Codex && src.Format != Zed {
+		for _, node := range src.looseEntries() {
+			if !slices.Contains(src.lists(), node) {
+				warnings = append(warnings, fmt.Sprintf("%q looks like a server but is outside the list of servers, so it is not imported", node.Key))
+			}
+		}
+	}
+	if len(src.root.Get("excludeTools").Children())+len(src.root.Get("tools", "exclude").Children()) > 0 {
+		warnings = append(warnings, `the tools that are excluded for all servers are not carried over; list them in each server's "disabled_tools"`)
+	}
+	if src.Format == MCPProxy && len(src.root.Children()) > 1 {
+		warnings = append(warnings, "only the servers are imported; to use its settings and profiles too, start MCPProxy with --config and this file")
+	}
+	return warnings
+}

@@ -1,0 +1,221 @@
+package clients
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"mcpproxy/core/config"
+	"mcpproxy/core/jsonc"
+)
+
+// A candidate is a client's server in our terms.
+type candidate struct {
+	config.Server
+	src *source
+	// key is its name in the client's file.
+	key string
+	// project is the folder that its relative paths start from, if that is known.
+	project  string
+	warnings []string
+	// incomplete says that behind the proxy it would not work as it does now.
+	incomplete bool
+}
+
+func (c *candidate) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(c.warnings, warning) {
+		c.warnings = append(c.warnings, warning)
+	}
+}
+
+// lack is warn for something that the server needs.
+func (c *candidate) lack(format string, args ...any) {
+	c.incomplete = true
+	c.warn(format, args...)
+}
+
+func (src *source) translate(entry sourceEntry) (*candidate, error) {
+	c := &candidate{src: src, key: entry.node.Key, project: src.project}
+	if entry.project != nil {
+		c.project = entry.project.Key
+	}
+	node, err := flatten(entry.node)
+	if err != nil {
+		return c, err
+	}
+	c.Server, err = config.ReadServer(src.root, node)
+	if c.key == "" {
+		c.key = c.Name
+	}
+	if src.Format == Zed && !hasAny(node, "command", "url") {
+		err = errors.New("it is a Zed extension, which only Zed can start")
+	}
+	if err != nil {
+		return c, err
+	}
+	if c.Name = strings.ReplaceAll(strings.TrimSpace(c.key), ":", "-"); strings.Contains(c.key, ":") {
+		c.warn("it is named %q here, because a name cannot have a colon", c.Name)
+	}
+	c.translateVariables()
+	for _, member := range node.Children() {
+		c.carry(member)
+	}
+	c.applyFileSwitches(entry.project)
+	c.settle(node)
+	return c, config.CheckName(c.Name)
+}
+
+// flatten rewrites the command of an older Zed, which nests its path, arguments and environment.
+func flatten(entry *jsonc.Node) (*jsonc.Node, error) {
+	command := entry.Get("command")
+	if command.Kind() != jsonc.Object {
+		return entry, nil
+	}
+	members := map[string]any{}
+	for _, member := range slices.Concat(entry.Children(), command.Children()) {
+		members[member.Key] = member.JSON()
+	}
+	members["command"] = command.Get("path").JSON()
+	delete(members, "path")
+	return jsonc.Parse(jsonc.Encode(members))
+}
+
+// remarks are the keys whose loss changes nothing in how a server works.
+var remarks = []string{
+	"gallery", "version", "registry", "description", "dev", "icon", "iconPath", "required",
+	"trust", "trust_mode", "autoApprove", "alwaysAllow", "auto_approve_tool_changes",
+}
+
+// carry takes over a key that our own format does not have, or names it.
+func (c *candidate) carry(member *jsonc.Node) {
+	key, known := config.ServerKey(member.Key)
+	switch {
+	case key == "enabled_tools" && member.Kind() == jsonc.Array && len(c.EnabledTools) == 0 && c.src.Format != MCPProxy:
+		c.Enabled = false
+		c.warn("%s allows no tool, so the server is disabled", member.Key)
+	case key == "oauth":
+		for _, setting := range member.Children() {
+			if !oauthKey.MatchString(setting.Key) && !isEmpty(setting) {
+				c.lack("oauth.%s is not carried over", setting.Key)
+			}
+		}
+	case known || isEmpty(member) || config.IsRemark(key) || slices.Contains([]string{"created", "updated", "source"}, key):
+	case key == "env_vars":
+		for _, variable := range member.Children() {
+			name := variable.Text() + variable.Get("name").Text()
+			c.Env = withDefault(c.Env, name, "${env:"+name+"}")
+		}
+	case key == "env_http_headers":
+		for _, header := range member.Children() {
+			c.Headers = withDefault(c.Headers, header.Key, "${env:"+header.Text()+"}")
+		}
+	case key == "bearer_token_env_var":
+		c.Headers = withDefault(c.Headers, "Authorization", "Bearer ${env:"+member.Text()+"}")
+	case key == "bearer_token":
+		c.Headers = withDefault(c.Headers, "Authorization", "Bearer "+member.Text())
+	case key == "startup_timeout_sec":
+		c.InitTimeout = c.span(member, time.Second)
+	case key == "startup_timeout_ms":
+		c.InitTimeout = c.span(member, time.Millisecond)
+	case key == "tool_timeout_sec":
+		c.CallTimeout = c.span(member, time.Second)
+	case key == "timeout":
+		// Gemini counts milliseconds and others seconds. Nobody means under a second, or over a quarter of an hour.
+		if c.CallTimeout = c.span(member, time.Millisecond); c.CallTimeout < time.Second && c.src.Format != Gemini {
+			c.CallTimeout *= 1000
+			c.warn("timeout is taken to be in seconds")
+		}
+	case key == "envFile":
+		c.lack(`envFile is not carried over; put the variables of %s under "env"`, c.translateText(member.Text(), true))
+	case slices.Contains(remarks, key):
+		c.warn("%s is not carried over", key)
+	default:
+		c.lack("%s is not carried over", key)
+	}
+}
+
+var oauthKey = regexp.MustCompile(`(?i)^(client_?(id|secret)|redirect_?uri|scopes|extra_?params|(pkce_?)?enabled)$`)
+
+func isEmpty(node *jsonc.Node) bool {
+	return len(node.Children()) == 0 && (node.Text() == "" || node.Text() == "false")
+}
+
+func withDefault(table map[string]string, key, value string) map[string]string {
+	merged := map[string]string{key: value}
+	maps.Copy(merged, table)
+	return merged
+}
+
+func (c *candidate) span(member *jsonc.Node, unit time.Duration) time.Duration {
+	count, err := strconv.ParseFloat(strings.TrimSpace(member.Text()), 64)
+	if err != nil || !(count > 0 && count < 1e9) {
+		c.warn("%s is not a usable time, so the default applies", member.Key)
+		return 0
+	}
+	return time.Duration(count * float64(unit))
+}
+
+// applyFileSwitches honours the lists, outside the entry, by which Gemini and Claude Code turn servers off.
+func (c *candidate) applyFileSwitches(project *jsonc.Node) {
+	lists := func(nodes ...*jsonc.Node) bool {
+		return slices.ContainsFunc(nodes, func(list *jsonc.Node) bool {
+			return slices.ContainsFunc(list.Children(), func(name *jsonc.Node) bool { return name.Text() == c.key })
+		})
+	}
+	root := c.src.root
+	allowed := []*jsonc.Node{root.Get("mcp", "allowed"), root.Get("allowMCPServers")}
+	if lists(root.Get("mcp", "excluded"), root.Get("excludeMCPServers"), project.Get("disabledMcpServers")) ||
+		(allowed[0].Kind() == jsonc.Array || allowed[1].Kind() == jsonc.Array) && !lists(allowed...) {
+		c.Enabled = false
+		c.warn("the file turns it off, so it is disabled here too")
+	}
+	if project != nil {
+		c.warn("it belonged to the project %s and will be offered in every project", project.Key)
+	}
+}
+
+// settle writes out the protocol and the folder that the client implied.
+func (c *candidate) settle(entry *jsonc.Node) {
+	if c.Protocol == "" && entry.Get("httpUrl") != nil {
+		c.Protocol = string(config.HTTP)
+	}
+	c.Protocol = string(c.Transport())
+	if c.Isolated {
+		c.lack(`it asks for a sandbox, which MCPProxy does not have, so it stays stopped; remove "isolation" from its entry to run it unconfined`)
+	}
+	if c.Transport() != config.Stdio {
+		if c.Command != "" {
+			c.lack("it has a URL, so its command is not run; start that program yourself")
+		}
+		return
+	}
+	needsFolder := c.WorkingDir != "" || c.hasRelativePath()
+	switch {
+	case isAnchored(c.WorkingDir):
+	case c.project == "" && needsFolder:
+		c.lack(`it has a relative path, but its project is not known; set "working_dir"`)
+	case c.src.adrift && c.project == c.src.project && needsFolder:
+		c.warn(`its relative paths are taken to start at %s; set "working_dir" if they do not`, c.project)
+		c.WorkingDir = filepath.Join(c.project, c.WorkingDir)
+	case c.project != "" && (!c.src.adrift || c.project != c.src.project):
+		c.WorkingDir = filepath.Join(c.project, c.WorkingDir)
+	}
+}
+
+var (
+	anchored     = regexp.MustCompile(`^([/\\~]|\$\{|[A-Za-z]:)`)
+	relativePath = regexp.MustCompile(`^(\.\.?([/\\]|$)|[\w.-][\w./\\ -]*\.([cm]?[jt]s|py|sh|rb|php|jar|dll|db|sqlite|json|ya?ml|toml|env)$)`)
+)
+
+// isAnchored is filepath.IsAbs for the paths of any system, and for those that start with ~ or a variable.
+func isAnchored(path string) bool { return anchored.MatchString(path) }
+
+func (c *candidate) hasRelativePath() bool {
+	return strings.ContainsAny(c.Command, `/\`) && !isAnchored(c.Command) || slices.ContainsFunc(c.Args, relativePath.MatchString)
+}

@@ -1,0 +1,96 @@
+package clients
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+var (
+	// variable matches ${anything}, $NAME and %NAME%.
+	variable  = regexp.MustCompile(`\$\{[^{}]*\}|\$[A-Za-z_]\w*|%[A-Za-z_]\w*%`)
+	shellName = regexp.MustCompile(`^[A-Za-z_]\w*(:-.*)?$`)
+	notInName = regexp.MustCompile(`[^\w.-]+`)
+)
+
+// translateVariables rewrites the client's variables as ours, or as the values that they had there.
+func (c *candidate) translateVariables() {
+	if c.src.Format == MCPProxy {
+		return
+	}
+	args := slices.Clone(c.Args)
+	c.Args = nil
+	c.Server = c.Rewrite(func(text string) string { return c.translateText(text, false) })
+	for _, arg := range args {
+		c.Args = append(c.Args, c.translateText(arg, true))
+	}
+}
+
+// translateText translates one value. The program that gets an argument may expand it itself, as a shell does.
+func (c *candidate) translateText(text string, isArgument bool) string {
+	return variable.ReplaceAllStringFunc(text, func(match string) string {
+		inner, braced := strings.CutPrefix(match, "${")
+		if !braced {
+			if c.src.Format == Gemini && (match[0] == '$' || runtime.GOOS == "windows") {
+				return "${env:" + strings.Trim(match, "$%") + "}"
+			}
+			return match
+		}
+		inner = strings.TrimSuffix(inner, "}")
+		if value, isPlace := c.placeNamed(inner); isPlace {
+			return value
+		}
+		switch kind, name, _ := strings.Cut(inner, ":"); {
+		case shellName.MatchString(inner) && (c.src.Format == ClaudeCode || c.src.Format == Gemini):
+			return "${env:" + inner + "}"
+		case shellName.MatchString(inner) && isArgument:
+			c.warn("%s is passed on as text; for the variable's value, write ${env:%s}", match, inner)
+		case shellName.MatchString(inner):
+			c.warn("%s is taken to mean ${env:%s}", match, inner)
+			return "${env:" + inner + "}"
+		case kind == "env" || kind == "keyring":
+		case kind == "input":
+			name = secretName(name)
+			c.lack("%s is a prompt whose answer is not in the file; give it with `mcpproxy secrets set %s`", match, name)
+			return "${keyring:" + name + "}"
+		case kind == "file":
+			secret := secretName(c.Name + "-" + filepath.Base(name))
+			c.lack("%s is not carried over; store it with `mcpproxy secrets set %s < %s`", match, secret, name)
+			return "${keyring:" + secret + "}"
+		default:
+			c.lack("%s is not a variable that MCPProxy knows, and stays as text; write ${env:NAME} or ${keyring:name}", match)
+		}
+		return match
+	})
+}
+
+func secretName(text string) string { return strings.Trim(notInName.ReplaceAllString(text, "-"), "-") }
+
+// placeNamed returns the value of an editor's variable for a folder.
+func (c *candidate) placeNamed(name string) (string, bool) {
+	switch name {
+	case "userHome":
+		home, err := os.UserHomeDir()
+		return home, err == nil
+	case "pathSeparator", "/":
+		return string(filepath.Separator), true
+	case "workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "CLAUDE_PROJECT_DIR":
+	default:
+		return "", false
+	}
+	if c.project == "" {
+		c.Enabled = false
+		c.lack("${%s} depends on the open project, so the server is disabled; put a folder in its place and enable it", name)
+		return "${" + name + "}", true
+	}
+	if c.src.adrift && c.project == c.src.project {
+		c.warn("${%s} is taken to be %s", name, c.project)
+	}
+	if name == "workspaceFolderBasename" {
+		return filepath.Base(c.project), true
+	}
+	return c.project, true
+}
