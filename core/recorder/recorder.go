@@ -44,8 +44,8 @@ type Recorder struct {
 	// retired is the last record whose rows retention has removed since Open.
 	retired atomic.Uint64
 	// erasing keeps an erasure from falling between the two passes of VerifyActivity.
-	erasing sync.RWMutex
-	loadingKey   sync.Mutex
+	erasing    sync.RWMutex
+	loadingKey sync.Mutex
 
 	// mu keeps rows in the order of their records.
 	mu     sync.Mutex

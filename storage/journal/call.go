@@ -130,11 +130,3 @@ const (
 	OutcomeEgressHeld        = "egress_approval_required"
 	OutcomeEgressBehindAHold = "egress_blocked_by_prior_hold"
 )
-
-// Problem is one fault in a journal, its exported checkpoints or the activity log.
-type Problem struct {
-	Seq uint64 `json:"seq"`
-	// Code is stable; Message is for people.
-	Code    string `json:"code"`
-	Message string `json:"message"`
-}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpproxy/core/api"
 )
 
 // exportSet is the verifier's view of a folder of exported checkpoints.
@@ -23,7 +25,7 @@ type exportedCopy struct {
 }
 
 // readExportSet goes by what files hold, since a copy may have been renamed on its way to an auditor.
-func readExportSet(dir string, findings *Findings) (*exportSet, error) {
+func readExportSet(dir string, findings *api.AuditFindings) (*exportSet, error) {
 	set := &exportSet{dir: dir, copies: map[uint64]exportedCopy{}}
 	if dir == "" {
 		return set, nil
@@ -73,7 +75,7 @@ func readCopy(path string) (Line, error) {
 }
 
 // match compares one of the journal's checkpoints with its copy.
-func (s *exportSet) match(seq uint64, line Line, findings *Findings) bool {
+func (s *exportSet) match(seq uint64, line Line, findings *api.AuditFindings) bool {
 	if s.dir == "" {
 		return false
 	}
@@ -105,7 +107,7 @@ func readExport(dir string, seq uint64) (Line, error) {
 
 // checkUnmatched reports the copies of checkpoints that the journal lacks.
 // Those before its start are left to the check of the start.
-func (s *exportSet) checkUnmatched(journal Range, findings *Findings) {
+func (s *exportSet) checkUnmatched(journal Range, findings *api.AuditFindings) {
 	unmatched := slices.Sorted(maps.Keys(s.copies))
 	for _, seq := range unmatched {
 		if journal.First <= seq && seq <= journal.Last {

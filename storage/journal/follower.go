@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+
+	"mcpproxy/core/api"
 )
 
 // The codes of problems in a journal and its exports.
@@ -23,24 +25,8 @@ const (
 	ProblemDamageNoted    = "damage_recorded"
 )
 
-// maxListed keeps the report on a wholly wrong file small.
-const maxListed = 1000
-
-// Findings are the problems found so far.
-type Findings struct {
-	Problems []Problem `json:"problems"`
-	// Omitted counts the problems beyond the first thousand.
-	Omitted int `json:"problems_omitted,omitzero"`
-}
-
-// Add notes a problem with the record of the given sequence number.
-func (f *Findings) Add(seq uint64, code, format string, args ...any) {
-	if len(f.Problems) == maxListed {
-		f.Omitted++
-		return
-	}
-	f.Problems = append(f.Problems, Problem{Seq: seq, Code: code, Message: fmt.Sprintf(format, args...)})
-}
+// Problem is one fault, as reports and records hold it.
+type Problem = api.AuditProblem
 
 func (r Range) String() string {
 	if r.First == r.Last {
@@ -52,7 +38,7 @@ func (r Range) String() string {
 // follower walks along lines, from anywhere in a journal, and checks all that needs no key.
 // The verifier and a starting core share it, so they agree on the chain even after damage.
 type follower struct {
-	Findings
+	api.AuditFindings
 	chain chain
 	// anchored says that the chain is known: the walk began at record 1 or has passed a checkpoint.
 	anchored    bool

@@ -22,6 +22,7 @@ const (
 	seqMember    = `{"seq":`
 	timeMember   = `,"timestamp":"`
 	kindMember   = `","kind":"`
+	rowsMember   = `,"rows":[`
 	crcMember    = `,"crc":"`
 	lineEnd      = "\"}\n"
 	chainSeed    = "mcpproxy audit journal v1"
@@ -111,6 +112,20 @@ func (l Line) Record() (*Record, error) {
 		return nil, errors.New("not a journal record: it has no seq or no kind")
 	}
 	return record, nil
+}
+
+// Rows decodes only the rows that the line vouches for.
+func (l Line) Rows() ([]Row, error) {
+	var record struct {
+		Rows []Row `json:"rows"`
+	}
+	start := bytes.LastIndex(l, []byte(rowsMember))
+	if start < 0 {
+		return nil, nil
+	}
+	// The rows come last, so the rest of the line is an object but for its opening brace.
+	err := jsonv2.Unmarshal(append([]byte{'{'}, l[start+1:]...), &record)
+	return record.Rows, err
 }
 
 // intact reports whether the line's CRC fits. A forger can mend a CRC: it is there

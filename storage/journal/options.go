@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"mcpproxy/core/api"
 	"mcpproxy/core/datadir"
 )
 
@@ -61,8 +63,16 @@ func positiveVariable(name string, otherwise int64) (int64, error) {
 	return value, nil
 }
 
-// VerifyOptions returns what verifies a data folder's own journal.
-func (o Options) VerifyOptions() (VerifyOptions, error) {
+// Verify verifies a data folder's journal with its own keys and exported checkpoints.
+func (o Options) Verify(ctx context.Context, progress Progress) (*api.AuditReport, error) {
 	keys, err := o.PublicKeys()
-	return VerifyOptions{Dir: o.Dir, ExportDir: o.ExportDir, Keys: keys}, err
+	if err != nil {
+		return nil, err
+	}
+	report, err := Verify(ctx, VerifyOptions{Dir: o.Dir, ExportDir: o.ExportDir, Keys: keys, Progress: progress})
+	// The key is made at the first write, so without one there is no journal to miss.
+	if errors.Is(err, ErrNoJournal) && len(keys) == 0 {
+		return (&verifier{exports: &exportSet{dir: o.ExportDir}}).conclude(), nil
+	}
+	return report, err
 }

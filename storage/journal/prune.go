@@ -9,45 +9,40 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"mcpproxy/core/api"
 )
 
 // ErrPruneDamaged stops a prune that would remove the evidence of a problem.
 var ErrPruneDamaged = errors.New("the records to prune do not verify")
 
-// Pruned is what a prune removed. It is zero when nothing was old enough.
-type Pruned struct {
-	Range
-	// MarkerSeq is the signed record that says so.
-	MarkerSeq uint64
-}
-
 // Prune removes the records written before a time, up to the last checkpoint that has only such records
 // before it. That checkpoint stays, to anchor the chain. by says who asked. With force it removes records
 // that do not verify too, and the marker lists their problems.
-func (j *Journal) Prune(ctx context.Context, before time.Time, force bool, by Record) (Pruned, error) {
+func (j *Journal) Prune(ctx context.Context, before time.Time, force bool, by Record) (api.AuditPruned, error) {
 	j.archiving.Lock()
 	defer j.archiving.Unlock()
 	if err := j.Seal(); err != nil {
-		return Pruned{}, err
+		return api.AuditPruned{}, err
 	}
 	first, anchor, err := j.findAnchor(ctx, before)
 	if err != nil || anchor <= first {
-		return Pruned{}, err
+		return api.AuditPruned{}, err
 	}
 	problems, err := j.problemsUpTo(ctx, anchor)
 	if err != nil {
-		return Pruned{}, err
+		return api.AuditPruned{}, err
 	}
 	if len(problems) > 0 && !force {
-		return Pruned{}, fmt.Errorf("%w: %s", ErrPruneDamaged, problems[0].Message)
+		return api.AuditPruned{}, fmt.Errorf("%w: %s", ErrPruneDamaged, problems[0].Message)
 	}
 	by.Kind = KindPruned
 	by.Control = &Control{ThroughSeq: anchor - 1, Before: before.UTC(), Problems: problems[:min(len(problems), maxNoted)]}
 	marker, err := j.markPruned(Encode(&by), anchor)
 	if err != nil {
-		return Pruned{}, err
+		return api.AuditPruned{}, err
 	}
-	return Pruned{Range{first, anchor - 1}, marker}, cmp.Or(j.dropSegments(anchor), j.dropExports(anchor))
+	return api.AuditPruned{FirstSeq: first, LastSeq: anchor - 1, MarkerSeq: marker}, cmp.Or(j.dropSegments(anchor), j.dropExports(anchor))
 }
 
 func (j *Journal) findAnchor(ctx context.Context, before time.Time) (first, anchor uint64, err error) {
@@ -71,11 +66,7 @@ func (j *Journal) findAnchor(ctx context.Context, before time.Time) (first, anch
 }
 
 func (j *Journal) problemsUpTo(ctx context.Context, seq uint64) ([]Problem, error) {
-	options, err := j.options.VerifyOptions()
-	if err != nil {
-		return nil, err
-	}
-	report, err := Verify(ctx, options)
+	report, err := j.options.Verify(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

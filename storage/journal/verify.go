@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"slices"
 	"time"
+
+	"mcpproxy/core/api"
 )
 
 // ErrNoJournal is a folder with no journal, and no exported checkpoint to say that there was one.
@@ -25,30 +27,9 @@ type VerifyOptions struct {
 	Progress  Progress
 }
 
-// Report is the result of verifying a journal.
-type Report struct {
-	OK bool `json:"ok"`
-	// Records includes the checkpoints.
-	Records     uint64 `json:"records"`
-	FirstSeq    uint64 `json:"first_seq"`
-	LastSeq     uint64 `json:"last_seq"`
-	Checkpoints int    `json:"checkpoints"`
-	// ExportsMatched counts the checkpoints that equal their exported copies.
-	ExportsMatched int       `json:"exports_matched"`
-	SealedSeq      uint64    `json:"last_checkpoint_seq"`
-	SealedAt       time.Time `json:"last_checkpoint_at,omitzero"`
-	// Unsealed counts the records after the last checkpoint, which nothing vouches for yet.
-	Unsealed  uint64   `json:"unsealed_records"`
-	TornBytes int      `json:"torn_bytes,omitzero"`
-	KeyIDs    []string `json:"key_ids"`
-	Findings
-	// Notes are facts that a reader should know, and that are not problems.
-	Notes []string `json:"notes"`
-}
-
 type verifier struct {
 	follower
-	report  Report
+	report  api.AuditReport
 	keys    map[string]PublicKey
 	exports *exportSet
 	// marker is a journal_pruned record on the line before. It counts only if a checkpoint follows at once:
@@ -60,14 +41,14 @@ type verifier struct {
 
 // Verify checks a journal, or a copy of one, and needs no running core.
 // The error is for a check that could not be made; what the check finds is in the report.
-func Verify(ctx context.Context, options VerifyOptions) (*Report, error) {
+func Verify(ctx context.Context, options VerifyOptions) (*api.AuditReport, error) {
 	v := &verifier{follower: newFollower(), keys: map[string]PublicKey{}}
 	for _, key := range options.Keys {
 		v.keys[key.ID()] = key
 	}
 	// Copies are listed first, so that a running core cannot get one ahead of the journal that we read.
 	var err error
-	if v.exports, err = readExportSet(options.ExportDir, &v.Findings); err != nil {
+	if v.exports, err = readExportSet(options.ExportDir, &v.AuditFindings); err != nil {
 		return nil, err
 	}
 	reader, err := NewReader(ctx, options.Dir)
@@ -102,7 +83,7 @@ func (v *verifier) take(line Line, err error) {
 		v.report.Checkpoints++
 		v.startsSealed = v.startsSealed || v.report.Records == 1
 		v.checkSignature(line)
-		if v.exports.match(v.sealed.Seq, line, &v.Findings) {
+		if v.exports.match(v.sealed.Seq, line, &v.AuditFindings) {
 			v.report.ExportsMatched++
 		}
 		v.pruned = cmp.Or(marker, v.pruned)
@@ -117,7 +98,7 @@ func (v *verifier) checkSignature(line Line) {
 	c := v.sealed
 	key, known := v.keys[c.KeyID]
 	seen := slices.Contains(v.report.KeyIDs, c.KeyID)
-	if !seen && len(v.report.KeyIDs) < maxListed {
+	if !seen && v.Omitted == 0 {
 		v.report.KeyIDs = append(v.report.KeyIDs, c.KeyID)
 	}
 	switch {
@@ -153,10 +134,10 @@ func (v *verifier) upkeep(record *Record) {
 	}
 }
 
-func (v *verifier) conclude() *Report {
+func (v *verifier) conclude() *api.AuditReport {
 	v.end()
 	v.checkStart()
-	v.exports.checkUnmatched(Range{v.first, v.last}, &v.Findings)
+	v.exports.checkUnmatched(Range{v.first, v.last}, &v.AuditFindings)
 	r := &v.report
 	r.FirstSeq, r.LastSeq, r.SealedSeq, r.SealedAt = v.first, v.last, v.sealed.Seq, v.sealed.Timestamp
 	if older := len(v.recoveries) - maxNotes; older > 0 {
@@ -174,7 +155,7 @@ func (v *verifier) conclude() *Report {
 		r.Notes = append(r.Notes, "No exported checkpoints were given, so a journal cut at its end would pass.")
 	}
 	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.Seq, b.Seq) })
-	r.Findings, r.OK = v.Findings, len(v.Problems) == 0
+	r.AuditFindings, r.OK = v.AuditFindings, len(v.Problems) == 0
 	r.Problems, r.Notes, r.KeyIDs = append([]Problem{}, r.Problems...), append([]string{}, r.Notes...), append([]string{}, r.KeyIDs...)
 	return r
 }

@@ -1,0 +1,95 @@
+package report
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/identity"
+	"mcpproxy/storage/journal"
+)
+
+// activityColumns are frozen in this order, because readers go by position.
+var activityColumns = []string{
+	"seq", "timestamp", "kind", "request_id", "subject", "tenant", "groups",
+	"tool", "vendor", "environment", "normalized_action", "resource_type", "resource_scope", "request_risk",
+	"effect", "rule_id", "policy_version", "reason", "upstream_label", "upstream_authority",
+	"outcome", "duration_ms", "egress_allowed", "egress_denied", "egress_attempted", "version",
+	"egress_held", "generation", "revocation_version", "model",
+	"owner_classes", "labels", "marked", "budget_ids", "budget_states", "budget_settlements", "subject_display",
+}
+
+// Activity writes one row for each selected record, and returns how many.
+// When part of the journal cannot be read, it writes all that can and then returns the reason.
+func Activity(reader *journal.Reader, filter Filter, format activity.Format, out io.Writer) (rows int, err error) {
+	table := NewTable(out, format, activityColumns...)
+	err = filter.scan(reader, filter.wants, func(record *journal.Record) error {
+		rows++
+		return table.Row(activityRow(record)...)
+	})
+	return rows, cmp.Or(table.Flush(), err)
+}
+
+func activityRow(r *journal.Record) []any {
+	who, control := cmp.Or(r.Principal, &identity.Principal{}), cmp.Or(r.Control, &journal.Control{})
+	var duration, allowed, denied, attempted, held any
+	if r.DurationMs != nil {
+		duration = *r.DurationMs
+	}
+	if r.Kind == journal.KindOutcome || len(r.Egress) > 0 {
+		egress := countEgress(r.Egress)
+		allowed, denied, attempted, held = egress.allowed, egress.denied, egress.attempted, egress.held
+	}
+	ids, states, settlements := make([]string, len(r.Budgets)), make([]string, len(r.Budgets)), make([]string, len(r.Budgets))
+	for i, budget := range r.Budgets {
+		ids[i], states[i], settlements[i] = budget.ID, budget.State, budget.Settlement
+	}
+	a, d := r.Action, r.Decision
+	return []any{
+		r.Seq, journal.FormatTime(r.Timestamp), string(r.Kind), given(r.RequestID), given(who.Subject), given(who.Tenant), who.Groups,
+		given(a.Tool), given(vendor(r)), given(a.Environment), given(a.Normalized), given(a.ResourceType), given(a.ResourceScope),
+		given(string(a.Risk)), given(string(d.Effect)), given(d.RuleID),
+		given(cmp.Or(d.PolicyVersion, control.PolicyVersion, r.Authorization.PolicyVersion)), given(cmp.Or(d.Reason, control.Reason)),
+		given(r.Upstream.Label), given(r.Upstream.Authority), given(r.Outcome), duration, allowed, denied, attempted,
+		given(cmp.Or(control.Version, control.GenerationLabel)), held,
+		given(cmp.Or(control.Generation, r.Authorization.Generation)),
+		given(cmp.Or(control.RevocationVersion, r.Authorization.RevocationVersion)), given(r.Model),
+		joined(r.OwnerClasses), joined(r.Labels), joined(r.Marked), joined(ids), joined(states), joined(settlements), given(who.Display),
+	}
+}
+
+// given turns a zero value into an empty cell.
+func given[T comparable](value T) any {
+	if value == *new(T) {
+		return nil
+	}
+	return value
+}
+
+func joined(items []string) any {
+	if len(items) == 0 {
+		return nil
+	}
+	return strings.Join(items, ";")
+}
+
+type egressCounts struct{ allowed, denied, held, attempted int }
+
+// countEgress goes by what policy decided, so a request that a prior hold blocked is still an allowed one.
+func countEgress(requests []journal.Egress) (counts egressCounts) {
+	for _, request := range requests {
+		switch request.Decision.Effect {
+		case journal.Deny:
+			counts.denied++
+		case journal.RequireApproval:
+			counts.held++
+		default:
+			counts.allowed++
+		}
+		if request.Dispatch.Attempted() {
+			counts.attempted++
+		}
+	}
+	return counts
+}

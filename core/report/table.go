@@ -1,0 +1,85 @@
+// Package report makes the exports and metrics that an auditor asks for.
+package report
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/mcp"
+)
+
+// Table streams rows with fixed columns, as spreadsheet-safe CSV or as JSON Lines.
+type Table struct {
+	columns []string
+	csv     *activity.CSVWriter
+	cells   []string
+	jsonl   *bufio.Writer
+}
+
+// NewTable starts a table, which must be flushed.
+func NewTable(out io.Writer, format activity.Format, columns ...string) *Table {
+	if format != activity.FormatCSV {
+		return &Table{columns: columns, jsonl: bufio.NewWriterSize(out, 32<<10)}
+	}
+	t := &Table{csv: activity.NewCSVWriter(out)}
+	// Flush reports the error.
+	_ = t.csv.Write(columns...)
+	return t
+}
+
+// Row writes one value for each column. In CSV, nil is an empty cell, a []string is joined
+// with semicolons, and a json.RawMessage is its text.
+func (t *Table) Row(values ...any) error {
+	if t.csv != nil {
+		t.cells = t.cells[:0]
+		for _, value := range values {
+			t.cells = append(t.cells, cell(value))
+		}
+		return t.csv.Write(t.cells...)
+	}
+	line := append(t.jsonl.AvailableBuffer(), '{')
+	for i, value := range values {
+		line = append(mcp.AppendString(line, t.columns[i]), ':')
+		line = append(appendJSON(line, value), ',')
+	}
+	_, err := t.jsonl.Write(append(line[:len(line)-1], '}', '\n'))
+	return err
+}
+
+// Flush writes what is buffered.
+func (t *Table) Flush() error {
+	if t.csv != nil {
+		return t.csv.Flush()
+	}
+	return t.jsonl.Flush()
+}
+
+func cell(value any) string {
+	switch v := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return v
+	case []string:
+		return strings.Join(v, ";")
+	case json.RawMessage:
+		return string(v)
+	}
+	return fmt.Sprint(value)
+}
+
+func appendJSON(dst []byte, value any) []byte {
+	switch v := value.(type) {
+	case nil:
+		return append(dst, "null"...)
+	case string:
+		return mcp.AppendString(dst, v)
+	case int, int64, uint64:
+		return fmt.Append(dst, v)
+	}
+	return append(dst, mcp.Marshal(value)...)
+}
