@@ -78,9 +78,8 @@ type ActivityProof struct {
 	Proved  int `json:"rows_proved"`
 	Erased  int `json:"rows_erased"`
 	Rebuilt int `json:"rows_rebuilt"`
-	// Imported and Pruned rows have no record to be checked against.
-	Imported int `json:"rows_imported"`
-	Pruned   int `json:"rows_pruned"`
+	// Pruned rows have no record left to be checked against.
+	Pruned int `json:"rows_pruned"`
 }
 
 // Verdict is the report in one sentence.

@@ -133,10 +133,7 @@ func (r *Recorder) prepare(c *Call) {
 	c.row = activity.Record{
 		Source: c.Source, Client: actor.Client(), SessionID: cut(c.SessionID, maxName),
 		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.RequestID, ParentID: c.ParentID,
-		Intent: activity.Intent{
-			Operation: c.Intent.Operation, Sensitivity: s.name(c.Intent.Sensitivity), Reason: s.text(c.Intent.Reason, maxReason),
-		},
-		RequestBytes: len(c.Arguments),
+		Intent: s.intent(c.Intent), RequestBytes: len(c.Arguments),
 	}
 	c.row.Arguments, c.row.ArgumentsTruncated = s.arguments(c.Arguments)
 	c.row.Sensitive = s.found

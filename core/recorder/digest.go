@@ -118,7 +118,7 @@ func (d *digester) vouch(row *activity.Record) journal.Row {
 		duration = *row.DurationMs
 	}
 	m.numbers(row.Timestamp.UnixNano(), duration, int64(row.RequestBytes), int64(row.ResponseBytes))
-	m.flags(row.Sensitive, row.ArgumentsTruncated, row.ResponseTruncated, row.PayloadState == activity.PayloadLost)
+	m.flags(row.Sensitive, row.ArgumentsTruncated, row.ResponseTruncated, row.PayloadState == activity.PayloadLost, row.Imported)
 	m.texts(row.Access.Classes...)
 	vouched := journal.Row{ID: row.ID, Type: row.Type, Digest: d.finish(m)}
 

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	rowsPerRebuiltRecord = 500
-	interruptedMessage   = "MCPProxy stopped while the call was under way. It may or may not have taken effect."
+	// rowsPerRecord bounds the records that vouch for many rows.
+	rowsPerRecord      = 500
+	interruptedMessage = "MCPProxy stopped while the call was under way. It may or may not have taken effect."
 )
 
 // recover rebuilds the rows that a crash kept from the store, and closes the calls that it cut short.
@@ -43,7 +44,7 @@ func (r *Recorder) recover() {
 			continue
 		case opens(record):
 			open[record.Seq] = record
-		case record.Seq > stored && record.Kind != journal.KindActivityRebuilt:
+		case record.Seq > stored && record.Kind != journal.KindActivityRebuilt && record.Kind != journal.KindActivityImported:
 			r.oweRebuilt(record)
 		}
 		delete(open, record.IntentSeq)
@@ -57,7 +58,7 @@ func (r *Recorder) recover() {
 
 func (r *Recorder) oweRebuilt(record *journal.Record) {
 	for _, vouched := range record.Rows {
-		if n := len(r.owed); n == 0 || len(r.owed[n-1].rows) >= rowsPerRebuiltRecord && vouched == record.Rows[0] {
+		if n := len(r.owed); n == 0 || len(r.owed[n-1].rows) >= rowsPerRecord && vouched == record.Rows[0] {
 			r.owed = append(r.owed, &event{record: journal.Record{Kind: journal.KindActivityRebuilt}})
 		}
 		row := rebuild(record, vouched.ID, vouched.Type)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/redact"
 )
@@ -94,6 +95,11 @@ func (s *scrubber) text(text string, limit int) string {
 	}
 	// A short string may be a slice of a large message, which a waiting row must not keep alive.
 	return validText(strings.Clone(kept))
+}
+
+func (s *scrubber) intent(intent activity.Intent) activity.Intent {
+	intent.Sensitivity, intent.Reason = s.name(intent.Sensitivity), s.text(intent.Reason, maxReason)
+	return intent
 }
 
 func (s *scrubber) response(result []byte) (string, bool) {

@@ -46,6 +46,13 @@ func (r *Recorder) Verify(ctx context.Context, withActivity bool) (*api.AuditRep
 	return report, nil
 }
 
+// voucher is a record with those of its rows that have not been met yet.
+type voucher struct {
+	seq      uint64
+	expected []journal.Row
+	imported bool
+}
+
 // prover walks the rows beside the records that vouch for them. Both are in the same order.
 type prover struct {
 	*api.AuditReport
@@ -58,19 +65,17 @@ type prover struct {
 	retired, reset uint64
 	erased         map[string]bool
 	rebuilt        map[string]journal.Row
-	announced      int
 
-	// The record that the walk has come to, and its rows that have not been met.
-	next        func() (uint64, []journal.Row, bool)
-	seq         uint64
-	expected    []journal.Row
+	// voucher is the record that the walk has come to.
+	voucher
+	next        func() (voucher, bool)
 	lostToReset int
 }
 
 func (r *Recorder) proveRows(ctx context.Context, report *api.AuditReport, through uint64) error {
 	report.Activity = new(api.ActivityProof)
 	p := &prover{AuditReport: report, recorder: r, through: through, erased: map[string]bool{}, rebuilt: map[string]journal.Row{}}
-	vouched := func(func(uint64, []journal.Row) bool) {}
+	vouched := func(func(voucher) bool) {}
 	reader, err := journal.NewReader(ctx, r.journal.Options().Dir)
 	if err == nil {
 		defer reader.Close()
@@ -79,7 +84,7 @@ func (r *Recorder) proveRows(ctx context.Context, report *api.AuditReport, throu
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	next, stop := iter.Pull2(vouched)
+	next, stop := iter.Pull(vouched)
 	defer stop()
 	p.next = next
 
@@ -93,15 +98,13 @@ func (r *Recorder) proveRows(ctx context.Context, report *api.AuditReport, throu
 		}
 	}
 	p.advance(through + 1)
-	p.Activity.Imported = r.store.ImportedRows()
 	p.conclude()
 	return ctx.Err()
 }
 
 // readAmendments skips what it cannot read, which verifying the journal has reported already.
 func (p *prover) readAmendments(reader *journal.Reader) {
-	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired,
-		journal.KindActivityReset, journal.KindActivityImported}
+	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired, journal.KindActivityReset}
 	for record, err := range reader.Records(0, func(_, kind []byte) bool { return slices.Contains(kinds, journal.Kind(kind)) }) {
 		if err != nil {
 			continue
@@ -117,16 +120,15 @@ func (p *prover) readAmendments(reader *journal.Reader) {
 			p.retired = max(p.retired, c.ThroughSeq)
 		case record.Kind == journal.KindActivityReset:
 			p.reset = max(p.reset, c.ThroughSeq)
-		case record.Kind == journal.KindActivityImported:
-			p.announced += c.Counts["rows"]
 		}
 	}
 }
 
-func vouchedRows(reader *journal.Reader) iter.Seq2[uint64, []journal.Row] {
-	return func(yield func(uint64, []journal.Row) bool) {
+func vouchedRows(reader *journal.Reader) iter.Seq[voucher] {
+	return func(yield func(voucher) bool) {
 		for line := range reader.Lines(0) {
-			if rows, _ := line.Rows(); len(rows) > 0 && !line.Is(journal.KindActivityRebuilt) && !yield(line.Seq(), rows) {
+			rows, _ := line.Rows()
+			if len(rows) > 0 && !line.Is(journal.KindActivityRebuilt) && !yield(voucher{line.Seq(), rows, line.Is(journal.KindActivityImported)}) {
 				return
 			}
 		}
@@ -137,7 +139,8 @@ func vouchedRows(reader *journal.Reader) iter.Seq2[uint64, []journal.Row] {
 func (p *prover) advance(seq uint64) {
 	for more := true; more && p.seq < seq; {
 		switch {
-		case p.seq <= max(p.retired, p.recorder.retired.Load()):
+		// Imported rows leave by their age and not in order, so their absence proves nothing.
+		case p.imported, p.seq <= max(p.retired, p.recorder.retired.Load()):
 		case p.seq <= p.reset:
 			p.lostToReset += len(p.expected)
 		default:
@@ -145,7 +148,7 @@ func (p *prover) advance(seq uint64) {
 				p.Add(p.seq, ProblemRowMissing, "row %s, which record %d vouches for, is missing from the activity log", row.ID, p.seq)
 			}
 		}
-		if p.seq, p.expected, more = p.next(); !more {
+		if p.voucher, more = p.next(); !more {
 			p.seq = p.through + 1
 		}
 	}
@@ -206,17 +209,12 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 
 func (p *prover) conclude() {
 	proof := p.Activity
-	// A prune may have taken the announcement of an import.
-	if proof.Imported > p.announced && p.FirstSeq <= 1 {
-		p.Add(0, ProblemRowForged, "%d rows are marked as imported, but the journal knows of %d", proof.Imported, p.announced)
-	}
 	for _, note := range []struct {
 		rows int
 		text string
 	}{
 		{proof.Erased, "Rows whose payload was erased, as the journal says"},
 		{proof.Rebuilt, "Rows rebuilt from the journal after a crash, without their payloads"},
-		{proof.Imported, "Rows imported from another program, which the journal cannot vouch for"},
 		{proof.Pruned, "Rows whose records were pruned, which can no longer be checked"},
 		{p.lostToReset, "Rows that went with an activity log that was deleted or replaced by an empty one"},
 	} {
