@@ -1,0 +1,194 @@
+package policy
+
+import (
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/storage/journal"
+)
+
+const (
+	// DefaultApprovalExpiry applies when the file does not set approvals.expires.
+	DefaultApprovalExpiry = time.Hour
+	defaultMarkExpiry     = 8 * time.Hour
+)
+
+var effects = []journal.Effect{journal.Allow, journal.Deny, journal.RequireApproval}
+
+type parser struct {
+	reader
+	policy *Policy
+	lines  map[string]int
+}
+
+// Parse reads a policy file. An error names the line.
+func Parse(text []byte) (*Policy, error) {
+	root, err := document(text)
+	if err != nil {
+		return nil, err
+	}
+	// A file that a failed save left empty must not open everything.
+	if root == nil {
+		return nil, errors.New(`the policy is empty; write "default: allow" in it, or delete the file`)
+	}
+	policy := &Policy{Default: journal.Allow, EgressDefault: journal.Allow, ApprovalExpiry: DefaultApprovalExpiry}
+	p := &parser{policy: policy, lines: map[string]int{}}
+	p.mapping(root, "the policy", fields{
+		"version": p.intoText(&policy.Label),
+		"default": p.intoEffect(&policy.Default, effects...),
+		"rules":   each(p, "rules", &policy.Rules, p.rule),
+		"approvals": func(node *yaml.Node) {
+			p.mapping(node, "approvals", fields{"expires": p.intoSpan(&policy.ApprovalExpiry)})
+		},
+		"egress": func(node *yaml.Node) {
+			p.mapping(node, "egress", fields{
+				"default": p.intoEffect(&policy.EgressDefault, effects...),
+				"rules":   each(p, "rules", &policy.Egress, p.egressRule),
+			})
+		},
+		"resources": each(p, "resources", &policy.Resources, p.resource),
+		"classes":   each(p, "classes", &policy.Classes, p.class),
+		"flows":     each(p, "flows", &policy.Flows, p.flow),
+		"budgets":   each(p, "budgets", &policy.Budgets, p.budget),
+	})
+	p.checkClasses()
+	if p.err != nil {
+		return nil, p.err
+	}
+	policy.Digest = digest(root)
+	policy.version = versionOf(policy.Label, policy.Digest)
+	return policy, nil
+}
+
+func each[T interface{ entry() *Entry }](p *parser, what string, table *Table[T], read func(*yaml.Node) T) func(*yaml.Node) {
+	return func(node *yaml.Node) {
+		for _, item := range p.items(node, what) {
+			table.add(read(item))
+		}
+	}
+}
+
+func (p *parser) intoEffect(target *journal.Effect, valid ...journal.Effect) func(*yaml.Node) {
+	return func(node *yaml.Node) { *target = choose(&p.reader, node, "effect", p.text(node), valid...) }
+}
+
+// entry reads the keys that every entry has, and its own. effect is nil for an entry without one.
+func (p *parser) entry(node *yaml.Node, what string, e *Entry, effect *journal.Effect, own fields, required ...string) {
+	var constraints *yaml.Node
+	known := fields{
+		"id":       p.intoText(&e.ID),
+		"subjects": p.intoPatterns(&e.Subjects), "groups": p.intoPatterns(&e.Groups), "scopes": p.intoPatterns(&e.Scopes),
+		"servers": p.intoPatterns(&e.Servers), "tools": p.intoPatterns(&e.Tools), "environments": p.intoPatterns(&e.Environments),
+		"risks": func(node *yaml.Node) {
+			for _, risk := range p.patterns(node) {
+				e.Risks = append(e.Risks, p.risks(node, risk)...)
+			}
+		},
+		"arguments": func(node *yaml.Node) { constraints = node },
+	}
+	maps.Copy(known, own)
+	p.mapping(node, what, known, append(required, "id")...)
+	if first, taken := p.lines[e.ID]; taken {
+		p.fail(node, "the id %q is already used on line %d", e.ID, first)
+	}
+	e.Line, p.lines[e.ID] = node.Line, node.Line
+	e.grants = effect != nil && *effect == journal.Allow
+	if constraints == nil {
+		return
+	}
+	p.pairs(constraints, "arguments", func(key string, _, value *yaml.Node) {
+		e.Arguments = append(e.Arguments, newConstraint(key, p.patterns(value), e.grants))
+	})
+	if len(e.Arguments) == 0 {
+		p.fail(constraints, "arguments names none; leave the key out to match every call")
+	}
+}
+
+func (p *parser) risks(node *yaml.Node, pattern string) []activity.Operation {
+	matched := slices.DeleteFunc(slices.Clone(activity.Operations), func(risk activity.Operation) bool {
+		return !matchText(strings.ToLower(pattern), string(risk))
+	})
+	if len(matched) == 0 {
+		p.fail(node, "unknown risk %q; use %s", pattern, activity.Join(activity.Operations, ", "))
+	}
+	return matched
+}
+
+func (p *parser) rule(node *yaml.Node) *Rule {
+	rule := new(Rule)
+	p.entry(node, "a rule", &rule.Entry, &rule.Effect, fields{
+		"effect": p.intoEffect(&rule.Effect, effects...), "reason": p.intoText(&rule.Reason),
+	}, "effect")
+	return rule
+}
+
+func (p *parser) egressRule(node *yaml.Node) *Rule {
+	rule := new(Rule)
+	p.entry(node, "an egress rule", &rule.Entry, &rule.Effect, fields{
+		"effect": p.intoEffect(&rule.Effect, effects...), "reason": p.intoText(&rule.Reason), "hosts": p.intoLowerPatterns(&rule.Hosts),
+	}, "effect", "hosts")
+	for _, host := range rule.Hosts {
+		if _, err := netip.ParsePrefix(host); err != nil && strings.Contains(host, "/") {
+			p.fail(node, "%q is not a host; write it like api.example.com, *.example.com:8443 or 10.0.0.0/8", host)
+		}
+	}
+	return rule
+}
+
+func (p *parser) flow(node *yaml.Node) *Rule {
+	rule := new(Rule)
+	p.entry(node, "a flow", &rule.Entry, nil, fields{
+		"effect": p.intoEffect(&rule.Effect, journal.Deny, journal.RequireApproval),
+		"reason": p.intoText(&rule.Reason), "classes": p.intoPatterns(&rule.Classes),
+	}, "effect", "classes")
+	return rule
+}
+
+// checkClasses runs last because flows may come before the classes that they name.
+func (p *parser) checkClasses() {
+	for _, flow := range p.policy.Flows.All {
+		for _, id := range flow.Classes {
+			if !slices.ContainsFunc(p.policy.Classes.All, func(class *Class) bool { return class.ID == id }) {
+				p.fail(&yaml.Node{Line: flow.Line}, "the class %q is not declared under classes", id)
+			}
+		}
+	}
+}
+
+func (p *parser) class(node *yaml.Node) *Class {
+	class := &Class{Expires: defaultMarkExpiry}
+	p.entry(node, "a class", &class.Entry, nil, fields{"secrets": p.intoFlag(&class.Secrets), "expires": p.intoSpan(&class.Expires)})
+	return class
+}
+
+func (p *parser) resource(node *yaml.Node) *Resource {
+	rule := new(Resource)
+	p.entry(node, "a resource rule", &rule.Entry, nil, fields{
+		"field": p.intoText(&rule.Field), "rows": p.intoPatterns(&rule.Rows), "optional": p.intoFlag(&rule.Optional),
+		"deny": p.intoLowerPatterns(&rule.Deny), "require": p.intoLowerPatterns(&rule.Require), "reason": p.intoText(&rule.Reason),
+	}, "field")
+	if len(rule.Deny)+len(rule.Require) == 0 {
+		p.fail(node, `a resource rule needs labels under "deny" or "require"`)
+	}
+	return rule
+}
+
+func (p *parser) budget(node *yaml.Node) *Budget {
+	budget := new(Budget)
+	p.entry(node, "a budget", &budget.Entry, nil, fields{
+		"calls": p.intoCount(&budget.Calls), "window": p.intoSpan(&budget.Window),
+		"per": func(node *yaml.Node) {
+			for _, per := range p.words(node) {
+				budget.Per = append(budget.Per, choose(&p.reader, node, "kind of count", per, "subject", "server", "tool", "risk"))
+			}
+		},
+	}, "calls", "window")
+	return budget
+}

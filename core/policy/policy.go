@@ -1,0 +1,187 @@
+// Package policy reads the policy file and decides calls by it. It does no I/O and keeps no state:
+// core/guard supplies the marks and counts, and acts on the decisions.
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/identity"
+	"mcpproxy/storage/journal"
+)
+
+// Policy is a parsed policy file. It is safe for concurrent use and never changes.
+type Policy struct {
+	// Label is the file's own "version". Digest covers what the file says, not how it is laid out.
+	Label, Digest string
+	Default       journal.Effect
+	// ApprovalExpiry is how long a held call can be approved, and then how long it can be repeated.
+	ApprovalExpiry time.Duration
+	Rules          Table[*Rule]
+	EgressDefault  journal.Effect
+	Egress         Table[*Rule]
+	Resources      Table[*Resource]
+	Classes        Table[*Class]
+	Flows          Table[*Rule]
+	Budgets        Table[*Budget]
+
+	version string
+}
+
+// Version names the policy in records: its label and the start of its digest.
+func (p *Policy) Version() string { return p.version }
+
+// Entry is what every part of a policy has: a name, and the calls that it applies to.
+// Each list matches if any of its patterns does, an empty one matches everything, and all must match.
+type Entry struct {
+	ID   string
+	Line int
+
+	Subjects, Groups, Scopes     []string
+	Servers, Tools, Environments []string
+	Risks                        []activity.Operation
+	Arguments                    []Constraint
+	// grants is set for an allow rule, which must be sure of a match where the others must be sure of none.
+	grants bool
+}
+
+func (e *Entry) entry() *Entry { return e }
+
+// Rule gives a verdict on a call, on a request that it sends, or on a marked principal's call.
+type Rule struct {
+	Entry
+	Effect journal.Effect
+	Reason string
+	// Hosts is for egress rules, and Classes for flow rules.
+	Hosts, Classes []string
+}
+
+// Class is a kind of data. It labels the results of the calls that it selects.
+type Class struct {
+	Entry
+	// Secrets limits the class to results in which a secret was detected.
+	Secrets bool
+	// Expires is how long a principal stays marked after its last such result.
+	Expires time.Duration
+}
+
+// Call is what a decision is about.
+type Call struct {
+	Principal                 *identity.Principal
+	Server, Tool, Environment string
+	Risk                      activity.Operation
+	Arguments                 json.RawMessage
+	// Classes are those that the principal is marked with.
+	Classes []string
+}
+
+func severity(effect journal.Effect) int {
+	return slices.Index([]journal.Effect{journal.Allow, journal.RequireApproval, journal.Deny}, effect)
+}
+
+// stricter returns the rule that prevails. Of two alike, that is the first.
+func stricter(first, second *Rule) *Rule {
+	if first == nil || severity(second.Effect) > severity(first.Effect) {
+		return second
+	}
+	return first
+}
+
+func (p *Policy) decision(rule *Rule, otherwise journal.Effect) journal.Decision {
+	switch {
+	case rule != nil:
+		return journal.Decision{Effect: rule.Effect, RuleID: rule.ID, Reason: rule.Reason, PolicyVersion: p.version}
+	case otherwise == journal.Allow:
+		return journal.Decision{Effect: otherwise, PolicyVersion: p.version}
+	}
+	return journal.Decision{Effect: otherwise, Reason: "no rule allows it", PolicyVersion: p.version}
+}
+
+// Decide applies the rules and the flows. Deny beats approval beats allow.
+func (p *Policy) Decide(call *Call) journal.Decision {
+	var winner *Rule
+	for rule := range p.Rules.Matching(call) {
+		if winner = stricter(winner, rule); winner.Effect == journal.Deny {
+			break
+		}
+	}
+	decision := p.decision(winner, p.Default)
+	if len(call.Classes) == 0 || decision.Effect == journal.Deny {
+		return decision
+	}
+	winner = nil
+	for flow := range p.Flows.Matching(call) {
+		if flow.ClassAmong(call.Classes) != "" {
+			winner = stricter(winner, flow)
+		}
+	}
+	// When a rule and a flow both ask, the flow speaks: it is the one that the person needs to hear.
+	if winner != nil {
+		decision = p.decision(winner, "")
+		decision.Reason = fmt.Sprintf("data of class %s could reach %s:%s", winner.ClassAmong(call.Classes), call.Server, call.Tool)
+		if winner.Reason != "" {
+			decision.Reason = winner.Reason + " (" + decision.Reason + ")"
+		}
+	}
+	return decision
+}
+
+// ClassAmong returns the first of a flow rule's classes that is among the marked ones, or "".
+func (r *Rule) ClassAmong(marked []string) string {
+	if i := slices.IndexFunc(r.Classes, func(class string) bool { return slices.Contains(marked, class) }); i >= 0 {
+		return r.Classes[i]
+	}
+	return ""
+}
+
+// Possible reports whether some arguments could get the call allowed or held.
+// With no Tool it asks about any tool of the server.
+func (p *Policy) Possible(call *Call) bool {
+	return p.best(&p.Rules, p.Default, call, func(*Rule) bool { return true }).Effect != journal.Deny
+}
+
+// best decides a call of which only part is known: a deny or hold counts if it covers every such
+// call, and the default gives way to any rule that could let one through.
+func (p *Policy) best(rules *Table[*Rule], otherwise journal.Effect, call *Call, applies func(*Rule) bool) journal.Decision {
+	var certain, possible *Rule
+	for rule := range rules.candidates(call) {
+		switch {
+		case !applies(rule):
+		case rule.coversAll(call):
+			certain = stricter(certain, rule)
+		case rule.Effect != journal.Deny:
+			possible = cmp.Or(possible, rule)
+		}
+	}
+	if certain == nil && possible != nil && otherwise != journal.Allow {
+		return journal.Decision{Effect: journal.Allow, RuleID: possible.ID, PolicyVersion: p.version}
+	}
+	return p.decision(certain, otherwise)
+}
+
+// coversAll reports whether the entry asks nothing about the parts of a call that are unknown.
+func (e *Entry) coversAll(call *Call) bool {
+	return len(e.Arguments) == 0 &&
+		(call.Tool != "" || len(e.Tools)+len(e.Risks) == 0) &&
+		(call.Principal != nil || len(e.Subjects)+len(e.Groups)+len(e.Scopes) == 0)
+}
+
+// Labels returns the classes of a call's result. hasSecret is asked only if a class depends on it.
+func (p *Policy) Labels(call *Call, hasSecret func() bool) []*Class {
+	var classes []*Class
+	for class := range p.Classes.Matching(call) {
+		if !class.Secrets || hasSecret() {
+			classes = append(classes, class)
+		}
+	}
+	return classes
+}
+
+// Entries lists the entries of every section.
+func (p *Policy) Entries() []*Entry {
+	return slices.Concat(p.Rules.entries(), p.Egress.entries(), p.Resources.entries(), p.Classes.entries(), p.Flows.entries(), p.Budgets.entries())
+}

@@ -1,0 +1,181 @@
+package policy
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+	"sync"
+)
+
+// Table is one section of a policy, indexed so that a call is compared only with the entries that
+// name its principal, server, tool and risk.
+type Table[T interface{ entry() *Entry }] struct {
+	// All is in the order of the file.
+	All []T
+
+	subjects, groups, scopes, servers, tools, environments, risks dimension
+}
+
+func (t *Table[T]) add(item T) {
+	e, n := item.entry(), len(t.All)
+	t.All = append(t.All, item)
+	t.subjects.add(n, e.Subjects)
+	t.groups.add(n, e.Groups)
+	t.scopes.add(n, e.Scopes)
+	t.servers.add(n, e.Servers)
+	t.tools.add(n, e.Tools)
+	t.environments.add(n, e.Environments)
+	var risks []string
+	for _, risk := range e.Risks {
+		risks = append(risks, string(risk))
+	}
+	t.risks.add(n, risks)
+}
+
+func (t *Table[T]) entries() []*Entry {
+	entries := make([]*Entry, len(t.All))
+	for i, item := range t.All {
+		entries[i] = item.entry()
+	}
+	return entries
+}
+
+// Matching yields the entries that apply to a call, in the order of the file.
+func (t *Table[T]) Matching(call *Call) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		arguments := arguments{object: call.Arguments}
+		for item := range t.candidates(call) {
+			if arguments.satisfy(item.entry()) && !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// candidates is Matching without regard to arguments. A nil principal or an empty tool stands for any.
+func (t *Table[T]) candidates(call *Call) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		if len(t.All) == 0 {
+			return
+		}
+		var space [32]uint64
+		for word, set := range t.lookUp(call, space[:0]) {
+			for ; set != 0; set &= set - 1 {
+				if n := word*64 + bits.TrailingZeros64(set); n >= len(t.All) || !yield(t.All[n]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (t *Table[T]) lookUp(call *Call, found bitset) bitset {
+	for range t.servers.open {
+		found = append(found, ^uint64(0))
+	}
+	t.servers.narrow(found, call.Server)
+	t.environments.narrow(found, call.Environment)
+	if call.Tool != "" {
+		t.tools.narrow(found, call.Tool)
+		t.risks.narrow(found, string(call.Risk))
+	}
+	if p := call.Principal; p != nil {
+		t.subjects.narrow(found, p.Subject)
+		t.groups.narrow(found, p.Groups...)
+		t.scopes.narrow(found, p.Scopes...)
+	}
+	return found
+}
+
+// Conditional reports whether the arguments of a call have any bearing on which entries apply.
+func (t *Table[T]) Conditional(call *Call) bool {
+	for item := range t.candidates(call) {
+		if len(item.entry().Arguments) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// bitset has a bit for each entry of a table.
+type bitset []uint64
+
+func (b bitset) set(n int) { b[n/64] |= 1 << (n % 64) }
+
+// dimension knows which entries accept a given subject, server or other name.
+type dimension struct {
+	// open has the entries that accept every name.
+	open      bitset
+	byPattern map[string][]int
+	globs     []string
+
+	mu     sync.RWMutex
+	byName map[string]bitset
+}
+
+// namesRemembered bounds the memory of a dimension.
+const namesRemembered = 1 << 15
+
+func (d *dimension) add(n int, patterns []string) {
+	if n%64 == 0 {
+		d.open = append(d.open, 0)
+	}
+	if len(patterns) == 0 {
+		d.open.set(n)
+	} else if d.byPattern == nil {
+		d.byPattern = map[string][]int{}
+	}
+	for _, pattern := range patterns {
+		if d.byPattern[pattern] == nil && isGlob(pattern) {
+			d.globs = append(d.globs, pattern)
+		}
+		d.byPattern[pattern] = append(d.byPattern[pattern], n)
+	}
+}
+
+// narrow keeps the entries that accept at least one of the names.
+func (d *dimension) narrow(found bitset, names ...string) {
+	if d.byPattern == nil {
+		return
+	}
+	var space [32]uint64
+	accepting := append(space[:0], d.open...)
+	for _, name := range names {
+		for word, set := range d.naming(name) {
+			accepting[word] |= set
+		}
+	}
+	for word := range found {
+		found[word] &= accepting[word]
+	}
+}
+
+// naming returns the entries with a pattern that matches name.
+func (d *dimension) naming(name string) bitset {
+	d.mu.RLock()
+	entries, known := d.byName[name]
+	d.mu.RUnlock()
+	if known {
+		return entries
+	}
+	composed := Compose(name)
+	matched := slices.Clone(d.byPattern[composed])
+	for _, glob := range d.globs {
+		if matchText(glob, composed) {
+			matched = append(matched, d.byPattern[glob]...)
+		}
+	}
+	if len(matched) > 0 {
+		entries = make(bitset, len(d.open))
+	}
+	for _, n := range matched {
+		entries.set(n)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.byName == nil || len(d.byName) >= namesRemembered {
+		d.byName = map[string]bitset{}
+	}
+	d.byName[name] = entries
+	return entries
+}
