@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -42,17 +43,22 @@ func isHidden(r rune) bool {
 	return r != '\u200c' && r != '\u200d' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
 }
 
-// Visible spells out the characters of s that would not show, line ends included.
+// Visible spells out the characters of s that would not show, line ends included, as JSON would.
 func Visible(s string) string {
 	if !strings.ContainsFunc(s, isHidden) {
 		return s
 	}
 	var out strings.Builder
 	for _, r := range s {
-		if isHidden(r) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
+		switch {
+		case !isHidden(r):
 			out.WriteRune(r)
+		case r == '\n' || r == '\r' || r == '\t':
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&out, `\u%04x`, unit)
+			}
 		}
 	}
 	return out.String()
