@@ -1,0 +1,178 @@
+// Package catalog knows every server's tools, and which of them a person has approved.
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/config"
+	"mcpproxy/core/search"
+	"mcpproxy/storage/state"
+)
+
+// Server is a configured server and its tools. It is shared and never changed.
+type Server struct {
+	Config config.Server
+	// Tools is ordered by name. It is empty unless the server is enabled and trusted.
+	Tools []*Tool
+	// Listed is Tools in the server's own order.
+	Listed []*Tool
+	// Index has a document for each of Tools.
+	Index *search.Segment
+
+	definitions []json.RawMessage
+	direct      func() map[string]*Tool
+}
+
+// Tool returns the tool with the given name, or nil.
+func (s *Server) Tool(name string) *Tool {
+	if i, found := slices.BinarySearchFunc(s.Tools, name, func(t *Tool, name string) int { return strings.Compare(t.Name, name) }); found {
+		return s.Tools[i]
+	}
+	return nil
+}
+
+// Lists reports whether Tools was built from these definitions.
+func (s *Server) Lists(definitions []json.RawMessage) bool {
+	return slices.EqualFunc(s.definitions, definitions, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
+}
+
+// Snapshot is the catalog at one moment. It is shared and never changed.
+type Snapshot struct {
+	Config *config.Config
+	// Servers is ordered by name.
+	Servers []*Server
+}
+
+// Server returns the server with the given name, or nil.
+func (s *Snapshot) Server(name string) *Server {
+	if i, found := s.find(name); found {
+		return s.Servers[i]
+	}
+	return nil
+}
+
+func (s *Snapshot) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(s.Servers, name, func(s *Server, name string) int { return strings.Compare(s.Config.Name, name) })
+}
+
+// DirectTool returns the tool that DirectName gives this name, or nil.
+func (s *Snapshot) DirectTool(name string) *Tool {
+	for _, server := range s.Servers {
+		if tool := server.direct()[name]; tool != nil {
+			return tool
+		}
+	}
+	return nil
+}
+
+// Options are what a catalog draws on and reports to.
+type Options struct {
+	State *state.DB
+	// Definitions returns the tools that a running server lists.
+	Definitions func(server string) []json.RawMessage
+	// OnChange follows every change to a server's tools or settings; "" stands for all servers.
+	OnChange func(server string)
+	// OnBlocked reports new and changed tools, once each, when they begin to wait for a person.
+	OnBlocked func(server string, tools []string)
+}
+
+// Catalog follows the config and the servers.
+type Catalog struct {
+	Options
+	baselines state.Table[baseline]
+	changing  sync.Mutex
+	current   atomic.Pointer[Snapshot]
+}
+
+// New returns a catalog with no servers.
+func New(options Options) *Catalog {
+	c := &Catalog{Options: options, baselines: state.NewTable[baseline](options.State, "tool_baselines")}
+	c.current.Store(&Snapshot{Config: new(config.Config)})
+	return c
+}
+
+// Snapshot returns the catalog as it is now.
+func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
+
+// Configure puts a config in force.
+func (c *Catalog) Configure(cfg *config.Config) {
+	c.changing.Lock()
+	previous, next := c.Snapshot(), &Snapshot{Config: cfg}
+	for _, entry := range cfg.Servers {
+		next.Servers = append(next.Servers, c.describe(entry, cfg.QuarantineEnabled, previous.Server(entry.Name)))
+	}
+	slices.SortFunc(next.Servers, func(a, b *Server) int { return strings.Compare(a.Config.Name, b.Config.Name) })
+	c.current.Store(next)
+	c.changing.Unlock()
+	c.OnChange("")
+}
+
+// Refresh reads a server's tools again.
+func (c *Catalog) Refresh(name string) {
+	c.changing.Lock()
+	server := c.Snapshot().Server(name)
+	changed := server != nil && !server.Lists(c.definitions(server.Config))
+	if changed {
+		c.rebuild(server)
+	}
+	c.changing.Unlock()
+	if changed {
+		c.OnChange(name)
+	}
+}
+
+func (c *Catalog) rebuild(server *Server) {
+	next := *c.Snapshot()
+	i, _ := next.find(server.Config.Name)
+	next.Servers = slices.Clone(next.Servers)
+	next.Servers[i] = c.describe(server.Config, next.Config.QuarantineEnabled, server)
+	c.current.Store(&next)
+}
+
+func (c *Catalog) definitions(entry config.Server) []json.RawMessage {
+	if !entry.Enabled || entry.Quarantined {
+		return nil
+	}
+	return c.Definitions(entry.Name)
+}
+
+// describe builds a server's entry, keeping the previous one's index while the tools are the same.
+func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *Server {
+	s := &Server{Config: entry, definitions: c.definitions(entry)}
+	seen := make(map[string]bool, len(s.definitions))
+	for _, definition := range s.definitions {
+		if tool := newTool(entry, definition); tool != nil && !seen[tool.Name] {
+			seen[tool.Name] = true
+			s.Listed = append(s.Listed, tool)
+		}
+	}
+	s.Tools = slices.SortedFunc(slices.Values(s.Listed), func(a, b *Tool) int { return cmp.Compare(a.Name, b.Name) })
+	if review && len(s.Tools) > 0 {
+		c.compareWithBaseline(s)
+	}
+	s.direct = sync.OnceValue(func() map[string]*Tool {
+		byName := make(map[string]*Tool, len(s.Tools))
+		for _, tool := range s.Tools {
+			byName[DirectName(tool.Server, tool.Name)] = tool
+		}
+		return byName
+	})
+	if previous != nil && previous.Lists(s.definitions) {
+		s.Index = previous.Index
+		return s
+	}
+	documents := make([]search.Document, len(s.Tools))
+	for i, tool := range s.Tools {
+		documents[i] = search.Describe(entry.Name, gjson.ParseBytes(tool.Definition))
+	}
+	s.Index = search.NewSegment(documents)
+	return s
+}

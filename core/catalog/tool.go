@@ -1,0 +1,119 @@
+package catalog
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+)
+
+// Tool is one of a server's tools. Its raw fields are parts of Definition, as the server wrote them.
+type Tool struct {
+	Server, Name string
+	Definition   json.RawMessage
+	// Description is a JSON string, or nil.
+	Description, InputSchema, Annotations json.RawMessage
+
+	Risk activity.Operation
+	// OpenWorld is true unless the tool says that it reaches nothing outside.
+	OpenWorld bool
+	// MayDestroy is true unless the tool only reads, or says that it destroys nothing.
+	MayDestroy bool
+	Status     api.ToolStatus
+	// Enabled is false for a tool that enabled_tools or disabled_tools leaves out.
+	Enabled bool
+
+	compileSchema sync.Once
+	validator     validator
+}
+
+// newTool returns nil for a definition without a name.
+func newTool(server config.Server, definition json.RawMessage) *Tool {
+	t := &Tool{Server: server.Name, Definition: definition, Status: api.ToolApproved}
+	err := mcp.EachMember(definition, func(name string, value json.RawMessage) error {
+		switch name {
+		case "name":
+			t.Name = mcp.GetString(value)
+		case "description":
+			t.Description = value
+		case "inputSchema":
+			t.InputSchema = value
+		case "annotations":
+			t.Annotations = value
+		}
+		return nil
+	})
+	if err != nil || t.Name == "" {
+		return nil
+	}
+	t.Enabled = server.AllowsTool(t.Name)
+	t.classify(server.ToolRisks[t.Name])
+	return t
+}
+
+func (t *Tool) classify(configured activity.Operation) {
+	var readOnly, destructive, openWorld string
+	_ = mcp.EachMember(t.Annotations, func(name string, value json.RawMessage) error {
+		switch name {
+		case "readOnlyHint":
+			readOnly = string(value)
+		case "destructiveHint":
+			destructive = string(value)
+		case "openWorldHint":
+			openWorld = string(value)
+		}
+		return nil
+	})
+	switch {
+	case configured != "":
+		t.Risk = configured
+	case destructive == "true":
+		t.Risk = activity.OperationDestructive
+	case readOnly == "true":
+		t.Risk = activity.OperationRead
+	default:
+		t.Risk = activity.OperationWrite
+		t.MayDestroy = destructive != "false"
+	}
+	t.MayDestroy = t.MayDestroy || t.Risk == activity.OperationDestructive
+	t.OpenWorld = openWorld != "false"
+}
+
+// ID is the tool's name in the form server:tool.
+func (t *Tool) ID() string { return t.Server + ":" + t.Name }
+
+// SplitID undoes ID. A server's name has no colon; a tool's may.
+func SplitID(id string) (server, tool string, ok bool) { return strings.Cut(id, ":") }
+
+// Usable reports whether the tool may be shown to a model and called.
+func (t *Tool) Usable() bool { return t.Enabled && t.Status == api.ToolApproved }
+
+// Hash identifies what a person reviews in the tool.
+func (t *Tool) Hash() string {
+	sum := sha256.Sum256(reviewed(t.Definition))
+	return hex.EncodeToString(sum[:])
+}
+
+// reviewed is a definition as a person reads it: keys in order, one value a line, and without
+// the members that no model is shown and that some servers change at every start.
+func reviewed(definition json.RawMessage) []byte {
+	if definition == nil {
+		return nil
+	}
+	text := jsontext.Value(mcp.Edit(definition, mcp.Member{Name: "_meta"}, mcp.Member{Name: "icons"}))
+	_ = text.Indent(jsontext.WithIndent("  "), jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false))
+	return append(text, '\n')
+}
+
+func sameForReview(a, b json.RawMessage) bool {
+	return bytes.Equal(a, b) || bytes.Equal(reviewed(a), reviewed(b))
+}
