@@ -56,6 +56,11 @@ func parseSource(path string, text []byte, format ID) (*source, error) {
 	if err == nil && src.root.Kind() != jsonc.Object {
 		err = src.root.Errorf("expected %s, not %s", jsonc.Object, src.root.Kind())
 	}
+	if err == nil {
+		if list := src.get("mcpServers"); list.Text() != "" {
+			err = list.Errorf("mcpServers must be %s, not %s", jsonc.Object, list.Kind())
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a valid MCP config file: %w", path, err)
 	}
@@ -151,8 +156,13 @@ type sourceEntry struct {
 
 // lists returns the places where a file has servers, for every project or for its own.
 func (src *source) lists() []*jsonc.Node {
-	lists := []*jsonc.Node{src.get("mcpServers"), src.get("context_servers"), src.get(tomlServersKey), src.get("servers"), src.root.Get("mcp", "servers")}
-	return slices.DeleteFunc(lists, func(list *jsonc.Node) bool { return list == nil })
+	lists := []*jsonc.Node{src.get("context_servers"), src.get(tomlServersKey), src.get("servers"), src.root.Get("mcp", "servers")}
+	// Other kinds of file, such as OpenAPI's, have an array of "servers".
+	lists = slices.DeleteFunc(lists, func(list *jsonc.Node) bool { return list.Kind() != jsonc.Object })
+	if common := src.get("mcpServers"); common != nil {
+		return append([]*jsonc.Node{common}, lists...)
+	}
+	return lists
 }
 
 func (src *source) entries() (entries []sourceEntry) {
@@ -166,7 +176,7 @@ func (src *source) entries() (entries []sourceEntry) {
 	for _, list := range src.lists() {
 		add(list.Children(), nil)
 	}
-	if len(src.lists()) == 0 {
+	if src.isBareMap() {
 		add(src.looseEntries(), nil)
 	}
 	for _, project := range src.root.Get("projects").Children() {
@@ -175,20 +185,28 @@ func (src *source) entries() (entries []sourceEntry) {
 	return entries
 }
 
-// looseEntries are the top-level values that look like servers. They are the
-// servers of a file that has no list, and misplaced in one that has.
+// isBareMap reports whether the file is a map of servers with nothing around it.
+func (src *source) isBareMap() bool {
+	return len(src.lists()) == 0 && !slices.ContainsFunc(src.root.Children(), func(node *jsonc.Node) bool {
+		return !looksLikeServer(node) && !config.IsRemark(node.Key)
+	})
+}
+
+// looseEntries are the top-level values that look like servers. They are misplaced unless the file is a bare map.
 func (src *source) looseEntries() []*jsonc.Node {
-	return slices.DeleteFunc(slices.Clone(src.root.Children()), func(node *jsonc.Node) bool {
-		return !slices.ContainsFunc(node.Children(), func(member *jsonc.Node) bool {
-			key, _ := config.ServerKey(member.Key)
-			return (key == "command" || key == "url") && member.Kind() == jsonc.String
-		})
+	return slices.DeleteFunc(slices.Clone(src.root.Children()), func(node *jsonc.Node) bool { return !looksLikeServer(node) })
+}
+
+func looksLikeServer(node *jsonc.Node) bool {
+	return slices.ContainsFunc(node.Children(), func(member *jsonc.Node) bool {
+		key, _ := config.ServerKey(member.Key)
+		return (key == "command" || key == "url") && member.Kind() == jsonc.String
 	})
 }
 
 // warnings names what the file has beside its servers that a person may expect to be imported.
 func (src *source) warnings() (warnings []string) {
-	if len(src.lists()) > 0 && src.Format != Codex && src.Format != Zed {
+	if !src.isBareMap() && src.Format != Zed {
 		for _, node := range src.looseEntries() {
 			if !slices.Contains(src.lists(), node) {
 				warnings = append(warnings, fmt.Sprintf("%q looks like a server but is outside the list of servers, so it is not imported", node.Key))

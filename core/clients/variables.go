@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 )
 
@@ -21,9 +20,11 @@ func (c *candidate) translateVariables() {
 	if c.src.Format == MCPProxy {
 		return
 	}
-	args := slices.Clone(c.Args)
+	args := c.Args
 	c.Args = nil
-	c.Server = c.Rewrite(func(text string) string { return c.translateText(text, false) })
+	translated := c.Rewrite(func(text string) string { return c.translateText(text, false) })
+	translated.Enabled = c.Enabled // Translating may have turned it off.
+	c.Server = translated
 	for _, arg := range args {
 		c.Args = append(c.Args, c.translateText(arg, true))
 	}

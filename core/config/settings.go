@@ -62,6 +62,7 @@ type Settings struct {
 	ActivityMaxRecords      int
 	ActivityMaxSizeMB       int
 	ActivityMaxResponseSize int
+	RollupRetentionDays     int
 }
 
 // A setting ties a key, with dots for nesting, to its default and its field.
@@ -104,6 +105,7 @@ func (s *Settings) table() []setting {
 		{"activity_max_records", "1000000", count(&s.ActivityMaxRecords, 0, most)},
 		{"activity_max_size_mb", "512", count(&s.ActivityMaxSizeMB, 0, most)},
 		{"activity_max_response_size", "65536", count(&s.ActivityMaxResponseSize, 1, most)},
+		{"rollup_retention_days", "400", count(&s.RollupRetentionDays, 0, 100_000)},
 	}
 }
 
@@ -119,6 +121,9 @@ func (s setting) flagName() string {
 }
 
 func (s setting) envName() string {
+	if s.key == "rollup_retention_days" {
+		return "MCP_ROLLUP_RETENTION_DAYS" // It is named like the journal's variables.
+	}
 	return "MCPPROXY_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(s.flagName()))
 }
 
