@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -78,7 +76,10 @@ func Parse(data []byte) (Message, error) {
 // Split returns the messages of a batch, which version 2025-03-26 allows, and whether data is one.
 // Anything else comes back as the only message.
 func Split(data []byte) (messages []json.RawMessage, isBatch bool) {
-	if bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("[")) && json.Unmarshal(data, &messages) == nil {
+	if bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("[")) && EachElement(data, func(message json.RawMessage) error {
+		messages = append(messages, message)
+		return nil
+	}) == nil {
 		return messages, true
 	}
 	return []json.RawMessage{data}, false
@@ -102,54 +103,4 @@ func (m Message) Append(dst []byte) []byte {
 		dst = append(append(dst, `,"result":`...), m.Result...)
 	}
 	return append(dst, '}')
-}
-
-type memberReader struct {
-	input   bytes.Buffer
-	decoder jsontext.Decoder
-}
-
-var memberReaders = sync.Pool{New: func() any { return new(memberReader) }}
-
-// EachMember calls visit for each member of a JSON object, checking the syntax on the way.
-// Values share memory with object. Repeated names and broken UTF-8 pass, as they do without a proxy.
-func EachMember(object []byte, visit func(name string, value json.RawMessage) error) error {
-	reader := memberReaders.Get().(*memberReader)
-	decoder := &reader.decoder
-	defer func() {
-		reader.input = bytes.Buffer{}
-		decoder.Reset(&reader.input)
-		memberReaders.Put(reader)
-	}()
-	// The decoder reads a bytes.Buffer in place.
-	reader.input = *bytes.NewBuffer(object)
-	decoder.Reset(&reader.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-	if token, err := decoder.ReadToken(); err != nil {
-		return err
-	} else if token.Kind() != '{' {
-		return errors.New("not a JSON object")
-	}
-	for decoder.PeekKind() != '}' {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return err
-		}
-		name := token.String()
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return err
-		}
-		end := int(decoder.InputOffset())
-		if err := visit(name, object[end-len(value):end:end]); err != nil {
-			return err
-		}
-	}
-	if _, err := decoder.ReadToken(); err != nil {
-		return err
-	}
-	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return errors.New("text after the JSON object")
-	}
-	return nil
 }

@@ -30,6 +30,13 @@ func NewEventReader(source io.Reader) *EventReader {
 	return &EventReader{lines: LineReader{source: source, returnEnds: true}}
 }
 
+// Resume returns a reader of the stream that carries on from this one.
+func (r *EventReader) Resume(source io.Reader) *EventReader {
+	next := NewEventReader(source)
+	next.LastID, next.Retry = r.LastID, r.Retry
+	return next
+}
+
 // Next returns the next event that has data. The caller may keep it. An event that is too large is
 // skipped: Next returns its ends, for Salvage, with ErrTooLarge, and may be called again.
 // An event that the end of the stream cuts off is dropped.

@@ -1,0 +1,192 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/version"
+)
+
+const (
+	// MaxInFlight is the number of requests that may wait on one server.
+	MaxInFlight = 1024
+	// maxRounds is how often a stateless server may come back for input during one call.
+	maxRounds = 32
+	// A client has this long to answer a server's question.
+	answerTimeout = 15 * time.Minute
+)
+
+// call is one client's request, over all the rounds that it takes.
+type call struct {
+	ctx   context.Context
+	fail  context.CancelCauseFunc
+	peer  mcp.Peer
+	limit time.Duration
+
+	mu        sync.Mutex
+	timer     *time.Timer
+	questions int
+}
+
+// Call sends a client's request to the server and returns the final result. Peer, which may be nil,
+// gets the progress, log messages and questions that belong to it. The request is never sent twice.
+// The error is the server's own *mcp.Error, or matches ErrNotSent or ErrOutcomeUnknown.
+func (s *Server) Call(ctx context.Context, method string, params json.RawMessage, peer mcp.Peer) (json.RawMessage, error) {
+	defer s.inFlight.Add(-1)
+	if s.inFlight.Add(1) > MaxInFlight {
+		return nil, s.explain(unsent{fmt.Errorf("%d requests already wait for it, which is the limit; try again later", MaxInFlight)})
+	}
+	s.mu.Lock()
+	c, tools, k := s.conn, s.tools, &call{peer: peer, limit: s.settings.CallTimeout}
+	s.mu.Unlock()
+	k.ctx, k.fail = context.WithCancelCause(ctx)
+	defer k.fail(nil)
+	k.timer = time.AfterFunc(k.limit, k.expire)
+	defer k.timer.Stop()
+
+	if c.alive() {
+		// Only a request that met a dead connection, and so was not acted on, gets another try.
+		if result, err := k.run(c, method, params); !wasUnsent(err) || c.alive() || k.ctx.Err() != nil {
+			return result, s.explain(err)
+		}
+	}
+	c, err := s.connection(k.ctx)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	// The call was allowed for the tool as it was before.
+	if name := mcp.GetString(params, "name"); method == mcp.MethodCallTool && tools.byName != nil && !bytes.Equal(tools.byName[name], s.tool(name)) {
+		return nil, s.explain(unsent{fmt.Errorf("it has restarted, and its tool %q is not what it was; look the tool up again", name)})
+	}
+	result, err := k.run(c, method, params)
+	return result, s.explain(err)
+}
+
+func (k *call) expire() {
+	k.fail(fmt.Errorf("%w after %v (call_tool_timeout)", ErrTimeout, k.limit))
+}
+
+// extend starts the timeout afresh. It stands still while the client is being asked something.
+func (k *call) extend(questions int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.questions += questions; k.questions > 0 || k.ctx.Err() != nil {
+		k.timer.Stop()
+	} else {
+		k.timer.Reset(k.limit)
+	}
+}
+
+func (k *call) run(c *conn, method string, params json.RawMessage) (json.RawMessage, error) {
+	if k.peer != nil && k.peer.LogLevel() != "" && !c.stateless.Load() {
+		_ = c.server.SetLogLevel(k.ctx, k.peer.LogLevel())
+	}
+	for round := range maxRounds {
+		result, err := c.exchange(&exchange{ctx: k.ctx, fail: k.fail, call: k, method: method, params: params})
+		if refusal, ok := errors.AsType[unsent](err); ok && round > 0 {
+			// The server has seen the earlier rounds.
+			err = refusal.error
+		}
+		if err != nil || !c.stateless.Load() || !needsInput(result) {
+			return result, err
+		}
+		responses, err := k.gather(mcp.Get(result, "inputRequests"), round)
+		if k.ctx.Err() != nil {
+			return nil, context.Cause(k.ctx)
+		} else if err != nil {
+			return nil, err
+		}
+		params = mcp.Edit(params, mcp.Member{Name: "inputResponses", Value: responses}, mcp.Member{Name: "requestState", Value: mcp.Get(result, "requestState")})
+	}
+	return nil, fmt.Errorf("it still wanted more input after %d rounds", maxRounds)
+}
+
+// needsInput spares most results a second parse by looking for the word first.
+func needsInput(result json.RawMessage) bool {
+	return bytes.Contains(result, []byte(`_required"`)) && mcp.GetString(result, "resultType") == "input_required"
+}
+
+// gather asks the client a stateless server's questions, and returns the answers under the same keys.
+func (k *call) gather(requests json.RawMessage, round int) (json.RawMessage, error) {
+	var answers []mcp.Member
+	_ = mcp.EachMember(requests, func(key string, request json.RawMessage) error {
+		answers = append(answers, mcp.Member{Name: key, Value: request})
+		return nil
+	})
+	if len(answers) == 0 {
+		// The server is only asking us to come back.
+		sleep(k.ctx, time.Duration(round)*100*time.Millisecond)
+		return nil, nil
+	}
+	asking, ctx := errgroup.WithContext(k.ctx)
+	asking.SetLimit(MaxInFlight)
+	for i, request := range answers {
+		asking.Go(func() (err error) {
+			answers[i].Value, err = k.ask(ctx, mcp.GetString(request.Value, "method"), mcp.Get(request.Value, "params"))
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return nil, err
+	}
+	return mcp.Edit(nil, answers...), nil
+}
+
+// ask puts a server's question to the client that made the call.
+func (k *call) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	if k.peer == nil || !mcp.Allows(k.peer.Capabilities(), method, params) {
+		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "the server needs %s, which the calling client does not support", method)
+	}
+	k.extend(1)
+	defer k.extend(-1)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	return k.peer.Request(ctx, method, params)
+}
+
+func hasMeta(params json.RawMessage) bool { return bytes.Contains(params, []byte(`"_meta"`)) }
+
+func clientInfo() json.RawMessage {
+	return append(mcp.AppendString([]byte(`{"name":"mcpproxy","version":`), version.Number), '}')
+}
+
+// outgoing puts into _meta what this connection's version needs, in place of what the client's did.
+func (c *conn) outgoing(x *exchange, id json.RawMessage) json.RawMessage {
+	stateless := c.stateless.Load()
+	var meta json.RawMessage
+	if hasMeta(x.params) {
+		meta = mcp.Get(x.params, "_meta")
+	}
+	if meta == nil && !stateless {
+		return x.params
+	}
+	var protocol, info, capabilities, level, token json.RawMessage
+	if stateless {
+		protocol, info, capabilities = json.RawMessage(`"`+mcp.StatelessVersion+`"`), clientInfo(), json.RawMessage("{}")
+		if x.call != nil && x.call.peer != nil {
+			if declared := x.call.peer.Capabilities(); bytes.HasPrefix(declared, []byte("{")) {
+				capabilities = declared
+			}
+			if wanted := x.call.peer.LogLevel(); wanted != "" {
+				level = mcp.AppendString(nil, wanted)
+			}
+		}
+	}
+	if x.progressToken != nil {
+		token = id
+	}
+	return mcp.Edit(x.params, mcp.Member{Name: "_meta", Value: mcp.Edit(meta,
+		mcp.Member{Name: mcp.MetaProtocolVersion, Value: protocol},
+		mcp.Member{Name: mcp.MetaClientInfo, Value: info},
+		mcp.Member{Name: mcp.MetaClientCapabilities, Value: capabilities},
+		mcp.Member{Name: mcp.MetaLogLevel, Value: level},
+		mcp.Member{Name: mcp.MetaProgressToken, Value: token})})
+}

@@ -1,0 +1,54 @@
+//go:build unix
+
+package child
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// tree is the process groups of one command. The first is the one that the command leads.
+type tree struct {
+	groups   []int
+	watchdog *watchdog
+}
+
+func (l *Launcher) startTree(cmd *exec.Cmd) (*tree, error) {
+	if err := l.watchdog.start(); err != nil {
+		return nil, fmt.Errorf("cannot start the shell that ends servers after a crash: %w", err)
+	}
+	// A session of its own also keeps the server from reading our terminal or hearing its Ctrl-C.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	l.watchdog.watch(cmd.Process.Pid)
+	return &tree{groups: []int{cmd.Process.Pid}, watchdog: &l.watchdog}, nil
+}
+
+// survey adds the groups that descendants have made for themselves, as browsers do.
+// They can only be found while their parents live.
+func (t *tree) survey() {
+	for pids := children(t.groups[0]); len(pids) > 0; pids = append(pids[1:], children(pids[0])...) {
+		if group, err := syscall.Getpgid(pids[0]); err == nil && group > 1 && !slices.Contains(t.groups, group) {
+			t.groups = append(t.groups, group)
+		}
+	}
+}
+
+func (t *tree) end() {
+	defer t.watchdog.forget(t.groups[0])
+	t.signal(syscall.SIGTERM)
+	for deadline := time.Now().Add(signalGrace); len(t.groups) > 0 && time.Now().Before(deadline); t.signal(0) {
+		time.Sleep(20 * time.Millisecond)
+	}
+	t.signal(syscall.SIGKILL)
+}
+
+// signal drops the groups that are gone, whose numbers may be given to others.
+func (t *tree) signal(signal syscall.Signal) {
+	t.groups = slices.DeleteFunc(t.groups, func(group int) bool { return syscall.Kill(-group, signal) != nil })
+}

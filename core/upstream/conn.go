@@ -1,0 +1,256 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/core/mcp"
+)
+
+// transport carries messages to a server. What the server sends, it hands to conn.receive.
+type transport interface {
+	// send delivers a message, and gives up when ctx ends. A request comes with its exchange.
+	// The error is marked unsent if the server cannot have acted on the message.
+	send(ctx context.Context, m mcp.Message, x *exchange) error
+	close()
+}
+
+// How long a notification or an answer to the server may take to deliver.
+const deliveryTimeout = 30 * time.Second
+
+// conn is one process or one session of a server.
+type conn struct {
+	server    *Server
+	transport transport
+	pid       int
+	// hello is set by the handshake, before the connection is shared.
+	hello     Hello
+	stateless atomic.Bool
+	// life ends, with the reason as its cause, when the connection can take no more requests.
+	life    context.Context
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+	// staleTools asks for the tools to be listed again.
+	staleTools chan struct{}
+
+	mu      sync.Mutex
+	closed  bool
+	lastID  int64
+	pending map[int64]*exchange
+	audience
+}
+
+// exchange is a request that waits for its response.
+type exchange struct {
+	id      int64
+	method  string
+	params  json.RawMessage
+	call    *call
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	reply   chan mcp.Message
+	replied atomic.Bool
+	// spared keeps the end of the connection from failing a call that can still go to the next one.
+	spared atomic.Bool
+	// progressToken is the client's own. The server is given the id in its place.
+	progressToken json.RawMessage
+	// acknowledged hears what a subscriptions/listen request was granted.
+	acknowledged func(granted json.RawMessage)
+}
+
+func newConn(server *Server) *conn {
+	c := &conn{server: server, pending: map[int64]*exchange{}, staleTools: make(chan struct{}, 1)}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c
+}
+
+func (c *conn) alive() bool { return c != nil && c.life.Err() == nil }
+
+func (c *conn) err() error { return context.Cause(c.life) }
+
+// abort ends the connection and fails the requests that wait on it.
+// After a mere end they go on, as they can when each has an HTTP response of its own.
+func (c *conn) abort(reason error) {
+	c.end(reason)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, x := range c.pending {
+		if !x.spared.Load() {
+			x.fail(reason)
+		}
+	}
+}
+
+// spawn runs work in a goroutine that close waits for. It must return soon after life ends.
+func (c *conn) spawn(work func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed {
+		c.workers.Go(work)
+	}
+}
+
+func (c *conn) close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	if c.transport != nil {
+		c.transport.close()
+	}
+	c.workers.Wait()
+}
+
+// request makes a request of our own.
+func (c *conn) request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	return c.exchange(&exchange{ctx: ctx, fail: fail, method: method, params: params})
+}
+
+// exchange sends a request, once, and waits for the response.
+func (c *conn) exchange(x *exchange) (json.RawMessage, error) {
+	if x.ctx.Err() != nil {
+		return nil, unsent{context.Cause(x.ctx)}
+	}
+	x.reply = make(chan mcp.Message, 1)
+	if x.call != nil && hasMeta(x.params) {
+		x.progressToken = mcp.Get(x.params, "_meta", mcp.MetaProgressToken)
+	}
+	c.mu.Lock()
+	if !c.alive() {
+		c.mu.Unlock()
+		return nil, unsent{c.err()}
+	}
+	c.lastID++
+	x.id = c.lastID
+	c.pending[x.id] = x
+	c.mu.Unlock()
+
+	id := strconv.AppendInt(nil, x.id, 10)
+	err := c.transport.send(x.ctx, mcp.Message{ID: id, Method: x.method, Params: c.outgoing(x, id)}, x)
+	if err == nil {
+		select {
+		case response := <-x.reply:
+			return outcome(response)
+		case <-x.ctx.Done():
+			err = context.Cause(x.ctx)
+		}
+	}
+	if !c.abandon(x, err) {
+		return outcome(<-x.reply)
+	}
+	return nil, err
+}
+
+func outcome(response mcp.Message) (json.RawMessage, error) {
+	if response.Error != nil {
+		return nil, response.Error
+	}
+	return response.Result, nil
+}
+
+// abandon stops waiting for a response and tells the server. It reports false if the response has just come.
+func (c *conn) abandon(x *exchange, reason error) bool {
+	_, refused := errors.AsType[*mcp.Error](reason)
+	running := !refused && !wasUnsent(reason)
+	c.mu.Lock()
+	_, waiting := c.pending[x.id]
+	delete(c.pending, x.id)
+	if waiting && running && x.call != nil {
+		c.rememberAbandoned(x)
+	}
+	c.mu.Unlock()
+
+	// A stateless HTTP server takes the end of the response as the cancellation.
+	_, ownResponse := c.transport.(*streamable)
+	if waiting && running && x.method != mcp.MethodInitialize && (!ownResponse || !c.stateless.Load()) {
+		why := "the client cancelled the request"
+		if errors.Is(reason, ErrTimeout) {
+			why = "the request timed out"
+		}
+		c.spawn(func() {
+			c.deliver(x.ctx, mcp.Message{Method: mcp.NotifyCancelled, Params: fmt.Appendf(nil, `{"requestId":%d,"reason":%q}`, x.id, why)})
+		})
+	}
+	return waiting
+}
+
+// deliver sends a message that has no response. It takes the values of ctx, but not its end.
+func (c *conn) deliver(ctx context.Context, m mcp.Message) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deliveryTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	if err := c.transport.send(ctx, m, nil); err != nil && c.alive() {
+		c.server.log.printf("a message to the server was lost: %v", err)
+	}
+}
+
+// receive takes one line or event from the server, with the error, if any, that reading it gave.
+// Owner is the exchange on whose own response stream it came, or nil.
+func (c *conn) receive(data []byte, err error, owner *exchange) {
+	messages, _ := mcp.Split(data)
+	for _, data := range messages {
+		m, parseErr := mcp.Parse(data)
+		switch {
+		case err != nil:
+			c.reject(data, err, owner)
+		case parseErr != nil:
+			c.reject(data, parseErr, owner)
+		case m.Method == "":
+			c.resolve(m, owner)
+		case m.ID == nil || string(m.ID) == "null":
+			c.notified(m, owner)
+		default:
+			c.asked(m, owner)
+		}
+	}
+}
+
+// resolve hands a response to the request that waits for it.
+func (c *conn) resolve(response mcp.Message, owner *exchange) {
+	id := ourID(response.ID)
+	if id == 0 && owner != nil {
+		id = owner.id
+	}
+	c.mu.Lock()
+	x := c.pending[id]
+	delete(c.pending, id)
+	delete(c.abandoned, id)
+	c.mu.Unlock()
+	if x != nil {
+		x.replied.Store(true)
+		x.reply <- response
+	} else if id == 0 && response.Error != nil {
+		c.server.log.printf("the server reported an error that names no request: %v", response.Error)
+	}
+}
+
+// reject deals with what is no message: a banner, or a response that cannot be read and must not be waited for.
+func (c *conn) reject(data []byte, reason error, owner *exchange) {
+	if m, ok := afterNoise(data); ok && !errors.Is(reason, mcp.ErrTooLarge) {
+		c.receive(m, nil, owner)
+		data = data[:len(data)-len(m)]
+	} else if id, isResponse := mcp.Salvage(data); isResponse {
+		if !errors.Is(reason, mcp.ErrTooLarge) {
+			reason = errors.New("it is not valid JSON, or nests more than 10,000 levels deep")
+		}
+		if x := c.waiting(ourID(id)); x != nil {
+			x.fail(fmt.Errorf("its response was refused: %w", reason))
+		}
+		c.server.log.printf("a response was refused: %v", reason)
+		return
+	}
+	c.server.log.write("stdout", data)
+}
+
+func (c *conn) waiting(id int64) *exchange {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pending[id]
+}

@@ -1,0 +1,215 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"mcpproxy/core/mcp"
+)
+
+// interests is what clients have asked a server to tell them. Every new connection is asked for the same.
+type interests struct {
+	// interestsMu is held over the request that changes an interest, so that changes arrive in order.
+	interestsMu   sync.Mutex
+	subscriptions map[string]*subscription
+}
+
+type subscription struct {
+	clients int
+	// leave ends the subscription on the latest connection.
+	leave func()
+}
+
+// Subscribe has updates of a resource sent to Options.OnNotification, until each Subscribe has had its Unsubscribe.
+func (s *Server) Subscribe(ctx context.Context, uri string) error {
+	ctx, cancel := s.withCallTimeout(ctx)
+	defer cancel()
+	c, err := s.connection(ctx)
+	if err != nil {
+		return s.explain(err)
+	}
+	s.interestsMu.Lock()
+	defer s.interestsMu.Unlock()
+	if existing := s.subscriptions[uri]; existing != nil {
+		existing.clients++
+		return nil
+	}
+	if len(s.subscriptions) >= MaxInFlight {
+		return s.explain(unsent{fmt.Errorf("%d of its resources have subscribers, which is the limit", MaxInFlight)})
+	}
+	leave, err := c.subscribe(ctx, uri)
+	if err != nil {
+		return s.explain(err)
+	}
+	if s.subscriptions == nil {
+		s.subscriptions = map[string]*subscription{}
+	}
+	s.subscriptions[uri] = &subscription{clients: 1, leave: leave}
+	return nil
+}
+
+// Unsubscribe undoes one Subscribe.
+func (s *Server) Unsubscribe(uri string) {
+	s.interestsMu.Lock()
+	defer s.interestsMu.Unlock()
+	if existing := s.subscriptions[uri]; existing != nil {
+		if existing.clients--; existing.clients == 0 {
+			delete(s.subscriptions, uri)
+			existing.leave()
+		}
+	}
+}
+
+// SetLogLevel makes sure that a server with a handshake sends log messages of this level.
+// All clients share the server, so it is only ever made to say more. A stateless server learns the level with each call.
+func (s *Server) SetLogLevel(ctx context.Context, level string) error {
+	s.mu.Lock()
+	c, current := s.conn, s.logLevel
+	rank := slices.Index(mcp.LogLevels, level)
+	lower := rank >= 0 && (current == "" || rank < slices.Index(mcp.LogLevels, current))
+	if lower {
+		s.logLevel = level
+	}
+	s.mu.Unlock()
+	if !lower || !c.alive() {
+		return nil
+	}
+	return s.explain(c.sendLogLevel(ctx))
+}
+
+func (c *conn) sendLogLevel(ctx context.Context) error {
+	c.server.mu.Lock()
+	level := c.server.logLevel
+	c.server.mu.Unlock()
+	if level == "" || c.stateless.Load() || !c.declares("logging") {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrTimeout)
+	defer cancel()
+	_, err := c.request(ctx, mcp.MethodSetLogLevel, fmt.Appendf(nil, `{"level":%q}`, level))
+	return err
+}
+
+func (s *Server) withCallTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return context.WithTimeoutCause(ctx, s.settings.CallTimeout, ErrTimeout)
+}
+
+// restoreInterests asks a new connection for what the last one was asked.
+func (s *Server) restoreInterests(ctx context.Context, c *conn) {
+	_ = c.sendLogLevel(ctx)
+	s.interestsMu.Lock()
+	defer s.interestsMu.Unlock()
+	for uri, existing := range s.subscriptions {
+		if leave, err := c.subscribe(ctx, uri); err == nil {
+			existing.leave = leave
+		} else {
+			s.log.printf("the subscription to %s was not renewed: %v", uri, err)
+		}
+	}
+}
+
+func (c *conn) subscribe(ctx context.Context, uri string) (leave func(), err error) {
+	quoted := mcp.AppendString(nil, uri)
+	if !c.stateless.Load() {
+		params := fmt.Appendf(nil, `{"uri":%s}`, quoted)
+		_, err := c.request(ctx, mcp.MethodSubscribe, params)
+		return func() {
+			ctx, cancel := context.WithTimeout(c.life, patience)
+			defer cancel()
+			_, _ = c.request(ctx, mcp.MethodUnsubscribe, params)
+		}, err
+	}
+	listening, leave := context.WithCancel(c.life)
+	accepted := make(chan error, 1)
+	c.listen(listening, fmt.Appendf(nil, `{"resourceSubscriptions":[%s]}`, quoted), func(granted json.RawMessage, err error) {
+		if err == nil && mcp.Get(granted, "resourceSubscriptions") == nil {
+			err = mcp.Errorf(mcp.CodeMethodNotFound, "the server does not report updates of this resource")
+		}
+		select {
+		case accepted <- err:
+		default:
+		}
+	})
+	select {
+	case err = <-accepted:
+	case <-listening.Done():
+		err = c.err()
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		leave()
+	}
+	return leave, err
+}
+
+// listenForChanges opens the stream on which the server announces changes, where it takes one.
+func (c *conn) listenForChanges() {
+	if !c.stateless.Load() {
+		if t, ok := c.transport.(*streamable); ok {
+			c.spawn(t.listen)
+		}
+		return
+	}
+	var filter []mcp.Member
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if c.declares(list, "listChanged") {
+			filter = append(filter, mcp.Member{Name: list + "ListChanged", Value: json.RawMessage("true")})
+		}
+	}
+	if filter != nil {
+		c.listen(c.life, mcp.Edit(nil, filter...), func(_ json.RawMessage, err error) {
+			// The tools may have changed while nobody listened.
+			if err == nil {
+				nudge(c.staleTools)
+			}
+		})
+	}
+}
+
+// listen keeps a subscriptions/listen request open until ctx ends. Report hears of each acknowledgement and failure.
+func (c *conn) listen(ctx context.Context, filter json.RawMessage, report func(granted json.RawMessage, err error)) {
+	c.spawn(func() {
+		reopen(ctx, func() bool {
+			x := &exchange{method: mcp.MethodListen, params: fmt.Appendf(nil, `{"notifications":%s}`, filter)}
+			x.acknowledged = func(granted json.RawMessage) { report(granted, nil) }
+			x.ctx, x.fail = context.WithCancelCause(ctx)
+			defer x.fail(nil)
+			_, err := c.exchange(x)
+			if err != nil {
+				report(nil, err)
+			}
+			_, refused := errors.AsType[*mcp.Error](err)
+			return !refused
+		})
+	})
+}
+
+func (c *conn) listening(m mcp.Message) {
+	if x := c.waiting(ourID(mcp.Get(m.Params, "_meta", mcp.MetaSubscriptionID))); x != nil && x.acknowledged != nil {
+		x.acknowledged(mcp.Get(m.Params, "notifications"))
+	}
+}
+
+// reopen runs a long-lived stream again and again, backing off while it ends early, until it reports false or ctx ends.
+func reopen(ctx context.Context, stream func() (again bool)) {
+	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
+		began := time.Now()
+		if !stream() {
+			return
+		}
+		if time.Since(began) > steady {
+			delay = firstRetry
+		}
+		if !sleep(ctx, delay) {
+			return
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package upstream
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"mcpproxy/core/redact"
+)
+
+const (
+	logMegabytes = 2
+	logBackups   = 2
+	longestLine  = 8 << 10
+)
+
+// serverLog is a server's log file: its stderr, the noise on its stdout, its log messages and our notes.
+type serverLog struct {
+	redactor *redact.Redactor
+	file     lumberjack.Logger
+	folder   sync.Once
+}
+
+func newLog(options Options, server string) *serverLog {
+	return &serverLog{
+		redactor: options.Redactor,
+		file:     lumberjack.Logger{Filename: LogPath(options.LogDir, server), MaxSize: logMegabytes, MaxBackups: logBackups},
+	}
+}
+
+// LogPath returns the path of a server's log file.
+func LogPath(logDir, server string) string {
+	name := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '-' || r == '_' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(server))
+	// Names that differ only in case or punctuation must not share a file.
+	if name != server {
+		digest := sha256.Sum256([]byte(server))
+		name = fmt.Sprintf("%s.%x", name, digest[:4])
+	}
+	return filepath.Join(logDir, "server-"+name+".log")
+}
+
+func (l *serverLog) printf(format string, args ...any) {
+	l.write("mcpproxy", fmt.Appendf(nil, format, args...))
+}
+
+func (l *serverLog) write(source string, line []byte) {
+	// More than is kept gets redacted, so that a secret is still whole where the line is cut.
+	text, _ := l.redactor.Text(plain(string(line[:min(len(line), 2*longestLine)])))
+	l.folder.Do(func() { _ = os.MkdirAll(filepath.Dir(l.file.Filename), 0o700) })
+	_, _ = fmt.Fprintf(&l.file, "%s [%s] %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), source, shorten(text, longestLine))
+}
+
+func (l *serverLog) close() { _ = l.file.Close() }
+
+var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`) })
+
+// plain makes a server's text one line that a terminal only shows.
+func plain(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = colourCodes().ReplaceAllString(text, "")
+	}
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text))
+}
+
+func shorten(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+// TailLog returns up to count lines from the end of a server's log, whether or not the server is running.
+func TailLog(logDir, server string, count int) ([]string, error) {
+	current := LogPath(logDir, server)
+	files := []string{current}
+	// Rotated files are named for the time of their rotation, so they are listed oldest first.
+	entries, _ := os.ReadDir(logDir)
+	for _, entry := range entries {
+		stamp, ours := strings.CutPrefix(entry.Name(), strings.TrimSuffix(filepath.Base(current), ".log"))
+		if _, err := time.Parse("-2006-01-02T15-04-05.000.log", stamp); ours && err == nil {
+			files = append(files[:len(files)-1], filepath.Join(logDir, entry.Name()), current)
+		}
+	}
+	lines := []string{}
+	for ; len(files) > 0 && len(lines) < count; files = files[:len(files)-1] {
+		text, err := os.ReadFile(files[len(files)-1])
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		lines = append(strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' }), lines...)
+	}
+	return lines[len(lines)-min(max(count, 0), len(lines)):], nil
+}

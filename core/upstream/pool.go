@@ -1,0 +1,120 @@
+// Package upstream connects to MCP servers and keeps them connected. A Server hides its transport and
+// its protocol version: a request goes in as the client wrote it, and the final result comes back as
+// the server wrote it.
+package upstream
+
+import (
+	"encoding/json"
+	"net/http"
+	"sync"
+
+	"mcpproxy/core/config"
+	"mcpproxy/core/redact"
+	"mcpproxy/core/secrets"
+	"mcpproxy/core/upstream/child"
+)
+
+// Options are what a Pool needs from the rest of the program. The functions may be nil.
+// They are called from many goroutines, and never while the pool holds a lock.
+type Options struct {
+	LogDir   string
+	Redactor *redact.Redactor
+	Secrets  *secrets.Store
+	// WrapTransport sees every HTTP request made for a server: MCP, OAuth and each redirect.
+	// A request made for a call has the values of that call's context.
+	WrapTransport func(server string, next http.RoundTripper) http.RoundTripper
+	// OnChange follows a change of a server's state or tools. Await and waiting calls go on once it returns.
+	OnChange func(server string)
+	// OnCrash reports that the process of a server that was ready has ended by itself.
+	OnCrash func(server, reason string)
+	// OnNotification receives what a server says outside any call. It must not block.
+	OnNotification func(server, method string, params json.RawMessage)
+}
+
+// Pool runs a set of servers.
+type Pool struct {
+	options  Options
+	launcher child.Launcher
+	running  sync.WaitGroup
+
+	mu      sync.RWMutex
+	servers map[string]*Server
+	// latest also holds the servers that were removed, whose successors take over their log and wait for their end.
+	latest map[string]*Server
+	closed bool
+}
+
+// NewPool returns a pool with no servers.
+func NewPool(options Options) *Pool {
+	return &Pool{options: options, latest: map[string]*Server{}}
+}
+
+// Apply makes exactly these servers run, and restarts those whose connection settings have changed.
+// References in the settings are resolved at each start. It does not wait.
+func (p *Pool) Apply(wanted []config.Server) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	servers := make(map[string]*Server, len(wanted))
+	for _, settings := range wanted {
+		server := p.servers[settings.Name]
+		if server != nil {
+			server.configure(settings)
+		} else {
+			server = p.start(settings)
+		}
+		servers[settings.Name] = server
+	}
+	for name, server := range p.servers {
+		if servers[name] == nil {
+			server.stop(errStopped)
+		}
+	}
+	p.servers = servers
+}
+
+func (p *Pool) start(settings config.Server) *Server {
+	server, previous := newServer(p, settings), p.latest[settings.Name]
+	if previous != nil {
+		server.log = previous.log
+	}
+	p.latest[settings.Name] = server
+	p.running.Go(func() {
+		// The old process may hold a port or a lock that the new one needs.
+		if previous != nil {
+			<-previous.ended
+		}
+		server.run()
+	})
+	return server
+}
+
+// Get returns a server, or nil if the last Apply did not name it.
+func (p *Pool) Get(name string) *Server {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.servers[name]
+}
+
+// Restart connects to a server afresh, and reports whether the pool has it. It does not wait.
+func (p *Pool) Restart(name string) bool {
+	server := p.Get(name)
+	if server != nil {
+		server.restart()
+	}
+	return server != nil
+}
+
+// Close stops every server and waits until their processes are gone.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	for _, server := range p.servers {
+		server.stop(errStopped)
+	}
+	p.servers, p.closed = nil, true
+	p.mu.Unlock()
+	p.running.Wait()
+	p.launcher.Close()
+}

@@ -1,0 +1,305 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/core/config"
+)
+
+// State is what a server is doing. The values are those of the REST interface.
+type State string
+
+// The states of a server. One that has failed stays Failed while it is tried again.
+const (
+	Connecting  State = "connecting"
+	Ready       State = "ready"
+	Failed      State = "error"
+	NeedsSignIn State = "needs_sign_in"
+)
+
+// Status is the state of the connection to a server.
+type Status struct {
+	State     State
+	LastError string
+	// RetryCount is the number of attempts to connect that have failed in a row.
+	RetryCount int
+	PID        int
+}
+
+// Hello is what a server said about itself.
+type Hello struct {
+	Version                  string
+	Capabilities, ServerInfo json.RawMessage
+	Instructions             string
+}
+
+const (
+	firstRetry   = 250 * time.Millisecond
+	slowestRetry = time.Minute
+	// A connection that lasted this long starts the back-off afresh.
+	steady = 30 * time.Second
+	// A call waits this long for another try at a server that could not be reached before.
+	patience = 3 * time.Second
+)
+
+// Server is one configured server, across its connections.
+type Server struct {
+	name     string
+	pool     *Pool
+	log      *serverLog
+	lifetime context.Context
+	stop     context.CancelCauseFunc
+	ended    chan struct{}
+	// wake cuts the wait for the next attempt short.
+	wake     chan struct{}
+	inFlight atomic.Int32
+	interests
+
+	mu       sync.Mutex
+	settings config.Server
+	status   Status
+	hello    Hello
+	tools    toolList
+	logLevel string
+	conn     *conn
+	// interrupt ends the current attempt, or the connection that it made.
+	interrupt context.CancelCauseFunc
+	// attempted is closed and replaced when an attempt to connect ends.
+	attempted chan struct{}
+	starting  bool
+}
+
+func newServer(pool *Pool, settings config.Server) *Server {
+	s := &Server{
+		name: settings.Name, pool: pool, settings: settings, log: newLog(pool.options, settings.Name),
+		status: Status{State: Connecting}, starting: true, interrupt: func(error) {},
+		ended: make(chan struct{}), wake: make(chan struct{}, 1), attempted: make(chan struct{}),
+	}
+	s.lifetime, s.stop = context.WithCancelCause(context.Background())
+	return s
+}
+
+// Status returns the state of the connection.
+func (s *Server) Status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.status
+}
+
+// Hello returns what the server said when it was last connected.
+func (s *Server) Hello() Hello {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.hello
+}
+
+// Await returns once the first attempt to connect since the last start or restart has ended, well or badly.
+func (s *Server) Await(ctx context.Context) error {
+	s.mu.Lock()
+	starting, attempted := s.starting, s.attempted
+	s.mu.Unlock()
+	if !starting {
+		return nil
+	}
+	select {
+	case <-attempted:
+	case <-s.lifetime.Done():
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+func (s *Server) configure(settings config.Server) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.settings.SameConnection(settings) {
+		s.hello, s.tools = Hello{}, toolList{}
+		s.restartLocked()
+	}
+	s.settings = settings
+}
+
+func (s *Server) restart() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.restartLocked()
+}
+
+func (s *Server) restartLocked() {
+	s.status, s.conn, s.starting = Status{State: Connecting}, nil, true
+	s.interrupt(errRestarted)
+}
+
+// update changes the server, unless a restart or a stop has overtaken the attempt that ctx belongs to.
+func (s *Server) update(ctx context.Context, change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() == nil {
+		change()
+	}
+}
+
+func (s *Server) announce() {
+	if onChange := s.pool.options.OnChange; onChange != nil && s.lifetime.Err() == nil {
+		onChange(s.name)
+	}
+}
+
+// run connects, serves and waits in turn until the server is stopped.
+func (s *Server) run() {
+	defer close(s.ended)
+	defer s.log.close()
+	delay := firstRetry
+	for s.lifetime.Err() == nil {
+		ctx, interrupt := context.WithCancelCause(s.lifetime)
+		s.mu.Lock()
+		settings := s.settings
+		s.interrupt = interrupt
+		s.mu.Unlock()
+
+		if s.attempt(ctx, settings) > steady {
+			delay = firstRetry
+		}
+		s.pause(ctx, delay, settings.Problem == "" && s.Status().State != NeedsSignIn)
+		if delay = min(2*delay, slowestRetry); ctx.Err() != nil {
+			delay = firstRetry
+			s.announce()
+		}
+		interrupt(errRestarted)
+	}
+}
+
+// attempt connects, and serves until the connection ends. It returns how long that was.
+func (s *Server) attempt(ctx context.Context, settings config.Server) time.Duration {
+	c, tools, err := s.connect(ctx, settings)
+	if err != nil {
+		s.fail(ctx, err, 1)
+		s.settle(ctx, nil)
+		return 0
+	}
+	began := time.Now()
+	s.log.printf("connected with protocol %s; %d tools", c.hello.Version, len(tools.definitions))
+	s.update(ctx, func() { s.status, s.hello, s.tools = Status{State: Ready, PID: c.pid}, c.hello, tools })
+	s.announce()
+	s.settle(ctx, c)
+	s.followTools(ctx, c)
+
+	if ctx.Err() != nil {
+		s.log.printf("disconnecting: %v", context.Cause(ctx))
+		c.abort(context.Cause(ctx))
+	} else {
+		s.fail(ctx, c.err(), 0)
+		if onCrash := s.pool.options.OnCrash; onCrash != nil && c.pid != 0 {
+			onCrash(s.name, s.redacted(c.err().Error()))
+		}
+	}
+	c.close()
+	return time.Since(began)
+}
+
+func (s *Server) fail(ctx context.Context, err error, attempts int) {
+	if ctx.Err() != nil {
+		return
+	}
+	state, text := Failed, plain(s.redacted(err.Error()))
+	if errors.Is(err, errSignIn) {
+		state = NeedsSignIn
+	}
+	var news bool
+	s.update(ctx, func() {
+		news = s.status.State != state || s.status.LastError != text
+		s.status, s.conn = Status{State: state, LastError: text, RetryCount: s.status.RetryCount + attempts}, nil
+	})
+	if news {
+		s.log.printf("%s", text)
+		s.announce()
+	}
+}
+
+// settle lets go of those who wait for an attempt.
+func (s *Server) settle(ctx context.Context, c *conn) {
+	s.update(ctx, func() {
+		select {
+		case <-s.wake:
+		default:
+		}
+		close(s.attempted)
+		s.conn, s.starting, s.attempted = c, false, make(chan struct{})
+	})
+}
+
+// pause waits for the next attempt. A call brings it forward, though never to less than firstRetry after a failed one.
+func (s *Server) pause(ctx context.Context, delay time.Duration, worthRetrying bool) {
+	var retry <-chan time.Time
+	if worthRetrying {
+		retry = time.After(delay + rand.N(delay/4))
+	}
+	earliest := time.Now().Add(firstRetry)
+	select {
+	case <-retry:
+	case <-ctx.Done():
+	case <-s.wake:
+		if s.Status().RetryCount > 0 {
+			sleep(ctx, time.Until(earliest))
+		}
+	}
+}
+
+// connection returns the live connection, after waiting for an attempt to make one if need be.
+func (s *Server) connection(ctx context.Context) (*conn, error) {
+	s.mu.Lock()
+	c, attempted, failedBefore := s.conn, s.attempted, s.status.RetryCount > 0
+	if c.alive() {
+		s.mu.Unlock()
+		return c, nil
+	}
+	nudge(s.wake)
+	s.mu.Unlock()
+
+	var impatient <-chan time.Time
+	if failedBefore {
+		impatient = time.After(patience)
+	}
+	select {
+	case <-attempted:
+	case <-impatient:
+	case <-s.lifetime.Done():
+		return nil, unsent{errStopped}
+	case <-ctx.Done():
+		return nil, unsent{context.Cause(ctx)}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.conn != nil:
+		return s.conn, nil
+	case s.status.LastError != "":
+		return nil, unsent{errors.New(s.status.LastError)}
+	}
+	return nil, unsent{errors.New("it is still starting")}
+}
+
+// nudge leaves a signal in a channel with room for one.
+func nudge(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,162 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/upstream/child"
+)
+
+// How long the last output of a process that has ended is waited for. Its children may hold the pipes open.
+const lastWordsTimeout = 250 * time.Millisecond
+
+// stdio talks to a child process, one message a line.
+type stdio struct {
+	conn    *conn
+	process *child.Process
+	// turn is held for the writing of one whole line.
+	turn chan struct{}
+	// broken signals that the process no longer reads or writes.
+	broken                 chan struct{}
+	stdoutRead, stderrRead chan struct{}
+
+	mu         sync.Mutex
+	lastErrors [][]byte
+}
+
+func openStdio(c *conn, settings config.Server) error {
+	process, err := c.server.pool.launcher.Start(child.Command{Name: settings.Command, Args: settings.Args, Env: settings.Env, Dir: settings.WorkingDir})
+	if err != nil {
+		return err
+	}
+	t := &stdio{
+		conn: c, process: process, turn: make(chan struct{}, 1), broken: make(chan struct{}, 1),
+		stdoutRead: make(chan struct{}), stderrRead: make(chan struct{}),
+	}
+	c.transport, c.pid = t, process.PID
+	c.spawn(func() {
+		eachLine(process.Stdout, func(line []byte, err error) { c.receive(line, err, nil) })
+		close(t.stdoutRead)
+		nudge(t.broken)
+	})
+	c.spawn(func() {
+		eachLine(process.Stderr, t.noteError)
+		close(t.stderrRead)
+	})
+	c.spawn(t.watch)
+	return nil
+}
+
+func eachLine(source io.Reader, visit func(line []byte, err error)) {
+	lines := mcp.NewLineReader(source)
+	for {
+		line, err := lines.Next()
+		if err != nil && !errors.Is(err, mcp.ErrTooLarge) {
+			return
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			visit(line, err)
+		}
+	}
+}
+
+func (t *stdio) noteError(line []byte, _ error) {
+	const remembered = 30
+	t.conn.server.log.write("stderr", line)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastErrors = append(t.lastErrors[max(0, len(t.lastErrors)-remembered+1):], bytes.Clone(line[:min(len(line), longestLine)]))
+}
+
+// watch ends the connection when the process does, with the best reason that can be found.
+func (t *stdio) watch() {
+	reason := "it closed its input or output"
+	select {
+	case <-t.conn.life.Done():
+		return
+	case <-t.process.Exited():
+	case <-t.broken:
+	}
+	t.awaitLastWords(t.process.Exited(), t.stdoutRead, t.stderrRead)
+	select {
+	case <-t.process.Exited():
+		reason = fmt.Sprintf("its process ended (%s)", t.process.Outcome())
+	default:
+	}
+	t.conn.abort(errors.New(reason + t.lastWords()))
+}
+
+func (t *stdio) awaitLastWords(events ...<-chan struct{}) {
+	ctx, cancel := context.WithTimeout(context.Background(), lastWordsTimeout)
+	defer cancel()
+	for _, event := range events {
+		select {
+		case <-event:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// lastWords picks the line of stderr that most likely says what went wrong: stack traces end in noise.
+func (t *stdio) lastWords() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.lastErrors) == 0 {
+		return ""
+	}
+	chosen := t.lastErrors[len(t.lastErrors)-1]
+	for _, line := range slices.Backward(t.lastErrors) {
+		if lower := strings.ToLower(string(line)); strings.Contains(lower, "error:") || strings.HasPrefix(lower, "panic:") {
+			chosen = line
+			break
+		}
+	}
+	return ": " + shorten(t.conn.server.redacted(string(chosen)), 300)
+}
+
+func (t *stdio) send(ctx context.Context, m mcp.Message, x *exchange) error {
+	line := m.AppendLine(nil)
+	select {
+	case t.turn <- struct{}{}:
+	case <-ctx.Done():
+		return unsent{fmt.Errorf("it is not reading its input: %w", context.Cause(ctx))}
+	}
+	written, err := t.process.Offer(line)
+	if err == nil && written < len(line) {
+		// The pipe is full. Half a line would spoil the next, so the rest goes out however long that
+		// takes, while the caller is free to give up.
+		t.conn.spawn(func() {
+			if _, err := t.process.Stdin.Write(line[written:]); err != nil {
+				nudge(t.broken)
+			}
+			<-t.turn
+		})
+		return nil
+	}
+	<-t.turn
+	if err == nil {
+		return nil
+	}
+	if x != nil {
+		x.spared.Store(true)
+	}
+	nudge(t.broken)
+	<-t.conn.life.Done()
+	return unsent{t.conn.err()}
+}
+
+func (t *stdio) close() {
+	t.process.Stop()
+	t.awaitLastWords(t.stderrRead)
+	_ = t.process.Stdout.Close()
+	_ = t.process.Stderr.Close()
+}
