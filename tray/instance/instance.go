@@ -29,6 +29,8 @@ var ErrHandedOver = errors.New("MCPProxy is already running")
 type Request struct {
 	// File is the absolute path of a file to open.
 	File string `json:"file,omitempty"`
+	// Config is the file that --config named. If the core runs another, it is opened like File.
+	Config string `json:"config,omitempty"`
 	// Background asks for nothing but that the tray runs.
 	Background bool `json:"background,omitempty"`
 	Quit       bool `json:"quit,omitempty"`

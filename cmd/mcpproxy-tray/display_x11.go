@@ -1,0 +1,27 @@
+//go:build !windows && !darwin
+
+package main
+
+// #cgo LDFLAGS: -lX11
+// #include <X11/Xlib.h>
+import "C"
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// hasDisplay tries the display, because Fyne panics on one that is named and cannot be opened.
+func hasDisplay() bool {
+	display := C.XOpenDisplay(nil)
+	if display != nil {
+		C.XCloseDisplay(display)
+	}
+	return display != nil
+}
+
+// becomeCore returns only if it fails.
+func becomeCore(command []string) error {
+	return fmt.Errorf("cannot run %s: %w", command[0], syscall.Exec(command[0], command, os.Environ()))
+}

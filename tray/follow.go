@@ -1,0 +1,85 @@
+package tray
+
+import (
+	"context"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/events"
+)
+
+// callsPause keeps the list of recent calls readable, and cheap, while the core is busy.
+const callsPause = time.Second
+
+// follow keeps the state in step with the core, whoever started it, until ctx ends.
+func (t *tray) follow(ctx context.Context) {
+	serversChanged := t.onDemand(ctx, t.fetchServers)
+	callsChanged := t.onDemand(ctx, t.fetchCalls)
+	// While this request is open, the core lets a held call wait for the person's answer.
+	attend := t.onDemand(ctx, func(ctx context.Context) { _ = t.client.Attend(ctx) })
+	connected := false
+	for event, err := range t.client.Events(ctx, api.EventOptions{Rows: api.RowsAsNotice}) {
+		if status, ok := event.Status(); ok {
+			if !connected {
+				attend()
+				callsChanged()
+			}
+			connected = true
+			t.update(func(s *state) { s.connected, s.status, s.configPath = true, status, status.ConfigPath })
+			serversChanged()
+		}
+		switch {
+		case err != nil && connected:
+			connected = false
+			t.update(func(s *state) { s.connected, s.servers = false, nil })
+		case event.Name == events.ServersChanged:
+			serversChanged()
+		case event.Name == api.EventActivityChanged:
+			callsChanged()
+		}
+	}
+}
+
+// onDemand returns a function that has work run in the background, once more for any number of calls meanwhile.
+func (t *tray) onDemand(ctx context.Context, work func(context.Context)) func() {
+	wanted := make(chan struct{}, 1)
+	t.background.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-wanted:
+				work(ctx)
+			}
+		}
+	})
+	return func() {
+		select {
+		case wanted <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// A fetch fails when the core has gone, which the event stream reports.
+func (t *tray) fetchServers(ctx context.Context) {
+	if list, err := t.client.Servers(ctx); err == nil {
+		t.update(func(s *state) {
+			if s.connected {
+				s.servers = list.Servers
+			}
+		})
+	}
+}
+
+func (t *tray) fetchCalls(ctx context.Context) {
+	calls := activity.Filter{Types: activity.CallTypes}
+	if page, err := t.client.Activity(ctx, activity.Query{Filter: calls, Limit: recentCalls, ExcludePayloads: true}); err == nil {
+		t.update(func(s *state) { s.calls = page.Activities })
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(callsPause):
+	}
+}

@@ -1,0 +1,130 @@
+package tray
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpproxy/assets"
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/gui/view"
+	"mcpproxy/tray/supervisor"
+)
+
+// state is all that the icon, the menu and the notifications are made from.
+type state struct {
+	child supervisor.State
+	// connected says that a core answers. Without one, status is the last that was heard.
+	connected  bool
+	status     api.Status
+	servers    []api.Server
+	calls      []activity.Record
+	configPath string
+	atLogin    bool
+}
+
+func (s state) headline() string {
+	switch phase := s.child.Phase; {
+	case phase == supervisor.Stopping:
+		return "Stopping…"
+	case s.connected:
+		return "Running on " + s.status.ListenAddress
+	case phase == supervisor.Supervising:
+		return "Starting…"
+	case phase == supervisor.Recovering:
+		return "Crashed, restarting…"
+	case s.child.Crashes > 1:
+		return "Stopped after " + view.Count(s.child.Crashes, "failure")
+	case phase == supervisor.Failed:
+		return "Could not start"
+	default:
+		return "Stopped"
+	}
+}
+
+func (s state) canStart() bool {
+	return !s.connected && (s.child.Phase == supervisor.Idle || s.child.Phase == supervisor.Failed)
+}
+
+func (s state) canStop() bool { return !s.canStart() && s.child.Phase != supervisor.Stopping }
+
+// approvals counts what is held for a person's yes or no.
+func (s state) approvals() int {
+	if !s.connected {
+		return 0
+	}
+	return s.status.PendingApprovals
+}
+
+// reviews counts the servers that are quarantined or have changed their tools.
+func (s state) reviews() int {
+	if !s.connected {
+		return 0
+	}
+	return s.status.Servers.ToReview
+}
+
+// problem is the fault to show first, if there is one. The config file's long path would crowd out its line and column.
+func (s state) problem() (problem api.Problem) {
+	switch {
+	case s.connected && len(s.status.Problems) > 0:
+		problem = s.status.Problems[0]
+	case !s.connected && s.child.ExitCode == api.ExitBadConfig:
+		problem = api.Problem{Area: configArea, Message: s.child.Error}
+	case !s.connected || s.child.ExitCode < 0 && s.child.Crashes == 0:
+		problem.Message = s.child.Error
+	}
+	problem.Message = strings.ReplaceAll(problem.Message, s.configPath, filepath.Base(s.configPath))
+	return problem
+}
+
+const configArea = "config"
+
+func (s state) icon() assets.TrayIcon {
+	broken := func(server api.Server) bool {
+		return server.Connection.State == api.ServerFailed || server.Connection.State == api.ServerNeedsSignIn
+	}
+	switch {
+	case s.problem().Message != "", s.approvals() > 0, s.reviews() > 0, slices.ContainsFunc(s.servers, broken):
+		return assets.TrayAttention
+	case s.connected:
+		return assets.TrayRunning
+	default:
+		return assets.TrayStopped
+	}
+}
+
+func (s state) tooltip() string {
+	text := appName + ": " + s.headline()
+	if s.approvals() > 0 {
+		text += ", " + view.Count(s.approvals(), "approval") + " waiting"
+	}
+	return text
+}
+
+// notice is a desktop notification. It holds only our own words and numbers, because
+// Fyne pastes it into a PowerShell script on Windows, and Linux desktops read it as markup.
+type notice struct{ title, text string }
+
+// noticesSince returns what is worth interrupting a person for.
+func (s state) noticesSince(old state) (notices []notice) {
+	if s.child != old.child {
+		switch {
+		case s.child.Phase == supervisor.Recovering && s.child.Crashes == 1:
+			notices = append(notices, notice{"MCPProxy crashed", "It is being restarted."})
+		case s.child.Phase == supervisor.Failed && !s.connected:
+			notices = append(notices, notice{"MCPProxy is not running", "Your AI clients cannot reach their tools. The tray menu says why."})
+		}
+	}
+	if s.status.PendingApprovals > old.status.PendingApprovals {
+		notices = append(notices, notice{view.Count(s.status.PendingApprovals, "approval") + " waiting", "Approve or reject from the MCPProxy tray menu."})
+	}
+	if s.status.Servers.ToReview > old.status.Servers.ToReview {
+		notices = append(notices, notice{view.Count(s.status.Servers.ToReview, "server") + " to review", "New and changed tools are blocked until you approve them."})
+	}
+	if len(s.status.Problems) > len(old.status.Problems) {
+		notices = append(notices, notice{"MCPProxy needs attention", "It is still running. The tray menu says what is wrong."})
+	}
+	return notices
+}

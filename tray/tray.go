@@ -1,0 +1,227 @@
+// Package tray is the desktop app: an icon and a menu that supervise the core, and the window behind them.
+package tray
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/dialog"
+	"fyne.io/systray"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/textfile"
+	"mcpproxy/gui"
+	"mcpproxy/tray/autostart"
+	"mcpproxy/tray/instance"
+	"mcpproxy/tray/supervisor"
+)
+
+const appName = "MCPProxy"
+
+// Options configure Run.
+type Options struct {
+	// Program is the path of the mcpproxy command.
+	Program    string
+	ConfigPath string
+	Dir        datadir.Dir
+	// Launch is what this launch asked for, and Instance brings the requests of later ones.
+	Launch   instance.Request
+	Instance *instance.Instance
+}
+
+// tray's fields are set before the app runs. After that, native and state belong to the main thread.
+type tray struct {
+	options Options
+	app     fyne.App
+	window  *gui.Window
+	client  *api.Client
+	core    *supervisor.Supervisor
+	native  *native
+	state   state
+	// stopWatching ends the wait for a broken config file to be mended.
+	stopWatching context.CancelFunc
+
+	lifetime   context.Context
+	background sync.WaitGroup
+	// shutDown stops a core that we started, and waits for it.
+	shutDown func()
+}
+
+// Run runs the app on the main thread until it quits.
+func Run(app fyne.App, options Options) {
+	ctx, cancel := context.WithCancel(context.Background())
+	t := &tray{
+		options: options, app: app, lifetime: ctx, stopWatching: func() {},
+		client: api.NewClient(options.Dir, activity.SourceWindow),
+		state:  state{configPath: options.ConfigPath, atLogin: autostart.Enabled()},
+	}
+	t.core = supervisor.New(supervisor.Options{
+		Program: options.Program, ConfigPath: options.ConfigPath, Dir: options.Dir, Client: t.client,
+		OnChange: func(child supervisor.State) { t.update(func(s *state) { s.child = child }) },
+	})
+	t.shutDown = sync.OnceFunc(func() {
+		cancel()
+		t.core.Close()
+		t.background.Wait()
+	})
+	t.core.Start()
+	t.window = gui.New(app, gui.Options{Client: t.client, Dir: options.Dir, StartCore: t.core.Start, SwitchConfig: t.switchConfig})
+	t.window.Fyne().SetCloseIntercept(t.closeWindow)
+	t.handleSystemEvents()
+	app.Lifecycle().SetOnStarted(t.started)
+	app.Run()
+	t.window.Close()
+	cancel()
+	if t.native != nil {
+		systray.Quit()
+	}
+	t.shutDown()
+}
+
+func (t *tray) started() {
+	if canHaveIcon() {
+		// Windows ends the icon when the person logs out.
+		t.native = startNative(func() { t.onMain(t.app.Quit) })
+		t.native.show(t.state, t.menu(t.state))
+	}
+	t.background.Go(func() { t.follow(t.lifetime) })
+	t.background.Go(func() {
+		t.options.Instance.Serve(t.lifetime, func(request instance.Request) { t.onMain(func() { t.handle(request) }) })
+	})
+	t.handle(t.options.Launch)
+	if t.options.Launch.Background && !t.iconShows() {
+		t.raise()
+	}
+}
+
+func (t *tray) handle(request instance.Request) {
+	switch {
+	case request.Quit:
+		t.app.Quit()
+	case request.File != "":
+		t.window.OpenFile(request.File)
+	case request.Config != "" && request.Config != t.state.configPath:
+		t.window.OpenFile(request.Config)
+	case !request.Background:
+		t.raise()
+	}
+}
+
+func (t *tray) raise() { t.window.Raise() }
+
+func (t *tray) iconShows() bool { return t.native != nil && hasIconHost() }
+
+// closeWindow quits when no icon could bring the window back.
+func (t *tray) closeWindow() {
+	t.window.Hide()
+	if !t.iconShows() {
+		t.app.Quit()
+	}
+}
+
+// onMain runs work on the main thread, unless the app is quitting.
+func (t *tray) onMain(work func()) {
+	if t.lifetime.Err() == nil {
+		fyne.Do(work)
+	}
+}
+
+// update changes the state and shows the result. Any goroutine may call it.
+func (t *tray) update(change func(*state)) {
+	t.onMain(func() {
+		old := t.state
+		change(&t.state)
+		if t.native != nil {
+			t.native.show(t.state, t.menu(t.state))
+		}
+		for _, n := range t.state.noticesSince(old) {
+			// The call waits for the desktop's answer, which may never come.
+			go t.app.SendNotification(fyne.NewNotification(n.title, n.text))
+		}
+		if t.state.configPath != old.configPath {
+			t.configChanged()
+		}
+		if t.state.child != old.child {
+			t.childChanged()
+		}
+	})
+}
+
+// configChanged follows a core that runs another config file than ours, so that a restart keeps it.
+func (t *tray) configChanged() {
+	t.core.UseConfig(t.state.configPath)
+	// The person asked for a file, and a core was already running with another.
+	if wanted := t.options.Launch.Config; wanted != "" && t.state.child.Phase == supervisor.Idle {
+		t.window.OpenFile(wanted)
+	}
+	t.options.Launch.Config = ""
+}
+
+func (t *tray) childChanged() {
+	child := t.state.child
+	t.window.SetCoreError(child.Error)
+	t.stopWatching()
+	if child.ExitCode != api.ExitBadConfig {
+		return
+	}
+	ctx, cancel := context.WithCancel(t.lifetime)
+	t.stopWatching = cancel
+	if _, err := textfile.Watch(ctx, t.state.configPath, t.core.Start); err != nil {
+		slog.Warn("choose Start once the config file is mended", "error", err)
+	}
+}
+
+func (t *tray) switchConfig(path string) {
+	t.state.configPath = path
+	t.core.UseConfig(path)
+	t.core.Restart()
+}
+
+// attempt runs a menu action in the background, and shows its failure in the window.
+func (t *tray) attempt(action func(context.Context) error) {
+	t.background.Go(func() {
+		if err := action(t.lifetime); err != nil {
+			t.onMain(func() {
+				t.raise()
+				dialog.ShowError(err, t.window.Fyne())
+			})
+		}
+	})
+}
+
+// editConfig names a text editor, because the system's choice for this file may well be MCPProxy itself.
+func (t *tray) editConfig() {
+	path := t.state.configPath
+	t.attempt(func(context.Context) error {
+		editor, err := textEditor(path)
+		if err == nil {
+			err = editor.Start()
+		}
+		if err != nil {
+			return fmt.Errorf("cannot start a text editor (%w); open %s yourself", err, path)
+		}
+		go editor.Wait() //nolint:errcheck // How the person's editor ends is not our concern.
+		return nil
+	})
+}
+
+func (t *tray) toggleAtLogin() {
+	configPath := t.state.configPath
+	t.attempt(func(context.Context) error {
+		defer t.update(func(s *state) { s.atLogin = autostart.Enabled() })
+		if autostart.Enabled() {
+			return autostart.Disable()
+		}
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		return autostart.Enable([]string{self, "--background", "--config", configPath, "--data-dir", string(t.options.Dir)})
+	})
+}
