@@ -220,15 +220,20 @@ func (s *Store) cut(cuts []cut) error {
 	gone := map[*block]bool{}
 	var remainders []storedBlock
 	var journalSeq uint64
+	retire := func(b *block, seq uint64) {
+		if !b.imported { // These leave out of turn, so they would vouch for the absence of rows that are still here.
+			journalSeq = max(journalSeq, seq)
+		}
+	}
 	err := s.file.view(func(t *transaction) error {
 		for _, c := range cuts {
 			if gone[c.block] = true; c.rows == c.block.rows() {
-				journalSeq = max(journalSeq, c.block.journalSeq)
+				retire(c.block, c.block.journalSeq)
 				continue
 			}
 			rows := t.readBlock(c.block.first)
 			for i := range rows[:c.rows] {
-				journalSeq = max(journalSeq, rows[i].JournalSeq)
+				retire(c.block, rows[i].JournalSeq)
 			}
 			remainders = append(remainders, encodeBlock(rows[c.rows:]))
 		}

@@ -21,8 +21,8 @@ import (
 
 // Options adjust a store. The callbacks may be nil, and must not write to the store.
 type Options struct {
-	// BeforeTrim is told the greatest JournalSeq among the rows that retention is about to remove.
-	// They stay while it fails.
+	// BeforeTrim is told the greatest JournalSeq among the rows that retention is about to remove,
+	// imported ones aside. They stay while it fails.
 	BeforeTrim func(journalSeq uint64) error
 	// OnProblem is called when Problems may have changed.
 	OnProblem func()

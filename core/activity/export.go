@@ -2,6 +2,8 @@ package activity
 
 import (
 	"cmp"
+	"io"
+	"iter"
 	"net/url"
 	"strconv"
 	"time"
@@ -51,8 +53,23 @@ func (e Export) Values() url.Values {
 	return values
 }
 
-// CSVHeader names the columns. The first thirteen are the original MCPProxy's, in its order.
-func (e Export) CSVHeader() []string {
+// WriteCSV writes the records under a line of column names.
+func (e Export) WriteCSV(out io.Writer, records iter.Seq2[Record, error]) error {
+	w := NewCSVWriter(out)
+	_ = w.Write(e.csvHeader()...) // A failure is returned again below.
+	for record, err := range records {
+		if err == nil {
+			err = w.Write(e.csvRow(&record)...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+// csvHeader names the columns. The first thirteen are the original MCPProxy's, in its order.
+func (e Export) csvHeader() []string {
 	header := []string{"id", "type", "source", "server_name", "tool_name", "status", "error_message", "duration_ms",
 		"timestamp", "session_id", "request_id", "response_truncated", "parent_id", "client", "intent_type", "intent_reason"}
 	if e.IncludeBodies {
@@ -61,8 +78,7 @@ func (e Export) CSVHeader() []string {
 	return header
 }
 
-// CSVRow returns a record's cells.
-func (e Export) CSVRow(r *Record) []string {
+func (e Export) csvRow(r *Record) []string {
 	duration := ""
 	if r.DurationMs != nil {
 		duration = strconv.FormatInt(*r.DurationMs, 10)

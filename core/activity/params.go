@@ -109,9 +109,7 @@ func (p *params) filter() Filter {
 		IncludeCallTool: p.flag("include_call_tool"),
 	}
 	f.NotSensitive = p.Get("sensitive_data") != "" && !f.SensitiveOnly
-	if !f.End.IsZero() && f.End.Before(f.Start) {
-		p.fail(fmt.Errorf("the end time %s is before the start time %s", f.End.Format(time.RFC3339), f.Start.Format(time.RFC3339)))
-	}
+	p.fail(checkRange(f.Start, f.End))
 	for _, names := range unsupportedFilters {
 		if p.Get(names[0]) != "" {
 			p.fail(fmt.Errorf("the log does not record %s; filter by %s instead", names[0], names[1]))

@@ -11,6 +11,9 @@ type RollupQuery struct {
 	Until  time.Time `json:"until,omitzero"`
 }
 
+// Check refuses bounds that are the wrong way round.
+func (q RollupQuery) Check() error { return checkRange(q.Since, q.Until) }
+
 // DataMap says which classes of data a tenant's principals have touched.
 type DataMap struct {
 	Tenant string       `json:"tenant"`

@@ -83,3 +83,10 @@ func parseMoment(text string, now time.Time) (moment time.Time, wholeDay bool, e
 	return time.Time{}, false, fmt.Errorf("%q is not a time; write a span before now (30m, 2h, 7d), today, yesterday, "+
 		"a date (2027-01-02), a local time (2027-01-02 15:04) or RFC 3339 (2027-01-02T15:04:05Z)", text)
 }
+
+func checkRange(start, end time.Time) error {
+	if !end.IsZero() && end.Before(start) {
+		return fmt.Errorf("the end time %s is before the start time %s", end.Format(time.RFC3339), start.Format(time.RFC3339))
+	}
+	return nil
+}

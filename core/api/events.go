@@ -1,18 +1,18 @@
 package api
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"iter"
 	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"mcpproxy/core/activity"
+	"mcpproxy/core/mcp"
 )
 
 // The events that a stream makes itself. Package events and activity.Record.EventName name the others.
@@ -110,39 +110,22 @@ func (s *eventStream) follow(ctx context.Context, handle func(Event) bool) error
 	if response.StatusCode != http.StatusOK {
 		return Errorf(response.StatusCode, "the core answered %s to a request for its events", response.Status)
 	}
-	lines := bufio.NewReader(response.Body)
+	reader := mcp.NewEventReader(response.Body)
 	for {
-		event, err := s.next(lines)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		sent, err := reader.Next()
+		if errors.Is(err, mcp.ErrTooLarge) {
+			s.lastID = reader.LastID // The stream resumes after it.
+			return err
+		} else if err != nil {
 			return ErrNotRunning
 		}
-		if err != nil || !handle(event) {
-			return err
+		s.lastID = reader.LastID
+		event := Event{sent.Name, sent.Data}
+		if event.Name != EventStatus {
+			event.Payload = json.RawMessage(gjson.GetBytes(sent.Data, "payload").Raw)
 		}
-	}
-}
-
-// next reads an event as the core writes it: name, id and one line of data, in that order.
-func (s *eventStream) next(lines *bufio.Reader) (Event, error) {
-	name, id := "", s.lastID
-	for {
-		line, err := lines.ReadBytes('\n')
-		if err != nil {
-			return Event{}, err
-		}
-		switch field, value, _ := bytes.Cut(line[:len(line)-1], []byte(": ")); string(field) {
-		case "event":
-			name = string(value)
-		case "id":
-			id = string(value)
-		case "data":
-			s.lastID = id
-			if name == EventStatus {
-				return Event{name, value}, nil
-			}
-			var data struct{ Payload json.RawMessage }
-			err := json.Unmarshal(value, &data)
-			return Event{name, data.Payload}, err
+		if !handle(event) {
+			return nil
 		}
 	}
 }

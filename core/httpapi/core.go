@@ -5,11 +5,15 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/datadir"
+	"mcpproxy/core/events"
+	"mcpproxy/core/recorder"
 )
 
 // Core is what the routes work on.
 type Core struct {
-	Dir datadir.Dir
+	Dir      datadir.Dir
+	Hub      *events.Hub
+	Recorder *recorder.Recorder
 	// MCP serves the MCP endpoints. It is nil while a command has the files of a stopped core open.
 	MCP      http.Handler
 	Status   func() api.Status

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/gui/view"
+)
+
+func init() { register("activity", newActivityList, newActivityShow, newActivityWatch) }
+
+// The widths at which table cells are cut. `activity show` has the whole text.
+const (
+	nameWidth    = 24
+	detailsWidth = 48
+	intentWidth  = 40
+)
+
+func newActivityList(c *cli) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "list", Short: "List activity, newest first", Args: cobra.NoArgs,
+		Example: "  mcpproxy activity list --type tool_call,config_change --since 2h\n  mcpproxy activity list --sort duration -n 10",
+	}
+	flags := newFilterFlags(cmd)
+	flags.addPaging(fmt.Sprintf("records to show, at most %d (default %d)", activity.MaxLimit, activity.DefaultLimit))
+	acceptNoIcons(cmd)
+	var query activity.Query
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		query, err = flags.query()
+		return err
+	}
+	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+		query.ExcludePayloads = c.format == formatTable
+		page, err := client.Activity(ctx, query)
+		if err != nil {
+			return err
+		}
+		return c.print(page, func(p *printer) { printActivityPage(p, page, query.Filter) })
+	})
+	return cmd
+}
+
+func printActivityPage(p *printer, page activity.Page, filter activity.Filter) {
+	now := time.Now()
+	switch filters := view.FilterSummary(filter, now); {
+	case page.Total == 0 && len(filters) > 0:
+		p.text("No activity matches these filters. %s", strings.Join(filters, "; "))
+		return
+	case page.Total == 0:
+		p.text("No activity yet.")
+		return
+	case len(page.Activities) == 0:
+		p.text("The offset is past the last of %s.", view.Count(page.Total, "record"))
+		return
+	}
+	p.row("ID", "TIME", "TYPE", "CLIENT", "SERVER", "DETAILS", "INTENT", "STATUS", "DURATION")
+	for _, record := range page.Activities {
+		row := activityRow(&record, now)
+		p.row(record.ID, row.Time, record.Type, view.Shorten(view.OrDash(record.Client), nameWidth), row.Server,
+			row.Details, row.Intent, record.Status, row.Duration)
+	}
+	end := page.Offset + len(page.Activities)
+	if end < page.Total {
+		p.text("\n%s to %s of %s. For the next page add --offset %d --as-of %d",
+			view.Number(page.Offset+1), view.Number(end), view.Count(page.Total, "record"), end, page.AsOf)
+	}
+}
+
+// activityRow is view.NewRow cut to fit a terminal, where a word stands for the intent's icon.
+func activityRow(record *activity.Record, now time.Time) view.Row {
+	row := view.NewRow(record, now)
+	if row.Operation != "" && record.Intent.Reason != "" {
+		row.Intent = string(row.Operation) + ": " + row.Intent
+	}
+	row.Server, row.Details = view.Shorten(row.Server, nameWidth), view.Shorten(row.Details, detailsWidth)
+	row.Intent = view.Shorten(row.Intent, intentWidth)
+	return row
+}
+
+func newActivityShow(c *cli) *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show one record with its arguments", Args: cobra.ExactArgs(1)}
+	withResponse := cmd.Flags().Bool("include-response", false, "print the result too; JSON and YAML always have it")
+	acceptNoIcons(cmd)
+	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+		id := strings.TrimSpace(args[0])
+		if id == "" {
+			return errors.New("the id is empty; `mcpproxy activity list` shows the ids")
+		}
+		record, err := client.ActivityRecord(ctx, id)
+		if err != nil {
+			return err
+		}
+		return c.print(api.ActivityDetail{Activity: record}, func(p *printer) { printActivityDetail(p, record, *withResponse) })
+	})
+	return cmd
+}
+
+func printActivityDetail(p *printer, record activity.Record, withResponse bool) {
+	hidden := !withResponse && record.Response != ""
+	if hidden {
+		record.Response = ""
+	}
+	detail := view.NewDetail(&record)
+	p.text("%s", detail.Title)
+	for _, notice := range detail.Notices {
+		p.text("%s", notice.Text)
+	}
+	p.text("")
+	for _, fact := range detail.Facts {
+		p.row(fact.Name, fact.Value)
+	}
+	for _, section := range detail.Sections {
+		p.text("\n%s", strings.TrimSuffix(section.Title+". "+section.Truncation, ". "))
+		for _, line := range view.JSON(section.Raw) {
+			var text strings.Builder
+			for _, token := range line.Tokens {
+				text.WriteString(token.Text)
+			}
+			p.text("%s%s", strings.Repeat("  ", line.Depth+1), text.String())
+		}
+	}
+	if hidden {
+		p.text("\nAdd --include-response for the result.")
+	}
+}
+
+func newActivityWatch(c *cli) *cobra.Command {
+	cmd := &cobra.Command{Use: "watch", Short: "Print activity as it happens; with -o json, one record a line", Args: cobra.NoArgs}
+	flags := newFilterFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		query, err := flags.query()
+		if err != nil {
+			return err
+		}
+		return c.watchActivity(cmd.Context(), query.Filter)
+	}
+	return cmd
+}
+
+func (c *cli) watchActivity(ctx context.Context, filter activity.Filter) error {
+	var started, connected bool
+	for event, err := range c.running().Events(ctx, api.EventOptions{Filter: filter, ExcludePayloads: c.format == formatTable}) {
+		switch record, isRecord := event.Record(); {
+		case err != nil && !started:
+			return err
+		case err != nil && connected:
+			connected = false
+			fmt.Fprintln(os.Stderr, "The core has gone. Waiting for it to return; nothing will be missed.")
+		case err == nil && !connected:
+			started, connected = true, true
+			fmt.Fprintln(os.Stderr, "Watching activity. Press Ctrl+C to stop.")
+		case isRecord:
+			if err := c.printWatched(&record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *cli) printWatched(record *activity.Record) error {
+	switch c.format {
+	case formatJSON:
+		_, err := fmt.Printf("%s\n", printableJSON(record))
+		return err
+	case formatYAML:
+		fmt.Println("---")
+	}
+	return c.print(record, func(p *printer) {
+		row := activityRow(record, record.Timestamp.Local())
+		p.text("%s  %-18s  %-11s  %8s  %-14s  %-14s  %-28s  %s", row.Time, record.Type, record.Status, row.Duration,
+			view.Shorten(view.OneLine(cmp.Or(record.Client, view.Dash)), nameWidth), row.Server, row.Details, row.Intent)
+	})
+}

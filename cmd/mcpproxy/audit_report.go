@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/report"
+	"mcpproxy/storage"
+)
+
+func init() { register("audit", newAuditReport) }
+
+func newAuditReport(c *cli) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "report --data-map|--usage", Short: "Report from the rollups, which outlive the activity log's rows", Args: cobra.NoArgs,
+		Example: "  mcpproxy audit report --data-map --tenant acme --since 30d --out data-map.csv",
+	}
+	flags := cmd.Flags()
+	dataMap := flags.Bool("data-map", false, "which classes of data each subject got from each tool")
+	flags.Bool("usage", false, "calls allowed, denied and held, by subject, server, tool and day")
+	tenant := flags.String("tenant", "", "the tenant to report on (default: the callers that have none)")
+	store := flags.String("store", "", "an activity.db, or a copy of one (default: $MCP_ROLLUP_STORE, or the data folder's)")
+	since := flags.String("since", "", "from this time: 30d, 2027-01-02 or RFC 3339")
+	until := flags.String("until", "", "up to this time")
+	formatName := flags.String("format", "csv", "csv or jsonl")
+	out := flags.String("out", "", "file to write (default: standard output)")
+	cmd.MarkFlagsOneRequired("data-map", "usage")
+	cmd.MarkFlagsMutuallyExclusive("data-map", "usage")
+	completeWith(cmd, "format", "csv", "jsonl")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if c.format == formatJSON && !flags.Changed("format") {
+			*formatName = formatJSON
+		}
+		format, formatErr := activity.ParseFormat(*formatName)
+		start, startErr := activity.ParseTime(*since, time.Now())
+		end, endErr := activity.ParseEndTime(*until, time.Now())
+		query := activity.RollupQuery{Tenant: *tenant, Since: start, Until: end}
+		if err := cmp.Or(formatErr, startErr, endErr, query.Check()); err != nil {
+			return err
+		}
+		path := cmp.Or(*store, os.Getenv("MCP_ROLLUP_STORE"), c.dir.Activity())
+		return writeOutput(*out, func(w io.Writer) error {
+			if *dataMap {
+				rows, err := askRollups(cmd.Context(), path, query, (*api.Client).DataMap, (*storage.Store).DataMap)
+				if err != nil {
+					return err
+				}
+				return report.DataMap(w, format, rows)
+			}
+			usage, err := askRollups(cmd.Context(), path, query, (*api.Client).RollupUsage, (*storage.Store).RollupUsage)
+			if err != nil {
+				return err
+			}
+			return report.RollupUsage(w, format, usage)
+		})
+	}
+	return cmd
+}
+
+// askRollups asks the core that has the file open, or else reads the file without changing it.
+func askRollups[T any](ctx context.Context, path string, query activity.RollupQuery,
+	ofCore func(*api.Client, context.Context, activity.RollupQuery) (T, error),
+	ofFile func(*storage.Store, activity.RollupQuery) (T, error),
+) (answer T, err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return answer, err
+	}
+	if dir := datadir.Dir(filepath.Dir(path)); dir.Activity() == path {
+		if answer, err = ofCore(api.NewClient(dir, activity.SourceCLI), ctx, query); !errors.Is(err, api.ErrNotRunning) {
+			return answer, err
+		}
+	}
+	store, err := storage.Open(path, storage.Options{ReadOnly: true})
+	if err != nil {
+		return answer, err
+	}
+	defer store.Close()
+	return ofFile(store, query)
+}
