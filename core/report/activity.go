@@ -20,15 +20,14 @@ var activityColumns = []string{
 	"owner_classes", "labels", "marked", "budget_ids", "budget_states", "budget_settlements", "subject_display",
 }
 
-// Activity writes one row for each selected record, and returns how many.
+// Activity writes one row for each selected record.
 // When part of the journal cannot be read, it writes all that can and then returns the reason.
-func Activity(reader *journal.Reader, filter Filter, format activity.Format, out io.Writer) (rows int, err error) {
+func Activity(reader *journal.Reader, filter Filter, format activity.Format, out io.Writer) error {
 	table := NewTable(out, format, activityColumns...)
-	err = filter.scan(reader, filter.wants, func(record *journal.Record) error {
-		rows++
+	err := filter.scan(reader, filter.wants, func(record *journal.Record) error {
 		return table.Row(activityRow(record)...)
 	})
-	return rows, cmp.Or(table.Flush(), err)
+	return cmp.Or(table.Flush(), err)
 }
 
 func activityRow(r *journal.Record) []any {

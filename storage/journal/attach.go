@@ -20,14 +20,6 @@ func (j *Journal) adopt(t *tail) {
 	j.size, j.liveFirst, j.unsynced = t.liveBytes-int64(len(t.torn)), t.liveFirst, nil
 }
 
-// Prepare does what the first write would: it makes the keys, and puts on record
-// what a crash left and any damage that it finds.
-func (j *Journal) Prepare() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.ready()
-}
-
 // attach takes over the journal on disk for writing.
 func (j *Journal) attach() error {
 	if err := j.takeOver(); err != nil {

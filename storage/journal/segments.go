@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -24,6 +25,12 @@ const (
 	compressionWindow = 256 << 10
 	maxReadWindow     = 16 << 20
 )
+
+// IsJournalFile reports whether a file of this name holds records.
+func IsJournalFile(name string) bool {
+	_, isSegment := numberedName(strings.TrimSuffix(name, compressedSuffix), segmentPrefix, segmentSuffix)
+	return isSegment || name == LiveFile
+}
 
 // segmentPath names a full segment after its first record. Once compressed it gains compressedSuffix.
 func segmentPath(dir string, first uint64) string {

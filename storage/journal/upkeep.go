@@ -184,11 +184,10 @@ func (j *Journal) compress() {
 func (j *Journal) PublicKey() (PublicKey, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	key, err := j.options.signingKey()
-	if err != nil {
+	if err := j.ready(); err != nil {
 		return PublicKey{}, err
 	}
-	return publicHalf(key), nil
+	return publicHalf(j.key), nil
 }
 
 // ChangeKey makes a new signing key, and has the old one seal a record that names it.

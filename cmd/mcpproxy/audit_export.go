@@ -1,0 +1,228 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/report"
+	"mcpproxy/storage/journal"
+)
+
+func init() {
+	register("audit export", newAuditExportActivity, newAuditExportBundle)
+	register("audit", newAuditMetrics)
+}
+
+// reportFlags are the flags of every command that writes a table for an auditor.
+type reportFlags struct{ format, out string }
+
+func (f *reportFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.format, "format", "", "csv or jsonl (default: csv when --out ends in .csv, else jsonl)")
+	cmd.Flags().StringVar(&f.out, "out", "", "`file` to write (default: standard output)")
+	completeWith(cmd, "format", "csv", "jsonl")
+}
+
+// write runs an export. What it wrote before an error is kept.
+func (f *reportFlags) write(export func(io.Writer, activity.Format) error) error {
+	defer printElapsed(time.Now())
+	format, err := activity.ParseFormat(f.format)
+	if err != nil {
+		return err
+	}
+	if f.format == "" && strings.EqualFold(filepath.Ext(f.out), ".csv") {
+		format = activity.FormatCSV
+	}
+	if f.onTerminal() {
+		return export(new(printableLines), format)
+	}
+	if f.out == "" || f.out == "-" {
+		return export(os.Stdout, format)
+	}
+	file, err := os.OpenFile(f.out, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(export(file, format), file.Close())
+}
+
+func (f *reportFlags) onTerminal() bool {
+	return (f.out == "" || f.out == "-") && term.IsTerminal(int(os.Stdout.Fd()))
+}
+
+// printableLines writes whole lines to a terminal, with their control characters shown and not obeyed.
+type printableLines struct{ partial []byte }
+
+func (w *printableLines) Write(p []byte) (int, error) {
+	w.partial = append(w.partial, p...)
+	whole := bytes.LastIndexByte(w.partial, '\n') + 1
+	_, err := os.Stdout.WriteString(printableText(string(w.partial[:whole])))
+	w.partial = slices.Delete(w.partial, 0, whole)
+	return len(p), err
+}
+
+func printElapsed(started time.Time) {
+	fmt.Fprintf(os.Stderr, "elapsed_ms=%d\n", time.Since(started).Milliseconds())
+}
+
+func addAuditFilter(cmd *cobra.Command, filter *api.AuditFilter) {
+	cmd.Flags().StringVar(&filter.Since, "since", "", "from this `time` on: RFC 3339, a date, or a span such as 7d")
+	cmd.Flags().StringVar(&filter.Until, "until", "", "before this `time`; a date includes that day")
+	cmd.Flags().StringArrayVar(&filter.Subjects, "subject", nil, "only this `subject`; may be repeated")
+	cmd.Flags().StringArrayVar(&filter.Vendors, "vendor", nil, "only this `server`; may be repeated")
+}
+
+func (c *cli) openJournal(ctx context.Context, args []string, typed api.AuditFilter) (*journal.Reader, report.Filter, error) {
+	filter, err := report.NewFilter(typed, time.Now())
+	if err != nil {
+		return nil, filter, err
+	}
+	_, dir, err := c.journalAt(args)
+	if err != nil {
+		return nil, filter, err
+	}
+	reader, err := journal.NewReader(ctx, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w in %s; name the folder that holds it, or start the core to begin one", journal.ErrNoJournal, dir)
+	}
+	return reader, filter, err
+}
+
+func newAuditExportActivity(c *cli) *cobra.Command {
+	var typed api.AuditFilter
+	var flags reportFlags
+	cmd := &cobra.Command{
+		Use:     "activity [DIR]",
+		Short:   "Export the journal's records as CSV or JSON Lines",
+		Example: "  mcpproxy audit export activity --since 2027-01-01 --vendor github --kind tool_call_intent --out activity.csv",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			reader, filter, err := c.openJournal(cmd.Context(), args, typed)
+			if err != nil {
+				return err
+			}
+			defer reader.Close()
+			if err := refuseJournalFile(flags.out); err != nil {
+				return err
+			}
+			return flags.write(func(out io.Writer, format activity.Format) error {
+				if !flags.onTerminal() {
+					working := showProgress("Exporting")
+					defer working.stop()
+					reader.Progress = working.update
+				}
+				return report.Activity(reader, filter, format, out)
+			})
+		},
+	}
+	addAuditFilter(cmd, &typed)
+	cmd.Flags().StringSliceVar(&typed.Kinds, "kind", nil, "only records of this `kind`; may be repeated")
+	completeWith(cmd, "kind", journal.Kinds...)
+	flags.add(cmd)
+	return cmd
+}
+
+func refuseJournalFile(out string) error {
+	if _, err := os.Stat(out); err == nil && journal.IsJournalFile(filepath.Base(out)) {
+		return fmt.Errorf("%s is part of a journal and would be overwritten; give --out another name", out)
+	}
+	return nil
+}
+
+func newAuditExportBundle(c *cli) *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use:   "bundle",
+		Short: "Pack the journal, its checkpoints and its public keys for an auditor",
+		Args:  cobra.NoArgs,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+			defer printElapsed(time.Now())
+			file, err := os.OpenFile(out, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+			if errors.Is(err, fs.ErrExist) {
+				return fmt.Errorf("%s exists; remove it, or give --out another name", out)
+			} else if err != nil {
+				return err
+			}
+			working := showProgress("Packing")
+			err = cmp.Or(client.AuditBundle(ctx, file), file.Close())
+			if working.stop(); err != nil {
+				return errors.Join(err, os.Remove(out))
+			}
+			return c.print(map[string]string{"file": out}, func(p *printer) { p.text("Wrote %s. Its README.txt says how to verify it.", out) })
+		}),
+	}
+	cmd.Flags().StringVar(&out, "out", "mcpproxy-audit.zip", "zip `file` to write")
+	return cmd
+}
+
+func newAuditMetrics(c *cli) *cobra.Command {
+	var typed api.AuditFilter
+	cmd := &cobra.Command{
+		Use:   "metrics [DIR]",
+		Short: "Count the journal's calls, denials, holds and changes",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			defer printElapsed(time.Now())
+			reader, filter, err := c.openJournal(cmd.Context(), args, typed)
+			if err != nil {
+				return err
+			}
+			defer reader.Close()
+			working := showProgress("Reading")
+			reader.Progress = working.update
+			metrics, err := report.Measure(reader, filter)
+			if working.stop(); cmd.Context().Err() != nil {
+				return err
+			}
+			return cmp.Or(c.print(metrics, func(p *printer) { printMetrics(p, metrics) }), err)
+		},
+	}
+	addAuditFilter(cmd, &typed)
+	return cmd
+}
+
+func printMetrics(p *printer, m *report.Metrics) {
+	var outcomes []string
+	for _, outcome := range slices.Sorted(maps.Keys(m.Outcomes)) {
+		outcomes = append(outcomes, fmt.Sprint(m.Outcomes[outcome], " ", outcome))
+	}
+	p.row("Calls", fmt.Sprintf("%d: %d allowed, %d denied, %d held, %d approved", m.Calls, m.Allowed, m.Denied, m.Held, m.Approved))
+	p.row("Allowed by a rule", fmt.Sprintf("%d (%.1f%%)", m.AllowedByRule, 100*m.ExplicitAllowShare))
+	p.row("Cross-environment attempts", m.CrossEnvironment)
+	p.row("Outcomes", cmp.Or(strings.Join(outcomes, ", "), "none"))
+	p.row("Egress", fmt.Sprintf("%d denied, %d held, %d blocked by a hold", m.EgressDenials, m.EgressHolds, m.EgressBlockedByHold))
+	p.row("Policy changes", m.PolicyChanges)
+	p.row("Revocation changes", m.RevocationChanges)
+	p.row("Checkpoints", m.Checkpoints)
+	if len(m.Subjects) == 0 {
+		return
+	}
+	interval := func(ms *int64) string {
+		if ms == nil {
+			return "-"
+		}
+		return (time.Duration(*ms) * time.Millisecond).String()
+	}
+	p.text("")
+	p.row("SUBJECT", "CALLS", "ALLOWED", "DENIED", "HELD", "APPROVED", "FIRST SUCCESS", "REVOCATION", "DENY AFTER ALLOW")
+	for _, name := range slices.Sorted(maps.Keys(m.Subjects)) {
+		s := m.Subjects[name]
+		p.row(cmp.Or(name, "-"), s.Calls, s.Allowed, s.Denied, s.Held, s.Approved,
+			interval(s.TimeToFirstAllowMs), interval(s.RevocationWindowMs), interval(s.DenyAfterAllowMs))
+	}
+}

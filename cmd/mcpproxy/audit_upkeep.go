@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+)
+
+func init() {
+	register("audit", newAuditPubkey, newAuditKeygen, newAuditPrune)
+	register("activity", newActivityErase)
+}
+
+func newAuditPubkey(c *cli) *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "pubkey",
+		Short: "Print the public key that checks the journal's checkpoints",
+		Args:  cobra.NoArgs,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+			key, err := client.AuditKey(ctx)
+			if err != nil {
+				return err
+			}
+			if !all {
+				return c.print(key, func(p *printer) { p.row(key.PublicKey) })
+			}
+			status, err := client.AuditStatus(ctx)
+			if err != nil {
+				return err
+			}
+			return c.print(status.PublicKeys, func(p *printer) { p.text("%s", strings.Join(status.PublicKeys, "\n")) })
+		}),
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "print every key that has signed, oldest first")
+	return cmd
+}
+
+func newAuditKeygen(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use:   "keygen",
+		Short: "Sign with a new key from now on, and print its public half",
+		Args:  cobra.NoArgs,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+			key, err := client.ChangeAuditKey(ctx)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(os.Stderr, "New checkpoints are signed with this key. Earlier ones still need theirs: `mcpproxy audit pubkey --all` lists them.")
+			return c.print(key, func(p *printer) { p.row(key.PublicKey) })
+		}),
+	}
+}
+
+func newAuditPrune(c *cli) *cobra.Command {
+	var before string
+	var request api.AuditPrune
+	cmd := &cobra.Command{
+		Use:   "prune --before TIME",
+		Short: "Remove old records for good, and leave a signed marker",
+		Long: "Removes the records written before TIME, up to the last checkpoint that seals only such records.\n" +
+			"To keep them elsewhere, run `mcpproxy audit export bundle` first.",
+		Example: "  mcpproxy audit prune --before 365d",
+		Args:    cobra.NoArgs,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) (err error) {
+			if request.Before, err = activity.ParseTime(before, time.Now()); err != nil {
+				return err
+			}
+			working := showProgress("Pruning")
+			pruned, err := client.PruneAudit(ctx, request)
+			if working.stop(); err != nil {
+				return err
+			}
+			return c.print(pruned, func(p *printer) {
+				if pruned.MarkerSeq == 0 {
+					p.text("Nothing was pruned: no checkpoint seals only records from before %s.", request.Before.Format(time.RFC3339))
+					return
+				}
+				p.text("Pruned records %d to %d. Record %d is the signed marker.", pruned.FirstSeq, pruned.LastSeq, pruned.MarkerSeq)
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&before, "before", "", "`time` of the oldest record to keep: RFC 3339, a date, or a span such as 90d")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "also remove records that do not verify; the marker lists their problems")
+	cobra.CheckErr(cmd.MarkFlagRequired("before"))
+	return cmd
+}
+
+func newActivityErase(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use:   "erase ID",
+		Short: "Remove a call's arguments and result for good; its row and its proof remain",
+		Args:  cobra.ExactArgs(1),
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			erased, err := client.ErasePayload(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return c.print(erased, func(p *printer) {
+				if len(erased.IDs) == 0 {
+					p.text("The payload of %s was erased already.", args[0])
+					return
+				}
+				p.text("Erased the payload of %s.", strings.Join(erased.IDs, " and "))
+			})
+		}),
+	}
+}

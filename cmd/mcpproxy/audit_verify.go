@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/api"
+	"mcpproxy/storage/journal"
+)
+
+func init() { register("audit", newAuditVerify) }
+
+type verifyFlags struct {
+	keys        []string
+	checkpoints string
+	activity    bool
+}
+
+func newAuditVerify(c *cli) *cobra.Command {
+	var flags verifyFlags
+	cmd := &cobra.Command{
+		Use:   "verify [DIR]",
+		Short: "Check that a journal is whole and unaltered",
+		Long: "Checks the journal's numbering, hash chain, signatures and exported checkpoints, and exits with 1 if it finds a problem.\n" +
+			"A copy in DIR needs no core and no config. Without DIR it checks this data folder's journal with its own keys.",
+		Example: "  mcpproxy audit verify --activity\n  mcpproxy audit verify copy/audit --public-key \"$KEY\" --checkpoints copy/audit-checkpoints",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			working := showProgress("Verifying")
+			report, err := c.verify(cmd.Context(), args, flags, working)
+			if working.stop(); err != nil {
+				return err
+			}
+			if err := c.print(report, func(p *printer) { printVerdict(p, report) }); err != nil || report.OK {
+				return err
+			}
+			return errReported
+		},
+	}
+	cmd.Flags().StringArrayVar(&flags.keys, "public-key", nil, "a `key` that 'audit pubkey' printed, or a file of them; repeat it for each key that the journal spans")
+	cmd.Flags().StringVar(&flags.checkpoints, "checkpoints", "", "`folder` of exported checkpoints; without one a cut tail cannot be seen")
+	cmd.Flags().BoolVar(&flags.activity, "activity", false, "also prove that the activity log's rows and payloads are the journaled ones")
+	return cmd
+}
+
+// journalAt returns this data folder's journal options, and the journal folder that a command's argument names.
+func (c *cli) journalAt(args []string) (own journal.Options, dir string, err error) {
+	if own, err = journal.OptionsFor(c.dir); err != nil || len(args) == 0 {
+		return own, own.Dir, err
+	}
+	info, err := os.Stat(args[0])
+	switch {
+	case err != nil:
+		return own, "", fmt.Errorf("there is no journal folder to read: %s", err.Error())
+	case info.IsDir():
+		return own, args[0], nil
+	case info.Name() == journal.LiveFile:
+		return own, filepath.Dir(args[0]), nil
+	}
+	return own, "", fmt.Errorf("%s is a file; name the folder that holds %s", args[0], journal.LiveFile)
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func (c *cli) verify(ctx context.Context, args []string, flags verifyFlags, working *progress) (*api.AuditReport, error) {
+	own, dir, err := c.journalAt(args)
+	if err != nil {
+		return nil, err
+	}
+	isOwn := sameFile(dir, own.Dir)
+	plain := isOwn && len(flags.keys) == 0 && flags.checkpoints == ""
+	if !flags.activity {
+		if plain {
+			return own.Verify(ctx, working.update)
+		}
+		return verifyAgainst(ctx, dir, own, flags, working)
+	}
+	if !isOwn {
+		return nil, errors.New("--activity needs a whole data folder, with its log and keys; name it with --data-dir and leave out DIR")
+	}
+	client, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	report, err := client.VerifyAudit(ctx, api.AuditVerify{Activity: true})
+	if err != nil || plain {
+		return &report, err
+	}
+	given, err := verifyAgainst(ctx, dir, own, flags, working)
+	if err != nil {
+		return nil, err
+	}
+	for _, problem := range given.Problems {
+		if !slices.Contains(report.Problems, problem) {
+			report.Problems, report.OK = append(report.Problems, problem), false
+		}
+	}
+	return &report, nil
+}
+
+// verifyAgainst uses the keys and checkpoints of the flags. It never trusts a key that came with a copy.
+func verifyAgainst(ctx context.Context, dir string, own journal.Options, flags verifyFlags, working *progress) (*api.AuditReport, error) {
+	options := journal.VerifyOptions{Dir: dir, ExportDir: flags.checkpoints, Progress: working.update}
+	if flags.checkpoints != "" {
+		if _, err := os.Stat(flags.checkpoints); err != nil {
+			return nil, fmt.Errorf("there are no exported checkpoints to compare: %s", err.Error())
+		}
+	}
+	if sameFile(dir, own.Dir) {
+		options.ExportDir = cmp.Or(flags.checkpoints, own.ExportDir)
+	}
+	for _, text := range flags.keys {
+		key, err := journal.ParsePublicKey(text)
+		keys := []journal.PublicKey{key}
+		if _, statErr := os.Stat(text); err != nil && statErr == nil {
+			keys, err = journal.ReadPublicKeys(text)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--public-key: %w", err)
+		}
+		options.Keys = append(options.Keys, keys...)
+	}
+	if len(flags.keys) == 0 {
+		var err error
+		if options.Keys, err = own.PublicKeys(); err != nil {
+			return nil, err
+		}
+	}
+	if len(options.Keys) == 0 {
+		return nil, errors.New("there is no key to check the signatures with; give --public-key what `mcpproxy audit pubkey` prints where the journal was written")
+	}
+	return journal.Verify(ctx, options)
+}
+
+func printVerdict(p *printer, report *api.AuditReport) {
+	for _, problem := range report.Problems {
+		p.row(fmt.Sprint("seq ", problem.Seq), problem.Code, problem.Message)
+	}
+	if report.Omitted > 0 {
+		p.text("and %d more", report.Omitted)
+	}
+	p.text("%s", report.Verdict())
+	if report.SealedSeq != 0 {
+		p.text("The last checkpoint is record %d, of %s.", report.SealedSeq, report.SealedAt.Local().Format(time.DateTime))
+	}
+	for _, note := range report.Notes {
+		p.row(note)
+	}
+}
