@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,22 +40,21 @@ func isSetting(key string) bool {
 	})
 }
 
-// protections are the original's settings that restrict something when they have one of the given values.
-var protections = []struct {
-	key         string
-	values      []string
-	consequence string
-}{
-	{"tls.enabled", []string{"true"}, "MCPProxy serves plain HTTP; keep it on loopback or put a TLS proxy in front"},
-	{"enable_socket", []string{"false"}, "the local socket, which only you can open, is always there"},
-	{"output_validation.mode", []string{"strict"}, "results are not checked against output schemas"},
-	{"output_sanitisation.response_action", []string{"redact", "block"}, "results reach the client unchanged"},
-	{"output_sanitisation.strip_control_chars", []string{"true"}, "results reach the client unchanged"},
+// protections are the original's settings that restrict something, with a pattern for the values that do.
+var protections = []struct{ key, pattern, consequence string }{
+	{"tls.enabled", "true", "MCPProxy serves plain HTTP; keep it on loopback or put a TLS proxy in front"},
+	{"enable_socket", "false", "the local socket, which only you can open, is always there"},
+	{"output_validation.mode", "strict", "results are not checked against output schemas"},
+	{"output_sanitisation.response_action", "redact|block", "results reach the client unchanged"},
+	{"output_sanitisation.strip_control_chars", "true", "results reach the client unchanged"},
+	{"max_concurrent_requests", "[1-9].*", "limit calls with a budget in the policy"},
+	{"server_concurrency_defaults.max_concurrent_requests", "[1-9].*", "limit calls with a budget in the policy"},
 }
 
 func warnings(root *jsonc.Node) (list []string) {
 	for _, p := range protections {
-		if slices.Contains(p.values, member(root, strings.Split(p.key, ".")...).Text()) {
+		value := member(root, strings.Split(p.key, ".")...).Text()
+		if value != "" && regexp.MustCompile("^("+p.pattern+")$").MatchString(value) {
 			list = append(list, fmt.Sprintf("%s has no effect: %s", p.key, p.consequence))
 		}
 	}
