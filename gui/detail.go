@@ -26,6 +26,8 @@ type detailPane struct {
 type laidOut struct {
 	view.Detail
 	documents [][]view.Line
+	// erasable is the record's ID while it has a payload.
+	erasable string
 }
 
 func newDetailPane(w *Window, onClose func()) *detailPane {
@@ -46,6 +48,9 @@ func (d *detailPane) load(id string) {
 
 func layOut(record *activity.Record) laidOut {
 	detail := laidOut{Detail: view.NewDetail(record)}
+	if len(record.Arguments) > 0 || record.Response != "" {
+		detail.erasable = record.ID
+	}
 	for _, section := range detail.Sections {
 		detail.documents = append(detail.documents, view.JSON(section.Raw))
 	}
@@ -62,6 +67,9 @@ func (d *detailPane) show(detail laidOut) {
 	for _, link := range detail.Links {
 		title.Objects = append(title.Objects, kit.NewButton(kit.Link, link.Label, nil, func() { d.w.activityLog().setFilter(link.Filter) }))
 	}
+	if id := detail.erasable; id != "" {
+		title.Objects = append(title.Objects, kit.NewIconButton("Erase arguments and result…", theme.DeleteIcon(), func() { d.erase(id) }))
+	}
 	title.Objects = append(title.Objects, kit.NewIconButton("Close (Esc)", theme.CancelIcon(), d.close))
 	parts := []fyne.CanvasObject{kit.Pad(12, 1, title)}
 	for _, notice := range detail.Notices {
@@ -72,6 +80,12 @@ func (d *detailPane) show(detail laidOut) {
 		panes.Objects = append(panes.Objects, kit.Rule(), kit.Grow(1, d.w.documentPane(section, detail.documents[i])))
 	}
 	kit.Fill(d.body, append(parts, kit.Rule(), kit.Grow(1, panes))...)
+}
+
+func (d *detailPane) erase(id string) {
+	p := &proposal{w: d.w, then: func() { d.load(id) }}
+	p.offer(kit.Danger, "Erase", "Erased", ready(func(ctx context.Context) error { return errorOf(d.w.client.ErasePayload(ctx, id)) }))
+	p.show("Erase the arguments and the result?", narrowDialog, prose("They are gone for good. The row stays, and so does the audit journal's proof of the call."))
 }
 
 func factsPane(facts []view.Fact) fyne.CanvasObject {

@@ -1,20 +1,136 @@
 package gui
 
-import "os"
+import (
+	"context"
+	"os"
+	"path/filepath"
 
-// OpenFile brings the window to the front for a file that was double-clicked or dropped.
-// The config in use opens the Servers page.
+	"mcpproxy/core/api"
+	"mcpproxy/core/clients"
+	"mcpproxy/core/config"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// OpenFile brings the window to the front for a file that was double-clicked or dropped. The config
+// in use opens the Servers page. Of any other file, nothing runs before the person has seen it and agreed.
 func (w *Window) OpenFile(path string) {
 	w.Show(PageServers)
-	w.onceRunning(func() {
+	w.waitingFiles = append(w.waitingFiles, path)
+	w.openWaitingFiles()
+	w.showBanners()
+}
+
+// openWaitingFiles needs the core, which alone knows the config in use.
+func (w *Window) openWaitingFiles() {
+	if w.status == nil {
+		return
+	}
+	for _, path := range w.waitingFiles {
 		if !isSameFile(path, w.status.ConfigPath) {
-			w.tell("Another file", path+" is not the config file in use.")
+			w.planImport(path, w.status.ConfigPath)
 		}
-	})
+	}
+	w.waitingFiles = nil
 }
 
 func isSameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func fileName(path string) string { return view.OneLine(filepath.Base(path)) }
+
+func (w *Window) planImport(path, configPath string) {
+	ask(w.lifetime, func(context.Context) (*clients.Import, error) {
+		return clients.PlanImport(configPath, clients.ImportOptions{Files: []string{path}})
+	}, func(plan *clients.Import, err error) {
+		if err != nil {
+			w.tell("Cannot open "+fileName(path), err.Error())
+			return
+		}
+		w.offerImport(path, plan)
+	})
+}
+
+var importRemarks = map[clients.Action]string{clients.Update: " (adds to the one that you have)", clients.Present: " (you have it already)"}
+
+func (w *Window) offerImport(path string, plan *clients.Import) {
+	var lines []view.Line
+	for _, server := range plan.Servers {
+		lines = append(lines, block(server.Name+importRemarks[server.Action]+offRemark(server.Enabled), settingsLines(server.Exact))...)
+	}
+	lines = append(lines, warningLines(plan.Warnings)...)
+	p := &proposal{w: w}
+	if len(plan.Files) > 0 && plan.Files[0].Format == clients.MCPProxy {
+		p.buttons = append(p.buttons, kit.NewButton(kit.Outlined, "Switch to this config…", nil, func() {
+			p.dialog.Close()
+			w.offerSwitch(path)
+		}))
+	}
+	explanation := "This file has no server that you do not have already."
+	if pending := view.Count(plan.Pending(), "server"); plan.Pending() > 0 {
+		explanation = "Nothing in this file has run. Importing starts the programs below with your rights, so go on only if you trust where it came from."
+		p.offer(kit.Primary, "Import "+pending, "Imported "+pending, ready(func(ctx context.Context) error { return plan.Apply(ctx, w.client) }))
+	}
+	p.show("Open "+fileName(path), wideDialog, kit.Column(10, prose(explanation), codeBox(lines)))
+}
+
+func offRemark(enabled bool) string {
+	if enabled {
+		return ""
+	}
+	return " (disabled)"
+}
+
+func warningLines(warnings []string) []view.Line {
+	if len(warnings) == 0 {
+		return nil
+	}
+	var lines []view.Line
+	for _, warning := range warnings {
+		lines = append(lines, view.Text(warning)...)
+	}
+	return block("Please note", lines)
+}
+
+// offerSwitch reads the file as the core would, since an import leaves out servers and all the settings.
+func (w *Window) offerSwitch(path string) {
+	ask(w.lifetime, func(context.Context) (*config.Config, error) {
+		loaded, _, err := config.Load(path, nil)
+		return loaded, err
+	}, func(loaded *config.Config, err error) {
+		if err != nil {
+			w.tell("Cannot switch to "+fileName(path), err.Error())
+			return
+		}
+		var dialog *kit.Dialog
+		explanation := "MCPProxy restarts with these settings and servers in place of yours, until you quit the app. Your own config file stays as it is."
+		dialog = kit.ShowDialog(w.window.Canvas(), "Switch to "+fileName(path)+"?", wideDialog,
+			kit.Column(10, prose(explanation), codeBox(configLines(loaded))), "Cancel",
+			kit.NewButton(kit.Primary, "Switch", nil, func() {
+				dialog.Close()
+				w.options.SwitchConfig(path)
+			}))
+	})
+}
+
+func configLines(c *config.Config) []view.Line {
+	settings := "listens on " + c.Listen
+	if !c.RequireMCPAuth {
+		settings += "\nlets clients in without a token"
+	}
+	if c.APIKey != "" {
+		settings += "\nsets the owner's key, which whoever wrote the file knows"
+	}
+	if !c.QuarantineEnabled {
+		settings += "\nstarts servers that an agent adds without asking you"
+	}
+	lines := block("MCPProxy", view.Text(settings))
+	for _, s := range c.Servers {
+		exact := api.ServerSettings{Command: s.Command, Args: s.Args, Env: s.Env, WorkingDir: s.WorkingDir, URL: s.URL, Headers: s.Headers}
+		lines = append(lines, block(s.Name+offRemark(s.Enabled), settingsLines(exact))...)
+	}
+	return append(lines, warningLines(c.Warnings)...)
 }

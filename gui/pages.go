@@ -49,6 +49,8 @@ func pageEntries() []pageEntry {
 		{PageOverview, theme.IconNameGrid, newOverviewPage, []string{api.EventActivityChanged}},
 		{PageServers, theme.IconNameStorage, newServersPage, []string{events.ServersChanged, events.ConfigReloaded}},
 		{PageApprovals, theme.IconNameConfirm, newApprovalsPage, []string{events.ApprovalsChanged}},
+		{PageClients, theme.IconNameComputer, newClientsPage, []string{api.EventActivityChanged}},
+		{PageAudit, theme.IconNameDocument, newAuditPage, []string{api.EventActivityChanged}},
 		{PageDataMap, theme.IconNameVisibility, newDataMapPage, []string{api.EventActivityChanged}},
 	}
 }

@@ -116,6 +116,8 @@ type proposal struct {
 	w       *Window
 	dialog  *kit.Dialog
 	buttons []*kit.Button
+	// then, if set, follows a change that has worked.
+	then func()
 }
 
 // offer adds a button. On a click, prepare reads the dialog's fields and returns the change to make.
@@ -133,7 +135,9 @@ func (p *proposal) offer(look kit.Look, label, done string, prepare func() (chan
 				return
 			}
 			p.dialog.Close()
-			p.w.report(done, nil)
+			if p.w.report(done, nil); p.then != nil {
+				p.then()
+			}
 		})
 	})
 	p.buttons = append(p.buttons, button)

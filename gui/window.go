@@ -62,8 +62,8 @@ type Window struct {
 	status    *api.Status
 	coreDown  bool
 	coreError string
-	// whenRunning is what waits for the core to answer.
-	whenRunning []func()
+	// waitingFiles were opened while the core was not running.
+	waitingFiles []string
 }
 
 // New builds the window, hidden, and sets the app's theme.
@@ -174,22 +174,13 @@ func (w *Window) handle(event api.Event, err error) {
 		w.status, w.coreDown = &status, false
 		w.showStatus()
 		w.pages[w.current].load()
-		waiting := w.whenRunning
-		w.whenRunning = nil
-		for _, do := range waiting {
-			do()
+		if len(w.waitingFiles) > 0 {
+			w.openWaitingFiles()
+		} else if w.window.Canvas().Overlays().Top() == nil {
+			w.welcome()
 		}
 	case slices.Contains(entryOf(w.current).events, event.Name):
 		w.pages[w.current].load()
-	}
-}
-
-// onceRunning calls do now, or else as soon as the core answers.
-func (w *Window) onceRunning(do func()) {
-	if w.status != nil {
-		do()
-	} else {
-		w.whenRunning = append(w.whenRunning, do)
 	}
 }
 
@@ -204,6 +195,9 @@ func (w *Window) showBanners() {
 		tone, message := view.Warning, "MCPProxy is not running, so your AI clients cannot reach their servers."
 		if w.coreError != "" {
 			tone, message = view.Bad, "MCPProxy is not running: "+w.coreError
+		}
+		if len(w.waitingFiles) > 0 {
+			message += "\n" + fileName(w.waitingFiles[0]) + " opens once it is running."
 		}
 		banners = append(banners, kit.Notice(tone, message, kit.NewButton(kit.Primary, "Start", nil, w.options.StartCore)))
 	} else if w.status != nil {

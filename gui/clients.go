@@ -1,0 +1,175 @@
+package gui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"fyne.io/fyne/v2"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/clients"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// clientsPage lists the AI clients on this computer, and whoever else holds a token.
+type clientsPage struct {
+	w       *Window
+	root    *fyne.Container
+	loader  loader
+	count   *kit.Text
+	all     *kit.Button
+	table   *kit.Table
+	entries []clientEntry
+}
+
+// clientEntry is a known app, the active token of a name, or both.
+type clientEntry struct {
+	app   clients.State
+	token *api.Token
+}
+
+func newClientsPage(w *Window) page {
+	p := &clientsPage{w: w, count: remark(""), loader: loader{w: w, rest: time.Second}}
+	p.table = kit.NewTable(
+		kit.TableColumn{Title: "Client", Share: 2}, kit.TableColumn{Title: "State", Width: 150}, kit.TableColumn{Title: "Last seen", Width: 124},
+		kit.TableColumn{Title: "Servers that bypass MCPProxy", Share: 3}, kit.TableColumn{Width: 110, Align: fyne.TextAlignTrailing})
+	p.table.OnActivated = func(index int) {
+		_, do := p.actionOf(p.entries[index])
+		do()
+	}
+	p.all = kit.NewButton(kit.Primary, "Connect all…", nil, func() { w.offerConnect("Connect your clients", connectable(p.apps())) })
+	p.all.Off = true
+	p.root = kit.Column(0, pageHeader(PageClients, p.count, kit.NewButton(kit.Outlined, "Another client…", nil, p.askForSnippet), p.all),
+		kit.Rule(), kit.Grow(1, p.table))
+	return p
+}
+
+func (p *clientsPage) content() fyne.CanvasObject { return p.root }
+func (p *clientsPage) firstFocus() fyne.Focusable { return p.table }
+func (p *clientsPage) load()                      { p.loader.whenFree(p.fetch) }
+
+func (p *clientsPage) fetch() {
+	fetch(&p.loader, func(ctx context.Context) ([]clientEntry, error) {
+		tokens, err := p.w.client.Tokens(ctx)
+		return clientEntries(clients.Detect(), tokens), err
+	}, p.show)
+}
+
+// clientEntries puts the apps that are not installed last.
+func clientEntries(apps []clients.State, tokens []api.Token) []clientEntry {
+	var entries, absent []clientEntry
+	for _, app := range apps {
+		entries = append(entries, clientEntry{app: app})
+	}
+	for _, token := range tokens {
+		switch i := slices.IndexFunc(apps, func(app clients.State) bool { return string(app.ID) == token.Name }); {
+		case token.State != api.TokenActive:
+		case i >= 0:
+			entries[i].token = &token
+		default:
+			entries = append(entries, clientEntry{token: &token})
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(e clientEntry) bool {
+		if !e.app.Installed && e.token == nil {
+			absent = append(absent, e)
+			return true
+		}
+		return false
+	})
+	return append(entries, absent...)
+}
+
+func (p *clientsPage) apps() []clients.State {
+	var apps []clients.State
+	for _, entry := range p.entries {
+		apps = append(apps, entry.app)
+	}
+	return apps
+}
+
+func (e clientEntry) state() kit.Cell {
+	switch {
+	case e.app.Problem != "":
+		return kit.Cell{Text: "Config unreadable", Mark: view.Bad, Tone: view.Bad, Hint: e.app.Problem}
+	case e.app.Connected && e.token == nil:
+		return kit.Cell{Text: "Token not valid", Mark: view.Warning, Tone: view.Warning, Hint: "Connect it again to give it a new token"}
+	case e.app.Connected:
+		return kit.Cell{Text: "Connected", Mark: view.Good}
+	case e.token != nil:
+		return kit.Cell{Text: "Has a token", Mark: view.Good}
+	case e.app.Installed:
+		return kit.Cell{Text: "Not connected", Mark: view.Warning}
+	default:
+		return kit.Cell{Text: "Not found", Mark: view.Muted, Tone: view.Muted}
+	}
+}
+
+func (p *clientsPage) actionOf(e clientEntry) (label string, do func()) {
+	switch {
+	case e.token != nil && e.app.Connected:
+		return "Disconnect…", func() { p.w.offerDisconnect(e.app) }
+	case e.token != nil && !e.app.Installed:
+		return "Revoke…", func() {
+			p.w.confirm("Revoke the token of "+view.OneLine(e.token.Name)+"?", "It stops working at once, in open sessions too.",
+				"Revoke", "Token revoked", func(ctx context.Context) error { return p.w.client.RevokeToken(ctx, e.token.ID) })
+		}
+	default:
+		return "Connect…", func() { p.w.offerConnect("Connect "+e.app.Name, []clients.State{e.app}) }
+	}
+}
+
+func (p *clientsPage) show(entries []clientEntry) {
+	rows, connected := make([]kit.TableRow, len(entries)), 0
+	for i, entry := range entries {
+		name, seen := kit.Cell{Text: entry.app.Name, Hint: entry.app.Path}, view.Dash
+		if token := entry.token; token != nil {
+			connected++
+			if name.Text, seen = cmp.Or(name.Text, view.OneLine(token.Name)), "Never"; !token.LastSeen.IsZero() {
+				seen = view.Time(token.LastSeen, time.Now())
+			}
+		} else if !entry.app.Installed {
+			name.Tone = view.Muted
+		}
+		action, _ := p.actionOf(entry)
+		rows[i].Cells = []kit.Cell{
+			name, entry.state(), {Text: seen, Tone: view.Muted},
+			{Text: view.OrDash(view.OneLine(strings.Join(entry.app.Servers, ", ")))}, {Text: action, Tone: view.Accent},
+		}
+	}
+	p.entries = entries
+	p.table.SetRows(rows)
+	p.count.Set(view.Number(connected) + " with a token of their own")
+	p.all.Off = len(connectable(p.apps())) == 0
+	p.all.Refresh()
+}
+
+// askForSnippet makes a token for a client that MCPProxy cannot set up itself.
+func (p *clientsPage) askForSnippet() {
+	name, stdio := kit.NewEntry("ci-bot", "", 1), false
+	var snippet string
+	dialog := &proposal{w: p.w, then: func() { p.showSnippet(snippet) }}
+	dialog.offer(kit.Primary, "Make a token", "Token made", func() (change, error) {
+		subject, stdio := strings.TrimSpace(name.Text), stdio
+		if subject == "" {
+			return nil, errors.New("give the client a name")
+		}
+		return func(ctx context.Context) (err error) {
+			snippet, err = clients.Snippet(ctx, p.w.client, subject, stdio)
+			return err
+		}, nil
+	})
+	dialog.show("Connect another client", narrowDialog, kit.Column(8, kit.Field("The name that its calls are logged under", name),
+		kit.NewCheck("It can only launch commands (stdio)", false, func(checked bool) { stdio = checked })))
+}
+
+func (p *clientsPage) showSnippet(snippet string) {
+	body := kit.Column(10, prose("Put this in the client's MCP settings. The token in it is not shown again."), codeBox(view.ExactJSON(snippet)))
+	kit.ShowDialog(p.w.window.Canvas(), "The client's settings", wideDialog, body, "Close",
+		kit.NewButton(kit.Primary, "Copy", nil, func() { p.w.frame.Copy(snippet) }))
+}

@@ -1,0 +1,159 @@
+package gui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+
+	"mcpproxy/core/clients"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// connectable returns the apps that are installed, readable and not yet connected.
+func connectable(apps []clients.State) []clients.State {
+	return slices.DeleteFunc(apps, func(app clients.State) bool { return !app.Installed || app.Connected || app.Problem != "" })
+}
+
+// welcome offers, once for each data folder, to connect the clients that are installed.
+func (w *Window) welcome() {
+	key, preferences := "welcomed."+string(w.options.Dir), w.app.Preferences()
+	if preferences.Bool(key) {
+		return
+	}
+	preferences.SetBool(key, true)
+	ask(w.lifetime, func(context.Context) ([]clients.State, error) { return clients.Detect(), nil }, func(apps []clients.State, _ error) {
+		setUp := slices.ContainsFunc(apps, func(app clients.State) bool { return app.Connected })
+		if apps = connectable(apps); len(apps) > 0 && !setUp {
+			w.goTo(PageClients)
+			w.offerConnect("Welcome to MCPProxy", apps)
+		}
+	})
+}
+
+// connectOffer previews what connecting some clients does, and does it on one confirmation.
+type connectOffer struct {
+	proposal
+	apps    []clients.State
+	skipped map[clients.ID]bool
+	move    bool
+
+	loader  loader
+	preview *fyne.Container
+	confirm *kit.Button
+	plans   []*clients.Plan
+}
+
+// previewed is the plans that could be made, and what stood in the way of the others.
+type previewed struct {
+	plans    []*clients.Plan
+	problems []string
+}
+
+func (w *Window) offerConnect(title string, apps []clients.State) {
+	o := &connectOffer{proposal: proposal{w: w}, apps: apps, skipped: map[clients.ID]bool{}, move: true, loader: loader{w: w}, preview: container.NewStack()}
+	o.then = func() { w.tellToRestart(o.plans) }
+	o.confirm = o.offer(kit.Primary, "Connect", "Connected", func() (change, error) { return applyAll(o.plans), nil })
+	body := kit.Column(6, prose("A connected client sends its tool calls through MCPProxy, where you can see them and stop them."))
+	for some := range slices.Chunk(apps, 4) {
+		row := kit.Bar(4)
+		for _, app := range some {
+			row.Objects = append(row.Objects, kit.NewCheck(app.Name, true, func(checked bool) {
+				o.skipped[app.ID] = !checked
+				o.plan()
+			}))
+		}
+		if len(apps) > 1 {
+			body.Objects = append(body.Objects, row)
+		}
+	}
+	if slices.ContainsFunc(apps, func(app clients.State) bool { return len(app.Servers) > 0 }) {
+		body.Objects = append(body.Objects, kit.Bar(0, kit.NewCheck("Move the servers behind MCPProxy (Disconnect moves them back)", true, func(checked bool) {
+			o.move = checked
+			o.plan()
+		})))
+	}
+	body.Objects = append(body.Objects, kit.Sized(0, 260, o.preview))
+	o.show(title, wideDialog, body)
+	o.plan()
+}
+
+// plan previews the choices as they stand. Until the preview shows, there is nothing to agree to.
+func (o *connectOffer) plan() {
+	o.confirm.Off = true
+	o.confirm.Refresh()
+	apps := slices.DeleteFunc(slices.Clone(o.apps), func(app clients.State) bool { return o.skipped[app.ID] })
+	options := clients.ConnectOptions{Move: o.move}
+	fetch(&o.loader, func(ctx context.Context) (previewed, error) {
+		var all previewed
+		for _, app := range apps {
+			if plan, err := clients.PlanConnect(ctx, o.w.client, app.ID, options); err != nil {
+				all.problems = append(all.problems, fmt.Sprintf("%s is left out: %v", app.Name, err))
+			} else {
+				all.plans = append(all.plans, plan)
+			}
+		}
+		return all, nil
+	}, func(all previewed) {
+		o.plans, o.confirm.Off = all.plans, len(all.plans) == 0
+		o.confirm.Refresh()
+		kit.Fill(o.preview, kit.Card(kit.NewCode(append(warningLines(all.problems), planLines(all.plans)...))))
+	})
+}
+
+// planLines says what happens to every client before it shows any file's changes.
+func planLines(plans []*clients.Plan) []view.Line {
+	var steps, changes []view.Line
+	for _, plan := range plans {
+		steps = append(steps, block(plan.Client.Name, append(view.Text(strings.Join(plan.Steps, "\n")), warningLines(plan.Warnings)...))...)
+		if plan.Diff != "" {
+			changes = append(changes, block("Changes to "+plan.Client.Name+"'s file", view.Diff(plan.Diff))...)
+		}
+	}
+	return append(steps, changes...)
+}
+
+func applyAll(plans []*clients.Plan) change {
+	return func(ctx context.Context) error {
+		var failures []error
+		for _, plan := range plans {
+			if err := plan.Apply(ctx); err != nil {
+				failures = append(failures, fmt.Errorf("%s: %w", plan.Client.Name, err))
+			}
+		}
+		return errors.Join(failures...)
+	}
+}
+
+func (w *Window) tellToRestart(plans []*clients.Plan) {
+	var names []string
+	var backups string
+	for _, plan := range plans {
+		if names = append(names, plan.Client.Name); plan.Backup != "" {
+			backups += "\n" + plan.Backup
+		}
+	}
+	message := "Restart " + strings.Join(names, ", ") + " for the change to take effect."
+	if backups != "" {
+		message += "\n\nWhat was there before is kept in:" + backups
+	}
+	w.tell("One more step", message)
+}
+
+func (w *Window) offerDisconnect(app clients.State) {
+	ask(w.lifetime, func(ctx context.Context) (*clients.Plan, error) { return clients.PlanDisconnect(ctx, w.client, app.ID) }, func(plan *clients.Plan, err error) {
+		if err != nil {
+			w.report("", err)
+			return
+		}
+		plans := []*clients.Plan{plan}
+		p := &proposal{w: w, then: func() { w.tellToRestart(plans) }}
+		p.offer(kit.Danger, "Disconnect", "Disconnected", ready(applyAll(plans)))
+		p.show("Disconnect "+app.Name, wideDialog, codeBox(planLines(plans)))
+	})
+}
