@@ -77,7 +77,7 @@ func TestBadEditsAreRefused(t *testing.T) {
 	}
 }
 
-const withSecrets = `{"api_key": "canary-0", "teams": {"client_secret": "canary-1"}, "mcpServers": {"s": {
+const withSecrets = `{"api_key": "canary-0", "audit_otlp_headers": "x-team=canary-10", "teams": {"client_secret": "canary-1"}, "mcpServers": {"s": {
 	"command": "x", "args": ["--token", "canary-2", "--api-key", "canary-3", "--password=canary-4", "plain-canary-5"],
 	"env": {"ODD": "plain-canary-5", "REF": "${keyring:k}"}, "headers": {"Authorization": "Bearer canary-6"},
 	"url": "https://u:canary-7@h/mcp?token=canary-8&page=1", "oauth": {"client_secret": "canary-9"}}}}`
@@ -135,7 +135,7 @@ func TestDiff(t *testing.T) {
 		{mapForm, strings.Replace(mapForm, `"a"`, `"b"`, 1),
 			"server_removed a [command enabled protocol quarantined]; server_added b [command enabled protocol quarantined]"},
 		{withSecrets, strings.ReplaceAll(withSecrets, "canary-", "canary-new-"),
-			"settings_changed global [api_key teams]; server_updated s [args env headers oauth url]"},
+			"settings_changed global [api_key audit_otlp_headers teams]; server_updated s [args env headers oauth url]"},
 	} {
 		if got := changes(t, c.before, c.after); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)

@@ -14,6 +14,11 @@ import (
 // Secrets returns the values for the redactor: those in the file, and those that it takes from the environment.
 func (c *Config) Secrets() []string {
 	secrets := []string{c.APIKey, c.inFile.APIKey}
+	secrets = append(secrets, redact.Secrets("url", c.AuditOTLPEndpoint)...)
+	for header := range strings.SplitSeq(c.AuditOTLPHeaders, ",") {
+		name, value, _ := strings.Cut(header, "=")
+		secrets = append(secrets, redact.Secrets(strings.TrimSpace(name), strings.TrimSpace(value))...)
+	}
 	for _, s := range c.Servers {
 		s, _ = s.Expand(func(string) (string, error) { return "", nil }) // What is set counts, whatever else is not.
 		secrets = append(secrets, s.Secrets()...)
@@ -95,11 +100,11 @@ func (m masker) value(key string, node *jsonc.Node) any {
 			elements = append(elements, m.value(key, child))
 		}
 		return elements
-	case redact.IsSecretName(key) && node.Kind() != jsonc.Bool:
+	case (redact.IsSecretName(key) || strings.HasSuffix(name, "headers")) && node.Kind() != jsonc.Bool:
 		return hide(node.Text())
 	case node.Kind() != jsonc.String:
 		return node.JSON()
-	case name == "url":
+	case strings.HasSuffix(name, "url") || strings.HasSuffix(name, "endpoint"):
 		return m.url(strings.TrimSpace(node.Text()))
 	}
 	return m.text(node.Text())

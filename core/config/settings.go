@@ -63,6 +63,10 @@ type Settings struct {
 	ActivityMaxSizeMB       int
 	ActivityMaxResponseSize int
 	RollupRetentionDays     int
+
+	AuditOTLPEndpoint string
+	// AuditOTLPHeaders is "name=value,name=value", and secret.
+	AuditOTLPHeaders string
 }
 
 // A setting ties a key, with dots for nesting, to its default and its field.
@@ -106,6 +110,8 @@ func (s *Settings) table() []setting {
 		{"activity_max_size_mb", "512", count(&s.ActivityMaxSizeMB, 0, most)},
 		{"activity_max_response_size", "65536", count(&s.ActivityMaxResponseSize, 1, most)},
 		{"rollup_retention_days", "400", count(&s.RollupRetentionDays, 0, 100_000)},
+		{"audit_otlp_endpoint", "", parsed(&s.AuditOTLPEndpoint, expandEnv)},
+		{"audit_otlp_headers", "", parsed(&s.AuditOTLPHeaders, expandEnv)},
 	}
 }
 
@@ -121,8 +127,8 @@ func (s setting) flagName() string {
 }
 
 func (s setting) envName() string {
-	if s.key == "rollup_retention_days" {
-		return "MCP_ROLLUP_RETENTION_DAYS" // It is named like the journal's variables.
+	if strings.HasPrefix(s.key, "audit_") || strings.HasPrefix(s.key, "rollup_") {
+		return "MCP_" + strings.ToUpper(s.key) // They are named like the journal's other variables.
 	}
 	return "MCPPROXY_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(s.flagName()))
 }

@@ -44,11 +44,13 @@ func TestDeleteKeepsComments(t *testing.T) {
 
 func TestErrorsHaveAPlaceAndQuoteNoValue(t *testing.T) {
 	for doc, want := range map[string]string{
-		"{\n  \"é\": 1 \"b\": 2\n}":     "line 2, column 10: invalid character",
-		"{\n  \"a\": \"C:\\secret\"\n}": "line 2, column 8: this text has no closing quote",
-		"{\n  \"a\": secret\n}":         "line 2, column 8: this is not a JSON value",
-		"{\n  \"a\": [1\n":              "line 2, column 10: the file ends too soon",
-		strings.Repeat("[", 10_000_000): "line 1, column 1: there are more than",
+		"{\n  \"é\": 1 \"b\": 2\n}":      "line 2, column 10: invalid character",
+		"{\n  \"a\": \"C:\\secret\"\n}":  "line 2, column 8: this text has no closing quote",
+		"{\n  \"a\": secret\n}":          "line 2, column 8: this is not a JSON value",
+		"{\n  \"a\": [1\n":               "line 2, column 10: the file ends too soon",
+		"// old Mac\r{\r\u00a0\"a\": 1}": "line 3, column 1: this is a no-break space",
+		"```json\n{}\n```":               "line 1, column 1: remove the ```",
+		strings.Repeat("[", 10_000_000):  "line 1, column 1: there are more than",
 	} {
 		_, err := jsonc.Parse([]byte(doc))
 		if err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "secret") {

@@ -63,17 +63,28 @@ func Parse(doc []byte) (*Node, error) {
 	if bytes.Count(doc, []byte("["))+bytes.Count(doc, []byte("{")) > maxContainers {
 		return nil, &Error{1, 1, fmt.Sprintf("there are more than %d lists and objects", maxContainers)}
 	}
-	// hujson needs a line end after a last comment.
-	value, err := hujson.Parse(append(slices.Clip(doc), '\n'))
+	text := withLineFeeds(doc)
+	value, err := hujson.Parse(text)
 	if err != nil {
-		return nil, syntaxError(doc, err)
+		return nil, syntaxError(text, err)
 	}
 	return newNode(doc, &value), nil
 }
 
 // IsBlank reports whether doc holds nothing but blanks and comments.
 func IsBlank(doc []byte) bool {
-	return hujson.Extra(append(slices.Clip(doc), '\n')).IsValid()
+	return hujson.Extra(withLineFeeds(doc)).IsValid()
+}
+
+// withLineFeeds ends every line, the last too, with the one byte that ends a comment for hujson. Offsets stay.
+func withLineFeeds(doc []byte) []byte {
+	text := append(slices.Clip(doc), '\n')
+	for i, c := range doc {
+		if c == '\r' && text[i+1] != '\n' {
+			text[i] = '\n'
+		}
+	}
+	return text
 }
 
 // syntaxError rewords hujson's errors, which have their place only in their text,
@@ -88,13 +99,17 @@ func syntaxError(doc []byte, err error) *Error {
 	for _, line := range bytes.SplitAfterN(doc, []byte("\n"), fault.Line)[:fault.Line-1] {
 		offset += len(line)
 	}
-	switch {
+	switch offset = min(offset, len(doc)); {
+	case bytes.HasPrefix(doc[offset:], []byte("```")):
+		fault.Message = "remove the ``` lines that were copied with the JSON"
+	case bytes.HasPrefix(doc[offset:], []byte("\u00a0")):
+		fault.Message = "this is a no-break space, as web pages have; replace each with a plain space"
 	case strings.HasPrefix(fault.Message, `invalid literal: "`):
 		fault.Message = `this text has no closing quote, or holds a tab or a lone backslash; write a backslash as \\`
 	case strings.HasPrefix(fault.Message, "invalid literal"):
 		fault.Message = "this is not a JSON value; put text in straight double quotes"
 	}
-	return errorAt(doc, min(offset, len(doc)), fault.Message)
+	return errorAt(doc, offset, fault.Message)
 }
 
 func errorAt(doc []byte, offset int, message string) *Error {
