@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -38,7 +37,7 @@ func (f *reportFlags) add(cmd *cobra.Command) {
 	completeWith(cmd, "format", "csv", "jsonl")
 }
 
-// write runs an export. What it wrote before an error is kept.
+// write runs an export. One that fails only with report.ErrIncomplete keeps its file.
 func (f *reportFlags) write(export func(io.Writer, activity.Format) error) error {
 	defer printElapsed(time.Now())
 	format, err := activity.ParseFormat(f.format)
@@ -48,32 +47,19 @@ func (f *reportFlags) write(export func(io.Writer, activity.Format) error) error
 	if f.format == "" && strings.EqualFold(filepath.Ext(f.out), ".csv") {
 		format = activity.FormatCSV
 	}
-	if f.onTerminal() {
-		return export(new(printableLines), format)
-	}
-	if f.out == "" || f.out == "-" {
-		return export(os.Stdout, format)
-	}
-	file, err := os.OpenFile(f.out, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
+	var incomplete error
+	err = writeOutput(f.out, func(out io.Writer) error {
+		err := export(out, format)
+		if errors.Is(err, report.ErrIncomplete) {
+			incomplete, err = err, nil
+		}
 		return err
-	}
-	return cmp.Or(export(file, format), file.Close())
+	})
+	return cmp.Or(err, incomplete)
 }
 
 func (f *reportFlags) onTerminal() bool {
 	return (f.out == "" || f.out == "-") && term.IsTerminal(int(os.Stdout.Fd()))
-}
-
-// printableLines writes whole lines to a terminal, with their control characters shown and not obeyed.
-type printableLines struct{ partial []byte }
-
-func (w *printableLines) Write(p []byte) (int, error) {
-	w.partial = append(w.partial, p...)
-	whole := bytes.LastIndexByte(w.partial, '\n') + 1
-	_, err := os.Stdout.WriteString(printableText(string(w.partial[:whole])))
-	w.partial = slices.Delete(w.partial, 0, whole)
-	return len(p), err
 }
 
 func printElapsed(started time.Time) {
@@ -152,16 +138,13 @@ func newAuditExportBundle(c *cli) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
 			defer printElapsed(time.Now())
-			file, err := os.OpenFile(out, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-			if errors.Is(err, fs.ErrExist) {
-				return fmt.Errorf("%s exists; remove it, or give --out another name", out)
-			} else if err != nil {
+			if err := refuseJournalFile(out); err != nil {
 				return err
 			}
 			working := showProgress("Packing")
-			err = cmp.Or(client.AuditBundle(ctx, file), file.Close())
-			if working.stop(); err != nil {
-				return errors.Join(err, os.Remove(out))
+			err := writeOutput(out, func(file io.Writer) error { return client.AuditBundle(ctx, file) })
+			if working.stop(); err != nil || out == "-" || out == "" {
+				return err
 			}
 			return c.print(map[string]string{"file": out}, func(p *printer) { p.text("Wrote %s. Its README.txt says how to verify it.", out) })
 		}),
@@ -186,7 +169,7 @@ func newAuditMetrics(c *cli) *cobra.Command {
 			working := showProgress("Reading")
 			reader.Progress = working.update
 			metrics, err := report.Measure(reader, filter)
-			if working.stop(); cmd.Context().Err() != nil {
+			if working.stop(); err != nil && !errors.Is(err, report.ErrIncomplete) {
 				return err
 			}
 			return cmp.Or(c.print(metrics, func(p *printer) { printMetrics(p, metrics) }), err)

@@ -115,10 +115,8 @@ func (s *server) exportAudit(w http.ResponseWriter, r *http.Request) error {
 
 // attach streams a file. Once it has begun, only a broken connection can tell the reader that it is incomplete.
 func attach(w http.ResponseWriter, name, mediaType string, write func(io.Writer) error) error {
-	w.Header().Set("Content-Type", mediaType)
+	setPrivate(w, mediaType)
 	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
 	out := &begunWriter{Writer: w}
 	err := write(out)
 	if err != nil && out.begun {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,6 +13,9 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/storage/journal"
 )
+
+// ErrIncomplete marks a report that covers all of the journal that could be read.
+var ErrIncomplete = errors.New("the report is incomplete, because part of the journal cannot be read")
 
 // Filter selects records. The zero value selects all.
 type Filter struct {
@@ -105,6 +109,8 @@ func (f Filter) scan(reader *journal.Reader, wants func(timestamp, kind []byte) 
 	var unreadable error
 	for record, err := range reader.Records(0, wants) {
 		switch {
+		case errors.Is(err, context.Canceled):
+			return err
 		case err != nil:
 			unreadable = cmp.Or(unreadable, err)
 		case f.wants([]byte(journal.FormatTime(record.Timestamp)), []byte(record.Kind)) && f.matches(record):
@@ -114,7 +120,7 @@ func (f Filter) scan(reader *journal.Reader, wants func(timestamp, kind []byte) 
 		}
 	}
 	if unreadable != nil {
-		return fmt.Errorf("the journal could not be read whole, so the report covers only the rest: %w", unreadable)
+		return fmt.Errorf("%w: %w", ErrIncomplete, unreadable)
 	}
 	return nil
 }

@@ -173,6 +173,10 @@ func (r *Reader) scan(name string, stored io.Reader, yield func(Line, error) boo
 	lines.Buffer(make([]byte, 64<<10), 2*maxLineBytes)
 	lines.Split(splitLines)
 	for lines.Scan() {
+		// Half a line before a failed read is not a torn line.
+		if lines.Err() != nil && !Line(lines.Bytes()).Whole() {
+			break
+		}
 		if !yield(lines.Bytes(), nil) {
 			return false
 		}
