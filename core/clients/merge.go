@@ -77,10 +77,13 @@ var ourPaths = regexp.MustCompile(`^/mcp(/(call|all|code|[ps]/.+))?/?$`)
 // isProxy reports whether an entry leads to MCPProxy itself, which would then call itself.
 func isProxy(s config.Server, listen string) bool {
 	program := strings.TrimSuffix(strings.ToLower(path.Base(strings.ReplaceAll(s.Command, `\`, "/"))), ".exe")
+	return s.Name == ourEntry || program == "mcpproxy" ||
+		slices.ContainsFunc(append([]string{s.URL}, s.Args...), func(word string) bool { return isProxyURL(word, listen) })
+}
+
+func isProxyURL(text, listen string) bool {
 	_, port, _ := net.SplitHostPort(listen)
-	return s.Name == ourEntry || program == "mcpproxy" || slices.ContainsFunc(append([]string{s.URL}, s.Args...), func(word string) bool {
-		address, err := url.Parse(word)
-		return err == nil && address.Port() == port && ourPaths.MatchString(address.Path) &&
-			(address.Host == listen || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
-	})
+	address, err := url.Parse(text)
+	return err == nil && address.Port() == port && ourPaths.MatchString(address.Path) &&
+		(address.Host == listen || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
 }

@@ -55,6 +55,9 @@ func (s Server) Masked() Server {
 	return s
 }
 
+// Redact masks the server's secrets in a text about it.
+func (s Server) Redact(text string) string { return newMasker(s.Secrets()).text(text) }
+
 var onlyReference = regexp.MustCompile(`^(?i:(bearer|basic|token) )?\$\{(env|keyring|input):[^{}:]+\}$`)
 
 func hide(value string) string {

@@ -1,0 +1,232 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/clients"
+	"mcpproxy/core/config"
+	"mcpproxy/core/secrets"
+	"mcpproxy/core/upstream/child"
+)
+
+func init() { register("", newDoctor) }
+
+type severity string
+
+const (
+	healthy severity = "ok"
+	notable severity = "warning"
+	broken  severity = "problem"
+)
+
+type finding struct {
+	Check   string   `json:"check"`
+	Status  severity `json:"status"`
+	Message string   `json:"message"`
+	// Fix is empty when the message says what to do.
+	Fix string `json:"fix,omitempty"`
+}
+
+// A checkup gathers findings. It starts no server and edits no config.
+type checkup struct {
+	OK       bool      `json:"ok"`
+	Findings []finding `json:"checks"`
+
+	cli *cli
+	// status is the running core's, or the zero value.
+	status api.Status
+}
+
+func newDoctor(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Check the set-up and say how to fix it", Args: cobra.NoArgs,
+		Long: "Check the config, the port, the servers' commands, the keychain, the audit journal and the\n" +
+			"connected clients. Exit with 1 if something is broken.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			d := &checkup{OK: true, cli: c}
+			d.run(cmd.Context())
+			if err := c.print(d, d.show); err != nil || d.OK {
+				return err
+			}
+			return errReported
+		},
+	}
+}
+
+func (d *checkup) add(check string, status severity, message, fix string) {
+	d.Findings = append(d.Findings, finding{check, status, message, fix})
+	d.OK = d.OK && status != broken
+}
+
+func (d *checkup) show(p *printer) {
+	for _, f := range d.Findings {
+		p.row(f.Status, f.Check, f.Message)
+		if f.Fix != "" {
+			p.row("", "", "Fix: "+f.Fix)
+		}
+	}
+}
+
+func (d *checkup) run(ctx context.Context) {
+	d.status, _ = d.cli.running().Status(ctx) // A stopped core is no fault.
+	if cfg := d.checkConfig(d.cli.activeConfig(ctx)); cfg != nil {
+		d.checkPort(cfg)
+		d.checkServers(ctx, cfg)
+	}
+	d.checkKeychain()
+	if _, err := os.Stat(d.cli.dir.State()); errors.Is(err, fs.ErrNotExist) {
+		d.add("journal", healthy, "there is none yet; the first start begins it", "")
+		return
+	}
+	core, err := d.cli.connect(ctx)
+	if err != nil {
+		d.add("journal", broken, "it could not be checked: "+err.Error(), "")
+		return
+	}
+	d.checkJournal(ctx, core)
+	d.checkClients(ctx, core)
+}
+
+func (d *checkup) checkConfig(path string) *config.Config {
+	cfg, _, err := config.Load(path, nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		d.add("config", healthy, path+" is not there yet; the first start writes it", "")
+		if cfg, err = config.Parse([]byte("{}"), nil); err == nil {
+			return cfg
+		}
+	}
+	if err != nil {
+		d.add("config", broken, err.Error(), "correct that and save the file")
+		return nil
+	}
+	d.add("config", healthy, fmt.Sprintf("%s has %s", path, countServers(len(cfg.Servers))), "")
+	for _, warning := range cfg.Warnings {
+		d.add("config", notable, warning, "")
+	}
+	if ignored := cfg.Ignored(); len(ignored) > 0 {
+		d.add("config", notable, "these keys have no effect: "+strings.Join(ignored, ", "), "check their spelling; those of the original MCPProxy can stay")
+	}
+	if info, err := os.Stat(path); err == nil && runtime.GOOS != "windows" && info.Mode()&0o066 != 0 {
+		d.add("config", notable, "other users may be able to open the file, which holds the API key", "chmod 600 "+path)
+	}
+	if !cfg.RequireMCPAuth {
+		d.add("config", notable, "any program that reaches the port can call your servers", `remove "require_mcp_auth" and run `+"`mcpproxy connect`")
+	}
+	for _, profile := range cfg.Profiles {
+		for _, name := range profile.Servers {
+			if _, found := cfg.Server(name); !found {
+				d.add("config", notable, fmt.Sprintf("the profile %q lists %q, which is not a server", profile.Name, name), "correct or remove the name")
+			}
+		}
+	}
+	return cfg
+}
+
+func (d *checkup) checkPort(cfg *config.Config) {
+	if d.status.Running {
+		d.add("port", healthy, "MCPProxy is running and listens on "+d.status.ListenAddress, "")
+		return
+	}
+	listener, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		d.add("port", broken, err.Error(), `stop the program that has the port, such as another MCPProxy, or change "listen" in the config`)
+		return
+	}
+	listener.Close()
+	d.add("port", healthy, cfg.Listen+" is free; MCPProxy is not running", "")
+}
+
+// checkServers takes the word of a running core, whose environment may differ from this one.
+func (d *checkup) checkServers(ctx context.Context, cfg *config.Config) {
+	list, _ := d.cli.running().Servers(ctx)
+	var launcher child.Launcher
+	for _, s := range cfg.Servers {
+		var connection api.ConnectionStatus
+		if i := slices.IndexFunc(list.Servers, func(live api.Server) bool { return live.Name == s.Name }); i >= 0 {
+			connection = list.Servers[i].Connection
+		}
+		switch check := "server " + s.Name; {
+		case !s.Enabled:
+		case s.Quarantined || connection.State == api.ServerQuarantined:
+			d.add(check, notable, "it waits for your approval", "mcpproxy upstream inspect "+s.Name)
+		case s.Problem != "":
+			d.add(check, broken, s.Problem, "")
+		case connection.State == api.ServerReady:
+			d.add(check, healthy, "connected", "")
+		case connection.State == api.ServerNeedsSignIn:
+			d.add(check, broken, "it needs you to sign in", "mcpproxy auth login "+s.Name)
+		case connection.LastError != "":
+			d.add(check, broken, connection.LastError, "`mcpproxy upstream logs "+s.Name+"` may say more")
+		default:
+			d.checkStartable(check, s, &launcher)
+		}
+	}
+}
+
+func (d *checkup) checkStartable(check string, s config.Server, launcher *child.Launcher) {
+	s, err := s.Expand(secrets.Open(d.cli.dir).Get)
+	verdict := "its address is complete; it was not contacted"
+	if err == nil && s.Transport() == config.Stdio {
+		verdict = "its command was found"
+		err = launcher.Check(child.Command{Name: s.Command, Env: s.Env, Dir: s.WorkingDir})
+	}
+	if err != nil {
+		d.add(check, broken, s.Redact(err.Error()), "")
+		return
+	}
+	d.add(check, healthy, verdict, "")
+}
+
+func (d *checkup) checkKeychain() {
+	store := secrets.Open(d.cli.dir)
+	if _, err := store.List(); err != nil {
+		d.add("keychain", broken, err.Error(), "")
+	} else if err := store.CheckKeychain(); err != nil {
+		d.add("keychain", notable, fmt.Sprintf("it is not in use (%v), so secrets go to %s", err, store.Path()),
+			"nothing, if a file that only you can read will do; else unlock or install one, such as GNOME Keyring")
+	} else {
+		d.add("keychain", healthy, "it can be used", "")
+	}
+}
+
+func (d *checkup) checkJournal(ctx context.Context, core *api.Client) {
+	for _, problem := range d.status.Problems {
+		if problem.Area != "config" {
+			d.add(problem.Area, broken, problem.Message, "")
+		}
+	}
+	switch report, err := core.VerifyAudit(ctx, api.AuditVerify{}); {
+	case err != nil:
+		d.add("journal", broken, "it could not be checked: "+err.Error(), "")
+	case report.OK:
+		d.add("journal", healthy, report.Verdict(), "")
+	default:
+		d.add("journal", broken, report.Verdict(), "keep a copy of the audit folders as they are, and run `mcpproxy audit verify` to see where")
+	}
+}
+
+func (d *checkup) checkClients(ctx context.Context, core *api.Client) {
+	for _, state := range clients.Detect() {
+		check, fix := "client "+string(state.ID), "mcpproxy connect "+string(state.ID)
+		if state.Problem != "" {
+			d.add(check, notable, state.Problem, "")
+		} else if state.Connected {
+			if err := clients.CheckConnection(ctx, core, state); err != nil {
+				d.add(check, notable, err.Error(), fix)
+			} else {
+				d.add(check, healthy, "connected", "")
+			}
+		}
+	}
+}
