@@ -3,6 +3,7 @@ package storage
 import (
 	"encoding/binary"
 	"encoding/json"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -45,6 +46,12 @@ const (
 
 // repeatWindow is how many distinct values back a repeated text is noticed.
 const repeatWindow = 24
+
+// The coders' buffers are the size of a block. Pools reuse them under load and give them up when idle.
+var (
+	blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
+	blockReaders = sync.Pool{New: func() any { return new(blockReader) }}
+)
 
 type storedBlock struct {
 	first uint64
@@ -272,4 +279,26 @@ func (b *blockReader) record(row int) activity.Record {
 		r.Arguments, r.Response = rawJSON(b.payloads.texts[2*row]), string(b.payloads.texts[2*row+1])
 	}
 	return r
+}
+
+// readBlock returns all the rows of a block, with their payloads.
+func (t *transaction) readBlock(first uint64) []activity.Record {
+	reader := blockReaders.Get().(*blockReader)
+	defer blockReaders.Put(reader)
+	reader.load(first, t.part, true)
+	rows := make([]activity.Record, reader.rows())
+	for i := range rows {
+		rows[i] = reader.record(i)
+	}
+	return rows
+}
+
+// encodeBlock packs rows that were read from one block.
+func encodeBlock(rows []activity.Record) storedBlock {
+	w := blockWriters.Get().(*blockWriter)
+	defer blockWriters.Put(w)
+	for i := range rows {
+		w.add(&rows[i])
+	}
+	return w.finish(rows[0].Seq)
 }

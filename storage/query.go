@@ -54,7 +54,9 @@ func (t *transaction) readRows(ix *index, seqs []uint64, withPayloads bool) []ac
 	}
 	slices.SortFunc(visits, func(i, j int) int { return cmp.Compare(seqs[i], seqs[j]) })
 	rows := make([]activity.Record, len(seqs))
-	var reader blockReader
+	reader := blockReaders.Get().(*blockReader)
+	defer blockReaders.Put(reader)
+	reader.first = 0
 	for _, i := range visits {
 		if b := ix.holder(seqs[i]); b != nil {
 			if reader.first != b.first {

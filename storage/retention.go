@@ -146,16 +146,17 @@ func (s *Store) excess(newRows int, newBytes int64) excess {
 
 // makeRoom trims before a write, so that the write reuses the freed pages and the file does not grow.
 // A failure here must not cost the new rows; maintenance meets it again and reports it.
-func (s *Store) makeRoom(rows int, blocks []storedBlock) {
+// It returns true if it cut into the last block, whose rows the new blocks may repeat.
+func (s *Store) makeRoom(rows int, blocks []storedBlock) (stale bool) {
 	var bytes int64
 	for i := range blocks {
 		bytes += blocks[i].size()
 	}
-	if over := s.excess(rows, bytes); rows > 0 && over.any() {
-		cuts := s.index.Load().cuts(over)
-		// The last block may be among those about to be written.
-		_ = s.cut(slices.DeleteFunc(cuts, func(c cut) bool { return c.block.first == blocks[0].first }))
+	ix, over := s.index.Load(), s.excess(rows, bytes)
+	if over.any() {
+		_ = s.cut(ix.cuts(over))
 	}
+	return s.index.Load().holder(ix.lastSeq) != ix.holder(ix.lastSeq)
 }
 
 func (s *Store) trimRows(now time.Time) (more bool, err error) {

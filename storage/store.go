@@ -149,10 +149,12 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 		defer s.writing.Unlock()
 		first := s.index.Load().lastSeq + 1
 		blocks, err := s.encode(rows)
+		if err == nil && s.makeRoom(len(rows), blocks) {
+			blocks, err = s.encode(rows)
+		}
 		if err != nil {
 			return err
 		}
-		s.makeRoom(len(rows), blocks)
 		for i := range rows {
 			rows[i].Seq = first + uint64(i)
 		}
@@ -173,7 +175,7 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 func (s *Store) encode(rows []activity.Record) (blocks []storedBlock, err error) {
 	ix := s.index.Load()
 	first := ix.lastSeq + 1
-	var w blockWriter
+	w := blockWriters.Get().(*blockWriter)
 	if open := ix.holder(ix.lastSeq); len(rows) > 0 && open != nil && !open.full && open.imported == rows[0].Imported {
 		first = open.first
 		err = s.file.view(func(t *transaction) error {
@@ -190,6 +192,7 @@ func (s *Store) encode(rows []activity.Record) (blocks []storedBlock, err error)
 			first += uint64(count)
 		}
 	}
+	blockWriters.Put(w)
 	return blocks, err
 }
 
@@ -209,26 +212,6 @@ func (s *Store) commit(change func(t *transaction, next *index) ([]storedBlock, 
 		s.publish(next)
 	}
 	return err
-}
-
-// readBlock returns all the rows of a block, with their payloads.
-func (t *transaction) readBlock(first uint64) []activity.Record {
-	var reader blockReader
-	reader.load(first, t.part, true)
-	rows := make([]activity.Record, reader.rows())
-	for i := range rows {
-		rows[i] = reader.record(i)
-	}
-	return rows
-}
-
-// encodeBlock packs rows that were read from one block.
-func encodeBlock(rows []activity.Record) storedBlock {
-	var w blockWriter
-	for i := range rows {
-		w.add(&rows[i])
-	}
-	return w.finish(rows[0].Seq)
 }
 
 // Problems returns what a person should know about the log, one sentence each.

@@ -235,9 +235,12 @@ func timelineStep(span time.Duration) time.Duration {
 
 // timeline counts the selected calls in steps that begin at round times of start's zone.
 func (s *selection) timeline(start, end time.Time) (steps []activity.Interval, stepSeconds int64) {
-	span := min(max(end.Sub(start), 0), 100*365*24*time.Hour)
-	step := timelineStep(span)
 	_, offset := start.Zone()
+	// Within these years every difference fits a Duration.
+	const latest = math.MaxInt64 / 2
+	end = time.Unix(0, min(max(nanosOr(end, 0), 0), latest))
+	span := max(end.Sub(time.Unix(0, max(nanosOr(start, 0), 0))), 0)
+	step := timelineStep(span)
 	zone := time.Duration(offset) * time.Second
 	origin := end.Add(-span).Add(zone).Truncate(min(step, 24*time.Hour)).Add(-zone).UTC()
 	steps = make([]activity.Interval, end.Sub(origin)/step+1)
