@@ -1,0 +1,101 @@
+package web
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/gui/view"
+)
+
+// maxChoices is how many of the busiest servers and clients their drop-downs offer.
+const maxChoices = 200
+
+// choice is an option, a checkbox or a link.
+type choice struct {
+	Label, Value string
+	Chosen       bool
+}
+
+type dropDown struct {
+	Name, Label string
+	Choices     []choice
+}
+
+// form is the filter bar.
+type form struct {
+	TypesLabel string
+	Types      []choice
+	DropDowns  []dropDown
+	Text       string
+	// Kept are the parameters that have no control, such as the order, and outlast a change of filter.
+	Kept url.Values
+}
+
+func (s *Site) form(here address, filter activity.Filter, now time.Time) form {
+	f := form{TypesLabel: view.TypesLabel(filter.Types), Text: filter.Text, Kept: url.Values(maps.Clone(here))}
+	for _, t := range activity.Types {
+		f.Types = append(f.Types, choice{view.TypeLabel(t), string(t), slices.Contains(filter.Types, t)})
+	}
+	// Without the report the drop-downs offer less, and the table shows the log's error.
+	usage, _ := s.log.Usage(activity.UsageQuery{Window: activity.AllTime, Top: maxChoices}, now)
+	var statuses, periods []choice
+	for _, status := range activity.Statuses {
+		statuses = append(statuses, choice{Label: view.Sentence(status), Value: string(status)})
+	}
+	for _, period := range view.Periods {
+		periods = append(periods, choice{Label: period.Label, Value: period.Span})
+	}
+	servers := names(usage.Servers, func(g activity.UsageGroup) string { return g.Server })
+	clients := names(usage.Clients, func(g activity.UsageGroup) string { return g.Client })
+	f.DropDowns = []dropDown{
+		{"server", "Server", offer("All servers", servers, filter.Server)},
+		{"status", "Status", offer("Any status", statuses, string(filter.Status))},
+		{"client", "Client", offer("All clients", clients, filter.Client)},
+		{"start_time", "Time range", offer("Any time", periods, f.Kept.Get("start_time"))},
+	}
+	for _, name := range []string{"type", "server", "status", "client", "agent", "start_time", "q", "offset", "as_of", "id"} {
+		f.Kept.Del(name)
+	}
+	return f
+}
+
+func names(groups []activity.UsageGroup, name func(activity.UsageGroup) string) (choices []choice) {
+	for _, group := range groups {
+		if value := name(group); value != "" {
+			choices = append(choices, named(value))
+		}
+	}
+	slices.SortFunc(choices, func(a, b choice) int { return strings.Compare(a.Label, b.Label) })
+	return choices
+}
+
+func named(value string) choice { return choice{Label: view.Shorten(view.OneLine(value), 40), Value: value} }
+
+// offer puts the choice of no filter first, and marks the current value, adding it if it came from a link.
+func offer(unfiltered string, choices []choice, current string) []choice {
+	choices = append([]choice{{Label: unfiltered}}, choices...)
+	i := slices.IndexFunc(choices, func(c choice) bool { return c.Value == current })
+	if i < 0 {
+		i, choices = len(choices), append(choices, named(current))
+	}
+	choices[i].Chosen = true
+	return choices
+}
+
+// views are the sidebar's ready-made filters.
+func views(current activity.Filter) (links []choice) {
+	add := func(label string, filter activity.Filter) {
+		target := link(filter.Values())
+		links = append(links, choice{label, target, target == link(current.Values())})
+	}
+	add("Tool calls", activity.Filter{Types: []activity.Type{activity.TypeToolCall}})
+	add("Errors", activity.Filter{Status: activity.StatusError})
+	add("Blocked", activity.Filter{Status: activity.StatusBlocked})
+	add("Changes", activity.Filter{Types: []activity.Type{activity.TypeQuarantineChange, activity.TypeServerChange, activity.TypeConfigChange}})
+	add("Starts and stops", activity.Filter{Types: []activity.Type{activity.TypeSystemStart, activity.TypeSystemStop}})
+	return links
+}
