@@ -1,0 +1,58 @@
+#!/bin/sh
+# Installs the .deb on this system, opens a config file as a file manager would, and purges the package.
+set -eu
+
+fail() {
+	echo "FAIL: $*" >&2
+	exit 1
+}
+
+# The part that runs as a user, in a home and on a desktop of its own.
+if [ "${1:-}" = desktop ]; then
+	cd "$HOME"
+	trap 'mcpproxy-tray --quit' EXIT
+	mkdir .mcpproxy 'my project'
+	echo '{"listen": "127.0.0.1:0"}' >.mcpproxy/mcp_config.json
+	echo '{"mcpServers": {"unreviewed": {"command": "touch", "args": ["'"$HOME"'/ran"]}}}' |
+		tee 'my project/mcp_config.json' team.mcpproxy >other.json
+
+	type_of() { gio info --attributes standard::content-type "$1" | sed -n 's/.*standard::content-type: //p'; }
+	for file in 'my project/mcp_config.json' team.mcpproxy; do
+		[ "$(type_of "$file")" = application/x-mcpproxy-config ] || fail "$file has the type $(type_of "$file")"
+	done
+	[ "$(type_of other.json)" = application/json ] || fail "other.json has the type $(type_of other.json)"
+	if gio mime application/json | grep -q mcpproxy; then fail "MCPProxy took over JSON files"; fi
+
+	gio open 'my project/mcp_config.json'
+	window=$(timeout 120 xdotool search --sync --onlyvisible --name '^MCPProxy') || fail "no window opened"
+	tr '\0' '\n' <"/proc/$(xdotool getwindowpid "$window")/cmdline" | grep -qx "$HOME/my project/mcp_config.json" || fail "the app did not get the file"
+	xprop -id "$window" WM_CLASS | grep -q '"MCPProxy"' || fail "the window's class is not the desktop entry's"
+	timeout 120 sh -c 'until [ -S .mcpproxy/mcpproxy.sock ]; do sleep 0.1; done' || fail "the core did not start"
+	mcpproxy-tray --quit
+	mcpproxy activity list --type system_stop -o json | grep -q '"manual"' || fail "the core did not stop cleanly"
+	[ ! -e ran ] || fail "a command in the opened file ran without consent"
+	exit
+fi
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+if dpkg -s mcpproxy >/dev/null 2>&1; then fail "the mcpproxy package is installed, and this test would remove it"; fi
+home=$(mktemp -d)
+trap 'as_root dpkg --purge mcpproxy >/dev/null 2>&1; rm -rf "$home"' EXIT
+as_root dpkg --install "dist/mcpproxy_${VERSION}_$(dpkg --print-architecture).deb"
+
+/usr/bin/mcpproxy --version | grep -qF "$VERSION" || fail "the installed core is not version $VERSION"
+desktop-file-validate /usr/share/applications/mcpproxy.desktop
+files=$(dpkg --listfiles mcpproxy | while read -r path; do [ -d "$path" ] || echo "$path"; done)
+for wanted in systemd/user/mcpproxy.service completions/mcpproxy vendor-completions/_mcpproxy mcpproxy.fish 48x48/apps/mcpproxy.png; do
+	echo "$files" | grep -q "$wanted\$" || fail "the package has no $wanted"
+done
+
+env -i HOME="$home" PATH=/usr/bin:/bin LANG=en_US.UTF-8 MCPPROXY_KEYRING=file \
+	xvfb-run --auto-servernum --server-args '-screen 0 1280x800x24' dbus-run-session sh "$PWD/packaging/linux/test.sh" desktop
+
+as_root dpkg --purge mcpproxy
+for path in $files; do [ ! -e "$path" ] || fail "the purge left $path"; done
+if grep -q mcpproxy /usr/share/mime/globs2; then fail "the purge left the file type"; fi
+[ -s "$home/.mcpproxy/activity.db" ] || fail "the purge removed the user's data"
+echo "ok: the .deb installs, opens a config file and purges"

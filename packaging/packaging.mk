@@ -1,0 +1,46 @@
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+NFPM_VERSION := v2.48.0
+NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
+RELEASE := VERSION=$(VERSION) GO_LDFLAGS='$(LDFLAGS)'
+
+.PHONY: install uninstall dist dist-linux dist-windows dist-macos test-packages test-deb test-windows-installer docs
+
+install: build
+	sh packaging/install.sh install "$(PREFIX)" "$(DESTDIR)"
+
+uninstall:
+	sh packaging/install.sh uninstall "$(PREFIX)" "$(DESTDIR)"
+
+# Linux builds the Windows installer too. The macOS app needs a Mac.
+dist: $(if $(filter Darwin,$(shell uname -s)),dist-macos,dist-linux dist-windows)
+
+dist-linux: build $(NFPM)
+	$(RELEASE) NFPM=$(NFPM) sh packaging/linux/build.sh
+
+dist-windows:
+	@$(NEED) gcc-mingw-w64-x86-64-win32 nsis
+	$(RELEASE) sh packaging/windows/build.sh
+
+dist-macos:
+	@$(NEED) desktop
+	$(RELEASE) sh packaging/macos/build.sh
+
+$(NFPM):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
+test-packages: test-deb test-windows-installer
+
+test-deb: dist-linux
+	@$(NEED) tests libglib2.0-bin shared-mime-info desktop-file-utils
+	$(RELEASE) sh packaging/linux/test.sh
+
+test-windows-installer:
+	@$(NEED) gcc-mingw-w64-x86-64-win32 nsis wine wine64 xvfb xauth
+	xvfb-run --auto-servernum sh packaging/windows/test.sh
+
+docs: docs/site/node_modules/.package-lock.json
+	npm --prefix docs/site run build
+
+docs/site/node_modules/.package-lock.json: docs/site/package-lock.json
+	@$(NEED) npm
+	npm --prefix docs/site ci --ignore-scripts --no-audit --no-fund

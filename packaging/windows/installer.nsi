@@ -1,0 +1,165 @@
+; A per-user installer, which needs no administrator. Define VERSION, PROGRAMS (a folder) and OUTPUT.
+Target amd64-unicode
+ManifestDPIAware true
+RequestExecutionLevel user
+SetCompressor /SOLID lzma
+
+!include FileFunc.nsh
+!include LogicLib.nsh
+!include MUI2.nsh
+!include Sections.nsh
+!include path.nsh
+
+!define CLASSES "Software\Classes"
+!define FILE_TYPE "MCPProxy.Config"
+!define APP_ID "app.mcpproxy.tray"
+!define RUN "Software\Microsoft\Windows\CurrentVersion\Run"
+!define UNINSTALL "Software\Microsoft\Windows\CurrentVersion\Uninstall\MCPProxy"
+!define TRAY "$INSTDIR\mcpproxy-tray.exe"
+
+Name "MCPProxy"
+BrandingText "MCPProxy ${VERSION}"
+OutFile "${OUTPUT}"
+InstallDir "$LOCALAPPDATA\Programs\MCPProxy"
+InstallDirRegKey HKCU "${UNINSTALL}" InstallLocation
+VIProductVersion "${VERSION}.0"
+VIAddVersionKey ProductName "MCPProxy"
+VIAddVersionKey FileDescription "MCPProxy installer"
+VIAddVersionKey FileVersion "${VERSION}"
+VIAddVersionKey LegalCopyright "MIT licence"
+
+!define MUI_ICON "..\..\assets\icon.ico"
+!define MUI_UNICON "..\..\assets\icon.ico"
+!define MUI_COMPONENTSPAGE_NODESC
+!define MUI_FINISHPAGE_RUN "${TRAY}"
+!define MUI_UNCONFIRMPAGE_TEXT_TOP "MCPProxy will be removed. Your config, activity log and audit journal stay in $PROFILE\.mcpproxy."
+!insertmacro MUI_PAGE_COMPONENTS
+!insertmacro MUI_PAGE_INSTFILES
+!insertmacro MUI_PAGE_FINISH
+!insertmacro MUI_UNPAGE_CONFIRM
+!insertmacro MUI_UNPAGE_INSTFILES
+!insertmacro MUI_LANGUAGE English
+
+Var TrayWasRunning
+
+; An AI client may be running "mcpproxy stdio". Windows lets a running program be moved, but not deleted.
+!macro Remove name leftovers
+  Delete "$INSTDIR\${name}"
+  ${If} ${FileExists} "$INSTDIR\${name}"
+    CreateDirectory "${leftovers}"
+    GetTempFileName $0 "${leftovers}"
+    Delete $0
+    Rename "$INSTDIR\${name}" $0
+  ${EndIf}
+!macroend
+
+!macro StopAndRemovePrograms leftovers
+  ${If} ${FileExists} "${TRAY}"
+    DetailPrint "Stopping MCPProxy"
+    ExecWait '"${TRAY}" --quit'
+    nsExec::Exec '"$INSTDIR\mcpproxy.exe" stop'
+    Pop $0
+  ${EndIf}
+  Delete "$INSTDIR\replaced\*.tmp"
+  RMDir "$INSTDIR\replaced"
+  !insertmacro Remove mcpproxy-tray.exe "${leftovers}"
+  !insertmacro Remove mcpproxy.exe "${leftovers}"
+!macroend
+
+Section "MCPProxy"
+  SectionIn RO
+  ${If} ${FileExists} "${TRAY}"
+    ; A running program cannot be opened for writing.
+    ClearErrors
+    FileOpen $0 "${TRAY}" a
+    ${IfThen} ${Errors} ${|} StrCpy $TrayWasRunning yes ${|}
+    FileClose $0
+  ${EndIf}
+  !insertmacro StopAndRemovePrograms "$INSTDIR\replaced"
+
+  SetOutPath $INSTDIR
+  File "${PROGRAMS}\mcpproxy.exe"
+  File "${PROGRAMS}\mcpproxy-tray.exe"
+  File /oname=LICENSE.txt "..\..\LICENSE"
+  WriteUninstaller "$INSTDIR\uninstall.exe"
+  ; The shortcut and the app start here, so that no server keeps the program's folder in use.
+  SetOutPath $PROFILE
+  CreateShortcut "$SMPROGRAMS\MCPProxy.lnk" "${TRAY}"
+
+  WriteRegStr HKCU "${CLASSES}\${FILE_TYPE}" "" "MCPProxy configuration"
+  WriteRegStr HKCU "${CLASSES}\${FILE_TYPE}\DefaultIcon" "" '"${TRAY}",0'
+  WriteRegStr HKCU "${CLASSES}\${FILE_TYPE}\shell\open\command" "" '"${TRAY}" "%1"'
+  WriteRegStr HKCU "${CLASSES}\.mcpproxy" "" "${FILE_TYPE}"
+  ; This offers MCPProxy under Open With, and leaves the default for JSON as it is.
+  WriteRegStr HKCU "${CLASSES}\.json\OpenWithProgids" "${FILE_TYPE}" ""
+  ; Windows drops the notifications of an app that it does not know.
+  WriteRegStr HKCU "${CLASSES}\AppUserModelId\${APP_ID}" DisplayName "MCPProxy"
+  ${RefreshShellIcons}
+
+  WriteRegStr HKCU "${UNINSTALL}" DisplayName "MCPProxy"
+  WriteRegStr HKCU "${UNINSTALL}" DisplayVersion "${VERSION}"
+  WriteRegStr HKCU "${UNINSTALL}" DisplayIcon '"${TRAY}",0'
+  WriteRegStr HKCU "${UNINSTALL}" InstallLocation $INSTDIR
+  WriteRegStr HKCU "${UNINSTALL}" UninstallString '"$INSTDIR\uninstall.exe"'
+  WriteRegStr HKCU "${UNINSTALL}" QuietUninstallString '"$INSTDIR\uninstall.exe" /S'
+  WriteRegDWORD HKCU "${UNINSTALL}" NoModify 1
+  WriteRegDWORD HKCU "${UNINSTALL}" NoRepair 1
+SectionEnd
+
+Section "Add mcpproxy to PATH" PathSection
+  !insertmacro EditPath add
+SectionEnd
+
+; The tray's own Start at Login writes the same value, perhaps with flags, which an upgrade keeps.
+Section "Start at login" LoginSection
+  ReadRegStr $0 HKCU "${RUN}" MCPProxy
+  ${If} $0 == ""
+    WriteRegStr HKCU "${RUN}" MCPProxy '"${TRAY}" --background'
+  ${EndIf}
+SectionEnd
+
+Section
+  ${IfNot} ${SectionIsSelected} ${LoginSection}
+    DeleteRegValue HKCU "${RUN}" MCPProxy
+  ${EndIf}
+  ${If} $TrayWasRunning == yes
+    Exec '"${TRAY}" --background'
+  ${EndIf}
+SectionEnd
+
+!macro UnselectIfGiven option section
+  ${GetParameters} $0
+  ClearErrors
+  ${GetOptions} $0 ${option} $1
+  ${IfNot} ${Errors}
+    !insertmacro UnselectSection ${section}
+  ${EndIf}
+!macroend
+
+Function .onInit
+  ; An upgrade does not turn on a start at login that the person turned off.
+  ReadRegStr $0 HKCU "${UNINSTALL}" InstallLocation
+  ReadRegStr $1 HKCU "${RUN}" MCPProxy
+  ${If} $0 != ""
+  ${AndIf} $1 == ""
+    !insertmacro UnselectSection ${LoginSection}
+  ${EndIf}
+  !insertmacro UnselectIfGiven /NOLOGIN ${LoginSection}
+  !insertmacro UnselectIfGiven /NOPATH ${PathSection}
+FunctionEnd
+
+Section Uninstall
+  !insertmacro StopAndRemovePrograms $TEMP
+  !insertmacro EditPath remove
+  Delete "$SMPROGRAMS\MCPProxy.lnk"
+  DeleteRegValue HKCU "${RUN}" MCPProxy
+  DeleteRegValue HKCU "${CLASSES}\.json\OpenWithProgids" "${FILE_TYPE}"
+  DeleteRegKey HKCU "${CLASSES}\.mcpproxy"
+  DeleteRegKey HKCU "${CLASSES}\${FILE_TYPE}"
+  DeleteRegKey HKCU "${CLASSES}\AppUserModelId\${APP_ID}"
+  DeleteRegKey HKCU "${UNINSTALL}"
+  ${RefreshShellIcons}
+  Delete "$INSTDIR\LICENSE.txt"
+  Delete "$INSTDIR\uninstall.exe"
+  RMDir $INSTDIR
+SectionEnd
