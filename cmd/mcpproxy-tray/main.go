@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/assets"
+	"mcpproxy/core/clients"
 	"mcpproxy/core/config"
 	"mcpproxy/core/version"
 	"mcpproxy/tray"
 	"mcpproxy/tray/instance"
-	"mcpproxy/tray/supervisor"
 )
 
 type flags struct {
@@ -70,7 +70,7 @@ func (f flags) options(files []string) (options tray.Options, err error) {
 	if options.ConfigPath, options.Dir, err = config.Locate(f.config, f.dataDir); err != nil {
 		return options, err
 	}
-	if options.Program, err = supervisor.Program(); err != nil {
+	if options.Program, err = clients.Program(); err != nil {
 		return options, err
 	}
 	options.Launch.Background = f.background

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -19,22 +18,6 @@ const (
 	// maxCrashLog is the size past which the next start empties that file.
 	maxCrashLog = 1 << 20
 )
-
-// Program returns the path of the mcpproxy command, which is installed beside the tray.
-func Program() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	if self, err = filepath.EvalSymlinks(self); err != nil {
-		return "", err
-	}
-	name := "mcpproxy"
-	if runtime.GOOS == "windows" {
-		name += ".exe"
-	}
-	return filepath.Join(filepath.Dir(self), name), nil
-}
 
 // child is one run of the core.
 type child struct {
