@@ -29,7 +29,7 @@ func (s *Site) detail(here address) *detail {
 		return nil
 	}
 	pane := &detail{Close: here.with("id", "")}
-	record, err := s.log.Get(id)
+	record, err := s.log().Get(id)
 	if err != nil {
 		pane.Title, pane.Notices = "This record cannot be shown", []view.Notice{{Tone: view.Warning, Text: err.Error()}}
 		return pane

@@ -41,7 +41,7 @@ func (s *Site) form(here address, filter activity.Filter, now time.Time) form {
 		f.Types = append(f.Types, choice{view.TypeLabel(t), string(t), slices.Contains(filter.Types, t)})
 	}
 	// Without the report the drop-downs offer less, and the table shows the log's error.
-	usage, _ := s.log.Usage(activity.UsageQuery{Window: activity.AllTime, Top: maxChoices}, now)
+	usage, _ := s.log().Usage(activity.UsageQuery{Window: activity.AllTime, Top: maxChoices}, now)
 	var statuses, periods []choice
 	for _, status := range activity.Statuses {
 		statuses = append(statuses, choice{Label: view.Sentence(status), Value: string(status)})
@@ -73,7 +73,9 @@ func names(groups []activity.UsageGroup, name func(activity.UsageGroup) string) 
 	return choices
 }
 
-func named(value string) choice { return choice{Label: view.Shorten(view.OneLine(value), 40), Value: value} }
+func named(value string) choice {
+	return choice{Label: view.Shorten(view.OneLine(value), 40), Value: value}
+}
 
 // offer puts the choice of no filter first, and marks the current value, adding it if it came from a link.
 func offer(unfiltered string, choices []choice, current string) []choice {

@@ -27,7 +27,9 @@ func (a address) with(pairs ...string) string {
 	return link(values)
 }
 
-func link(values url.Values) string { return (&url.URL{Path: Path, RawQuery: values.Encode()}).String() }
+func link(values url.Values) string {
+	return (&url.URL{Path: Path, RawQuery: values.Encode()}).String()
+}
 
 // page is the data of the "page" template. The script asks for one part of it with the X-Part header.
 type page struct {
@@ -81,7 +83,7 @@ type row struct {
 
 func (s *Site) results(here address, query activity.Query, now time.Time) (results, error) {
 	query.Limit, query.ExcludePayloads = pageSize, true
-	found, err := s.log.Query(query)
+	found, err := s.log().Query(query)
 	if err != nil {
 		return results{}, err
 	}

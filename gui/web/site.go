@@ -44,14 +44,14 @@ type Log interface {
 
 // Site serves Path and everything under it.
 type Site struct {
-	log      Log
+	log      func() Log
 	mux      *http.ServeMux
 	links    tickets
 	sessions tickets
 }
 
-// New returns a site with nobody signed in.
-func New(log Log) *Site {
+// New returns a site with nobody signed in. It calls log before each reading, which can bring the log up to date.
+func New(log func() Log) *Site {
 	s := &Site{log: log, mux: http.NewServeMux()}
 	static, _ := fs.Sub(files, "static")
 	s.mux.HandleFunc("GET "+Path+"/static/{name}", func(w http.ResponseWriter, r *http.Request) {
@@ -82,7 +82,7 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Site) serveChanges(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for s.hasSession(r) {
-		changed := s.log.Changed()
+		changed := s.log().Changed()
 		if _, err := io.WriteString(w, "retry: 2000\ndata: changed\n\n"); err != nil || http.NewResponseController(w).Flush() != nil {
 			return
 		}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/api"
+	"mcpproxy/gui/view"
+	"mcpproxy/gui/web"
+)
+
+func init() { register("", newOpen) }
+
+func newOpen(c *cli) *cobra.Command {
+	var printOnly bool
+	cmd := &cobra.Command{
+		Use:   "open",
+		Short: "Open the activity log in a web browser",
+		Long: "Open the activity log in a web browser, starting MCPProxy if it is not running.\n\n" +
+			"The link signs one browser in, to read the activity log and nothing else. On a machine with no\n" +
+			"desktop, forward the port with `ssh -L` and open the link on your own.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			link, err := c.running().NewWebLink(cmd.Context())
+			started := errors.Is(err, api.ErrNotRunning)
+			if started {
+				if err = c.launchCore(cmd.Context()); err == nil {
+					link, err = c.running().NewWebLink(cmd.Context())
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return c.print(link, func(p *printer) {
+				if started {
+					p.text("Started MCPProxy in the background; `mcpproxy stop` stops it.")
+				}
+				if !printOnly && openBrowser(link.URL) {
+					p.text("Opening your browser. If nothing appears, use this link:")
+				} else {
+					p.text("Open this link in a browser. It works once, within %s:", view.Duration(web.LinkLifetime))
+				}
+				p.text("%s", link.URL)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&printOnly, "print", false, "print the link without opening a browser")
+	return cmd
+}
