@@ -1,0 +1,142 @@
+package journal_test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/identity"
+	"mcpproxy/storage/journal"
+)
+
+// tester is a test or one case of a property.
+type tester interface {
+	Helper()
+	Fatal(...any)
+	Fatalf(string, ...any)
+}
+
+func check(t tester, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func optionsIn(root string) journal.Options {
+	return journal.Options{
+		Dir: filepath.Join(root, "audit"), ExportDir: filepath.Join(root, "audit-checkpoints"), KeyDir: filepath.Join(root, "keys"),
+		CheckpointRecords: 4, CheckpointInterval: time.Hour, SegmentBytes: 64 << 20,
+	}
+}
+
+func open(t testing.TB, o journal.Options) *journal.Journal {
+	t.Helper()
+	j, err := journal.Open(o)
+	check(t, err)
+	t.Cleanup(func() { _ = j.Close() })
+	return j
+}
+
+func intent() *journal.Record {
+	return &journal.Record{
+		Kind: journal.KindIntent, RequestID: "01JOURNAL", Principal: &identity.Principal{Subject: "ci-bot", Method: identity.MethodToken},
+		Action:    journal.Action{Tool: "read_file", Vendor: "files"},
+		Admission: journal.Admission{Decision: journal.Decision{Effect: journal.Allow}},
+	}
+}
+
+func add(t testing.TB, j *journal.Journal, records int) {
+	t.Helper()
+	for range records {
+		seq, err := j.Append(journal.Encode(intent()))
+		check(t, err)
+		j.SetReplayFrom(seq + 1)
+	}
+}
+
+// run is one life of a core: it opens the journal, adds records and stops cleanly.
+func run(t testing.TB, o journal.Options, records int) {
+	t.Helper()
+	j := open(t, o)
+	add(t, j, records)
+	check(t, j.Close())
+}
+
+// sealedJournal has ten records, with checkpoints at 5, 10 and 13.
+func sealedJournal(t testing.TB) journal.Options {
+	o := optionsIn(t.TempDir())
+	run(t, o, 10)
+	return o
+}
+
+func copyOf(t testing.TB, o journal.Options) journal.Options {
+	root := t.TempDir()
+	check(t, os.CopyFS(root, os.DirFS(filepath.Dir(o.Dir))))
+	return optionsIn(root)
+}
+
+func livePath(o journal.Options) string { return filepath.Join(o.Dir, journal.LiveFile) }
+
+func read(t tester, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	check(t, err)
+	return data
+}
+
+func write(t tester, path string, data []byte) {
+	t.Helper()
+	check(t, os.WriteFile(path, data, 0o600))
+}
+
+func editLines(t tester, o journal.Options, edit func([][]byte) [][]byte) {
+	t.Helper()
+	write(t, livePath(o), bytes.Join(edit(slices.Collect(bytes.Lines(read(t, livePath(o))))), nil))
+}
+
+func exports(t tester, o journal.Options) []string {
+	paths, err := filepath.Glob(filepath.Join(o.ExportDir, "*"))
+	check(t, err)
+	return paths
+}
+
+func verify(t tester, o journal.Options) *api.AuditReport {
+	t.Helper()
+	report, err := o.Verify(context.Background(), nil)
+	check(t, err)
+	return report
+}
+
+func mustVerify(t tester, o journal.Options) *api.AuditReport {
+	t.Helper()
+	report := verify(t, o)
+	if !report.OK {
+		t.Fatalf("problems: %+v", report.Problems)
+	}
+	return report
+}
+
+func mustFind(t tester, report *api.AuditReport, code string, seq uint64) {
+	t.Helper()
+	if report.OK || !slices.ContainsFunc(report.Problems, func(p journal.Problem) bool { return p.Code == code && p.Seq == seq }) {
+		t.Fatalf("want %s at %d, got %+v", code, seq, report.Problems)
+	}
+}
+
+func recordsOf(t tester, o journal.Options, kind journal.Kind) (records []*journal.Record) {
+	t.Helper()
+	reader, err := journal.NewReader(context.Background(), o.Dir)
+	check(t, err)
+	defer reader.Close()
+	for record, err := range reader.Records(0, func(_, found []byte) bool { return string(found) == string(kind) }) {
+		check(t, err)
+		records = append(records, record)
+	}
+	return records
+}

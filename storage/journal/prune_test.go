@@ -1,0 +1,138 @@
+package journal_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"mcpproxy/storage/journal"
+)
+
+// rotated writes three records an hour, and returns the time after each hour's first.
+// It needs a synctest bubble.
+func rotated(t *testing.T, segmentBytes int64, hours int) (*journal.Journal, []time.Time) {
+	o := optionsIn(t.TempDir())
+	o.SegmentBytes = segmentBytes
+	j := open(t, o)
+	var times []time.Time
+	for range hours {
+		add(t, j, 1)
+		time.Sleep(time.Minute)
+		times = append(times, time.Now())
+		add(t, j, 2)
+		time.Sleep(time.Hour)
+	}
+	synctest.Wait()
+	return j, times
+}
+
+func TestLinesStartAnywhere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j, _ := rotated(t, 3000, 8)
+		reader, err := journal.NewReader(t.Context(), j.Options().Dir)
+		check(t, err)
+		defer reader.Close()
+		last := j.State().LastSeq
+		for from := uint64(1); from <= last+1; from++ {
+			next := from
+			for line, err := range reader.Lines(from) {
+				if err != nil || line.Seq() != next {
+					t.Fatalf("from %d: got %d, want %d: %v", from, line.Seq(), next, err)
+				}
+				next++
+			}
+			if next != last+1 {
+				t.Fatalf("from %d: ended before %d", from, next)
+			}
+		}
+	})
+}
+
+func TestPruneKeepsNewerRecordsAndVerifies(t *testing.T) {
+	for _, segmentBytes := range []int64{2500, 1 << 20} {
+		synctest.Test(t, func(t *testing.T) {
+			j, times := rotated(t, segmentBytes, 8)
+			o := j.Options()
+			for _, hour := range []int{0, 1, 4, 4, 7} {
+				_, err := j.Prune(t.Context(), times[hour], false, journal.Record{})
+				check(t, err)
+				report := mustVerify(t, o)
+				// The hour's own first record shares a checkpoint with later ones, and stays.
+				if got, want := len(recordsOf(t, o, journal.KindIntent)), 3*(8-hour); got != want || len(exports(t, o)) != report.Checkpoints {
+					t.Fatalf("before hour %d: %d records, want %d; %+v", hour, got, want, report)
+				}
+				if hour > 0 && !strings.Contains(strings.Join(report.Notes, ""), "pruned") {
+					t.Fatalf("notes %q", report.Notes)
+				}
+			}
+			check(t, j.Close())
+			run(t, o, 1)
+			mustVerify(t, o)
+		})
+	}
+}
+
+func TestRemovingTheStartNeedsASignedMarker(t *testing.T) {
+	o := sealedJournal(t)
+	j := open(t, o)
+	_, err := j.Commit(&journal.Record{Kind: journal.KindPruned, Control: &journal.Control{ThroughSeq: 4}})
+	check(t, err)
+	forged := copyOf(t, o)
+	editLines(t, forged, func(lines [][]byte) [][]byte { return lines[4:] })
+	mustFind(t, verify(t, forged), journal.ProblemMissing, 1)
+	run(t, forged, 1)
+	mustFind(t, verify(t, forged), journal.ProblemMissing, 1)
+}
+
+func TestPruneDoesNotHideDamage(t *testing.T) {
+	o := sealedJournal(t)
+	editLines(t, o, func(lines [][]byte) [][]byte { return append(lines[:1], lines[2:]...) })
+	j := open(t, o)
+	add(t, j, 1)
+	future := time.Now().Add(time.Hour)
+	if _, err := j.Prune(t.Context(), future, false, journal.Record{}); !errors.Is(err, journal.ErrPruneDamaged) {
+		t.Fatal(err)
+	}
+	_, err := j.Prune(t.Context(), future, true, journal.Record{})
+	check(t, err)
+	if notes := strings.Join(mustVerify(t, o).Notes, ""); !strings.Contains(notes, "record 2: missing") || len(j.State().Problems) > 0 {
+		t.Fatalf("notes %q, problems %q", notes, j.State().Problems)
+	}
+}
+
+func TestPruneKeepsUnfinishedWork(t *testing.T) {
+	j := open(t, optionsIn(t.TempDir()))
+	add(t, j, 10)
+	j.SetReplayFrom(7)
+	pruned, err := j.Prune(t.Context(), time.Now().Add(time.Hour), false, journal.Record{})
+	if err != nil || pruned.LastSeq != 4 {
+		t.Fatalf("%+v, %v", pruned, err)
+	}
+}
+
+func TestABundleVerifiesByItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j, _ := rotated(t, 2500, 5)
+		add(t, j, 1)
+		var packed bytes.Buffer
+		check(t, j.WriteBundle(t.Context(), &packed))
+		files, err := zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len()))
+		check(t, err)
+		root := t.TempDir()
+		check(t, os.CopyFS(root, files))
+		o := optionsIn(root)
+		o.KeyDir = root
+		if report := mustVerify(t, o); report.LastSeq != j.State().LastSeq || report.Unsealed != 0 {
+			t.Fatalf("%+v", report)
+		}
+		if entries, _ := filepath.Glob(filepath.Join(root, "*")); len(entries) != 4 {
+			t.Fatalf("the bundle holds %q", entries)
+		}
+	})
+}
