@@ -45,13 +45,17 @@ type Message struct {
 	Params json.RawMessage
 	Result json.RawMessage
 	Error  *Error
+	// Bare is set by Parse when there is no "jsonrpc" member, as in a JSON log line with an "error" or a "method".
+	Bare bool
 }
 
 // Parse splits one message. The fields share memory with data.
 func Parse(data []byte) (Message, error) {
-	var m Message
+	m := Message{Bare: true}
 	err := EachMember(data, func(name string, value json.RawMessage) error {
 		switch name {
+		case "jsonrpc":
+			m.Bare = false
 		case "id":
 			m.ID = value
 		case "method":

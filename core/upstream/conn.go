@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -194,7 +195,10 @@ func (c *conn) deliver(ctx context.Context, m mcp.Message) {
 // receive takes one line or event from the server, with the error, if any, that reading it gave.
 // Owner is the exchange on whose own response stream it came, or nil.
 func (c *conn) receive(data []byte, err error, owner *exchange) {
-	messages, _ := mcp.Split(data)
+	messages, isBatch := mcp.Split(data)
+	if isBatch && !bytes.Contains(data, []byte(`"jsonrpc"`)) {
+		messages = []json.RawMessage{data}
+	}
 	for _, data := range messages {
 		m, parseErr := mcp.Parse(data)
 		switch {
@@ -202,6 +206,8 @@ func (c *conn) receive(data []byte, err error, owner *exchange) {
 			c.reject(data, err, owner)
 		case parseErr != nil:
 			c.reject(data, parseErr, owner)
+		case m.Bare && (m.Method != "" || c.waiting(ourID(m.ID)) == nil):
+			c.server.log.write("stdout", data)
 		case m.Method == "":
 			c.resolve(m, owner)
 		case m.ID == nil || string(m.ID) == "null":
@@ -238,13 +244,11 @@ func (c *conn) reject(data []byte, reason error, owner *exchange) {
 		data = data[:len(data)-len(m)]
 	} else if id, isResponse := mcp.Salvage(data); isResponse {
 		if !errors.Is(reason, mcp.ErrTooLarge) {
-			reason = errors.New("it is not valid JSON, or nests more than 10,000 levels deep")
+			reason = errors.New("it is not valid JSON-RPC, or nests more than 10,000 levels deep")
 		}
 		if x := c.waiting(ourID(id)); x != nil {
 			x.fail(fmt.Errorf("its response was refused: %w", reason))
 		}
-		c.server.log.printf("a response was refused: %v", reason)
-		return
 	}
 	c.server.log.write("stdout", data)
 }

@@ -157,7 +157,7 @@ func (r *remote) refusal(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 	err := &statusError{code: response.StatusCode, text: strings.TrimSpace(fmt.Sprintf("it answered HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode)))}
 	detail := string(body)
-	if m, parseErr := mcp.Parse(body); parseErr == nil && m.Error != nil {
+	if m, parseErr := mcp.Parse(body); parseErr == nil && !m.Bare && m.Error != nil {
 		err.answer, detail = m.Error, m.Error.Message
 	} else if mediaType(response) == "text/html" {
 		detail = ""
