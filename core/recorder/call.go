@@ -139,8 +139,9 @@ func (r *Recorder) prepare(c *Call) {
 	c.row.Sensitive = s.found
 }
 
+// digestArguments salts with the request id, so that making a call is no way to test a guess at another.
 func (r *Recorder) digestArguments(c *Call, intent *journal.Record) (err error) {
-	intent.ArgumentsDigest, err = r.Digest(c.row.Arguments)
+	intent.ArgumentsDigest, err = r.Digest([]byte(c.RequestID), c.row.Arguments)
 	return err
 }
 

@@ -120,6 +120,11 @@ func (r *Recorder) append(e *event) (seq uint64, err error) {
 		r.queuedBytes += len(row.Arguments) + len(row.Response) + len(row.Metadata) + len(row.ErrorMessage)
 		r.flushAfter(batchDelay)
 	}
+	if r.queue == nil && len(e.rows) > 0 {
+		if spare, ok := r.spares.Get().(*[]activity.Record); ok {
+			r.queue = *spare
+		}
+	}
 	r.queue = append(r.queue, e.rows...)
 	return seq, nil
 }
@@ -190,7 +195,7 @@ func (r *Recorder) storeQueue() error {
 		return nil
 	}
 	batch, bytes := r.queue, r.queuedBytes
-	r.queue, r.spare, r.queuedBytes, r.committing = r.spare, nil, 0, true
+	r.queue, r.queuedBytes, r.committing = nil, 0, true
 	r.mu.Unlock()
 	// The journal reaches the disk first, so that no power cut leaves a row without its record.
 	journalErr := r.journal.Sync(r.journal.State().LastSeq)
@@ -209,12 +214,8 @@ func (r *Recorder) storeQueue() error {
 		r.queue, r.queuedBytes = append(batch, r.queue...), r.queuedBytes+bytes
 		return fmt.Errorf("store the activity log: %w", err)
 	}
-	if len(r.queue) > 0 {
-		clear(batch)
-		r.spare = batch[:0]
-	} else {
-		r.queue = nil
-	}
+	clear(batch)
+	r.spares.Put(new(batch[:0]))
 	r.markReplay()
 	return nil
 }

@@ -57,11 +57,13 @@ type Recorder struct {
 	// reset, when not zero, is the last record whose rows went with an activity log that is no more.
 	reset uint64
 
-	queue, spare []activity.Record
-	queuedBytes  int
-	committing   bool
-	committed    sync.Cond
-	timer        *time.Timer
+	// spares holds emptied queues, which an idle core gives up.
+	spares      sync.Pool
+	queue       []activity.Record
+	queuedBytes int
+	committing  bool
+	committed   sync.Cond
+	timer       *time.Timer
 
 	journalErr, storeErr error
 }
