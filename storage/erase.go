@@ -57,7 +57,6 @@ func (s *Store) wipeFreePages() error {
 		return err
 	}
 	return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
-		pageSize := int64(s.file.db.Info().PageSize)
 		found, zeros := make([]byte, pageSize), make([]byte, pageSize)
 		for id := int64(0); (id+1)*pageSize <= info.Size(); id++ {
 			t.touched()

@@ -29,8 +29,12 @@ var (
 	errDamaged = errors.New("the database is damaged")
 )
 
-// growthStep is how far ahead the file grows. bbolt's own 16 MB would dwarf a small size limit.
-const growthStep = 512 << 10
+const (
+	// pageSize is fixed so that a block wastes as little on a machine with large pages.
+	pageSize = 4096
+	// growthStep is how far ahead the file grows. bbolt's own 16 MB would dwarf a small size limit.
+	growthStep = 256 << 10
+)
 
 // counters are the store's own facts, written with every transaction.
 type counters struct {
@@ -63,8 +67,7 @@ type file struct {
 // openFile opens any bbolt database. What is not the system's fault or a lock is errDamaged.
 func openFile(path string, readOnly bool) (*file, error) {
 	f := &file{}
-	// A fixed page size keeps the overhead per block the same on every machine.
-	options := &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly, PageSize: 4096}
+	options := &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly, PageSize: pageSize}
 	options.OpenFile = func(name string, flag int, mode os.FileMode) (handle *os.File, err error) {
 		f.handle, err = os.OpenFile(name, flag, mode)
 		return f.handle, err
@@ -178,7 +181,7 @@ func (f *file) update(work func(*transaction) error) error {
 func (f *file) size() (extent, used int64) {
 	_ = f.db.View(func(tx *bbolt.Tx) error { extent = tx.Size(); return nil })
 	stats := f.db.Stats()
-	return extent, extent - int64((stats.FreePageN+stats.PendingPageN)*f.db.Info().PageSize)
+	return extent, extent - int64(stats.FreePageN+stats.PendingPageN)*pageSize
 }
 
 // touched counts a read, so that a long scan keeps only a few megabytes of the file resident.

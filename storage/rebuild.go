@@ -103,6 +103,9 @@ func (s *Store) switchFile(ix *index, keepOld bool) error {
 	if err == nil {
 		s.kindsAtLoad = len(ix.kinds)
 		s.publish(ix)
+		if dir, err := os.Open(filepath.Dir(s.path)); err == nil {
+			_, _ = dir.Sync(), dir.Close() // Windows cannot sync a folder.
+		}
 	}
 	reopened, openErr := openLogFile(s.path, false)
 	if openErr == nil {

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"mcpproxy/core/activity"
 )
 
 // Retention limits the log. A zero limit is no limit.
@@ -147,12 +149,16 @@ func (s *Store) excess(newRows int, newBytes int64) excess {
 // makeRoom trims before a write, so that the write reuses the freed pages and the file does not grow.
 // A failure here must not cost the new rows; maintenance meets it again and reports it.
 // It returns true if it cut into the last block, whose rows the new blocks may repeat.
-func (s *Store) makeRoom(rows int, blocks []storedBlock) (stale bool) {
+func (s *Store) makeRoom(rows []activity.Record, blocks []storedBlock) (stale bool) {
+	// Imported rows may be older than those that would make way for them, so maintenance decides afterwards.
+	if slices.ContainsFunc(rows, func(r activity.Record) bool { return r.Imported }) {
+		return false
+	}
 	var bytes int64
 	for i := range blocks {
 		bytes += blocks[i].size()
 	}
-	ix, over := s.index.Load(), s.excess(rows, bytes)
+	ix, over := s.index.Load(), s.excess(len(rows), bytes)
 	if over.any() {
 		_ = s.cut(ix.cuts(over))
 	}

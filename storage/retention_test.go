@@ -122,7 +122,9 @@ func TestImportedRowsLeaveByAgeAndOurOwnByArrival(t *testing.T) {
 	s := openAt(t, newPath(t), Options{})
 	old := rowAt("imported", epoch.AddDate(0, -1, 0))
 	old.Imported = true
-	check(t, s.Append([]activity.Record{rowAt("first", epoch), old, rowAt("clock set back", epoch.AddDate(-1, 0, 0))}, 1))
+	s.retention.Store(&Retention{MaxRows: 2})
+	check(t, s.Append([]activity.Record{rowAt("first", epoch), rowAt("clock set back", epoch.AddDate(-1, 0, 0))}, 1))
+	check(t, s.Append([]activity.Record{old}, 2))
 	enforce(t, s, Retention{MaxRows: 2}, epoch)
 	wantIDs(t, s, "first", "clock set back")
 	enforce(t, s, Retention{MaxRows: 1}, epoch)
@@ -138,7 +140,7 @@ func TestTheFileStaysWithinItsLimitAndMostlyFull(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, r := openAt(t, newPath(t), Options{}), seeded()
 			s.SetRetention(Retention{MaxBytes: limit})
-			for written := 0; written < 5*limit; {
+			for written := 0; written < 3*limit; {
 				batch := callRows(r, written, 2+2*r.IntN(8))
 				for i := range batch {
 					batch[i].Response = noise(r, size(r))

@@ -149,7 +149,7 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 		defer s.writing.Unlock()
 		first := s.index.Load().lastSeq + 1
 		blocks, err := s.encode(rows)
-		if err == nil && s.makeRoom(len(rows), blocks) {
+		if err == nil && s.makeRoom(rows, blocks) {
 			blocks, err = s.encode(rows)
 		}
 		if err != nil {

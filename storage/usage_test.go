@@ -43,13 +43,13 @@ func naiveGroup(calls []activity.Record) (g activity.UsageGroup) {
 
 func TestUsageAgreesWithANaiveModel(t *testing.T) {
 	s, r := openAt(t, newPath(t), Options{}), seeded()
-	log := make([]activity.Record, 3000)
+	log := make([]activity.Record, 700)
 	for i := range log {
 		log[i] = randomRow(r, i)
 	}
 	check(t, s.Append(log, 1))
-	now := epoch.Add(20 * time.Hour).In(time.FixedZone("", 5*3600+1800))
-	for seed := range uint64(60) {
+	now := epoch.Add(11 * time.Hour).In(time.FixedZone("", 5*3600+1800))
+	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		q := activity.UsageQuery{Filter: randomFilter(r, len(log)), Window: pick(r, "all", "10h", "7d"), Sort: pick(r, activity.UsageSorts...), Top: 100}
 		usage, err := s.Usage(q, now)

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -57,6 +58,7 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	news := s.Hub.Subscribe(ignored...)
 	defer news.Close()
+	defer context.AfterFunc(r.Context(), func() { _ = stream.response.SetWriteDeadline(time.Now().Add(farewellLimit)) })()
 	setPrivate(w, "text/event-stream")
 	// A failure from here on can only end the stream, and the reader will connect again.
 	_ = stream.run(news, identity.FromContext(r.Context()).Lifetime().Done())
