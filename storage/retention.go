@@ -211,7 +211,7 @@ func (ix *index) oldestFirst() []*block {
 	slices.SortStableFunc(imported, func(a, b *block) int { return cmp.Compare(a.oldest, b.oldest) })
 	merged := make([]*block, 0, len(ix.blocks))
 	for _, own := range slices.DeleteFunc(slices.Clone(ix.blocks), isImported) {
-		for len(imported) > 0 && imported[0].oldest < own.oldest {
+		for len(imported) > 0 && imported[0].oldest < own.newest {
 			merged, imported = append(merged, imported[0]), imported[1:]
 		}
 		merged = append(merged, own)
