@@ -121,9 +121,7 @@ func (r *Recorder) append(e *event) (seq uint64, err error) {
 		r.flushAfter(batchDelay)
 	}
 	if r.queue == nil && len(e.rows) > 0 {
-		if spare, ok := r.spares.Get().(*[]activity.Record); ok {
-			r.queue = *spare
-		}
+		r.queue = make([]activity.Record, 0, r.lastBatch+r.lastBatch/4)
 	}
 	r.queue = append(r.queue, e.rows...)
 	return seq, nil
@@ -195,7 +193,7 @@ func (r *Recorder) storeQueue() error {
 		return nil
 	}
 	batch, bytes := r.queue, r.queuedBytes
-	r.queue, r.queuedBytes, r.committing = nil, 0, true
+	r.queue, r.queuedBytes, r.lastBatch, r.committing = nil, 0, len(batch), true
 	r.mu.Unlock()
 	// The journal reaches the disk first, so that no power cut leaves a row without its record.
 	journalErr := r.journal.Sync(r.journal.State().LastSeq)
@@ -214,8 +212,6 @@ func (r *Recorder) storeQueue() error {
 		r.queue, r.queuedBytes = append(batch, r.queue...), r.queuedBytes+bytes
 		return fmt.Errorf("store the activity log: %w", err)
 	}
-	clear(batch)
-	r.spares.Put(new(batch[:0]))
 	r.markReplay()
 	return nil
 }

@@ -57,8 +57,8 @@ type Recorder struct {
 	// reset, when not zero, is the last record whose rows went with an activity log that is no more.
 	reset uint64
 
-	// spares holds emptied queues, which an idle core gives up.
-	spares      sync.Pool
+	// lastBatch sizes the next queue, which an idle core does not hold.
+	lastBatch   int
 	queue       []activity.Record
 	queuedBytes int
 	committing  bool
