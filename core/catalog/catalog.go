@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/config"
 	"mcpproxy/core/search"
 	"mcpproxy/storage/state"
@@ -26,6 +27,8 @@ type Server struct {
 	Listed []*Tool
 	// Index has a document for each of Tools.
 	Index *search.Segment
+	// Writes, MayDestroy and OpenWorld say whether that is so of any enabled tool.
+	Writes, MayDestroy, OpenWorld bool
 
 	definitions []json.RawMessage
 	direct      func() map[string]*Tool
@@ -39,8 +42,21 @@ func (s *Server) Tool(name string) *Tool {
 	return nil
 }
 
+func (s *Server) add(tool *Tool) {
+	s.Listed = append(s.Listed, tool)
+	if tool.Enabled {
+		s.Writes = s.Writes || tool.Risk != activity.OperationRead
+		s.MayDestroy = s.MayDestroy || tool.MayDestroy
+		s.OpenWorld = s.OpenWorld || tool.OpenWorld
+	}
+}
+
 // Lists reports whether Tools was built from these definitions.
 func (s *Server) Lists(definitions []json.RawMessage) bool {
+	// Every call asks, and nearly always about the very same slice.
+	if len(definitions) > 0 && len(definitions) == len(s.definitions) && &definitions[0] == &s.definitions[0] {
+		return true
+	}
 	return slices.EqualFunc(s.definitions, definitions, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
 }
 
@@ -147,11 +163,9 @@ func (c *Catalog) definitions(entry config.Server) []json.RawMessage {
 // describe builds a server's entry, keeping the previous one's index while the tools are the same.
 func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *Server {
 	s := &Server{Config: entry, definitions: c.definitions(entry)}
-	seen := make(map[string]bool, len(s.definitions))
 	for _, definition := range s.definitions {
-		if tool := newTool(entry, definition); tool != nil && !seen[tool.Name] {
-			seen[tool.Name] = true
-			s.Listed = append(s.Listed, tool)
+		if tool := newTool(entry, definition); tool != nil {
+			s.add(tool)
 		}
 	}
 	s.Tools = slices.SortedFunc(slices.Values(s.Listed), func(a, b *Tool) int { return cmp.Compare(a.Name, b.Name) })

@@ -1,0 +1,184 @@
+package admin
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/upstream"
+)
+
+// Servers lists the configured servers, with their secrets masked.
+func (a *Admin) Servers() api.ServerList {
+	list := api.ServerList{Servers: []api.Server{}}
+	for _, s := range a.Catalog.Snapshot().Servers {
+		server := a.describe(s)
+		list.Servers = append(list.Servers, server)
+		list.Stats.Total++
+		list.Stats.Tools += server.ToolCount
+		if server.Connection.State == api.ServerReady {
+			list.Stats.Connected++
+		}
+		if server.Quarantined || server.ToolsToReview > 0 {
+			list.Stats.ToReview++
+		}
+	}
+	return list
+}
+
+// Server returns one of Servers.
+func (a *Admin) Server(name string) (api.Server, error) {
+	s, err := a.find(name)
+	if err != nil {
+		return api.Server{}, err
+	}
+	return a.describe(s), nil
+}
+
+func (a *Admin) find(name string) (*catalog.Server, error) {
+	if s := a.Catalog.Snapshot().Server(name); s != nil {
+		return s, nil
+	}
+	return nil, api.Errorf(http.StatusNotFound, "%v %q; `mcpproxy upstream list` shows the names", config.ErrNoServer, name)
+}
+
+func (a *Admin) describe(s *catalog.Server) api.Server {
+	server := api.Server{
+		ServerSettings: settingsOf(s.Config.Masked()), Enabled: s.Config.Enabled, Quarantined: s.Config.Quarantined,
+		Connection: a.Connection(s), ToolCount: len(s.Tools),
+	}
+	for _, tool := range s.Tools {
+		if tool.Enabled && tool.Status != api.ToolApproved {
+			server.ToolsToReview++
+		}
+	}
+	return server
+}
+
+func settingsOf(s config.Server) api.ServerSettings {
+	return api.ServerSettings{
+		Name: s.Name, Protocol: string(s.Transport()), Command: s.Command, Args: s.Args,
+		Env: s.Env, WorkingDir: s.WorkingDir, URL: s.URL, Headers: s.Headers,
+	}
+}
+
+// Connection says what a server is doing.
+func (a *Admin) Connection(s *catalog.Server) api.ConnectionStatus {
+	switch {
+	case s.Config.Quarantined:
+		return api.ConnectionStatus{State: api.ServerQuarantined}
+	case !s.Config.Enabled:
+		return api.ConnectionStatus{State: api.ServerDisabled}
+	case s.Config.Problem != "":
+		return api.ConnectionStatus{State: api.ServerFailed, LastError: s.Config.Problem}
+	}
+	running := a.Pool.Get(s.Config.Name)
+	if running == nil {
+		return api.ConnectionStatus{State: api.ServerStopped}
+	}
+	now := running.Status()
+	status := api.ConnectionStatus{State: api.ServerState(now.State), LastError: now.LastError, RetryCount: now.RetryCount, PID: now.PID}
+	// A server is ready only once its tools can be found.
+	if status.State == api.ServerReady && !s.Lists(running.Tools()) {
+		status.State = api.ServerConnecting
+	}
+	return status
+}
+
+// AddServer adds a config entry that a person wrote.
+func (a *Admin) AddServer(actor identity.Actor, entry json.RawMessage) (api.Server, error) {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	if err := a.edit(actor, func(text []byte) ([]byte, error) { return config.AddServer(text, entry) }); err != nil {
+		return api.Server{}, err
+	}
+	return a.Server(mcp.GetString(entry, "name"))
+}
+
+// PatchServer applies a merge patch to a server's entry.
+func (a *Admin) PatchServer(actor identity.Actor, name string, patch json.RawMessage) (api.Server, error) {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	if err := a.patch(actor, name, patch); err != nil {
+		return api.Server{}, err
+	}
+	return a.Server(cmp.Or(mcp.GetString(patch, "name"), name))
+}
+
+func (a *Admin) patch(actor identity.Actor, name string, patch json.RawMessage) error {
+	return a.edit(actor, func(text []byte) ([]byte, error) { return config.PatchServer(text, name, patch) })
+}
+
+// PatchSettings applies a merge patch to the settings.
+func (a *Admin) PatchSettings(actor identity.Actor, patch json.RawMessage) error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	return a.edit(actor, func(text []byte) ([]byte, error) { return config.PatchSettings(text, patch) })
+}
+
+// RemoveServer stops a server and deletes its entry.
+func (a *Admin) RemoveServer(actor identity.Actor, name string) error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	return a.edit(actor, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
+}
+
+var actionPatches = map[api.ServerAction]json.RawMessage{
+	api.EnableServer:     json.RawMessage(`{"enabled":true}`),
+	api.DisableServer:    json.RawMessage(`{"enabled":false}`),
+	api.QuarantineServer: json.RawMessage(`{"quarantined":true}`),
+}
+
+// Act enables, disables, restarts or quarantines a server.
+func (a *Admin) Act(actor identity.Actor, name string, action api.ServerAction) error {
+	if action == api.RestartServer {
+		return a.restart(actor, name)
+	}
+	_, err := a.PatchServer(actor, name, actionPatches[action])
+	return err
+}
+
+func (a *Admin) restart(actor identity.Actor, name string) error {
+	s, err := a.find(name)
+	switch {
+	case err != nil:
+		return err
+	case !a.Running:
+		return api.Errorf(http.StatusServiceUnavailable, "%v", api.ErrNotRunning)
+	case a.Pool.Get(name) == nil:
+		return api.Errorf(http.StatusConflict, "%s", WhyNotReady(name, a.Connection(s)))
+	}
+	if err := a.Recorder.Event(actor, activity.TypeServerChange, name, activity.ServerChange{Action: "restarted"}, nil); err != nil {
+		return err
+	}
+	a.Pool.Restart(name)
+	return nil
+}
+
+// WhyNotReady says why a server cannot take a call, and what would change that.
+func WhyNotReady(name string, status api.ConnectionStatus) string {
+	switch status.State {
+	case api.ServerQuarantined:
+		return fmt.Sprintf("The server %q is quarantined until a person approves it, in the MCPProxy window or with `mcpproxy upstream approve`.", name)
+	case api.ServerDisabled:
+		return fmt.Sprintf("The server %q is disabled. A person can enable it in the MCPProxy window or with `mcpproxy upstream enable`.", name)
+	case api.ServerNeedsSignIn:
+		return fmt.Sprintf("The server %q needs a person to sign in, in the MCPProxy window or with `mcpproxy auth login`.", name)
+	}
+	return fmt.Sprintf("The server %q is not connected: %s", name, cmp.Or(status.LastError, "it is still starting; try again shortly"))
+}
+
+// Log returns the last lines of a server's log.
+func (a *Admin) Log(name string, lines int) ([]string, error) {
+	if _, err := a.find(name); err != nil {
+		return nil, err
+	}
+	return upstream.TailLog(a.LogDir, name, lines)
+}
