@@ -1,0 +1,140 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/mcp"
+)
+
+const (
+	cacheLifetime = 2 * time.Hour
+	// cacheSize bounds all entries but the newest, which always stays.
+	cacheSize       = 32 << 20
+	defaultPageSize = 50
+	maxPageSize     = 1000
+)
+
+// resultCache holds the whole text of results that were cut. It is in memory only, because nothing in it is masked.
+type resultCache struct {
+	mu sync.Mutex
+	// entries is oldest first.
+	entries []*cachedText
+	size    int
+}
+
+type cachedText struct {
+	key, owner string
+	size       int
+	expiry     *time.Timer
+	pages      func() paged
+}
+
+func (c *resultCache) put(owner *identity.Principal, text string, limit int) string {
+	entry := &cachedText{key: rand.Text(), owner: owner.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.entries) > 0 && c.size+entry.size > cacheSize {
+		c.remove(c.entries[0])
+	}
+	c.entries, c.size = append(c.entries, entry), c.size+entry.size
+	entry.expiry = time.AfterFunc(cacheLifetime, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.remove(entry)
+	})
+	return entry.key
+}
+
+func (c *resultCache) remove(entry *cachedText) {
+	if i := slices.Index(c.entries, entry); i >= 0 {
+		entry.expiry.Stop()
+		c.entries, c.size = slices.Delete(c.entries, i, i+1), c.size-entry.size
+	}
+}
+
+func (c *resultCache) get(owner *identity.Principal, key string) *cachedText {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, entry := range c.entries {
+		if entry.key == key && entry.owner == owner.Key() {
+			return entry
+		}
+	}
+	return nil
+}
+
+// shorten cuts a result's text blocks to tool_response_limit bytes in all, and says how to read the whole.
+// Every other block and member stays as it is.
+func (p *Proxy) shorten(caller *Caller, result json.RawMessage) json.RawMessage {
+	limit := p.Catalog.Snapshot().Config.ToolResponseLimit
+	if limit == 0 || caller.WholeResults || len(result) <= limit {
+		return result
+	}
+	var texts []string
+	var blocks []json.RawMessage
+	room := limit
+	for _, block := range gjson.GetBytes(result, "content").ForEach {
+		if block.Get("type").Str != "text" {
+			blocks = append(blocks, json.RawMessage(block.Raw))
+			continue
+		}
+		text := block.Get("text").Str
+		switch {
+		case len(text) <= room:
+			blocks = append(blocks, json.RawMessage(block.Raw))
+		case room > 0:
+			blocks = append(blocks, mcp.Edit([]byte(block.Raw), mcp.Member{Name: "text", Value: mcp.AppendString(nil, prefix(text, room))}))
+		}
+		texts, room = append(texts, text), room-len(text)
+	}
+	if room >= 0 {
+		return result
+	}
+	whole := strings.Join(texts, "\n")
+	key := p.cache.put(caller.Principal, whole, limit)
+	notice := fmt.Sprintf(`[The text was cut at %d of its %d bytes. To read it all, call read_cache with key=%q, offset=0.]`, limit, len(whole), key)
+	blocks = append(blocks, mcp.Marshal(map[string]string{"type": "text", "text": notice}))
+	return mcp.Edit(result, mcp.Member{Name: "content", Value: mcp.Marshal(blocks)})
+}
+
+// prefix returns up to size bytes of text, ending at a character boundary.
+func prefix(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	for size > 0 && !utf8.RuneStart(text[size]) {
+		size--
+	}
+	return text[:size]
+}
+
+func (p *Proxy) readCache(_ context.Context, c *builtInCall) answer {
+	given, err := decodeArguments[struct {
+		Key    string `json:"key"`
+		Offset int    `json:"offset"`
+		Limit  int    `json:"limit"`
+	}](c.Arguments)
+	if err != nil || given.Offset < 0 || given.Limit < 0 || given.Limit > maxPageSize {
+		return invalid("read_cache needs a key, an offset of 0 or more, and a limit from 1 to %d.", maxPageSize)
+	}
+	entry := p.cache.get(c.Principal, given.Key)
+	if entry == nil {
+		return failure(activity.StatusError, "cache_miss", "Nothing is kept under that key: results are kept for two hours, and newer ones push them out. Make the call again.")
+	}
+	page := entry.pages().page(given.Offset, cmp.Or(given.Limit, defaultPageSize))
+	page.Meta.Key, page.Meta.TotalSize = entry.key, entry.size
+	return success(page)
+}

@@ -1,0 +1,63 @@
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+)
+
+// ListTools answers tools/list, in one page.
+func (p *Proxy) ListTools(ctx context.Context, caller *Caller) (json.RawMessage, error) {
+	snapshot := p.Catalog.Snapshot()
+	tools := []json.RawMessage{}
+	switch {
+	case caller.Scope.Server != "":
+		tools = p.appendServerTools(tools, caller, p.awaitServer(ctx, caller.Scope.Server), func(t *catalog.Tool) json.RawMessage { return t.Definition })
+	case caller.Scope.mode(snapshot.Config) == config.RoutingDirect:
+		tools = p.appendServerTools(tools, caller, p.awaitStartup(ctx), directDefinition)
+	default:
+		for _, tool := range builtIns() {
+			if p.offersBuiltIn(caller, snapshot.Config, tool) {
+				tools = append(tools, tool.definition)
+			}
+		}
+	}
+	return mcp.Marshal(map[string][]json.RawMessage{"tools": tools}), nil
+}
+
+func (p *Proxy) appendServerTools(list []json.RawMessage, caller *Caller, snapshot *catalog.Snapshot, define func(*catalog.Tool) json.RawMessage) []json.RawMessage {
+	for _, server := range p.servers(caller, snapshot) {
+		for _, tool := range server.Listed {
+			if p.offers(caller, server, tool) {
+				list = append(list, define(tool))
+			}
+		}
+	}
+	return list
+}
+
+func directDefinition(tool *catalog.Tool) json.RawMessage {
+	changes := []mcp.Member{
+		{Name: "name", Value: mcp.Marshal(catalog.DirectName(tool.Server, tool.Name))},
+		{Name: "description", Value: mcp.Marshal("[" + tool.Server + "] " + mcp.GetString(tool.Description))},
+	}
+	// Strict clients refuse the whole list, every server's tools, over one schema that is not an object's.
+	if mcp.GetString(tool.InputSchema, "type") != "object" {
+		changes = append(changes, mcp.Member{Name: "inputSchema", Value: mcp.Edit(tool.InputSchema, mcp.Member{Name: "type", Value: json.RawMessage(`"object"`)})})
+	}
+	return mcp.Edit(tool.Definition, changes...)
+}
+
+// Instructions is what a client is told about an endpoint of ours when it connects.
+func (p *Proxy) Instructions(scope Scope) string {
+	switch scope.mode(p.Catalog.Snapshot().Config) {
+	case config.RoutingDirect:
+		return "These are the tools of the user's MCP servers, named server__tool. Every call is recorded."
+	case config.RoutingCode:
+		return "Find the tools of the user's MCP servers with retrieve_tools, then call them from a script with code_execution. Every call is recorded."
+	}
+	return "Find the tools of the user's MCP servers with retrieve_tools, then call each with the tool that its call_with names. Every call is recorded, so say why in intent_reason."
+}

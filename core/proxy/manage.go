@@ -1,0 +1,187 @@
+package proxy
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/admin"
+	"mcpproxy/core/api"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/mcp"
+)
+
+const (
+	defaultLogLines = 50
+	maxLogLines     = 500
+)
+
+// serverArguments has no way to say quarantined, trust_mode or tool_risks: those are for a person.
+type serverArguments struct {
+	Operation   string          `json:"operation"`
+	Name        string          `json:"name"`
+	Lines       int             `json:"lines"`
+	Command     json.RawMessage `json:"command"`
+	URL         json.RawMessage `json:"url"`
+	Protocol    json.RawMessage `json:"protocol"`
+	InitTimeout json.RawMessage `json:"init_timeout"`
+	Enabled     json.RawMessage `json:"enabled"`
+	Args        json.RawMessage `json:"args_json"`
+	Env         json.RawMessage `json:"env_json"`
+	Headers     json.RawMessage `json:"headers_json"`
+	OAuth       json.RawMessage `json:"oauth_json"`
+	Isolation   json.RawMessage `json:"isolation_json"`
+}
+
+// entry returns the arguments as a config entry, or as a merge patch for one.
+func (a serverArguments) entry() (json.RawMessage, error) {
+	if embeddedJSON(a.Isolation) != nil {
+		return nil, errors.New("MCPProxy cannot isolate a server, so isolation_json is refused")
+	}
+	var members []mcp.Member
+	if a.Operation == "add" {
+		members = append(members, mcp.Member{Name: "name", Value: mcp.Marshal(a.Name)})
+	}
+	for _, m := range []mcp.Member{{Name: "protocol", Value: a.Protocol}, {Name: "command", Value: a.Command}, {Name: "url", Value: a.URL},
+		{Name: "init_timeout", Value: a.InitTimeout}, {Name: "enabled", Value: a.Enabled}} {
+		if string(m.Value) != `""` {
+			members = append(members, m)
+		}
+	}
+	for _, m := range []mcp.Member{{Name: "args", Value: a.Args}, {Name: "env", Value: a.Env}, {Name: "headers", Value: a.Headers}, {Name: "oauth", Value: a.OAuth}} {
+		if m.Value = embeddedJSON(m.Value); m.Value != nil && !json.Valid(m.Value) {
+			return nil, fmt.Errorf("%s_json is not valid JSON", m.Name)
+		}
+		members = append(members, m)
+	}
+	return mcp.Edit(nil, members...), nil
+}
+
+func (p *Proxy) manageServers(_ context.Context, c *builtInCall) answer {
+	given, err := decodeArguments[serverArguments](c.Arguments)
+	cfg := p.Catalog.Snapshot().Config
+	switch {
+	case err != nil:
+		return invalid("upstream_servers: %v.", err)
+	case given.Operation == "list":
+		return p.listServers(c.caller, func(*catalog.Server) bool { return true })
+	case given.Operation == "add" && !cfg.AllowServerAdd, given.Operation == "remove" && !cfg.AllowServerRemove:
+		return failure(activity.StatusBlocked, codeNotPermitted, "allow_server_%s is off, so only a person can do that.", given.Operation)
+	case given.Operation == "add":
+		c.Server = given.Name
+		return p.changeServer(c, given)
+	}
+	server, refusal := p.managedServer(c, given.Name)
+	switch {
+	case server == nil:
+		return refusal
+	case given.Operation == "tail_log":
+		return p.tailLog(server, given.Lines)
+	}
+	return p.changeServer(c, given)
+}
+
+// managedServer finds the server that a management tool is about. Without one, the answer says why.
+func (p *Proxy) managedServer(c *builtInCall, name string) (*catalog.Server, answer) {
+	snapshot := p.Catalog.Snapshot()
+	server := snapshot.Server(name)
+	if server == nil || !p.seesServer(c.caller, snapshot, server) {
+		return nil, invalid("%s needs an operation from its schema, and the name of a server; there is none named %q.", c.Tool, name)
+	}
+	c.Server = name
+	return server, answer{}
+}
+
+func (p *Proxy) listServers(caller *Caller, wanted func(*catalog.Server) bool) answer {
+	var list struct {
+		Servers []api.Server `json:"servers"`
+		Total   int          `json:"total"`
+	}
+	for _, s := range p.servers(caller, p.Catalog.Snapshot()) {
+		if server, err := p.Admin.Server(s.Config.Name); err == nil && wanted(s) {
+			list.Servers = append(list.Servers, server)
+		}
+	}
+	list.Total = len(list.Servers)
+	return success(list)
+}
+
+func (p *Proxy) tailLog(server *catalog.Server, lines int) answer {
+	if lines < 1 {
+		lines = defaultLogLines
+	}
+	log, err := p.Admin.Log(server.Config.Name, min(lines, maxLogLines))
+	if err != nil {
+		return managementFailure(err)
+	}
+	return success(struct {
+		Server string   `json:"server_name"`
+		Lines  []string `json:"log_lines"`
+	}{server.Config.Name, log})
+}
+
+func managementFailure(err error) answer {
+	return failure(activity.StatusError, "management_failed", "%v", err)
+}
+
+func (p *Proxy) changeServer(c *builtInCall, given serverArguments) answer {
+	entry, err := given.entry()
+	if err != nil {
+		return invalid("upstream_servers: %v.", err)
+	}
+	var change func() error
+	switch given.Operation {
+	case "add":
+		change = func() error { return p.Admin.ProposeServer(c.Actor, entry) }
+	case "enable", "disable":
+		entry = mcp.Marshal(map[string]bool{"enabled": given.Operation == "enable"})
+		fallthrough
+	case "update", "patch":
+		change = func() error { return p.Admin.ProposePatch(c.Actor, given.Name, entry) }
+	case "remove":
+		change = func() error { return p.Admin.RemoveServer(c.Actor, given.Name) }
+	case "restart", "refresh":
+		change = func() error { return p.Admin.Act(c.Actor, given.Name, api.RestartServer) }
+	default:
+		return invalid("upstream_servers has no operation %q. It has list, add, remove, update, patch, enable, disable, restart, refresh and tail_log.", given.Operation)
+	}
+	return p.administer(c, given.Operation, change)
+}
+
+// administer makes an agent's change to c.Server, and tells it how the server stands afterwards.
+func (p *Proxy) administer(c *builtInCall, operation string, change func() error) answer {
+	if err := change(); err != nil {
+		return managementFailure(err)
+	}
+	server, err := p.Admin.Server(c.Server)
+	if err != nil {
+		return success(struct {
+			Name    string `json:"name"`
+			Removed bool   `json:"removed"`
+		}{c.Server, true})
+	}
+	standing := serverStanding{
+		Name: server.Name, Protocol: server.Protocol, Enabled: server.Enabled, Added: operation == "add", Status: "configured",
+		ConnectionStatus: server.Connection.State, ConnectionMessage: server.Connection.LastError,
+		Quarantined: server.Quarantined, SecurityStatus: "ACTIVE", Message: "Done.",
+	}
+	if server.Quarantined {
+		standing.SecurityStatus, standing.Message = "QUARANTINED_FOR_REVIEW", admin.WhyNotReady(server.Name, server.Connection)
+	}
+	return success(standing)
+}
+
+type serverStanding struct {
+	Name              string          `json:"name"`
+	Protocol          string          `json:"protocol"`
+	Enabled           bool            `json:"enabled"`
+	Added             bool            `json:"added,omitzero"`
+	Status            string          `json:"status"`
+	ConnectionStatus  api.ServerState `json:"connection_status"`
+	ConnectionMessage string          `json:"connection_message"`
+	Quarantined       bool            `json:"quarantined"`
+	SecurityStatus    string          `json:"security_status"`
+	Message           string          `json:"message"`
+}

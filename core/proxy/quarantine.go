@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"sync"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/mcp"
+)
+
+func (p *Proxy) manageQuarantine(_ context.Context, c *builtInCall) answer {
+	given, err := decodeArguments[struct {
+		Operation string `json:"operation"`
+		Name      string `json:"name"`
+		Tool      string `json:"tool_name"`
+	}](c.Arguments)
+	switch {
+	case err != nil:
+		return invalid("quarantine_security: %v.", err)
+	case given.Operation == "list_quarantined":
+		return p.listServers(c.caller, func(s *catalog.Server) bool { return s.Config.Quarantined })
+	case strings.HasPrefix(given.Operation, "approve"), given.Operation == "enable_tool":
+		return failure(activity.StatusBlocked, codeNotPermitted, "Only a person can approve or unblock, in the MCPProxy window or with `mcpproxy upstream approve`.")
+	}
+	server, refusal := p.managedServer(c, given.Name)
+	if server == nil {
+		return refusal
+	}
+	var tools []string
+	switch given.Operation {
+	case "inspect_quarantined":
+		return p.listServers(c.caller, func(s *catalog.Server) bool { return s.Config.Name == given.Name })
+	case "inspect_tools":
+		return success(inspect(server, given.Tool))
+	case "quarantine_server":
+		return p.administer(c, given.Operation, func() error { return p.Admin.Act(c.Actor, given.Name, api.QuarantineServer) })
+	case "block_tool", "disable_tool":
+		if server.Tool(given.Tool) == nil {
+			return invalid("%q has no tool named %q; inspect_tools lists them.", given.Name, given.Tool)
+		}
+		tools = []string{given.Tool}
+	case "block_all_tools":
+		for _, tool := range server.Tools {
+			tools = append(tools, tool.Name)
+		}
+	default:
+		return invalid("quarantine_security has no operation %q; its schema lists those that it has.", given.Operation)
+	}
+	return p.administer(c, given.Operation, func() error { return p.Admin.DisableTools(c.Actor, given.Name, tools) })
+}
+
+type inspection struct {
+	Server   string          `json:"server_name"`
+	Tools    []inspectedTool `json:"tools"`
+	Total    int             `json:"total"`
+	Approved int             `json:"approved_count"`
+	Pending  int             `json:"pending_count"`
+	Changed  int             `json:"changed_count"`
+	Disabled int             `json:"disabled_count"`
+}
+
+type inspectedTool struct {
+	Name        string         `json:"tool_name"`
+	Status      api.ToolStatus `json:"status"`
+	Hash        string         `json:"hash"`
+	Description string         `json:"description"`
+	Enabled     bool           `json:"enabled"`
+}
+
+func inspect(server *catalog.Server, only string) inspection {
+	report := inspection{Server: server.Config.Name}
+	counts := map[api.ToolStatus]*int{api.ToolApproved: &report.Approved, api.ToolPending: &report.Pending, api.ToolChanged: &report.Changed}
+	for _, tool := range server.Tools {
+		if only != "" && tool.Name != only {
+			continue
+		}
+		description := "(withheld until a person approves it)"
+		if tool.Status == api.ToolApproved {
+			description = mcp.GetString(tool.Description)
+		}
+		report.Tools = append(report.Tools, inspectedTool{shownName(tool), tool.Status, tool.Hash(), description, tool.Enabled})
+		*counts[tool.Status]++
+		if !tool.Enabled {
+			report.Disabled++
+		}
+	}
+	report.Total = len(report.Tools)
+	return report
+}
+
+var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w./-]{1,64}$`) })
+
+// shownName keeps an unreviewed tool from addressing the model through its name.
+func shownName(tool *catalog.Tool) string {
+	if tool.Status == api.ToolPending && !plainName().MatchString(tool.Name) {
+		return "(name withheld)"
+	}
+	return tool.Name
+}

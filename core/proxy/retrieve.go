@@ -1,0 +1,227 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/admin"
+	"mcpproxy/core/api"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/search"
+)
+
+const (
+	maxToolsFound     = 100
+	maxToolsDescribed = 5
+)
+
+type retrieveArguments struct {
+	Query              string  `json:"query"`
+	Limit              float64 `json:"limit"`
+	Detail             string  `json:"detail"`
+	ReadOnlyOnly       bool    `json:"read_only_only"`
+	ExcludeDestructive bool    `json:"exclude_destructive"`
+	ExcludeOpenWorld   bool    `json:"exclude_open_world"`
+	IncludeDisabled    bool    `json:"include_disabled"`
+}
+
+func (a retrieveArguments) admits(tool *catalog.Tool) bool {
+	return !(a.ReadOnlyOnly && tool.Risk != activity.OperationRead || a.ExcludeDestructive && tool.MayDestroy || a.ExcludeOpenWorld && tool.OpenWorld)
+}
+
+type retrieved[Entry any] struct {
+	Tools             []Entry       `json:"tools"`
+	Query             string        `json:"query"`
+	Total             int           `json:"total"`
+	UsageInstructions string        `json:"usage_instructions"`
+	SessionRisk       sessionRisk   `json:"session_risk"`
+	Notice            string        `json:"notice,omitempty"`
+	Disabled          []blockedTool `json:"disabled,omitempty"`
+}
+
+type fullEntry struct {
+	Name         string          `json:"name"`
+	Server       string          `json:"server"`
+	Description  json.RawMessage `json:"description"`
+	InputSchema  json.RawMessage `json:"inputSchema"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	Score        float64         `json:"score,omitzero"`
+	CallWith     string          `json:"call_with"`
+	Annotations  json.RawMessage `json:"annotations,omitzero"`
+}
+
+func newFullEntry(tool *catalog.Tool, score float64) fullEntry {
+	entry := fullEntry{
+		Name: tool.ID(), Server: tool.Server, Description: tool.Description, InputSchema: tool.InputSchema,
+		Score: score, CallWith: tool.Risk.Variant(), Annotations: tool.Annotations,
+	}
+	if entry.Description == nil {
+		entry.Description = json.RawMessage(`""`)
+	}
+	return entry
+}
+
+// blockedTool names a tool that cannot be called. Nothing else of it is shown.
+type blockedTool struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+}
+
+// sessionRisk sums up the tools within a caller's reach.
+type sessionRisk struct {
+	Level          string `json:"level"`
+	HasWrite       bool   `json:"has_write_tools"`
+	HasDestructive bool   `json:"has_destructive_tools"`
+	HasOpenWorld   bool   `json:"has_open_world_tools"`
+}
+
+func riskOf(servers []*catalog.Server) (risk sessionRisk) {
+	for _, s := range servers {
+		risk.HasWrite = risk.HasWrite || s.Writes
+		risk.HasDestructive = risk.HasDestructive || s.MayDestroy
+		risk.HasOpenWorld = risk.HasOpenWorld || s.OpenWorld
+	}
+	switch {
+	case risk.HasDestructive && risk.HasOpenWorld:
+		risk.Level = "high"
+	case risk.HasWrite:
+		risk.Level = "medium"
+	default:
+		risk.Level = "low"
+	}
+	return risk
+}
+
+type found struct {
+	tool  *catalog.Tool
+	score float64
+}
+
+func find(servers []*catalog.Server, query string, limit int, accept func(*catalog.Server, *catalog.Tool) bool) []found {
+	segments := make([]*search.Segment, len(servers))
+	for i, server := range servers {
+		segments[i] = server.Index
+	}
+	hits := search.Search(segments, query, limit, func(s, tool int) bool { return accept(servers[s], servers[s].Tools[tool]) })
+	tools := make([]found, len(hits))
+	for i, hit := range hits {
+		tools[i] = found{servers[hit.Segment].Tools[hit.Document], math.Ceil(float64(hit.Score)*1000) / 1000}
+	}
+	return tools
+}
+
+func (p *Proxy) retrieveTools(ctx context.Context, c *builtInCall) answer {
+	given, err := decodeArguments[retrieveArguments](c.Arguments)
+	snapshot := p.Catalog.Snapshot()
+	detail := cmp.Or(given.Detail, snapshot.Config.ToolResponseMode)
+	switch {
+	case err != nil:
+		return invalid("retrieve_tools: %v.", err)
+	case strings.TrimSpace(given.Query) == "":
+		return invalid("retrieve_tools needs a query that says what you want to do.")
+	case detail != "full" && detail != "compact":
+		return invalid("retrieve_tools: detail must be full or compact.")
+	}
+	limit := int(min(given.Limit, maxToolsFound))
+	if limit < 1 {
+		limit = min(cmp.Or(snapshot.Config.ToolsLimit, maxToolsFound), maxToolsFound)
+	}
+	accept := func(server *catalog.Server, tool *catalog.Tool) bool {
+		return given.admits(tool) && p.offers(c.caller, server, tool)
+	}
+	servers := p.servers(c.caller, snapshot)
+	tools := find(servers, given.Query, limit, accept)
+	if len(tools) == 0 {
+		servers = p.servers(c.caller, p.awaitStartup(ctx))
+		tools = find(servers, given.Query, limit, accept)
+	}
+
+	summary := retrieved[api.None]{
+		Query: given.Query, Total: len(tools), SessionRisk: riskOf(servers), Notice: p.notice(servers, len(tools) == 0),
+		UsageInstructions: "Call a tool with the tool that its call_with names, giving name, args and intent_reason.",
+	}
+	if c.caller.Scope.mode(snapshot.Config) == config.RoutingCode {
+		summary.UsageInstructions = "Call a tool from code_execution with call_tool(server, tool, args)."
+	}
+	if given.IncludeDisabled {
+		for _, f := range find(servers, given.Query, limit, func(_ *catalog.Server, tool *catalog.Tool) bool { return !tool.Usable() }) {
+			summary.Disabled = append(summary.Disabled, blockedTool{f.tool.Server + ":" + shownName(f.tool), toolState(f.tool)})
+		}
+	}
+	if detail == "compact" {
+		return success(withEntries(summary, tools, newCompactEntry))
+	}
+	return success(withEntries(summary, tools, newFullEntry))
+}
+
+func withEntries[Entry any](r retrieved[api.None], tools []found, entry func(*catalog.Tool, float64) Entry) retrieved[Entry] {
+	entries := make([]Entry, len(tools))
+	for i, f := range tools {
+		entries[i] = entry(f.tool, f.score)
+	}
+	return retrieved[Entry]{entries, r.Query, r.Total, r.UsageInstructions, r.SessionRisk, r.Notice, r.Disabled}
+}
+
+func toolState(tool *catalog.Tool) string {
+	if !tool.Enabled {
+		return "disabled"
+	}
+	return string(tool.Status)
+}
+
+// notice says which servers' tools may be missing from a search.
+func (p *Proxy) notice(servers []*catalog.Server, nothingFound bool) string {
+	if len(servers) == 0 {
+		return "There are no servers here yet. The user can add one with `mcpproxy upstream add`."
+	}
+	var notes []string
+	for _, server := range servers {
+		if len(server.Tools) > 0 {
+			continue
+		}
+		connection := p.Admin.Connection(server)
+		if connection.State == api.ServerConnecting || nothingFound && !slices.Contains([]api.ServerState{api.ServerReady, api.ServerDisabled}, connection.State) {
+			notes = append(notes, admin.WhyNotReady(server.Config.Name, connection))
+		}
+	}
+	return strings.Join(notes, "\n")
+}
+
+func (p *Proxy) describeTool(ctx context.Context, c *builtInCall) answer {
+	given, err := decodeArguments[struct {
+		IDs []string `json:"tool_ids"`
+	}](c.Arguments)
+	if err != nil || len(given.IDs) == 0 || len(given.IDs) > maxToolsDescribed {
+		return invalid("describe_tool needs tool_ids: an array of 1 to %d names in the form server:tool.", maxToolsDescribed)
+	}
+	type fault struct {
+		ID          string `json:"id"`
+		Error       string `json:"error"`
+		Remediation string `json:"remediation"`
+	}
+	var described struct {
+		Definitions []fullEntry `json:"definitions"`
+		Errors      []fault     `json:"errors"`
+	}
+	for _, id := range given.IDs {
+		serverName, toolName, _ := catalog.SplitID(id)
+		switch server, tool, refusal := p.resolve(ctx, c.caller, serverName, toolName); {
+		case tool == nil:
+			described.Errors = append(described.Errors, fault{id, refusal.code, refusal.message})
+		case !p.offers(c.caller, server, tool):
+			described.Errors = append(described.Errors, fault{id, codeNotPermitted, "You may not call this tool. retrieve_tools finds those that you may."})
+		default:
+			entry := newFullEntry(tool, 0)
+			entry.OutputSchema = mcp.Get(tool.Definition, "outputSchema")
+			described.Definitions = append(described.Definitions, entry)
+		}
+	}
+	return success(described)
+}
