@@ -2,12 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"mcpproxy/core"
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/config"
 	"mcpproxy/core/datadir"
 )
 
@@ -32,15 +36,43 @@ func (c *cli) prepare(*cobra.Command) (err error) {
 	case c.format != formatTable && c.format != formatJSON && c.format != formatYAML:
 		return fmt.Errorf("unknown output format %q; use table, json or yaml", c.format)
 	}
-	c.dir, c.configPath = datadir.Dir(c.dataDirFlag), c.configFlag
-	return nil
+	c.configPath, c.dir, err = config.Locate(c.configFlag, c.dataDirFlag)
+	return err
 }
 
 // running returns a client for commands that need a running core.
-func (c *cli) running() *api.Client { return api.NewClient(c.dir, activity.SourceCLI) }
+func (c *cli) running() *api.Client { return withToken(api.NewClient(c.dir, activity.SourceCLI)) }
+
+func withToken(client *api.Client) *api.Client { return client.WithToken(os.Getenv(api.TokenVariable)) }
 
 // connect returns a client of the running core or, when there is none, of its files.
-func (c *cli) connect(context.Context) (*api.Client, error) { return c.running(), nil }
+func (c *cli) connect(ctx context.Context) (*api.Client, error) {
+	files, err := core.OpenStopped(ctx, c.dir, c.configPath)
+	if errors.Is(err, core.ErrRunning) {
+		return c.running(), c.checkSameConfig(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.closeFiles = files.Close
+	return withToken(api.NewClientWith(files.Dial, activity.SourceCLI)), nil
+}
+
+// checkSameConfig keeps a command from changing another file than the one that it was given.
+func (c *cli) checkSameConfig(ctx context.Context) error {
+	if c.configFlag == "" {
+		return nil
+	}
+	status, err := api.NewClient(c.dir, activity.SourceCLI).Status(ctx)
+	if err != nil {
+		return err
+	}
+	given, _ := os.Stat(c.configPath)
+	if served, _ := os.Stat(status.ConfigPath); status.ConfigPath != c.configPath && !os.SameFile(given, served) {
+		return fmt.Errorf("the core that runs on %s uses %s; leave --config out, or give this config its own --data-dir", c.dir, status.ConfigPath)
+	}
+	return nil
+}
 
 // withCore adapts a command that works whether or not the core is running.
 func (c *cli) withCore(run func(ctx context.Context, client *api.Client, args []string) error) func(*cobra.Command, []string) error {

@@ -11,7 +11,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	"mcpproxy/core"
+	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/config"
 )
 
 func main() {
@@ -23,7 +26,7 @@ func main() {
 		received := <-signals
 		// A second signal ends the program at once.
 		signal.Stop(signals)
-		cancel(signalError{received})
+		cancel(core.Stop{Reason: activity.StopSignal, Signal: signalNames[received]})
 	}()
 	err := c.rootCommand().ExecuteContext(ctx)
 	if err = errors.Join(err, c.release()); err != nil {
@@ -34,16 +37,22 @@ func main() {
 	}
 }
 
-type signalError struct{ signal os.Signal }
-
-func (e signalError) Error() string { return e.signal.String() }
+var signalNames = map[os.Signal]string{os.Interrupt: "SIGINT", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP"}
 
 // errReported fails a command that has already said why.
 var errReported = errors.New("reported")
 
 func exitCode(err error) int {
-	if errors.Is(err, fs.ErrPermission) {
+	_, badConfig := errors.AsType[*config.Error](err)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
 		return api.ExitPermission
+	case errors.Is(err, core.ErrPortTaken):
+		return api.ExitPortTaken
+	case errors.Is(err, core.ErrRunning):
+		return api.ExitDataLocked
+	case badConfig:
+		return api.ExitBadConfig
 	}
 	return api.ExitFailure
 }

@@ -131,3 +131,9 @@ func confirm(question string) error {
 	}
 	return nil
 }
+
+// done reports that a command which has no data to show has succeeded.
+func (c *cli) done(format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	return c.print(map[string]string{"message": message}, func(p *printer) { p.text("%s", message) })
+}

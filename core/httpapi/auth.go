@@ -24,7 +24,7 @@ func (s *server) serveMCP(w http.ResponseWriter, r *http.Request) error {
 		return errStopped
 	}
 	principal, err := s.authenticate(r)
-	if _, required := s.Access(); err != nil && !required && credential(r) == "" {
+	if err != nil && !s.Admin.Config().RequireMCPAuth && credential(r) == "" {
 		principal, err = &identity.Principal{Subject: "anonymous", Method: identity.MethodNone}, nil
 	}
 	if err != nil {
@@ -47,7 +47,7 @@ func (s *server) requireOwner(next handler) handler {
 
 func (s *server) authenticate(r *http.Request) (*identity.Principal, error) {
 	presented := credential(r)
-	apiKey, _ := s.Access()
+	apiKey := s.Admin.Config().APIKey
 	switch {
 	case presented == "" && isLocal(r):
 		return identity.Owner(identity.MethodSocket), nil

@@ -3,10 +3,15 @@ package httpapi
 import (
 	"net/http"
 
+	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/events"
+	"mcpproxy/core/proxy"
 	"mcpproxy/core/recorder"
+	"mcpproxy/core/secrets"
+	"mcpproxy/core/upstream"
+	"mcpproxy/storage/state"
 )
 
 // Core is what the routes work on.
@@ -14,10 +19,13 @@ type Core struct {
 	Dir      datadir.Dir
 	Hub      *events.Hub
 	Recorder *recorder.Recorder
+	State    *state.DB
+	Secrets  *secrets.Store
+	Pool     *upstream.Pool
+	Admin    *admin.Admin
+	Proxy    *proxy.Proxy
 	// MCP serves the MCP endpoints. It is nil while a command has the files of a stopped core open.
 	MCP      http.Handler
 	Status   func() api.Status
 	Shutdown func()
-	// Access returns the API key in force, and whether MCP needs a credential.
-	Access func() (apiKey string, requireMCPAuth bool)
 }

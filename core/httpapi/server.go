@@ -81,8 +81,21 @@ func readBody[T any](r *http.Request) (T, error) {
 	return body, nil
 }
 
+// withBody adapts an answer that takes the request's decoded body.
+func withBody[Body, T any](answer func(*http.Request, Body) (T, error)) func(*http.Request) (T, error) {
+	return func(r *http.Request) (data T, err error) {
+		body, err := readBody[Body](r)
+		if err != nil {
+			return data, err
+		}
+		return answer(r, body)
+	}
+}
+
 // badRequest marks an error as the caller's fault.
-func badRequest(err error) error { return &api.Error{Status: http.StatusBadRequest, Message: err.Error()} }
+func badRequest(err error) error {
+	return &api.Error{Status: http.StatusBadRequest, Message: err.Error()}
+}
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")

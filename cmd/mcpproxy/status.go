@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core"
+	"mcpproxy/core/api"
+)
+
+func init() { register("", newStatusCommand, newStopCommand) }
+
+func newStatusCommand(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "Say whether the core is running, and what needs attention", Args: cobra.NoArgs,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+			status, err := client.Status(ctx)
+			if err != nil {
+				return err
+			}
+			return c.print(status, func(p *printer) { printStatus(p, status) })
+		}),
+	}
+}
+
+func printStatus(p *printer, status api.Status) {
+	if status.Running {
+		p.row("Core", fmt.Sprintf("running for %v (version %s, process %d)", time.Since(status.StartedAt).Round(time.Second), status.Version, status.PID))
+		p.row("MCP", "http://"+status.ListenAddress+"/mcp")
+		p.row("Servers", fmt.Sprintf("%d of %d connected, %d tools", status.Servers.Connected, status.Servers.Total, status.Servers.Tools))
+	} else {
+		p.row("Core", "not running; start the tray app or run `mcpproxy serve`")
+		p.row("Servers", status.Servers.Total)
+	}
+	p.row("Config", status.ConfigPath)
+	p.row("Data", status.DataDir)
+	if status.Servers.ToReview > 0 {
+		p.row("To review", fmt.Sprintf("%d; see `mcpproxy upstream list`", status.Servers.ToReview))
+	}
+	if status.PendingApprovals > 0 {
+		p.row("To approve", fmt.Sprintf("%d; see `mcpproxy approvals list`", status.PendingApprovals))
+	}
+	for _, problem := range status.Problems {
+		p.row("Problem", problem.Message)
+	}
+}
+
+func newStopCommand(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "stop", Short: "Stop the running core and its servers", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := c.running().Shutdown(cmd.Context()); errors.Is(err, api.ErrNotRunning) {
+				return c.done("MCPProxy was not running.")
+			} else if err != nil {
+				return err
+			}
+			if err := core.AwaitStop(cmd.Context(), c.dir); err != nil {
+				return err
+			}
+			return c.done("MCPProxy has stopped.")
+		},
+	}
+}

@@ -1,0 +1,135 @@
+// Package core joins the parts of MCPProxy: Serve runs them, and OpenStopped lends
+// the files of a core that is not running to a command.
+package core
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/admin"
+	"mcpproxy/core/api"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/events"
+	"mcpproxy/core/fleet"
+	"mcpproxy/core/httpapi"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/proxy"
+	"mcpproxy/core/recorder"
+	"mcpproxy/core/redact"
+	"mcpproxy/core/secrets"
+	"mcpproxy/core/upstream"
+	"mcpproxy/storage"
+	"mcpproxy/storage/state"
+)
+
+// parts is a core with its files open.
+type parts struct {
+	httpapi.Core
+	catalog *catalog.Catalog
+	fleet   *fleet.Exporter
+	// serving is nil while a command has the files.
+	serving *serving
+}
+
+// serving is what only a running core has.
+type serving struct {
+	started time.Time
+	// listen is the setting that the core started with, and address what it came to.
+	listen, address string
+	logLevel        *slog.LevelVar
+}
+
+// open opens the files in dir, whose lock the caller holds. No config is in force yet.
+func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *redact.Redactor, running *serving) (p *parts, err error) {
+	p = &parts{Core: httpapi.Core{Dir: dir, Hub: new(events.Hub), Secrets: secrets.Open(dir)}, serving: running}
+	p.Status = p.status
+	if p.State, err = state.Open(dir.State()); err != nil {
+		return nil, err
+	}
+	if p.Recorder, err = recorder.Open(recorder.Options{Dir: dir, Redactor: redactor, Hub: p.Hub}); err != nil {
+		return nil, errors.Join(err, p.State.Close())
+	}
+	p.fleet = fleet.New(fleet.Options{
+		Journal: p.Recorder.Journal(), State: p.State,
+		OnProblem: func() { p.Hub.Publish(events.StatusChanged, nil) },
+	})
+	p.Pool = upstream.NewPool(upstream.Options{
+		LogDir: dir.Logs(), Redactor: redactor, Secrets: p.Secrets,
+		OnChange: p.serverChanged, OnCrash: p.serverCrashed,
+	})
+	p.catalog = catalog.New(catalog.Options{State: p.State, Definitions: p.definitions, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked})
+	p.Admin = admin.New(admin.Options{
+		ConfigPath: configPath, LogDir: dir.Logs(), Flags: flags, State: p.State, Recorder: p.Recorder, Redactor: redactor,
+		Hub: p.Hub, Catalog: p.catalog, Pool: p.Pool, Running: running != nil, Apply: p.apply,
+	})
+	p.Proxy = proxy.New(proxy.Options{Catalog: p.catalog, Pool: p.Pool, Recorder: p.Recorder, Admin: p.Admin})
+	return p, nil
+}
+
+func (p *parts) close() error {
+	p.Pool.Close()
+	err := p.Recorder.Close()
+	p.fleet.Close()
+	return errors.Join(err, p.State.Close())
+}
+
+// apply puts a config in force.
+func (p *parts) apply(cfg *config.Config) {
+	const day = 24 * time.Hour
+	p.Recorder.SetPayloadLimit(cfg.ActivityMaxResponseSize)
+	if p.serving != nil {
+		_ = p.serving.logLevel.UnmarshalText([]byte(cfg.LogLevel))
+		p.Pool.Apply(slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return !s.Enabled || s.Quarantined }))
+		p.fleet.Configure(cfg.AuditOTLPEndpoint, cfg.AuditOTLPHeaders)
+		p.Recorder.Store().SetRetention(storage.Retention{
+			MaxAge: time.Duration(cfg.ActivityRetentionDays) * day, MaxRows: cfg.ActivityMaxRecords,
+			MaxBytes: int64(cfg.ActivityMaxSizeMB) << 20, RollupAge: time.Duration(cfg.RollupRetentionDays) * day,
+		})
+	}
+	p.catalog.Configure(cfg)
+}
+
+func (p *parts) definitions(server string) []json.RawMessage {
+	if running := p.Pool.Get(server); running != nil {
+		return running.Tools()
+	}
+	return nil
+}
+
+func (p *parts) serverChanged(server string) {
+	p.catalog.Refresh(server)
+	p.announceServers()
+}
+
+func (p *parts) toolsChanged(server string) {
+	p.Proxy.ToolsChanged(server)
+	p.announceServers()
+}
+
+func (p *parts) announceServers() {
+	p.Hub.Publish(events.ServersChanged, api.None{})
+	p.Hub.Publish(events.StatusChanged, nil)
+}
+
+func (p *parts) serverCrashed(server, reason string) {
+	slog.Warn("a server ended by itself", "server", server, "reason", reason)
+	p.record(activity.TypeServerChange, server, activity.ServerChange{Action: "crashed"}, errors.New(reason))
+}
+
+func (p *parts) toolsBlocked(server string, tools []string) {
+	p.record(activity.TypeQuarantineChange, server, activity.QuarantineChange{Quarantined: true, Reason: "new or changed tools wait for review", Tools: tools}, nil)
+}
+
+func (p *parts) record(eventType activity.Type, server string, metadata any, failure error) {
+	if err := p.Recorder.Event(identity.Core, eventType, server, metadata, failure); err != nil {
+		slog.Error("cannot record an event", "type", eventType, "error", err)
+	}
+}

@@ -1,0 +1,59 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/socket"
+)
+
+// ErrRunning means that a core already serves the data folder.
+var ErrRunning = errors.New("MCPProxy is already running")
+
+// lockFiles waits until this process alone may open the files in dir. Whoever holds them is
+// a command or a core that is starting or stopping, and soon lets go, or else a core that answers.
+func lockFiles(ctx context.Context, dir datadir.Dir) (*flock.Flock, error) {
+	const quietWait = 3 * time.Second
+	if err := dir.Create(); err != nil {
+		return nil, fmt.Errorf("cannot make the data folder: %w; choose another with --data-dir", err)
+	}
+	lock := flock.New(dir.Join("mcpproxy.lock"), flock.SetPermissions(0o600))
+	for complain := time.After(quietWait); ; {
+		if locked, err := lock.TryLock(); err != nil {
+			return nil, fmt.Errorf("cannot use the data folder: %w; choose another with --data-dir", err)
+		} else if locked {
+			return lock, nil
+		}
+		if conn, err := socket.Dial(ctx, dir.Socket()); err == nil {
+			_ = conn.Close()
+			return nil, fmt.Errorf("%w on the data folder %s; use that one, stop it, or choose another --data-dir", ErrRunning, dir)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-complain:
+			slog.Warn("waiting for another mcpproxy command to finish with the data folder")
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// AwaitStop waits until a core that was asked to stop has closed its files.
+func AwaitStop(ctx context.Context, dir datadir.Dir) error {
+	// The socket answers for a moment after the request, and again if another core starts.
+	for deadline := time.Now().Add(drainTime); ; time.Sleep(10 * time.Millisecond) {
+		lock, err := lockFiles(ctx, dir)
+		if err == nil {
+			return lock.Close()
+		}
+		if !errors.Is(err, ErrRunning) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}

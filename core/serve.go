@@ -1,0 +1,181 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/config"
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/httpapi"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/redact"
+	"mcpproxy/core/socket"
+	"mcpproxy/core/textfile"
+	"mcpproxy/core/version"
+)
+
+// drainTime is how long a stop waits for running calls.
+const drainTime = 3 * time.Second
+
+// ErrPortTaken means that the listen address could not be opened.
+var ErrPortTaken = errors.New("cannot listen")
+
+// Stop is the cause with which to cancel Serve's context. It becomes the system_stop record.
+type Stop activity.SystemStop
+
+func (s Stop) Error() string { return "stopped: " + string(s.Reason) }
+
+// Options are what a core runs with.
+type Options struct {
+	Dir        datadir.Dir
+	ConfigPath string
+	// Flags overrule the config's settings.
+	Flags *pflag.FlagSet
+	// Console gets a copy of the log.
+	Console io.Writer
+}
+
+// Serve runs a core until ctx ends or a client asks it to stop.
+func Serve(ctx context.Context, options Options) (err error) {
+	running := &serving{started: time.Now(), logLevel: new(slog.LevelVar)}
+	lock, err := lockFiles(ctx, options.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := errors.Join(config.Create(options.ConfigPath), os.MkdirAll(options.Dir.Logs(), 0o700)); err != nil {
+		return err
+	}
+	cfg, _, err := config.Load(options.ConfigPath, options.Flags)
+	if err != nil {
+		return err
+	}
+	port, err := listen(cfg.Listen)
+	if err != nil {
+		return err
+	}
+	defer port.Close()
+	running.listen, running.address = cfg.Listen, port.Addr().String()
+
+	redactor := redact.New()
+	redactor.Add(cfg.Secrets()...)
+	defer startLog(options.Dir, options.Console, running.logLevel, redactor).Close()
+	p, err := open(options.Dir, options.ConfigPath, options.Flags, redactor, running)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.close()) }()
+	return p.serve(ctx, port)
+}
+
+func listen(address string) (net.Listener, error) {
+	port, err := net.Listen("tcp", address)
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, fmt.Errorf(`%w on %s (%w); stop the program that uses the port, or choose another with --listen or "listen" in the config`, ErrPortTaken, address, failed.Err)
+	}
+	return port, err
+}
+
+// serve records the start, answers until the end, and records the stop.
+func (p *parts) serve(ctx context.Context, port net.Listener) error {
+	local, err := socket.Listen(p.Dir.Socket())
+	if err != nil {
+		return fmt.Errorf("cannot open the local socket: %w; choose a --data-dir on a local disk", err)
+	}
+	defer local.Close()
+	err = p.Recorder.Start(activity.SystemStart{
+		Version: version.Number, ListenAddress: p.serving.address, ConfigPath: p.Admin.ConfigPath,
+		StartupDurationMs: time.Since(p.serving.started).Milliseconds(),
+	})
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	p.Shutdown = func() { stop(Stop{Reason: activity.StopManual}) }
+	awaitWatcher, err := textfile.Watch(ctx, p.Admin.ConfigPath, func() { _ = p.Admin.Reload() })
+	if err == nil {
+		defer awaitWatcher()
+		err = p.Admin.Reload()
+	}
+	if err != nil {
+		stop(err)
+		return errors.Join(err, p.recordStop(err, 0))
+	}
+
+	requests, endRequests := context.WithCancel(context.Background())
+	handler := httpapi.New(p.Core)
+	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(httpapi.LocalContext(requests), handler)
+	go func() { stop(tcpServer.Serve(port)) }()
+	go func() { stop(localServer.Serve(local)) }()
+	slog.Info("MCPProxy is running", "version", version.Number, "mcp", "http://"+p.serving.address+"/mcp", "config", p.Admin.ConfigPath)
+	for _, problem := range p.status().Problems {
+		slog.Warn(problem.Message)
+	}
+
+	<-ctx.Done()
+	_, _ = port.Close(), local.Close()
+	tcpServer.SetKeepAlivesEnabled(false)
+	localServer.SetKeepAlivesEnabled(false)
+	cut := p.Proxy.Drain(drainTime)
+	p.Pool.Close()
+	p.Proxy.Drain(time.Second)
+	// The stop is recorded while the event streams are still open, so that their readers see it.
+	err = p.recordStop(context.Cause(ctx), cut)
+	endRequests()
+	shutDown(time.Second, tcpServer, localServer)
+	if _, asked := errors.AsType[Stop](context.Cause(ctx)); !asked {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	return err
+}
+
+func (p *parts) recordStop(cause error, callsCut int) error {
+	stop, asked := errors.AsType[Stop](cause)
+	var failure error
+	switch {
+	case !asked:
+		failure = cause
+	case callsCut > 0:
+		failure = fmt.Errorf("the stop was forced after %v; calls still running: %d", drainTime, callsCut)
+	}
+	if failure != nil {
+		stop.Reason, stop.ErrorMessage = activity.StopError, failure.Error()
+	}
+	stop.UptimeSeconds = int64(time.Since(p.serving.started).Seconds())
+	slog.Info("MCPProxy is stopping", "reason", stop.Reason)
+	return p.Recorder.Event(identity.Core, activity.TypeSystemStop, "", activity.SystemStop(stop), failure)
+}
+
+func newHTTPServer(requests context.Context, handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, BaseContext: func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
+	}
+}
+
+// shutDown lets the servers finish their answers, and cuts off those that take too long.
+func shutDown(patience time.Duration, servers ...*http.Server) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var wg sync.WaitGroup
+	for _, server := range servers {
+		wg.Go(func() {
+			_ = server.Shutdown(ctx)
+			_ = server.Close()
+		})
+	}
+	wg.Wait()
+}

@@ -1,0 +1,87 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"mcpproxy/core/datadir"
+	"mcpproxy/core/httpapi"
+	"mcpproxy/core/redact"
+)
+
+// Stopped answers the REST routes from the files of a core that is not running.
+// It starts no server and opens no port.
+type Stopped struct {
+	parts  *parts
+	lock   *flock.Flock
+	server *http.Server
+	pipes  pipeListener
+	cancel context.CancelFunc
+}
+
+// OpenStopped opens the files in dir. It returns ErrRunning when a core serves them.
+func OpenStopped(ctx context.Context, dir datadir.Dir, configPath string) (*Stopped, error) {
+	lock, err := lockFiles(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	p, err := open(dir, configPath, nil, redact.New(), nil)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	// Before the first start there is no config, and nothing wrong with that.
+	if _, err := os.Stat(configPath); !errors.Is(err, os.ErrNotExist) {
+		p.Admin.Preview()
+	}
+	s := &Stopped{parts: p, lock: lock, pipes: pipeListener{make(chan net.Conn), make(chan struct{})}}
+	ctx, s.cancel = context.WithCancel(ctx)
+	p.Shutdown = s.cancel
+	s.server = newHTTPServer(httpapi.LocalContext(ctx), httpapi.New(p.Core))
+	go func() { _ = s.server.Serve(s.pipes) }()
+	return s, nil
+}
+
+// Dial is an api.Dialer.
+func (s *Stopped) Dial(context.Context) (net.Conn, error) {
+	ours, theirs := net.Pipe()
+	select {
+	case s.pipes.dialed <- theirs:
+		return ours, nil
+	case <-s.pipes.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// Close lets the files go.
+func (s *Stopped) Close() error {
+	s.cancel()
+	shutDown(time.Second, s.server)
+	return errors.Join(s.parts.close(), s.lock.Close())
+}
+
+type pipeListener struct {
+	dialed chan net.Conn
+	closed chan struct{}
+}
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.dialed:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l pipeListener) Close() error {
+	close(l.closed)
+	return nil
+}
+
+func (pipeListener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe"} }
