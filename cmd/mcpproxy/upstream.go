@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/config"
+	"mcpproxy/gui/view"
+)
+
+func init() {
+	register("upstream", newUpstreamListCommand, newUpstreamRemoveCommand,
+		newActionCommand(api.EnableServer, "Turn a server on", "Enabled"),
+		newActionCommand(api.DisableServer, "Turn a server off", "Disabled"),
+		newActionCommand(api.RestartServer, "Connect to a server afresh", "Restarted"),
+		newActionCommand(api.QuarantineServer, "Stop a server until it is approved again", "Quarantined"))
+}
+
+func newUpstreamListCommand(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the servers and their state", Args: cobra.NoArgs,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+			status, err := client.Status(ctx)
+			if err != nil {
+				return err
+			}
+			list, err := client.Servers(ctx)
+			if err != nil {
+				return err
+			}
+			for _, problem := range status.Problems {
+				switch {
+				case problem.Area != "config":
+				case !status.Running && len(list.Servers) == 0:
+					return &config.Error{Err: errors.New(problem.Message)}
+				default:
+					fmt.Fprintln(os.Stderr, "Warning:", printableText(problem.Message))
+				}
+			}
+			return c.print(list.Servers, func(p *printer) { printServers(p, list.Servers) })
+		}),
+	}
+}
+
+func printServers(p *printer, servers []api.Server) {
+	if len(servers) == 0 {
+		p.text("No servers yet. Add one with `mcpproxy upstream add`, or bring in your clients' with `mcpproxy upstream import`.")
+		return
+	}
+	p.row("NAME", "STATE", "TOOLS", "PROTOCOL", "TARGET")
+	for _, s := range servers {
+		state, _ := view.ServerState(s)
+		p.row(s.Name, state, s.ToolCount, s.Protocol, view.Shorten(view.Target(s.ServerSettings), 70))
+	}
+	for _, s := range servers {
+		if note := nextStep(s); note != "" {
+			p.text("\n%s: %s", s.Name, note)
+		}
+	}
+}
+
+// nextStep says what a server needs from a person, if anything.
+func nextStep(s api.Server) string {
+	name := view.CommandLine([]string{s.Name})
+	switch {
+	case s.Quarantined || s.ToolsToReview > 0:
+		return "review it with `mcpproxy upstream inspect " + name + "`"
+	case s.Connection.State == api.ServerNeedsSignIn:
+		return "sign in with `mcpproxy auth login " + name + "`"
+	}
+	return s.Connection.LastError
+}
+
+// completeServers offers the configured servers as a command's first argument.
+func (c *cli) completeServers(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) == 0 && c.prepare(cmd) == nil {
+		if cfg, _, err := config.Load(c.configPath, nil); err == nil {
+			for _, server := range cfg.Servers {
+				names = append(names, server.Name)
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func hasStatus(err error, status int) bool {
+	failure, ok := errors.AsType[*api.Error](err)
+	return ok && failure.Status == status
+}
+
+func newUpstreamRemoveCommand(c *cli) *cobra.Command {
+	var yes, ifExists bool
+	cmd := &cobra.Command{
+		Use: "remove NAME", Short: "Stop a server and delete it from the config", Args: cobra.ExactArgs(1), ValidArgsFunction: c.completeServers,
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			if yes {
+				return nil
+			}
+			return confirm(fmt.Sprintf("Remove the server %q and its settings?", args[0]))
+		},
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			switch err := client.RemoveServer(ctx, args[0]); {
+			case ifExists && hasStatus(err, http.StatusNotFound):
+				return c.done("There is no server named %q.", args[0])
+			case err != nil:
+				return err
+			}
+			return c.done("Removed %s.", args[0])
+		}),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&ifExists, "if-exists", false, "succeed when there is no such server")
+	return cmd
+}
+
+func newActionCommand(action api.ServerAction, short, done string) func(*cli) *cobra.Command {
+	return func(c *cli) *cobra.Command {
+		var server string
+		var all bool
+		cmd := &cobra.Command{
+			Use: string(action) + " NAME", Short: short, Args: cobra.MaximumNArgs(1), ValidArgsFunction: c.completeServers,
+			RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+				names, err := chosenServers(ctx, client, append(args, server), all, action)
+				if err != nil {
+					return err
+				}
+				for _, name := range names {
+					if err := client.ActOnServer(ctx, name, action); err != nil {
+						return err
+					}
+				}
+				return c.done("%s %s.", done, cmp.Or(strings.Join(names, ", "), "no server"))
+			}),
+		}
+		cmd.Flags().StringVarP(&server, "server", "s", "", "the server, instead of NAME")
+		cmd.Flags().BoolVar(&all, "all", false, "every server")
+		// The original asks before --all, so its users' scripts pass this.
+		cmd.Flags().Bool("force", false, "")
+		cobra.CheckErr(cmd.Flags().MarkHidden("force"))
+		return cmd
+	}
+}
+
+func chosenServers(ctx context.Context, client *api.Client, given []string, all bool, action api.ServerAction) (names []string, err error) {
+	name := cmp.Or(given...)
+	if all == (name != "") {
+		return nil, errors.New("name one server, or give --all")
+	}
+	if !all {
+		return []string{name}, nil
+	}
+	list, err := client.Servers(ctx)
+	for _, s := range list.Servers {
+		if action != api.RestartServer || s.Enabled && !s.Quarantined {
+			names = append(names, s.Name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/mcp"
+)
+
+func init() {
+	register("upstream", newUpstreamAddCommand, newUpstreamAddJSONCommand, newUpstreamPatchCommand)
+}
+
+// serverPatch is a config entry, or a merge patch for one, in which a nil value deletes its key.
+type serverPatch struct {
+	Name        string             `json:"name,omitempty"`
+	Protocol    string             `json:"protocol,omitempty"`
+	URL         string             `json:"url,omitempty"`
+	Command     string             `json:"command,omitempty"`
+	Args        []string           `json:"args,omitzero"`
+	WorkingDir  string             `json:"working_dir,omitempty"`
+	Env         map[string]*string `json:"env,omitempty"`
+	Headers     map[string]*string `json:"headers,omitempty"`
+	InitTimeout string             `json:"init_timeout,omitempty"`
+}
+
+// serverFlags are the flags that add and patch share.
+type serverFlags struct {
+	serverPatch
+	env, headers, removedEnv, removedHeaders []string
+}
+
+func (f *serverFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.env, "env", nil, "a variable for the command, as NAME=value (repeatable)")
+	flags.StringArrayVar(&f.headers, "header", nil, "a header for the URL, as 'Name: value' (repeatable)")
+	flags.StringVar(&f.WorkingDir, "working-dir", "", "the folder that the command runs in")
+	flags.StringVar(&f.Protocol, "transport", "", "stdio, http or sse (default: by the command or the URL)")
+	flags.StringVar(&f.InitTimeout, "init-timeout", "", "how long the server may take to start, such as 90s")
+	completeWith(cmd, "transport", "stdio", "http", "sse")
+}
+
+// read takes NAME [URL] [-- COMMAND ARG...] and the flags.
+func (f *serverFlags) read(cmd *cobra.Command, args []string) (err error) {
+	named, command := args, []string(nil)
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		named, command = args[:dash], args[dash:]
+	}
+	if len(named) == 0 || len(named) > 2 || len(named) == 2 && (command != nil || !strings.Contains(named[1], "://") && !strings.HasPrefix(named[1], "${")) {
+		return errors.New("give a NAME, and then either a URL or -- and a command")
+	}
+	if len(named) == 2 {
+		f.URL = named[1]
+	}
+	if len(command) > 0 {
+		f.Command, f.Args = command[0], command[1:]
+	}
+	// The core runs in another folder, so a path that is relative to this one must say which.
+	if f.WorkingDir == "" && slices.ContainsFunc(command, isRelativePath) {
+		f.WorkingDir = "."
+	}
+	if f.WorkingDir != "" && !strings.HasPrefix(f.WorkingDir, "~") && !strings.HasPrefix(f.WorkingDir, "${") {
+		if f.WorkingDir, err = filepath.Abs(f.WorkingDir); err != nil {
+			return err
+		}
+	}
+	if f.Env, err = pairs(f.env, f.removedEnv, "=", "--env takes NAME=value"); err != nil {
+		return err
+	}
+	f.Headers, err = pairs(f.headers, f.removedHeaders, ":", "--header takes 'Name: value'")
+	return err
+}
+
+func isRelativePath(word string) bool {
+	_, err := os.Stat(word)
+	return err == nil && !filepath.IsAbs(word)
+}
+
+func pairs(set, removed []string, separator, usage string) (map[string]*string, error) {
+	values := map[string]*string{}
+	for _, name := range removed {
+		values[name] = nil
+	}
+	for _, pair := range set {
+		name, value, ok := strings.Cut(pair, separator)
+		if name = strings.TrimSpace(name); !ok || name == "" {
+			// The pair is not quoted, because it may be a secret.
+			return nil, errors.New(usage)
+		}
+		if separator == ":" {
+			value = strings.TrimSpace(value)
+		}
+		values[name] = &value
+	}
+	return values, nil
+}
+
+func newUpstreamAddCommand(c *cli) *cobra.Command {
+	var f serverFlags
+	cmd := &cobra.Command{
+		Use: "add NAME [URL] [-- COMMAND ARG...]", Short: "Add a server",
+		Example: "  mcpproxy upstream add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes\n" +
+			"  mcpproxy upstream add tracker https://mcp.example.com/mcp --header 'Authorization: Bearer ${keyring:tracker}'",
+		PreRunE: f.read,
+	}
+	f.add(cmd)
+	return c.adding(cmd, func(args []string) (any, error) {
+		if f.Name = args[0]; f.URL == "" && f.Command == "" {
+			return nil, errors.New("give the server's URL, or -- and its command")
+		}
+		return f.serverPatch, nil
+	})
+}
+
+func newUpstreamAddJSONCommand(c *cli) *cobra.Command {
+	cmd := &cobra.Command{Use: "add-json NAME JSON", Short: "Add a server from its config entry", Args: cobra.ExactArgs(2)}
+	return c.adding(cmd, func(args []string) (any, error) {
+		if err := mcp.EachMember([]byte(args[1]), func(string, json.RawMessage) error { return nil }); err != nil {
+			return nil, fmt.Errorf(`the entry must be a JSON object such as {"command": "npx", "args": []}: %w`, err)
+		}
+		return mcp.Edit([]byte(args[1]), mcp.Member{Name: "name", Value: mcp.Marshal(args[0])}), nil
+	})
+}
+
+// adding completes a command that adds the entry made from its arguments.
+func (c *cli) adding(cmd *cobra.Command, entryOf func(args []string) (any, error)) *cobra.Command {
+	ifNotExists := cmd.Flags().Bool("if-not-exists", false, "succeed, and change nothing, when the name is taken")
+	// A server that a person adds is never quarantined, but the original's users pass this.
+	cmd.Flags().Bool("no-quarantine", false, "")
+	cobra.CheckErr(cmd.Flags().MarkHidden("no-quarantine"))
+	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+		entry, err := entryOf(args)
+		if err != nil {
+			return err
+		}
+		if *ifNotExists {
+			if review, err := client.ReviewServer(ctx, args[0]); !hasStatus(err, http.StatusNotFound) {
+				return c.printChanged("Kept", review.Server, err)
+			}
+		}
+		server, err := client.AddServer(ctx, entry)
+		return c.printChanged("Added", server, err)
+	})
+	return cmd
+}
+
+func newUpstreamPatchCommand(c *cli) *cobra.Command {
+	var f serverFlags
+	cmd := &cobra.Command{
+		Use: "patch NAME [URL] [-- COMMAND ARG...]", Short: "Change some of a server's settings",
+		ValidArgsFunction: c.completeServers, PreRunE: f.read,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			if string(mcp.Marshal(f.serverPatch)) == "{}" {
+				return errors.New("there is nothing to change; --help lists what can be")
+			}
+			server, err := client.PatchServer(ctx, args[0], f.serverPatch)
+			return c.printChanged("Changed", server, err)
+		}),
+	}
+	f.add(cmd)
+	cmd.Flags().StringArrayVar(&f.removedEnv, "env-remove", nil, "a variable to delete (repeatable)")
+	cmd.Flags().StringArrayVar(&f.removedHeaders, "header-remove", nil, "a header to delete (repeatable)")
+	return cmd
+}
+
+func (c *cli) printChanged(verb string, server api.Server, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.print(server, func(p *printer) {
+		switch note := nextStep(server); {
+		case note != "":
+			p.text("%s %s: %s", verb, server.Name, note)
+		case server.Connection.State == api.ServerStopped:
+			p.text("%s %s. It starts with MCPProxy.", verb, server.Name)
+		default:
+			p.text("%s %s. `mcpproxy upstream list` shows its state.", verb, server.Name)
+		}
+	})
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/api"
+	"mcpproxy/gui/view"
+)
+
+func init() { register("upstream", newUpstreamInspectCommand, newUpstreamApproveCommand) }
+
+func newUpstreamInspectCommand(c *cli) *cobra.Command {
+	var only string
+	cmd := &cobra.Command{
+		Use: "inspect NAME", Short: "Show what a server runs, its tools, and what waits for approval",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: c.completeServers,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			review, err := client.ReviewServer(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if only != "" {
+				if review.Tools = slices.DeleteFunc(review.Tools, func(t api.Tool) bool { return t.Name != only }); len(review.Tools) == 0 {
+					return fmt.Errorf("%q lists no tool %q; leave --tool out to see its tools", args[0], only)
+				}
+			}
+			return c.print(review, func(p *printer) { printReview(p, review, only) })
+		}),
+	}
+	cmd.Flags().StringVar(&only, "tool", "", "show only this tool, with its whole definition")
+	return cmd
+}
+
+func printReview(p *printer, review api.Review, only string) {
+	server := review.Server
+	state, _ := view.ServerState(server)
+	p.row("Server", server.Name)
+	p.row("State", state)
+	p.row("Target", view.Target(server.ServerSettings))
+	if server.WorkingDir != "" {
+		p.row("Folder", server.WorkingDir)
+	}
+	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+		p.row("Env", name+"="+server.Env[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
+		p.row("Header", name+": "+server.Headers[name])
+	}
+	if server.Connection.LastError != "" {
+		p.row("Error", server.Connection.LastError)
+	}
+	if review.Difference != "" {
+		p.text("\nWhat an agent changed:")
+		printDifference(p, review.Difference)
+	}
+	if len(review.Tools) > 0 {
+		p.text("")
+		p.row("TOOL", "RISK", "STATUS", "DESCRIPTION")
+	}
+	for _, tool := range review.Tools {
+		status := string(tool.Status)
+		if !tool.Enabled {
+			status += ", disabled"
+		}
+		p.row(tool.Name, tool.Risk, status, view.Shorten(view.OneLine(tool.Description), 70))
+	}
+	for _, tool := range review.Tools {
+		if tool.Difference != "" {
+			p.text("\n%s is %s:", printableLine(tool.Name), tool.Status)
+			printDifference(p, tool.Difference)
+		} else if only != "" {
+			p.text("\n%s", view.Visible(string(tool.Definition)))
+		}
+	}
+	if server.Quarantined || slices.ContainsFunc(review.Tools, func(t api.Tool) bool { return t.Difference != "" }) {
+		command := strings.Fields("mcpproxy upstream approve --fingerprint " + review.Fingerprint)
+		if command = append(command, server.Name); only != "" {
+			command = append(command, only)
+		}
+		p.text("\nTo accept exactly this: %s", view.CommandLine(command))
+	}
+}
+
+// printDifference spells out invisible characters, in which instructions to a model can hide.
+func printDifference(p *printer, difference string) {
+	for line := range strings.Lines(difference) {
+		p.text("%s", view.Visible(strings.TrimSuffix(line, "\n")))
+	}
+}
+
+func newUpstreamApproveCommand(c *cli) *cobra.Command {
+	var approval api.ServerApproval
+	cmd := &cobra.Command{
+		Use: "approve NAME [TOOL...]", Short: "Release a quarantined server, or accept its new and changed tools",
+		Args: cobra.MinimumNArgs(1), ValidArgsFunction: c.completeServers,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			approval.Tools = args[1:]
+			if err := client.ApproveServer(ctx, args[0], approval); err != nil {
+				return err
+			}
+			return c.done("Approved %s.", strings.Join(args, " "))
+		}),
+	}
+	cmd.Flags().StringVar(&approval.Fingerprint, "fingerprint", "", "fail if anything has changed since inspect printed this")
+	return cmd
+}
