@@ -63,7 +63,7 @@ func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *re
 	})
 	p.Pool = upstream.NewPool(upstream.Options{
 		LogDir: dir.Logs(), Redactor: redactor, Secrets: p.Secrets,
-		OnChange: p.serverChanged, OnCrash: p.serverCrashed,
+		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnNotification: p.serverNotified,
 	})
 	p.catalog = catalog.New(catalog.Options{State: p.State, Definitions: p.definitions, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked})
 	p.Admin = admin.New(admin.Options{
@@ -107,6 +107,10 @@ func (p *parts) definitions(server string) []json.RawMessage {
 func (p *parts) serverChanged(server string) {
 	p.catalog.Refresh(server)
 	p.announceServers()
+}
+
+func (p *parts) serverNotified(server, method string, params json.RawMessage) {
+	p.Proxy.OnServerNotification(server, method, params)
 }
 
 func (p *parts) toolsChanged(server string) {

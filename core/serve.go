@@ -19,6 +19,7 @@ import (
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/httpapi"
 	"mcpproxy/core/identity"
+	"mcpproxy/core/mcpserver"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/socket"
 	"mcpproxy/core/textfile"
@@ -116,6 +117,7 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	}
 
 	requests, endRequests := context.WithCancel(context.Background())
+	p.MCP = mcpserver.New(p.Proxy)
 	handler := httpapi.New(p.Core)
 	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(httpapi.LocalContext(requests), handler)
 	go func() { stop(tcpServer.Serve(port)) }()

@@ -9,11 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mcpproxy/core/api"
 	"mcpproxy/core/bridge"
 	"mcpproxy/tray/supervisor"
 )
-
-const tokenVariable = "MCPPROXY_TOKEN"
 
 func init() { register("", newStdio) }
 
@@ -24,21 +23,21 @@ func newStdio(c *cli) *cobra.Command {
 		Short: "Speak MCP on standard input and output, for clients that launch a command",
 		Long: "Speak MCP on standard input and output, for AI clients that launch a command.\n\n" +
 			"It starts MCPProxy if that is not running, and carries on when it restarts. The client is known\n" +
-			"by the token in " + tokenVariable + ", which `mcpproxy connect` sets up; without one it acts as the owner.",
+			"by the token in " + api.TokenVariable + ", which `mcpproxy connect` sets up; without one it acts as the owner.",
 		Example: "  mcpproxy stdio --client claude-desktop\n  mcpproxy stdio --server github",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			token, set := os.LookupEnv(tokenVariable)
-			options.Token = strings.TrimSpace(token)
+			token, set := os.LookupEnv(api.TokenVariable)
+			token = strings.TrimSpace(token)
 			// A token that was meant to restrict the client must not give way to the owner's rights.
-			if set && (options.Token == "" || strings.ContainsFunc(options.Token, unicode.IsControl)) {
-				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", tokenVariable)
+			if set && (token == "" || strings.ContainsFunc(token, unicode.IsControl)) {
+				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", api.TokenVariable)
 			}
 			// A core started from here serves every client, and should not inherit this one's token.
-			if err := os.Unsetenv(tokenVariable); err != nil {
+			if err := os.Unsetenv(api.TokenVariable); err != nil {
 				return err
 			}
-			options.Core, options.StartCore = c.running(), c.launchCore
+			options.Core, options.StartCore = c.running().WithToken(token), c.launchCore
 			return bridge.Run(cmd.Context(), os.Stdin, os.Stdout, options)
 		},
 	}

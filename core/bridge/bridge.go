@@ -28,8 +28,6 @@ type Options struct {
 	Server string
 	// ClientName replaces the name that the client gives itself.
 	ClientName string
-	// Token is the client's credential. Without one it acts as the owner.
-	Token string
 }
 
 type bridge struct {

@@ -65,9 +65,6 @@ func (l *link) send(ctx context.Context, method, sessionID string, r *request) (
 	}
 	set(api.ClientHeader, url.QueryEscape(l.ClientName))
 	set(mcp.HeaderSession, sessionID)
-	if l.Token != "" {
-		set("Authorization", "Bearer "+l.Token)
-	}
 	if r.version != "" {
 		subject, _ := mcp.Subject(r.Method, r.Params)
 		set(mcp.HeaderVersion, mcp.EncodeHeader(r.version))

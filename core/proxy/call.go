@@ -55,7 +55,7 @@ func (p *Proxy) dispatch(ctx context.Context, caller *Caller, record *recorder.C
 	}
 	reply := fromServer(nil, upstream.ErrNotSent)
 	if server := p.Pool.Get(record.Server); server != nil {
-		reply = fromServer(server.Call(ctx, method, params, caller.Peer))
+		reply = fromServer(p.send(ctx, server, caller, record, method, params))
 	}
 	logUnrecorded(p.Recorder.Finish(record, reply.outcome()))
 	return reply

@@ -4,7 +4,6 @@ package proxy
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -53,9 +52,9 @@ type Proxy struct {
 	scriptsRunning atomic.Int64
 	inFlight       atomic.Int64
 	// stopping ends the scripts when the core stops.
-	stopping     context.Context
-	stopScripts  context.CancelFunc
-	toolsChanged atomic.Pointer[func(server string)]
+	stopping    context.Context
+	stopScripts context.CancelFunc
+	relay       relay
 }
 
 // New returns a Proxy.
@@ -72,29 +71,6 @@ func (p *Proxy) Drain(patience time.Duration) int {
 		time.Sleep(5 * time.Millisecond)
 	}
 	return int(p.inFlight.Load())
-}
-
-// OnToolsChanged names the one function to be told when what a server offers may have changed.
-// An empty name stands for any server, and for the settings.
-func (p *Proxy) OnToolsChanged(listener func(server string)) { p.toolsChanged.Store(&listener) }
-
-// ToolsChanged tells that function.
-func (p *Proxy) ToolsChanged(server string) {
-	if listener := p.toolsChanged.Load(); listener != nil {
-		(*listener)(server)
-	}
-}
-
-// CheckScope says why an endpoint does not exist.
-func (p *Proxy) CheckScope(scope Scope) error {
-	snapshot := p.Catalog.Snapshot()
-	if _, found := snapshot.Config.Profile(scope.Profile); scope.Profile != "" && !found {
-		return fmt.Errorf("there is no profile named %q; add it under \"profiles\" in the config", scope.Profile)
-	}
-	if scope.Server != "" && snapshot.Server(scope.Server) == nil {
-		return fmt.Errorf("%w %q; `mcpproxy upstream list` shows the names", config.ErrNoServer, scope.Server)
-	}
-	return nil
 }
 
 func (s Scope) mode(cfg *config.Config) config.RoutingMode {

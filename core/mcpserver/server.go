@@ -1,0 +1,177 @@
+// Package mcpserver is the door for AI clients: MCP's Streamable HTTP transport, with sessions
+// up to version 2025-11-25 and stateless from 2026-07-28. To the call path both look the same,
+// a proxy.Caller whose mcp.Peer can be told and asked things while its request runs.
+package mcpserver
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/config"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/proxy"
+)
+
+// Server serves every MCP endpoint. Each request's context must carry its principal.
+type Server struct {
+	proxy    *proxy.Proxy
+	sessions sessionTable
+	parked   parking
+	load     load
+}
+
+// New returns a Server in front of p. Its listening streams end with their requests' contexts.
+func New(p *proxy.Proxy) *Server { return &Server{proxy: p} }
+
+// exchange is one HTTP request and its reply.
+type exchange struct {
+	stream
+	request   *http.Request
+	principal *identity.Principal
+	scope     proxy.Scope
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{request: r, principal: identity.FromContext(r.Context())}
+	x.start(w, r)
+	defer x.close()
+
+	var known bool
+	if x.scope, known = parseScope(r.URL.Path); !known {
+		x.refuse(http.StatusNotFound, nil, "%s is not an MCP endpoint; use /mcp, /mcp/call, /mcp/code, /mcp/all, /mcp/p/PROFILE or /mcp/s/SERVER", r.URL.Path)
+		return
+	}
+	hasSession := r.Header.Get(mcp.HeaderSession) != "" && !mcp.Stateless(x.version())
+	switch {
+	case r.Method == http.MethodPost:
+		s.servePost(x)
+	case r.Method == http.MethodGet && hasSession:
+		s.serveSessionStream(x)
+	case r.Method == http.MethodDelete && hasSession:
+		if session := s.findSession(x, nil); session != nil {
+			s.sessions.remove(session)
+			w.WriteHeader(http.StatusNoContent)
+		}
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		x.refuse(http.StatusMethodNotAllowed, nil, "this is a Streamable HTTP endpoint: POST an MCP message to it, or use `mcpproxy stdio`")
+	}
+}
+
+func parseScope(path string) (proxy.Scope, bool) {
+	path = strings.TrimSuffix(path, "/")
+	switch path {
+	case "/mcp", "/v1/tool_code", "/v1/tool-code":
+		return proxy.Scope{}, true
+	case "/mcp/call":
+		return proxy.Scope{Mode: config.RoutingRetrieve}, true
+	case "/mcp/code":
+		return proxy.Scope{Mode: config.RoutingCode}, true
+	case "/mcp/all":
+		return proxy.Scope{Mode: config.RoutingDirect}, true
+	}
+	if name, ok := strings.CutPrefix(path, "/mcp/p/"); ok {
+		return proxy.Scope{Profile: name}, name != ""
+	}
+	name, ok := strings.CutPrefix(path, "/mcp/s/")
+	return proxy.Scope{Server: name}, ok && name != ""
+}
+
+func (s *Server) servePost(x *exchange) {
+	body, ok := x.readBody()
+	if !ok {
+		return
+	}
+	parts, isBatch := mcp.Split(body)
+	if isBatch {
+		s.serveBatch(x, parts)
+		return
+	}
+	message, failure := mcp.ParseFromClient(body)
+	switch {
+	case failure != nil:
+		x.fail(http.StatusBadRequest, message.ID, failure)
+	case message.Method == mcp.MethodInitialize && message.ID != nil:
+		s.initialize(x, message)
+	case x.version() != "" && !mcp.Supported(x.version()):
+		x.fail(http.StatusBadRequest, message.ID, unsupportedVersion(x.version()))
+	case mcp.Stateless(x.version()) || x.version() == "" && mcp.Stateless(mcp.GetString(message.Params, "_meta", mcp.MetaProtocolVersion)):
+		s.serveStateless(x, message)
+	default:
+		s.serveInSession(x, message)
+	}
+}
+
+func (x *exchange) version() string { return x.request.Header.Get(mcp.HeaderVersion) }
+
+func unsupportedVersion(requested string) *mcp.Error {
+	failure := mcp.Errorf(mcp.CodeUnsupportedVersion, "protocol version %q is not supported; use one of %s", requested, strings.Join(mcp.Versions, ", "))
+	failure.Data = mcp.Marshal(struct {
+		Supported []string `json:"supported"`
+		Requested string   `json:"requested"`
+	}{mcp.Versions, requested})
+	return failure
+}
+
+// readBody answers the request itself when it returns false.
+func (x *exchange) readBody() (body []byte, ok bool) {
+	r := x.request
+	if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(kind), "application/json") {
+		x.refuse(http.StatusUnsupportedMediaType, nil, "send the message with Content-Type: application/json")
+		return nil, false
+	}
+	// net/http lifts the deadline at the end of the body.
+	_ = x.control.SetReadDeadline(time.Now().Add(uploadTime))
+	var err error
+	switch {
+	case r.ContentLength > mcp.MaxMessageSize:
+		err = &http.MaxBytesError{}
+	case 0 <= r.ContentLength && r.ContentLength <= trustedLength:
+		body = make([]byte, r.ContentLength)
+		_, err = io.ReadFull(r.Body, body)
+	default:
+		body, err = io.ReadAll(http.MaxBytesReader(x.w, r.Body, mcp.MaxMessageSize))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		x.refuse(http.StatusRequestEntityTooLarge, nil, "%v", mcp.ErrTooLarge)
+	} else if err != nil {
+		x.refuse(http.StatusBadRequest, nil, "the message did not arrive whole: %v", err)
+	}
+	return body, err == nil
+}
+
+// caller describes the client, which introduced itself with clientInfo.
+func (x *exchange) caller(clientInfo json.RawMessage) proxy.Caller {
+	given, _ := url.QueryUnescape(x.request.Header.Get(api.ClientHeader))
+	return proxy.Caller{Scope: x.scope, Actor: identity.Actor{
+		Principal:     x.principal,
+		Source:        activity.SourceMCP,
+		ClientName:    shorten(cmp.Or(given, mcp.GetString(clientInfo, "name"))),
+		ClientVersion: shorten(mcp.GetString(clientInfo, "version")),
+	}}
+}
+
+func shorten(text string) string {
+	if len(text) > maxClientName {
+		return strings.Clone(strings.ToValidUTF8(text[:maxClientName], ""))
+	}
+	return text
+}
+
+// holdOpen keeps a listening stream open until either side, the client's credential or ended closes it.
+func (x *exchange) holdOpen(ended <-chan struct{}) {
+	select {
+	case <-ended:
+	case <-x.gone:
+	case <-x.principal.Lifetime().Done():
+	}
+}
