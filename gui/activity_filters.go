@@ -153,8 +153,8 @@ func (b *filterBar) statusItems() []*fyne.MenuItem {
 
 func (b *filterBar) timeItems() []*fyne.MenuItem {
 	var items []*fyne.MenuItem
-	for _, choice := range append([]period{{label: "Any time"}}, periods...) {
-		items = append(items, fyne.NewMenuItem(choice.label, b.edit(func(f *activity.Filter) { f.Start, f.End = choice.start(), time.Time{} })))
+	for _, choice := range append([]view.Period{{Label: "Any time"}}, view.Periods...) {
+		items = append(items, fyne.NewMenuItem(choice.Label, b.edit(func(f *activity.Filter) { f.Start, f.End = startOf(choice), time.Time{} })))
 	}
 	return append(items, fyne.NewMenuItemSeparator(), &fyne.MenuItem{Label: "Between…", Icon: theme.CalendarIcon(), Action: b.askForRange})
 }

@@ -18,7 +18,7 @@ type dataMapPage struct {
 	w             *Window
 	root          *fyne.Container
 	loader        loader
-	period        period
+	period        view.Period
 	chooser       *kit.Button
 	clear         *kit.Button
 	touched, held *kit.Table
@@ -33,8 +33,8 @@ type dataMap struct {
 }
 
 func newDataMapPage(w *Window) page {
-	p := &dataMapPage{w: w, loader: loader{w: w, rest: time.Second}, period: periods[len(periods)-1]}
-	p.chooser = periodChooser(&p.period, append(periods[2:len(periods):len(periods)], period{label: "All time"}), func() {
+	p := &dataMapPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Period{Label: "All time"}}
+	p.chooser = periodChooser(&p.period, append([]view.Period{p.period}, view.Periods[2:]...), func() {
 		p.root.Refresh()
 		p.fetch()
 	})
@@ -44,7 +44,7 @@ func newDataMapPage(w *Window) page {
 	p.touched.Placeholder = "No result has been labelled. Declare data classes in policy.yaml to see who has read what."
 	p.touched.OnActivated = func(index int) {
 		row := p.data.rows[index]
-		w.showRows(activity.Filter{Server: row.Server, Tool: row.Tool, Start: p.period.start()})
+		w.showRows(activity.Filter{Server: row.Server, Tool: row.Tool, Start: startOf(p.period)})
 	}
 	p.held = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Marked", Width: 124}, kit.TableColumn{Title: "Expires", Width: 124, Align: fyne.TextAlignTrailing})...)
 	p.held.Placeholder = "No client carries a mark."
@@ -62,7 +62,7 @@ func (p *dataMapPage) firstFocus() fyne.Focusable { return p.touched }
 func (p *dataMapPage) load()                      { p.loader.whenFree(p.fetch) }
 
 func (p *dataMapPage) fetch() {
-	query := activity.RollupQuery{Since: p.period.start()}
+	query := activity.RollupQuery{Since: startOf(p.period)}
 	fetch(&p.loader, func(ctx context.Context) (dataMap, error) {
 		touched, mapErr := p.w.client.DataMap(ctx, query)
 		marks, marksErr := p.w.client.Marks(ctx)

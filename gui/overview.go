@@ -21,7 +21,7 @@ type overviewPage struct {
 	w      *Window
 	root   *fyne.Container
 	loader loader
-	period period
+	period view.Period
 	usage  activity.Usage
 
 	chooser                       *kit.Button
@@ -37,8 +37,8 @@ type ranking struct {
 }
 
 func newOverviewPage(w *Window) page {
-	p := &overviewPage{w: w, loader: loader{w: w, rest: time.Second}, period: periods[2]}
-	p.chooser = periodChooser(&p.period, periods, func() {
+	p := &overviewPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Periods[2]}
+	p.chooser = periodChooser(&p.period, view.Periods, func() {
 		p.root.Refresh()
 		p.fetch()
 	})
@@ -120,7 +120,7 @@ func (p *overviewPage) content() fyne.CanvasObject { return p.root }
 func (p *overviewPage) load()                      { p.loader.whenFree(p.fetch) }
 
 func (p *overviewPage) fetch() {
-	query := activity.UsageQuery{Window: p.period.span, Top: rankingLength}
+	query := activity.UsageQuery{Window: p.period.Span, Top: rankingLength}
 	fetch(&p.loader, func(ctx context.Context) ([2]activity.Usage, error) {
 		byCalls, callsErr := p.w.client.Usage(ctx, query)
 		query.Sort = activity.ByP95

@@ -7,29 +7,23 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
 )
 
-// period is a span of time that ends now.
-type period struct{ label, span string }
-
-var periods = []period{
-	{"Last 15 minutes", "15m"}, {"Last hour", "1h"}, {"Last 24 hours", "24h"}, {"Last 7 days", "7d"}, {"Last 30 days", "30d"},
-}
-
-// start is the zero time for a period that has no span.
-func (p period) start() time.Time {
-	start, _ := activity.ParseTime(p.span, time.Now())
+// startOf is the zero time for a period that has no span.
+func startOf(period view.Period) time.Time {
+	start, _ := activity.ParseTime(period.Span, time.Now())
 	return start
 }
 
 // periodChooser is a drop-down that sets chosen.
-func periodChooser(chosen *period, choices []period, onChosen func()) *kit.Button {
-	button := kit.NewDropDown(chosen.label, nil)
+func periodChooser(chosen *view.Period, choices []view.Period, onChosen func()) *kit.Button {
+	button := kit.NewDropDown(chosen.Label, nil)
 	button.OnTapped = func() {
 		var items []*fyne.MenuItem
 		for _, choice := range choices {
-			items = append(items, kit.Choice(choice.label, choice == *chosen, func() {
-				*chosen, button.Label = choice, choice.label
+			items = append(items, kit.Choice(choice.Label, choice == *chosen, func() {
+				*chosen, button.Label = choice, choice.Label
 				onChosen()
 			}))
 		}

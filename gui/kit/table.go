@@ -2,6 +2,7 @@ package kit
 
 import (
 	"cmp"
+	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
@@ -269,6 +270,19 @@ func (t *Table) TypedKey(event *fyne.KeyEvent) {
 		t.activate()
 	default:
 		t.list.TypedKey(event)
+	}
+}
+
+// TypedShortcut implements fyne.Shortcutable. Copy takes the selected row, with tabs between its cells.
+func (t *Table) TypedShortcut(shortcut fyne.Shortcut) {
+	if _, copying := shortcut.(*fyne.ShortcutCopy); !copying {
+		passOnShortcut(t, shortcut)
+	} else if t.cursor != NoRow {
+		var texts []string
+		for _, cell := range t.Row(t.cursor).Cells {
+			texts = append(texts, cell.Text)
+		}
+		t.copy(strings.Join(texts, "\t"))
 	}
 }
 
