@@ -43,14 +43,11 @@ func (s *Store) originalNotice(now time.Time) string {
 }
 
 // ImportOriginal passes to add, oldest first and in batches, the records of the original MCPProxy's database
-// that the log lacks and would keep. The database is only read.
-func (s *Store) ImportOriginal(path string, add func([]activity.Record) error) (activity.Imported, error) {
+// that the log lacks, unless they are from before oldest. The database is only read.
+func (s *Store) ImportOriginal(path string, oldest time.Time, add func([]activity.Record) error) (activity.Imported, error) {
 	s.importing.Lock()
 	defer s.importing.Unlock()
-	run := &importRun{Imported: activity.Imported{Path: path}, add: add, known: map[string]bool{}}
-	if age := s.retention.Load().MaxAge; age > 0 {
-		run.oldest = time.Now().Add(-age)
-	}
+	run := &importRun{Imported: activity.Imported{Path: path}, add: add, known: map[string]bool{}, oldest: oldest}
 	if err := s.view(run.noteKnown); err != nil {
 		return run.Imported, err
 	}

@@ -10,7 +10,7 @@ import (
 	"mcpproxy/core/activity"
 )
 
-// Retention limits the log. A zero limit is no limit.
+// Retention limits the log. A zero limit is no limit. Ages are checked every hour, the rest at every write.
 type Retention struct {
 	MaxAge  time.Duration
 	MaxRows int
@@ -18,8 +18,6 @@ type Retention struct {
 	MaxBytes int64
 	// RollupAge is how long the rollups are kept.
 	RollupAge time.Duration
-	// Interval is how often ages are checked, an hour by default. The other limits hold at every write.
-	Interval time.Duration
 }
 
 const (
@@ -53,7 +51,7 @@ func (s *Store) keepUp() {
 		case <-s.closing.Done():
 			return
 		case <-s.wake:
-		case <-time.After(cmp.Or(s.retention.Load().Interval, time.Hour)):
+		case <-time.After(time.Hour):
 		}
 		err := s.healing(func() error { return s.maintain(time.Now()) })
 		if s.closing.Err() != nil {

@@ -86,8 +86,12 @@ func (s *server) importActivity(r *http.Request) (activity.Imported, error) {
 	if err := s.Recorder.Flush(); err != nil {
 		return activity.Imported{}, err
 	}
+	var oldest time.Time
+	if days := s.Admin.Config().ActivityRetentionDays; days > 0 {
+		oldest = time.Now().AddDate(0, 0, -days)
+	}
 	defer s.Hub.Publish(events.StatusChanged, nil)
-	imported, err := s.Recorder.Store().ImportOriginal(path, s.Recorder.Import)
+	imported, err := s.Recorder.Store().ImportOriginal(path, oldest, s.Recorder.Import)
 	if err != nil && imported.Added == 0 {
 		err = badRequest(err)
 	}
