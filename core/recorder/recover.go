@@ -24,7 +24,7 @@ const (
 func (r *Recorder) recover() {
 	stored, state := r.store.JournalSeq(), r.journal.State()
 	r.journal.Expect(stored)
-	if stored == 0 {
+	if r.store.LastSeq() == 0 {
 		r.reset = state.ReplayFrom - 1
 	}
 	if state.ReplayFrom > state.LastSeq {

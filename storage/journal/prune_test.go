@@ -136,3 +136,17 @@ func TestABundleVerifiesByItself(t *testing.T) {
 		}
 	})
 }
+
+func TestACrashDuringRotationLeavesAWholeJournal(t *testing.T) {
+	whole := optionsIn(t.TempDir())
+	add(t, open(t, whole), 2)
+	o := copyOf(t, whole)
+	segment := filepath.Join(o.Dir, "audit-journal-00000000000000000001.jsonl")
+	check(t, os.Rename(livePath(o), segment))
+	write(t, segment+".zst.part", []byte("half"))
+	mustVerify(t, o)
+	run(t, o, 1)
+	if files, _ := filepath.Glob(segment + "*"); mustVerify(t, o).LastSeq != 5 || len(files) != 1 || files[0] != segment+".zst" {
+		t.Fatalf("files %q", files)
+	}
+}
