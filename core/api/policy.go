@@ -149,3 +149,15 @@ func (c *Client) Marks(ctx context.Context) ([]Mark, error) {
 func (c *Client) ClearMarks(ctx context.Context, subject, class string) error {
 	return c.act(ctx, http.MethodDelete, "/marks/"+url.PathEscape(subject)+"?"+url.Values{"class": {class}}.Encode(), nil)
 }
+
+// PolicyFiles is the text of a policy and of the two files that lie beside it. A file that is not there is empty.
+type PolicyFiles struct {
+	Policy      string `json:"policy"`
+	Revocations string `json:"revocations,omitempty"`
+	Generation  string `json:"generation,omitempty"`
+}
+
+// ApplyPolicy checks the files, saves them in the data folder and puts them in force.
+func (c *Client) ApplyPolicy(ctx context.Context, files PolicyFiles) error {
+	return c.act(ctx, http.MethodPut, "/policy", files)
+}

@@ -91,6 +91,9 @@ func stricter(first, second *Rule) *Rule {
 	return first
 }
 
+// NoRuleAllows is the reason for a denial or hold that comes from the default.
+const NoRuleAllows = "no rule allows it"
+
 func (p *Policy) decision(rule *Rule, otherwise journal.Effect) journal.Decision {
 	switch {
 	case rule != nil:
@@ -98,7 +101,7 @@ func (p *Policy) decision(rule *Rule, otherwise journal.Effect) journal.Decision
 	case otherwise == journal.Allow:
 		return journal.Decision{Effect: otherwise, PolicyVersion: p.version}
 	}
-	return journal.Decision{Effect: otherwise, Reason: "no rule allows it", PolicyVersion: p.version}
+	return journal.Decision{Effect: otherwise, Reason: NoRuleAllows, PolicyVersion: p.version}
 }
 
 // Decide applies the rules and the flows. Deny beats approval beats allow.
@@ -167,7 +170,7 @@ func (p *Policy) best(rules *Table[*Rule], otherwise journal.Effect, call *Call,
 func (e *Entry) coversAll(call *Call) bool {
 	return len(e.Arguments) == 0 &&
 		(call.Tool != "" || len(e.Tools)+len(e.Risks) == 0) &&
-		(call.Principal != nil || len(e.Subjects)+len(e.Groups)+len(e.Scopes) == 0)
+		(call.Principal != nil || len(e.Subjects)+len(e.Groups)+len(e.Scopes)+len(e.Environments) == 0)
 }
 
 // Labels returns the classes of a call's result. hasSecret is asked only if a class depends on it.

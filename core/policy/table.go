@@ -52,7 +52,8 @@ func (t *Table[T]) Matching(call *Call) iter.Seq[T] {
 	}
 }
 
-// candidates is Matching without regard to arguments. A nil principal or an empty tool stands for any.
+// candidates is Matching without regard to arguments. An empty tool stands for any,
+// and a nil principal for anyone in any environment.
 func (t *Table[T]) candidates(call *Call) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		if len(t.All) == 0 {
@@ -74,12 +75,12 @@ func (t *Table[T]) lookUp(call *Call, found bitset) bitset {
 		found = append(found, ^uint64(0))
 	}
 	t.servers.narrow(found, call.Server)
-	t.environments.narrow(found, call.Environment)
 	if call.Tool != "" {
 		t.tools.narrow(found, call.Tool)
 		t.risks.narrow(found, string(call.Risk))
 	}
 	if p := call.Principal; p != nil {
+		t.environments.narrow(found, call.Environment)
 		t.subjects.narrow(found, p.Subject)
 		t.groups.narrow(found, p.Groups...)
 		t.scopes.narrow(found, p.Scopes...)
