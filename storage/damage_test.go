@@ -143,8 +143,8 @@ func TestEraseLeavesNoCopyOfThePayloadInTheFile(t *testing.T) {
 	for _, interrupted := range []bool{false, true} {
 		s, r := openAt(t, newPath(t), Options{}), seeded()
 		rows := callRows(r, 0, 300)
-		secret := noise(r, 9000)
-		rows[20].Arguments, rows[20].Response = []byte(`{"text":"`+secret[:4000]+`"}`), secret[4000:]
+		secret := activity.Fold(noise(r, 9000)) // So that the copy kept for searching is seen too.
+		rows[20].Arguments, rows[20].Response, rows[20].ErrorMessage = []byte(`{"text":"`+secret[:4000]+`"}`), secret[4000:8000], secret[8000:]
 		for i := range rows { // Each write leaves the block's last version in a free page.
 			check(t, s.Append(rows[i:i+1], 1))
 		}
@@ -168,7 +168,7 @@ func TestEraseLeavesNoCopyOfThePayloadInTheFile(t *testing.T) {
 		if s = openAt(t, s.path, Options{ReadOnly: !interrupted}); traces() > 0 {
 			t.Errorf("%d pieces remain (interrupted: %v)", traces(), interrupted)
 		}
-		rows[20].Arguments, rows[20].Response, rows[20].PayloadState = nil, "", activity.PayloadErased
+		rows[20].Arguments, rows[20].Response, rows[20].ErrorMessage, rows[20].PayloadState = nil, "", "", activity.PayloadErased
 		sameRows(t, "after the erasure", everyRow(t, s), rows)
 		check(t, s.file.db.View(func(tx *bbolt.Tx) error { return <-tx.Check() }))
 	}

@@ -7,8 +7,8 @@ import (
 	"mcpproxy/core/activity"
 )
 
-// Erase removes a row's arguments and response, and overwrites every copy of them in the file.
-// It returns ErrNotFound for an unknown ID.
+// Erase removes a row's arguments, response and error, which may quote them, and overwrites every copy
+// in the file. It returns ErrNotFound for an unknown ID.
 func (s *Store) Erase(id string) error {
 	row, err := s.Get(id)
 	if err != nil {
@@ -39,7 +39,7 @@ func (s *Store) dropPayload(seq uint64) error {
 		}
 		rows := t.readBlock(b.first)
 		row := &rows[seq-b.first]
-		row.Arguments, row.Response, row.PayloadState = nil, "", activity.PayloadErased
+		row.Arguments, row.Response, row.ErrorMessage, row.PayloadState = nil, "", "", activity.PayloadErased
 		return []storedBlock{encodeBlock(rows)}, nil
 	})
 }
