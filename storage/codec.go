@@ -146,6 +146,7 @@ func (s rowSet) empty() bool         { return s == rowSet{} }
 func (s rowSet) count() int          { return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) }
 func (s rowSet) and(t rowSet) rowSet { return rowSet{s[0] & t[0], s[1] & t[1]} }
 func (s rowSet) or(t rowSet) rowSet  { return rowSet{s[0] | t[0], s[1] | t[1]} }
+func (s *rowSet) add(row int)        { s[row/64] |= 1 << (row % 64) }
 func (s *rowSet) remove(row int)     { s[row/64] &^= 1 << (row % 64) }
 
 // all yields the rows in ascending order.

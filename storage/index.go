@@ -20,6 +20,14 @@ type block struct {
 	kinds          []uint32
 	durations      []uint32
 	times          []int64
+	lanes          []lane
+}
+
+// lane is the rows of a block whose kinds are alike. A block has few, so the commonest filters need not look at rows.
+type lane struct {
+	rows rowSet
+	// kind is that of any one of the rows.
+	kind uint32
 }
 
 func (b *block) rows() int    { return len(b.kinds) }
@@ -93,15 +101,21 @@ func (ix *index) count(b *block, sign int) {
 }
 
 func (ix *index) describe(first uint64, value *indexValue) *block {
-	var numbers [blockRows]uint32
-	for i, encoded := range value.kinds {
-		numbers[i] = ix.kindNumber(encoded)
-	}
 	rows := len(value.kindOf)
 	b := &block{blockFacts: value.blockFacts, first: first,
 		kinds: make([]uint32, rows), durations: make([]uint32, rows), times: slices.Clone(value.times[:rows])}
 	b.oldest, b.newest = slices.Min(b.times), slices.Max(b.times)
+	var numbers [blockRows]uint32
+	var laneOf [blockRows]int
+	for i, encoded := range value.kinds {
+		numbers[i] = ix.kindNumber(encoded)
+		laneOf[i] = slices.IndexFunc(b.lanes, func(l lane) bool { return ix.kinds[l.kind].Alike(&ix.kinds[numbers[i]]) })
+		if laneOf[i] < 0 {
+			laneOf[i], b.lanes = len(b.lanes), append(b.lanes, lane{kind: numbers[i]})
+		}
+	}
 	for row, ref := range value.kindOf {
+		b.lanes[laneOf[ref]].rows.add(row)
 		b.kinds[row], b.durations[row] = numbers[ref], noDuration
 		if value.timed[row] {
 			b.durations[row] = uint32(min(max(value.durations[row], 0), noDuration-1))

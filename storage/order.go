@@ -119,8 +119,12 @@ func (o *order) bounds(b *block) (low, high position) {
 	return position{0, min(oldest, newest), min(first, last)}, position{0, max(oldest, newest), max(first, last)}
 }
 
-// sampleSize balances sorting the sample against sorting the rows that it leaves in doubt.
-const sampleSize = 4096
+// The size of a sample balances sorting it against sorting the rows that it leaves in doubt,
+// which are fewer for the first pages.
+const (
+	smallSample, largeSample = 1024, 4096
+	firstPagesRows           = 2000
+)
 
 // slice returns the Seq of the selected rows from offset on, at most limit of them.
 //
@@ -132,7 +136,11 @@ func (s *selection) slice(o *order, offset, limit int) []uint64 {
 		return nil
 	}
 	end := offset + min(limit, s.total-offset)
-	sample := s.sample(o)
+	size := largeSample
+	if end <= firstPagesRows {
+		size = smallSample
+	}
+	sample := s.sample(o, size)
 	for deviations := 3.0; ; deviations *= 4 {
 		low := s.estimate(sample, offset, -deviations)
 		high := s.estimate(sample, end, deviations)
@@ -149,9 +157,9 @@ func (s *selection) slice(o *order, offset, limit int) []uint64 {
 	}
 }
 
-// sample takes one row at random from each of about sampleSize equal runs of the selection.
-func (s *selection) sample(o *order) []position {
-	stride := max(16, s.total/sampleSize)
+// sample takes one row at random from each of about size equal runs of the selection.
+func (s *selection) sample(o *order, size int) []position {
+	stride := max(16, s.total/size)
 	sample := make([]position, 0, s.total/stride+1)
 	seen, next := 0, rand.IntN(stride)
 	for i, rows := range s.rows {

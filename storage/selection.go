@@ -29,6 +29,7 @@ type sieve struct {
 	start, end int64
 	// accepted and named hold 1 for each kind that passes the filter, and whose names contain its text.
 	accepted, named []uint8
+	coarse          bool
 	links           [linkCount][]byte
 	text            []byte
 }
@@ -36,6 +37,7 @@ type sieve struct {
 func newSieve(ix *index, filter *activity.Filter, seqs seqRange) *sieve {
 	text := activity.Fold(filter.Text)
 	s := &sieve{seqs: seqs, text: []byte(text), accepted: make([]uint8, len(ix.kinds)), named: make([]uint8, len(ix.kinds))}
+	s.coarse = filter.IsCoarse()
 	s.start, s.end = nanosOr(filter.Start, math.MinInt64), nanosOr(filter.End, math.MaxInt64)
 	s.links[requestLink], s.links[sessionLink] = []byte(filter.RequestID), []byte(filter.SessionID)
 	s.links[parentLink] = []byte(filter.ParentID)
@@ -76,12 +78,24 @@ func (s *sieve) inMemory(b *block) rowSet {
 	if b.newest < s.start || b.oldest > s.end {
 		return rowSet{}
 	}
-	rows := b.rowsOfKinds(s.accepted)
+	rows := s.acceptedRows(b)
 	if b.oldest < s.start || b.newest > s.end || b.first < s.seqs.first || b.last() > s.seqs.last {
 		for row, nanos := range b.times {
 			if seq := b.first + uint64(row); nanos < s.start || nanos > s.end || seq < s.seqs.first || seq > s.seqs.last {
 				rows.remove(row)
 			}
+		}
+	}
+	return rows
+}
+
+func (s *sieve) acceptedRows(b *block) (rows rowSet) {
+	if !s.coarse {
+		return b.rowsOfKinds(s.accepted)
+	}
+	for _, lane := range b.lanes {
+		if s.accepted[lane.kind] == 1 {
+			rows = rows.or(lane.rows)
 		}
 	}
 	return rows

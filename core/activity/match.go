@@ -54,6 +54,16 @@ func (f *Filter) MatchesKind(k *Kind) bool {
 		(f.IncludeCallTool || !k.repeatsToolCall())
 }
 
+// Alike reports whether no filter for which IsCoarse holds can tell the two kinds apart.
+func (k *Kind) Alike(other *Kind) bool {
+	return k.Type == other.Type && k.Status == other.Status && k.repeatsToolCall() == other.repeatsToolCall()
+}
+
+// IsCoarse reports whether the filter judges a kind by its type and status alone.
+func (f *Filter) IsCoarse() bool {
+	return f.Server == "" && f.Tool == "" && f.Client == "" && f.IntentType == "" && !f.SensitiveOnly && !f.NotSensitive
+}
+
 // Matches reports whether the filter selects the record.
 func (f *Filter) Matches(r *Record) bool {
 	kind := r.Kind()
