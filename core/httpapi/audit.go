@@ -22,8 +22,8 @@ func init() { register(auditRoutes) }
 
 func auditRoutes(s *server) {
 	route(s, http.MethodGet, "/audit", s.auditStatus)
-	route(s, http.MethodPost, "/audit/verify", s.verifyAudit)
-	route(s, http.MethodPost, "/audit/prune", s.pruneAudit)
+	route(s, http.MethodPost, "/audit/verify", withBody(s.verifyAudit))
+	route(s, http.MethodPost, "/audit/prune", withBody(s.pruneAudit))
 	route(s, http.MethodGet, "/audit/key", func(*http.Request) (api.AuditKey, error) {
 		return auditKey(s.Recorder.Journal().PublicKey())
 	})
@@ -56,19 +56,11 @@ func (s *server) auditStatus(*http.Request) (api.AuditStatus, error) {
 	return status, err
 }
 
-func (s *server) verifyAudit(r *http.Request) (*api.AuditReport, error) {
-	request, err := readBody[api.AuditVerify](r)
-	if err != nil {
-		return nil, err
-	}
+func (s *server) verifyAudit(r *http.Request, request api.AuditVerify) (*api.AuditReport, error) {
 	return s.Recorder.Verify(r.Context(), request.Activity)
 }
 
-func (s *server) pruneAudit(r *http.Request) (api.AuditPruned, error) {
-	request, err := readBody[api.AuditPrune](r)
-	if err != nil {
-		return api.AuditPruned{}, err
-	}
+func (s *server) pruneAudit(r *http.Request, request api.AuditPrune) (api.AuditPruned, error) {
 	if request.Before.IsZero() {
 		return api.AuditPruned{}, badRequest(errors.New(`say which records to prune, as in {"before": "2027-01-02T00:00:00Z"}`))
 	}

@@ -53,8 +53,12 @@ type Journal struct {
 	exportErr, rotateErr error
 }
 
-// Open reads the end of the journal, however long it is. Nothing is written before the first Append.
+// Open reads the end of the journal, however long it is. Nothing is written before the first Append,
+// unless the journal has to move to a new folder.
 func Open(options Options) (*Journal, error) {
+	if err := options.relocate(); err != nil {
+		return nil, fmt.Errorf("open the audit journal: %w", err)
+	}
 	t, err := readTail(options.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("open the audit journal: %w", err)

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"mcpproxy/core/datadir"
 	"mcpproxy/storage/journal"
 )
 
@@ -262,5 +263,20 @@ func TestBadVariablesAreNamed(t *testing.T) {
 	t.Setenv("MCP_AUDIT_CHECKPOINT_SECONDS", "1m")
 	if _, err := journal.OptionsFor("data"); err == nil || !strings.Contains(err.Error(), "MCP_AUDIT_CHECKPOINT_SECONDS") {
 		t.Fatal(err)
+	}
+}
+
+func TestTheJournalFollowsItsVariablesAndIsFoundWithoutThem(t *testing.T) {
+	data, elsewhere := datadir.Dir(t.TempDir()), t.TempDir()
+	for i, variables := range [][2]string{{"", ""}, {filepath.Join(elsewhere, "j"), filepath.Join(elsewhere, "c")}, {"", ""}, {data.Join("audit"), ""}} {
+		t.Setenv("MCP_AUDIT_JOURNAL_DIR", variables[0])
+		t.Setenv("MCP_AUDIT_CHECKPOINT_EXPORT_DIR", variables[1])
+		o, err := journal.OptionsFor(data)
+		check(t, err)
+		run(t, o, 1)
+		_, err = os.Stat(data.Join("audit", journal.LiveFile))
+		if report := mustVerify(t, o); report.Checkpoints != i+1 || len(report.Notes) != 0 || (err == nil) != (i%3 == 0) {
+			t.Fatalf("life %d: %+v; in the usual place: %v", i, report, err)
+		}
 	}
 }

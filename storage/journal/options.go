@@ -1,13 +1,13 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -25,6 +25,9 @@ type Options struct {
 	SegmentBytes int64
 	// WrapFile, when set, stands between the journal and its live file, to inject faults.
 	WrapFile func(File) File
+
+	// data is the data folder that remembers Dir and ExportDir, if there is one.
+	data datadir.Dir
 }
 
 // File is what the journal needs of its live file.
@@ -41,14 +44,25 @@ func OptionsFor(dir datadir.Dir) (Options, error) {
 	records, errRecords := positiveVariable("MCP_AUDIT_CHECKPOINT_RECORDS", 1000)
 	seconds, errSeconds := positiveVariable("MCP_AUDIT_CHECKPOINT_SECONDS", 60)
 	segment, errSegment := positiveVariable("MCP_AUDIT_SEGMENT_BYTES", 64<<20)
+	lastDir, lastExportDir, errLast := lastFolders(dir)
+	journalDir, errDir := folderVariable("MCP_AUDIT_JOURNAL_DIR", lastDir)
+	exportDir, errExportDir := folderVariable("MCP_AUDIT_CHECKPOINT_EXPORT_DIR", lastExportDir)
 	return Options{
-		Dir:                cmp.Or(os.Getenv("MCP_AUDIT_JOURNAL_DIR"), dir.Join("audit")),
-		ExportDir:          cmp.Or(os.Getenv("MCP_AUDIT_CHECKPOINT_EXPORT_DIR"), dir.Join("audit-checkpoints")),
+		data:               dir,
+		Dir:                journalDir,
+		ExportDir:          exportDir,
 		KeyDir:             dir.Keys(),
 		CheckpointRecords:  uint64(records),
 		CheckpointInterval: time.Duration(seconds) * time.Second,
 		SegmentBytes:       segment,
-	}, errors.Join(errRecords, errSeconds, errSegment)
+	}, errors.Join(errRecords, errSeconds, errSegment, errLast, errDir, errExportDir)
+}
+
+func folderVariable(name, otherwise string) (string, error) {
+	if path := os.Getenv(name); path != "" {
+		return filepath.Abs(path)
+	}
+	return otherwise, nil
 }
 
 func positiveVariable(name string, otherwise int64) (int64, error) {

@@ -12,6 +12,8 @@ import (
 // tailWindow is how much of the journal's end, at least, a starting core checks.
 const tailWindow = 1 << 20
 
+const tornPrefix = "torn-"
+
 // tail is the end of a journal, as found on disk.
 type tail struct {
 	follower
@@ -72,7 +74,7 @@ func (t *tail) setTornAside(dir string) (*Torn, error) {
 		return nil, nil
 	}
 	for n := 1; ; n++ {
-		name := fmt.Sprintf("torn-%020d-%d.txt", t.last+1, n)
+		name := fmt.Sprintf("%s%020d-%d.txt", tornPrefix, t.last+1, n)
 		kept, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil || bytes.Equal(kept, t.torn) {
 			return &Torn{Bytes: len(t.torn), File: name}, writeFile(filepath.Join(dir, name), t.torn)
