@@ -24,7 +24,7 @@ type activityPage struct {
 	table   *kit.Table
 	empty   *fyne.Container
 	detail  *detailPane
-	split   *container.Split
+	split   *kit.Split
 	list    fyne.CanvasObject
 	body    *fyne.Container
 
@@ -37,9 +37,12 @@ type activityPage struct {
 	selectsOnArrival bool
 }
 
+// dateWidth is the width of a column of times that may have their dates.
+const dateWidth = 124
+
 // activityColumns are the sizes of view.Columns.
 var activityColumns = []kit.TableColumn{
-	{Width: 112}, {Width: 106}, {Share: 2}, {Share: 4}, {Share: 5}, {Width: 98}, {Width: 86, Align: fyne.TextAlignTrailing},
+	{Width: 72}, {Width: 104}, {Share: 4}, {Share: 7}, {Share: 11}, {Width: 98}, {Width: 86, Align: fyne.TextAlignTrailing},
 }
 
 func newActivityPage(w *Window) page {
@@ -56,8 +59,7 @@ func newActivityPage(w *Window) page {
 	p.more = kit.NewIconButton("Sort and more", theme.MoreVerticalIcon(), func() { p.more.ShowMenu(p.moreItems()...) })
 
 	p.list = container.NewStack(p.table, p.empty)
-	p.split = container.NewVSplit(p.list, p.detail.root)
-	p.split.Offset = w.app.Preferences().FloatWithFallback(splitKey, 0.5)
+	p.split = kit.NewSplit(w.app.Preferences().FloatWithFallback(splitKey, 0.5), p.list, p.detail.root)
 	p.body = kit.Grow(1, p.list)
 	p.root = kit.Column(0, pageHeader(PageActivity, p.count, p.unseen, p.pause, p.export, p.more), p.filters.root, kit.Rule(), p.body)
 	return p
@@ -176,6 +178,9 @@ func (p *activityPage) showSort() {
 
 // showRows follows every change of the list.
 func (p *activityPage) showRows() {
+	if timeColumn := &p.table.Columns[0]; p.rows.holdsOtherDays() {
+		timeColumn.Width = max(timeColumn.Width, dateWidth)
+	}
 	if p.selectsOnArrival {
 		p.selectRow(p.table.Selected())
 		p.table.Refresh()
@@ -217,8 +222,11 @@ func (p *activityPage) openDetail(id string) {
 	}
 	p.selectedID = id
 	p.detail.load(id)
-	if p.body.Objects[0] != p.split {
-		kit.Fill(p.body, p.split)
+	if p.body.Objects[0] != p.split.Root {
+		kit.Fill(p.body, p.split.Root)
+		if row := p.table.Selected(); row != kit.NoRow {
+			p.table.ScrollTo(row)
+		}
 	}
 }
 

@@ -59,6 +59,17 @@ func (r *activityRows) indexOf(id string) int {
 	return kit.NoRow
 }
 
+// holdsOtherDays reports whether any row that is held has to show its date.
+func (r *activityRows) holdsOtherDays() bool {
+	today, _ := activity.ParseTime("today", time.Now())
+	for _, page := range r.pages {
+		if slices.ContainsFunc(page, func(record activity.Record) bool { return record.Timestamp.Before(today) }) {
+			return true
+		}
+	}
+	return false
+}
+
 func pageQuery(query activity.Query, firstPage, pages int) activity.Query {
 	query.Offset, query.Limit, query.ExcludePayloads = firstPage*rowsPerPage, pages*rowsPerPage, true
 	return query

@@ -36,7 +36,7 @@ func newApprovalsPage(w *Window) page {
 		loader: loader{w: w, rest: 100 * time.Millisecond}, arming: loader{w: w, rest: armingDelay},
 	}
 	p.table = kit.NewTable(
-		kit.TableColumn{Title: "Asked", Width: 112}, kit.TableColumn{Title: "Client", Share: 2},
+		kit.TableColumn{Title: "Asked", Width: dateWidth}, kit.TableColumn{Title: "Client", Share: 2},
 		kit.TableColumn{Title: "Wants to", Share: 4}, kit.TableColumn{Title: "Intent", Share: 5})
 	p.table.OnSelected = func(index int) { p.showRequest(p.approvals[index]) }
 	p.both = kit.Column(0, kit.Grow(1, p.table), kit.Rule(), kit.Grow(2.5, p.request))

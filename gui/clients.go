@@ -36,7 +36,7 @@ type clientEntry struct {
 func newClientsPage(w *Window) page {
 	p := &clientsPage{w: w, count: remark(""), loader: loader{w: w, rest: time.Second}}
 	p.table = kit.NewTable(
-		kit.TableColumn{Title: "Client", Share: 2}, kit.TableColumn{Title: "State", Width: 150}, kit.TableColumn{Title: "Last seen", Width: 124},
+		kit.TableColumn{Title: "Client", Share: 2}, kit.TableColumn{Title: "State", Width: 150}, kit.TableColumn{Title: "Last seen", Width: dateWidth},
 		kit.TableColumn{Title: "Servers that bypass MCPProxy", Share: 3}, kit.TableColumn{Width: 110, Align: fyne.TextAlignTrailing})
 	p.table.OnActivated = func(index int) {
 		_, do := p.actionOf(p.entries[index])

@@ -16,8 +16,7 @@ const factsWidth = 264
 // detailPane shows one record: its facts, and its documents side by side.
 type detailPane struct {
 	w      *Window
-	root   fyne.CanvasObject
-	body   *fyne.Container
+	root   *fyne.Container
 	close  func()
 	loader loader
 }
@@ -31,9 +30,7 @@ type laidOut struct {
 }
 
 func newDetailPane(w *Window, onClose func()) *detailPane {
-	d := &detailPane{w: w, body: kit.Column(0), close: onClose, loader: loader{w: w}}
-	d.root = kit.Sized(0, 150, d.body)
-	return d
+	return &detailPane{w: w, root: kit.Column(0), close: onClose, loader: loader{w: w}}
 }
 
 func (d *detailPane) load(id string) {
@@ -59,7 +56,7 @@ func layOut(record *activity.Record) laidOut {
 
 func (d *detailPane) clear() {
 	d.loader.stop()
-	d.body.Objects = nil
+	d.root.Objects = nil
 }
 
 func (d *detailPane) show(detail laidOut) {
@@ -79,7 +76,7 @@ func (d *detailPane) show(detail laidOut) {
 	for i, section := range detail.Sections {
 		panes.Objects = append(panes.Objects, kit.Rule(), kit.Grow(1, d.w.documentPane(section, detail.documents[i])))
 	}
-	kit.Fill(d.body, append(parts, kit.Rule(), kit.Grow(1, panes))...)
+	kit.Fill(d.root, append(parts, kit.Rule(), kit.Grow(1, panes))...)
 }
 
 func (d *detailPane) erase(id string) {

@@ -57,8 +57,8 @@ func newOverviewPage(w *Window) page {
 		p.figure(&p.stopped, "Blocked or held", activity.Filter{Types: []activity.Type{activity.TypePolicyDecision}}),
 		p.figure(&p.speed, "Median time", activity.Filter{Types: []activity.Type{activity.TypeToolCall}}))
 	card := func(title, note string, content fyne.CanvasObject) fyne.CanvasObject {
-		header := paneHeader(title, kit.Spacer(), kit.NewText(note, kit.Small, view.Muted))
-		return kit.Card(kit.Column(0, header, kit.Rule(), kit.Grow(1, content)))
+		header := kit.Pad(12, 6, kit.Bar(8, kit.Grow(1, kit.NewText(title, kit.Strong, view.Plain)), kit.NewText(note, kit.Small, view.Muted)))
+		return kit.Card(kit.Column(0, header, kit.Grow(1, content)))
 	}
 	rankings := kit.Row(10,
 		kit.Grow(4, card("Busiest tools", "calls", p.busiest.Table)),

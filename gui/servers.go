@@ -1,6 +1,7 @@
 package gui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -73,7 +74,7 @@ func (p *serversPage) show(list api.ServerList) {
 	for i, server := range p.servers {
 		state, tone := view.ServerState(server)
 		note := kit.Cell{Text: view.Dash, Hint: state}
-		if server.Quarantined || server.ToolsToReview > 0 {
+		if needsReview(server) {
 			note.Text, note.Tone = "Review", view.Warning
 		} else if server.Connection.State == api.ServerReady {
 			note.Text, note.Tone = view.Number(server.ToolCount), view.Muted
@@ -81,7 +82,12 @@ func (p *serversPage) show(list api.ServerList) {
 		name := view.OneLine(server.Name)
 		rows[i].Cells = []kit.Cell{{Text: name, Mark: tone, Hint: name + ": " + state}, note}
 	}
-	index := max(slices.IndexFunc(p.servers, func(s api.Server) bool { return s.Name == p.selected }), 0)
+	index := slices.IndexFunc(p.servers, func(s api.Server) bool { return s.Name == p.selected })
+	if index < 0 {
+		index = max(slices.IndexFunc(p.servers, needsReview), 0)
+	}
+	// Until the person chooses one, the page stays on the server that it opened with.
+	p.selected = cmp.Or(p.selected, p.servers[index].Name)
 	p.table.SetRows(rows)
 	p.table.SetSelected(index)
 	if p.body.Objects[0] != p.both {
@@ -89,6 +95,8 @@ func (p *serversPage) show(list api.ServerList) {
 	}
 	p.pane.show(p.servers[index])
 }
+
+func needsReview(server api.Server) bool { return server.Quarantined || server.ToolsToReview > 0 }
 
 // ShowServer brings the window to the front with one server selected.
 func (w *Window) ShowServer(name string) {

@@ -130,7 +130,7 @@ func (w *Window) rest() {
 	preferences.SetFloat(widthKey, float64(size.Width))
 	preferences.SetFloat(heightKey, float64(size.Height))
 	if log, built := w.pages[PageActivity].(*activityPage); built {
-		preferences.SetFloat(splitKey, log.split.Offset)
+		preferences.SetFloat(splitKey, log.split.Share)
 	}
 }
 

@@ -1,8 +1,6 @@
 package kit
 
 import (
-	"image/color"
-
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/theme"
@@ -158,7 +156,7 @@ func (b *Button) drawFrame(p *pen, area rect) (label, icon fyne.ThemeColorName) 
 		p.box(area, theme.Color(theme.ColorNamePrimary), radius)
 		label, icon = theme.ColorNameForegroundOnPrimary, theme.ColorNameForegroundOnPrimary
 	case b.Look <= Danger:
-		p.outline(area, theme.Color(theme.ColorNameButton), theme.ColorNameInputBorder, radius)
+		p.framed(area, theme.ColorNameButton, theme.ColorNameInputBorder)
 	}
 	switch {
 	case b.Off:
@@ -172,9 +170,9 @@ func (b *Button) drawFrame(p *pen, area rect) (label, icon fyne.ThemeColorName) 
 		p.box(area, theme.Color(theme.ColorNameHover), radius)
 	}
 	if b.focused && b.Look == Primary {
-		p.outline(area.inset(2, 2), color.Transparent, theme.ColorNameForegroundOnPrimary, radius-1)
+		p.ring(area.inset(2, 2), theme.ColorNameForegroundOnPrimary)
 	} else if b.focused {
-		p.focusRing(area, radius)
+		p.ring(area, colorAccent)
 	}
 	return label, icon
 }

@@ -36,9 +36,8 @@ func Panel(name fyne.ThemeColorName, content fyne.CanvasObject) *fyne.Container 
 
 // Card draws a border round content.
 func Card(content fyne.CanvasObject) *fyne.Container {
-	return container.NewStack(Pad(1, 1, content), newShape(fyne.Size{}, func(p *pen, area rect) {
-		p.outline(area, nil, theme.ColorNameSeparator, radius)
-	}))
+	frame := newShape(fyne.Size{}, func(p *pen, area rect) { p.framed(area, theme.ColorNameBackground, theme.ColorNameSeparator) })
+	return container.NewStack(frame, Pad(1, 2, content))
 }
 
 // Icon shows an icon in a tone.

@@ -106,13 +106,15 @@ func (p *pen) box(r rect, fill color.Color, cornerRadius float32) *canvas.Rectan
 
 func (p *pen) fill(r rect, name fyne.ThemeColorName) { p.box(r, theme.Color(name), 0) }
 
-func (p *pen) outline(r rect, fill color.Color, stroke fyne.ThemeColorName, cornerRadius float32) {
-	box := p.box(r, fill, cornerRadius)
-	box.StrokeColor, box.StrokeWidth = theme.Color(stroke), 1
+// framed draws one box inside another, because Fyne smears a stroke over two pixels.
+func (p *pen) framed(r rect, fill, frame fyne.ThemeColorName) {
+	p.box(r, theme.Color(frame), radius)
+	p.box(r.inset(1, 1), theme.Color(fill), radius-1)
 }
 
-func (p *pen) focusRing(r rect, cornerRadius float32) {
-	p.outline(r, color.Transparent, colorAccent, cornerRadius)
+func (p *pen) ring(r rect, name fyne.ThemeColorName) {
+	box := p.box(r, color.Transparent, radius)
+	box.StrokeColor, box.StrokeWidth = theme.Color(name), 1.5
 }
 
 // write draws text as it is, at the left of r and in the middle of its height, and returns its width.

@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"strings"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
 
@@ -112,6 +114,10 @@ func Facts(facts []view.Fact) fyne.CanvasObject {
 	list := Column(2)
 	for _, fact := range facts {
 		value := &factValue{Paragraph{Text: fact.Value, Font: Small, MaxLines: 12}}
+		if !strings.ContainsAny(fact.Value, " /\\") {
+			// An identifier has nowhere to break.
+			value.MaxLines = 1
+		}
 		value.extend(value)
 		list.Objects = append(list.Objects, Row(10, Sized(nameWidth+2, 0, NewParagraph(fact.Name, Small, view.Muted)), Grow(1, value)))
 	}
