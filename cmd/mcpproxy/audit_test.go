@@ -97,7 +97,7 @@ func TestAuditExportsAndMetrics(t *testing.T) {
 	auditSays(t, core.Try("audit", "export", "activity", "--vendor", "notes", "--kind", "tool_call_intent", "--kind", "tool_call_outcome",
 		"--subject", "owner", "--since", "1h", "--out", "calls.csv"), 0, "elapsed_ms")
 	table := core.Read(filepath.Join(core.Path, "calls.csv"))
-	if strings.Count(table, "\n") != 4 || !strings.Contains(table, ",write,allow,") || !strings.Contains(table, ",destructive,deny,") {
+	if strings.Count(table, "\n") != 4 || !strings.Contains(table, ",tools/call,tool,notes:write,write,allow,") || !strings.Contains(table, ",destructive,deny,") {
 		t.Errorf("export:\n%s", table)
 	}
 	var served strings.Builder

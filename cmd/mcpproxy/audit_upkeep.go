@@ -96,7 +96,7 @@ func newAuditPrune(c *cli) *cobra.Command {
 func newActivityErase(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "erase ID",
-		Short: "Remove a call's arguments and result for good; its row and its proof remain",
+		Short: "Remove a call's arguments, result and error for good; its row and its proof remain",
 		Args:  cobra.ExactArgs(1),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 			erased, err := client.ErasePayload(ctx, args[0])

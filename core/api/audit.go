@@ -199,7 +199,7 @@ func (c *Client) ChangeAuditKey(ctx context.Context) (AuditKey, error) {
 	return send[AuditKey](ctx, c, http.MethodPost, "/audit/key", nil)
 }
 
-// ErasePayload removes the arguments and the result of the call that a row belongs to.
+// ErasePayload removes the arguments, the result and the error of the call that a row belongs to.
 func (c *Client) ErasePayload(ctx context.Context, id string) (Erased, error) {
 	return send[Erased](ctx, c, http.MethodDelete, "/activity/"+url.PathEscape(id)+"/payload", nil)
 }

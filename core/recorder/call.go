@@ -17,6 +17,8 @@ type Call struct {
 	identity.Actor
 	RequestID, ParentID       string
 	Server, Tool, Environment string
+	// Method is the MCP request, when it is not tools/call.
+	Method string
 	// Variant is the call_tool_* that the call came through, if any. It gets a row of its own.
 	Variant   string
 	Risk      activity.Operation
@@ -28,9 +30,9 @@ type Call struct {
 	journal.Admission
 
 	// row is what every row of the call starts from: capped, and free of secrets.
-	row                   activity.Record
-	clientName, version   string
-	intentSeq, outcomeSeq uint64
+	row                         activity.Record
+	clientName, version, method string
+	intentSeq, outcomeSeq       uint64
 }
 
 // IntentSeq is the call's intent in the journal, after Begin or Refuse.
@@ -129,7 +131,7 @@ func (r *Recorder) prepare(c *Call) {
 	s := r.newScrubber()
 	actor := c.Actor
 	actor.ClientName = s.name(c.ClientName)
-	c.clientName, c.version = actor.ClientName, s.name(c.ClientVersion)
+	c.clientName, c.version, c.method = actor.ClientName, s.name(c.ClientVersion), s.name(c.Method)
 	c.row = activity.Record{
 		Source: c.Source, Client: actor.Client(), SessionID: cut(c.SessionID, maxName),
 		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.RequestID, ParentID: c.ParentID,
@@ -152,6 +154,15 @@ func (c *Call) record(kind journal.Kind) journal.Record {
 		Action: journal.Action{
 			Tool: c.row.ToolName, Vendor: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, Variant: c.Variant,
 		},
+	}
+	record.Action.Normalized = cmp.Or(c.method, mcp.MethodCallTool)
+	switch {
+	case kind == journal.KindInternalCall:
+		record.Action.ResourceType, record.Action.ResourceScope = "built_in_tool", c.row.ToolName
+	case record.Action.Normalized == mcp.MethodCallTool:
+		record.Action.ResourceType, record.Action.ResourceScope = "tool", c.row.ServerName+":"+c.row.ToolName
+	default:
+		record.Action.ResourceType, record.Action.ResourceScope = "server", c.row.ServerName
 	}
 	record.Model = cut(c.Model, maxName)
 	return record

@@ -110,7 +110,7 @@ func (d *digester) vouch(row *activity.Record) journal.Row {
 	m := d.start("row")
 	m.texts(row.ID, string(row.Type), string(row.Status), string(row.Source), row.Client, row.ServerName, row.ToolName,
 		string(row.Intent.Operation), row.Intent.Sensitivity, row.Intent.Reason,
-		row.ErrorMessage, row.SessionID, row.RequestID, row.ParentID,
+		row.SessionID, row.RequestID, row.ParentID,
 		row.Access.Tenant, row.Access.Subject, row.Access.Environment, row.Access.Model)
 	m.bytes(row.Metadata)
 	duration := int64(-1)
@@ -127,10 +127,13 @@ func (d *digester) vouch(row *activity.Record) journal.Row {
 		m = d.start("payload")
 		m.texts(row.ID)
 		m.bytes(row.Arguments)
-		m.texts(row.Response)
+		m.texts(row.Response, row.ErrorMessage)
 		vouched.PayloadDigest = d.finish(m)
 	}
 	return vouched
 }
 
-func hasPayload(row *activity.Record) bool { return len(row.Arguments) > 0 || row.Response != "" }
+// hasPayload counts the error's text, which may quote the arguments or the result.
+func hasPayload(row *activity.Record) bool {
+	return len(row.Arguments) > 0 || row.Response != "" || row.ErrorMessage != ""
+}

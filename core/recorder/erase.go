@@ -10,7 +10,7 @@ import (
 )
 
 // ErrNoPayload is a row that has nothing to erase.
-var ErrNoPayload = errors.New("has no arguments or result to erase")
+var ErrNoPayload = errors.New("has no arguments, result or error to erase")
 
 // By returns the start of a record of something that actor does.
 func By(actor identity.Actor) journal.Record {
@@ -28,7 +28,8 @@ func (r *Recorder) Erase(actor identity.Actor, id string) ([]string, error) {
 	}
 	var erased []string
 	for _, row := range rows {
-		if !hasPayload(&row) {
+		// A rebuilt row has only words of ours.
+		if !hasPayload(&row) || row.PayloadState == activity.PayloadLost {
 			continue
 		}
 		record := By(actor)

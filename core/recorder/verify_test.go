@@ -43,6 +43,7 @@ func TestChangesToTheLogAreFound(t *testing.T) {
 		"status":            {func(r rows) rows { r[2].Status = activity.StatusBlocked; return r }, ProblemRowAltered, 4},
 		"arguments":         {func(r rows) rows { r[2].Arguments = []byte(`{"n":2}`); return r }, ProblemPayloadAltered, 4},
 		"response":          {func(r rows) rows { r[2].Response = `"other"`; return r }, ProblemPayloadAltered, 4},
+		"error":             {func(r rows) rows { r[2].ErrorMessage = "failed"; return r }, ProblemPayloadAltered, 4},
 		"payload dropped":   {func(r rows) rows { r[3].Arguments = nil; return r }, ProblemPayloadAltered, 4},
 		"claimed erased":    {func(r rows) rows { r[3].Arguments, r[3].PayloadState = nil, activity.PayloadErased; return r }, ProblemPayloadAltered, 4},
 		"claimed lost":      {func(r rows) rows { r[3].Arguments, r[3].PayloadState = nil, activity.PayloadLost; return r }, ProblemRowAltered, 4},
@@ -103,7 +104,7 @@ func TestEveryFieldOfARowIsDigested(t *testing.T) {
 		}
 	}
 	visit(reflect.ValueOf(&row).Elem(), "")
-	if got := d.vouch(&row); got.Digest != "97f0d47286d38a34504919fdfe8f5a42" || got.PayloadDigest != "d5764e0d9e16482f2a6dff2896eb4afe" {
+	if got := d.vouch(&row); got.Digest != "b8e5d1575d34e19bb19d0d7c00398550" || got.PayloadDigest != "c152a639db84beb8c0e2dae4e905d6be" {
 		t.Errorf("the digests, which are frozen, changed to %+v", got)
 	}
 }
@@ -111,7 +112,8 @@ func TestEveryFieldOfARowIsDigested(t *testing.T) {
 func TestErasureRemovesEveryCopyAndKeepsTheProof(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{"note":"kept"}`, `"kept"`)
-	f.call(`{"note":"PRIVATE"}`, `"PRIVATE"`)
+	private := newCall(`{"note":"PRIVATE"}`)
+	check(t, errors.Join(f.Begin(private), f.Finish(private, Outcome{Status: activity.StatusError, Result: private.Arguments, Error: "PRIVATE"})))
 	check(t, errors.Join(f.Start(activity.SystemStart{}), f.Flush()))
 	rows := f.rows()
 	erased, err := f.Erase(cursor, rows[2].ID)
