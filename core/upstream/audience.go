@@ -77,7 +77,7 @@ func (c *conn) callers(m mcp.Message, owner *exchange) ([]*call, error) {
 		}
 	}
 	switch {
-	case len(sessions) == 0 && task == "":
+	case len(sessions) == 0:
 		return nil, errNoCaller
 	case len(exchanges) == 0, len(sessions) > 1 && (sessions[0] == "" || len(slices.Compact(sessions)) > 1):
 		return nil, errSeveralCallers

@@ -95,6 +95,13 @@ func (k *call) run(c *conn, method string, params json.RawMessage) (json.RawMess
 			// The server has seen the earlier rounds.
 			err = refusal.error
 		}
+		if own, ok := errors.AsType[*mcp.Error](err); ok {
+			// A server can also send the person to a URL by way of an error.
+			_ = mcp.EachElement(mcp.Get(own.Data, "elicitations"), func(request json.RawMessage) error {
+				c.noteElicitation(request, k.peer)
+				return nil
+			})
+		}
 		if err != nil || !c.stateless.Load() || !needsInput(result) {
 			return result, err
 		}

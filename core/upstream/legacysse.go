@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/upstream/oauth"
 )
 
 var errNoEndpoint = errors.New("it is not an HTTP+SSE server")
@@ -63,7 +64,7 @@ func (t *legacySSE) readEndpoint(response *http.Response, events *mcp.EventReade
 			continue
 		}
 		stream := response.Request.URL
-		if t.endpoint, err = stream.Parse(strings.TrimSpace(string(event.Data))); err != nil || !sameOrigin(t.endpoint, stream) {
+		if t.endpoint, err = stream.Parse(strings.TrimSpace(string(event.Data))); err != nil || !oauth.SameOrigin(t.endpoint, stream) {
 			return errors.New("it wants its messages sent to another origin, which is not allowed")
 		}
 	}

@@ -5,6 +5,7 @@ package upstream
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
 	"mcpproxy/core/upstream/child"
+	"mcpproxy/core/upstream/oauth"
 )
 
 // Options are what a Pool needs from the rest of the program. The functions may be nil.
@@ -40,13 +42,14 @@ type Pool struct {
 	mu      sync.RWMutex
 	servers map[string]*Server
 	// latest also holds the servers that were removed, whose successors take over their log and wait for their end.
-	latest map[string]*Server
-	closed bool
+	latest   map[string]*Server
+	accounts map[string]*oauth.Account
+	closed   bool
 }
 
 // NewPool returns a pool with no servers.
 func NewPool(options Options) *Pool {
-	return &Pool{options: options, latest: map[string]*Server{}}
+	return &Pool{options: options, latest: map[string]*Server{}, accounts: map[string]*oauth.Account{}}
 }
 
 // Apply makes exactly these servers run, and restarts those whose connection settings have changed.
@@ -117,4 +120,10 @@ func (p *Pool) Close() {
 	p.mu.Unlock()
 	p.running.Wait()
 	p.launcher.Close()
+	p.mu.Lock()
+	accounts := maps.Clone(p.accounts)
+	p.mu.Unlock()
+	for _, account := range accounts {
+		account.Close()
+	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/upstream/oauth"
 	"mcpproxy/core/version"
 )
 
@@ -24,13 +25,13 @@ const (
 	eventStream  = "text/event-stream"
 )
 
-var errSignIn = errors.New("it needs you to sign in")
-
 // remote makes the HTTP requests of one connection.
 type remote struct {
 	conn    *conn
 	address *url.URL
 	headers map[string]string
+	// account is nil for a server whose credential is in its headers.
+	account *oauth.Account
 	sockets *http.Transport
 	next    http.RoundTripper
 }
@@ -42,6 +43,9 @@ func newRemote(c *conn, settings config.Server) (*remote, error) {
 	}
 	r := &remote{conn: c, address: address, headers: settings.Headers}
 	r.sockets, r.next = c.server.pool.newTransport(settings.Name)
+	if CheckOAuth(settings) == nil {
+		r.account = c.server.pool.account(settings.Name)
+	}
 	return r, nil
 }
 
@@ -55,8 +59,6 @@ func (p *Pool) newTransport(server string) (*http.Transport, http.RoundTripper) 
 	return sockets, sockets
 }
 
-func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
-
 // httpRequest is one request to a server, before credentials and redirects.
 type httpRequest struct {
 	method  string
@@ -64,6 +66,8 @@ type httpRequest struct {
 	header  http.Header
 	body    []byte
 	session *session
+	// optional marks a request that the connection can do without.
+	optional bool
 }
 
 // session is a server's id for us. Like a credential, it goes only to the origin that it came from.
@@ -76,7 +80,7 @@ type session struct {
 // configured headers along to another origin, and would turn a POST into a GET.
 func (r *remote) do(ctx context.Context, request httpRequest) (*http.Response, error) {
 	for range maxRedirects + 1 {
-		response, err := r.roundTrip(ctx, request)
+		response, err := r.authorized(ctx, request)
 		if err != nil || response.StatusCode < http.StatusMultipleChoices {
 			return response, err
 		}
@@ -94,7 +98,7 @@ func (r *remote) do(ctx context.Context, request httpRequest) (*http.Response, e
 	return nil, unsent{fmt.Errorf("it redirected more than %d times", maxRedirects)}
 }
 
-func (r *remote) roundTrip(ctx context.Context, request httpRequest) (*http.Response, error) {
+func (r *remote) roundTrip(ctx context.Context, request httpRequest, token string) (*http.Response, error) {
 	var connected atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	out, err := http.NewRequestWithContext(traced, request.method, request.address.String(), bytes.NewReader(request.body))
@@ -102,13 +106,16 @@ func (r *remote) roundTrip(ctx context.Context, request httpRequest) (*http.Resp
 		return nil, unsent{err}
 	}
 	out.Header.Set("User-Agent", "mcpproxy/"+version.Number)
-	if sameOrigin(request.address, r.address) {
+	if oauth.SameOrigin(request.address, r.address) {
 		r.addCredentials(out)
+	}
+	if token != "" {
+		out.Header.Set("Authorization", "Bearer "+token)
 	}
 	for name, values := range request.header {
 		out.Header[name] = values
 	}
-	if request.session != nil && sameOrigin(request.address, request.session.origin) {
+	if request.session != nil && oauth.SameOrigin(request.address, request.session.origin) {
 		out.Header.Set(mcp.HeaderSession, request.session.id)
 	}
 	response, err := r.next.RoundTrip(out)
@@ -118,7 +125,7 @@ func (r *remote) roundTrip(ctx context.Context, request httpRequest) (*http.Resp
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
-	} else if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && sameOrigin(request.address, r.address) {
+	} else if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && oauth.SameOrigin(request.address, r.address) {
 		err = fmt.Errorf("it cannot be reached: %w", err)
 		r.conn.end(err)
 	}

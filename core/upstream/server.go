@@ -174,6 +174,9 @@ func (s *Server) run() {
 		}
 		interrupt(errRestarted)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tools, s.conn = toolList{}, nil
 }
 
 // attempt connects, and serves until the connection ends. It returns how long that was.

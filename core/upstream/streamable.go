@@ -37,7 +37,9 @@ func (t *streamable) request(ctx context.Context, method string, header http.Hea
 	if version := t.version.Load(); version != nil {
 		header.Set(mcp.HeaderVersion, *version)
 	}
-	return t.do(ctx, httpRequest{method: method, address: t.address, header: header, body: body, session: t.session.Load()})
+	return t.do(ctx, httpRequest{
+		method: method, address: t.address, header: header, body: body, session: t.session.Load(), optional: method != http.MethodPost,
+	})
 }
 
 // lostSession recognises the 404 that the specification asks for, and the 400 that many servers send instead.

@@ -44,11 +44,6 @@ type Process struct {
 
 // Start runs a command. The caller must Stop the process, also when it has exited by itself.
 func (l *Launcher) Start(command Command) (*Process, error) {
-	if command.Dir != "" {
-		if info, err := os.Stat(command.Dir); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf(`the folder %q does not exist; create it or correct "working_dir"`, command.Dir)
-		}
-	}
 	program, searchPath, err := l.find(command)
 	if err != nil {
 		return nil, err

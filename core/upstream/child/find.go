@@ -17,6 +17,11 @@ import (
 
 // find returns the command's program and the PATH to run it with.
 func (l *Launcher) find(command Command) (program, searchPath string, err error) {
+	if command.Dir != "" {
+		if info, err := os.Stat(command.Dir); err != nil || !info.IsDir() {
+			return "", "", fmt.Errorf(`the folder %q does not exist; create it or correct "working_dir"`, command.Dir)
+		}
+	}
 	own := os.Getenv("PATH")
 	for name, value := range command.Env {
 		if strings.EqualFold(name, "PATH") {

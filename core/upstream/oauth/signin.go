@@ -1,0 +1,252 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+
+	"mcpproxy/core/config"
+)
+
+const signInTimeout = 10 * time.Minute
+
+// Attempt is a sign-in that waits for a person and their browser.
+type Attempt struct {
+	// URL is the page to open.
+	URL string
+
+	cancel   context.CancelCauseFunc
+	ready    chan struct{}
+	returned chan url.Values
+	done     chan struct{}
+	err      error
+	// closed is closed once the port is free again.
+	closed chan struct{}
+}
+
+// Wait returns how the attempt ended.
+func (t *Attempt) Wait(ctx context.Context) error {
+	select {
+	case <-t.done:
+		return t.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Attempt returns the latest sign-in that was begun, or nil.
+func (a *Account) Attempt() *Attempt {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.attempt
+}
+
+func (a *Account) endAttempt() {
+	if attempt := a.Attempt(); attempt != nil {
+		attempt.cancel(errors.New("the sign-in was called off"))
+		<-attempt.closed
+	}
+}
+
+// SignIn finds a server's authorization server and returns once there is a page for the person to open.
+// The rest goes on in the background, and calls finished with the outcome. It replaces an earlier attempt.
+func (a *Account) SignIn(ctx context.Context, server *url.URL, settings config.OAuth, finished func(error)) (*Attempt, error) {
+	a.endAttempt()
+	listener, redirect, err := listen(settings.RedirectURI)
+	if err != nil {
+		return nil, err
+	}
+	t := &Attempt{ready: make(chan struct{}), returned: make(chan url.Values, 1), done: make(chan struct{}), closed: make(chan struct{})}
+	var background context.Context
+	background, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	a.mu.Lock()
+	if a.attempt != nil {
+		a.attempt.cancel(errors.New("another sign-in has begun"))
+	}
+	a.attempt = t
+	a.mu.Unlock()
+
+	go func() {
+		defer close(t.closed)
+		ctx, cancel := context.WithTimeoutCause(background, signInTimeout, fmt.Errorf("nobody signed in within %v", signInTimeout))
+		defer cancel()
+		callback := &http.Server{Handler: t, ReadHeaderTimeout: 10 * time.Second}
+		go func() { _ = callback.Serve(listener) }()
+		if err := a.authorize(ctx, t, server, settings, redirect); err != nil {
+			text, _ := a.Redactor.Text(err.Error())
+			t.err = errors.New(text)
+		}
+		finished(t.err)
+		close(t.done)
+		// The browser is still being told.
+		farewell, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = callback.Shutdown(farewell)
+		_, _ = callback.Close(), listener.Close()
+	}()
+	select {
+	case <-t.ready:
+		return t, nil
+	case <-t.done:
+		return nil, t.err
+	case <-ctx.Done():
+		t.cancel(ctx.Err())
+		return nil, ctx.Err()
+	}
+}
+
+// listen opens the port that the browser comes back to, and returns the address to register for it.
+func listen(configured string) (net.Listener, string, error) {
+	address, err := url.Parse(cmp.Or(configured, "http://127.0.0.1:0/oauth/callback"))
+	if err != nil || address.Scheme != "http" || !isLoopback(address) {
+		return nil, "", errors.New(`"redirect_uri" must be on this computer, such as http://127.0.0.1:8765/callback`)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "80")))
+	if err != nil {
+		return nil, "", fmt.Errorf(`the browser's way back cannot be opened; free the port or change "redirect_uri": %w`, err)
+	}
+	if address.Port() == "0" {
+		address.Host = listener.Addr().String()
+	}
+	return listener, address.String(), nil
+}
+
+func (a *Account) authorize(ctx context.Context, t *Attempt, server *url.URL, settings config.OAuth, redirect string) error {
+	a.mu.Lock()
+	challenge := a.challenge
+	earlier, _ := a.current(server)
+	a.mu.Unlock()
+	client := a.client(server)
+	name, err := resource(ctx, client, server, challenge)
+	if err != nil {
+		return err
+	}
+	options := &auth.AuthorizationCodeHandlerConfig{
+		RedirectURL: redirect, Client: client, RequestRefreshToken: true, AcceptUnadvertisedIss: true,
+		ScopeFilter: func(discovered []string) []string {
+			return chooseScopes(discovered, settings.Scopes, earlier, challenge)
+		},
+		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+			return t.fetchCode(ctx, server, args.URL, settings.ExtraParams)
+		},
+		NewTokenSource: func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
+			g := grant{
+				Version: grantVersion, Server: bare(server), Resource: t.parameter("resource"), Scopes: c.Scopes,
+				TokenURL: c.Endpoint.TokenURL, AuthStyle: c.Endpoint.AuthStyle, ClientID: c.ClientID, ClientSecret: c.ClientSecret,
+			}
+			if granted, _ := token.Extra("scope").(string); granted != "" {
+				g.Scopes = strings.Fields(granted)
+			}
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			a.challenge = nil
+			return oauth2.StaticTokenSource(token), a.save(g.with(token))
+		},
+	}
+	identify(options, settings)
+	handler, err := auth.NewAuthorizationCodeHandler(options)
+	if err != nil {
+		return err
+	}
+	err = handler.Authorize(ctx, &http.Request{URL: name},
+		&http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": challenge}, Body: http.NoBody})
+	if err != nil && t.URL == "" && settings.ClientID == "" {
+		return fmt.Errorf(`%w. If the server wants a registered app, give its "oauth": {"client_id": ...}; if it wants a key, put that in "headers"`, err)
+	}
+	return err
+}
+
+// identify uses the configured client, whose id may be the address of a metadata document, or else registers one.
+func identify(options *auth.AuthorizationCodeHandlerConfig, settings config.OAuth) {
+	if settings.ClientID == "" {
+		options.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
+			ClientName: "MCPProxy", RedirectURIs: []string{options.RedirectURL}, TokenEndpointAuthMethod: "none",
+			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
+		}}
+		return
+	}
+	options.PreregisteredClient = &oauthex.ClientCredentials{ClientID: settings.ClientID}
+	if settings.ClientSecret != "" {
+		options.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: settings.ClientSecret}
+	}
+}
+
+// chooseScopes prefers the configured scopes to the server's offer. A server that misses one gets it on top of what it had.
+func chooseScopes(discovered, configured []string, earlier *grant, challenge []string) []string {
+	scopes := discovered
+	if len(configured) > 0 {
+		scopes = configured
+	}
+	if missing, ok := insufficientScopes(challenge); ok && earlier != nil {
+		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(scopes, earlier.Scopes, missing))))
+	}
+	return slices.Clone(scopes)
+}
+
+func (t *Attempt) parameter(name string) string {
+	page, _ := url.Parse(t.URL)
+	return page.Query().Get(name)
+}
+
+func (t *Attempt) fetchCode(ctx context.Context, server *url.URL, address string, extra map[string]string) (*auth.AuthorizationResult, error) {
+	page, err := url.Parse(address)
+	if err == nil {
+		err = checkAddress(server, page)
+	}
+	if err != nil {
+		return nil, err
+	}
+	query := page.Query()
+	for name, value := range extra {
+		if !query.Has(name) {
+			query.Set(name, value)
+		}
+	}
+	page.RawQuery = query.Encode()
+	t.URL = page.String()
+	close(t.ready)
+
+	select {
+	case answer := <-t.returned:
+		if answer.Get("code") == "" {
+			return nil, fmt.Errorf("the authorization server refused: %q", cmp.Or(answer.Get("error_description"), answer.Get("error")))
+		}
+		return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// ServeHTTP takes the browser's return, and tells the person how it went.
+func (t *Attempt) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	select {
+	case <-t.ready:
+	case <-t.done:
+	}
+	// Any page in the browser can call this port. Without the state it cannot even spoil the attempt.
+	if state := r.URL.Query().Get("state"); state == "" || state != t.parameter("state") {
+		http.Error(w, "This is not the sign-in that MCPProxy is waiting for.", http.StatusBadRequest)
+		return
+	}
+	select {
+	case t.returned <- r.URL.Query():
+	default:
+	}
+	if err := t.Wait(r.Context()); err != nil {
+		http.Error(w, "MCPProxy could not sign in: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = fmt.Fprintln(w, "MCPProxy is signed in. You can close this page.")
+}

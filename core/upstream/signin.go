@@ -1,0 +1,159 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"mcpproxy/core/config"
+	"mcpproxy/core/upstream/oauth"
+)
+
+var errSignIn = errors.New("it needs you to sign in")
+
+// CheckOAuth says why a server is not one to sign in to.
+func CheckOAuth(settings config.Server) error {
+	if settings.Transport() == config.Stdio {
+		return fmt.Errorf(`the server %q is a command, so there is nothing to sign in to; give it its keys in "env"`, settings.Name)
+	}
+	for name := range settings.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return fmt.Errorf("the server %q has an Authorization header; remove it to sign in with OAuth", settings.Name)
+		}
+	}
+	return nil
+}
+
+// account returns the sign-in of a server, which outlives its connections and its settings.
+func (p *Pool) account(server string) *oauth.Account {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.accounts[server] == nil {
+		_, transport := p.newTransport(server)
+		p.accounts[server] = &oauth.Account{Name: server, Secrets: p.options.Secrets, Redactor: p.options.Redactor, Transport: transport}
+	}
+	return p.accounts[server]
+}
+
+func (p *Pool) signInAddress(settings config.Server) (config.Server, *url.URL, error) {
+	if err := CheckOAuth(settings); err != nil {
+		return settings, nil, err
+	}
+	settings, err := p.expand(settings)
+	if err != nil {
+		return settings, nil, err
+	}
+	address, err := url.Parse(settings.URL)
+	return settings, address, err
+}
+
+// SignIn begins a sign-in and returns the page for a person to open. When that has ended, finished hears
+// how; after a success the server is connected afresh.
+func (p *Pool) SignIn(ctx context.Context, settings config.Server, finished func(error)) (string, error) {
+	settings, address, err := p.signInAddress(settings)
+	if err != nil {
+		return "", err
+	}
+	// The server's refusal says where to sign in, so a connection is tried first.
+	if server := p.Get(settings.Name); server != nil {
+		if err := server.Await(ctx); err != nil {
+			return "", err
+		}
+	}
+	var known config.OAuth
+	if settings.OAuth != nil {
+		known = *settings.OAuth
+	}
+	attempt, err := p.account(settings.Name).SignIn(ctx, address, known, func(err error) {
+		if finished(err); err == nil {
+			p.Restart(settings.Name)
+		}
+	})
+	if err != nil {
+		return "", err
+	}
+	return attempt.URL, nil
+}
+
+// AwaitSignIn returns how the latest sign-in to a server ended, once the server has tried the new token.
+func (p *Pool) AwaitSignIn(ctx context.Context, name string) error {
+	attempt := p.account(name).Attempt()
+	if attempt == nil {
+		return fmt.Errorf("no sign-in to %q has been begun", name)
+	}
+	err := attempt.Wait(ctx)
+	if server := p.Get(name); server != nil && err == nil {
+		return server.Await(ctx)
+	}
+	return err
+}
+
+// SignOut forgets a server's tokens, and ends the connection that used them.
+func (p *Pool) SignOut(name string) error {
+	if err := p.account(name).SignOut(); err != nil {
+		return err
+	}
+	if server := p.Get(name); server != nil {
+		server.mu.Lock()
+		defer server.mu.Unlock()
+		if server.settings.Transport() != config.Stdio {
+			server.restartLocked()
+		}
+	}
+	return nil
+}
+
+// SignInStatus describes the sign-in to a server.
+func (p *Pool) SignInStatus(settings config.Server) (oauth.Status, error) {
+	_, address, err := p.signInAddress(settings)
+	if err != nil {
+		return oauth.Status{}, err
+	}
+	return p.account(settings.Name).Status(address)
+}
+
+// authorized makes a request with the account's token. One that is turned away with 401 was not acted on,
+// so it is made once more if there is a fresher token.
+func (r *remote) authorized(ctx context.Context, request httpRequest) (*http.Response, error) {
+	if r.account == nil || !oauth.SameOrigin(request.address, r.address) {
+		return r.roundTrip(ctx, request, "")
+	}
+	token, err := r.account.Token(ctx, r.address, "")
+	if err != nil {
+		return nil, unsent{err}
+	}
+	response, err := r.roundTrip(ctx, request, token)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && token != "" {
+		discard(response)
+		if token, err = r.account.Token(ctx, r.address, token); err != nil {
+			return nil, unsent{err}
+		} else if token != "" {
+			response, err = r.roundTrip(ctx, request, token)
+		}
+	}
+	if err != nil || response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
+		return response, err
+	}
+	// Some servers take anyone's calls, but keep their standing stream for those who have signed in.
+	if request.optional {
+		return response, nil
+	}
+	missing, signInHelps := r.account.Challenged(response)
+	if !signInHelps {
+		return response, nil
+	}
+	discard(response)
+	advice := fmt.Sprintf("run `mcpproxy auth login %s`", r.conn.server.name)
+	if response.StatusCode == http.StatusForbidden {
+		return nil, unsent{fmt.Errorf("%w again, for the scope %q; %s", errSignIn, strings.Join(missing, " "), advice)}
+	}
+	if len(r.headers) > 0 {
+		advice += `, or check its "headers"`
+	}
+	err = fmt.Errorf("%w; %s", errSignIn, advice)
+	r.conn.end(err)
+	return nil, unsent{err}
+}
