@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"mcpproxy/core/activity"
 )
 
@@ -200,5 +202,53 @@ func TestRollupsKeepToTheirShareOfTheLimit(t *testing.T) {
 	newest := rows[len(rows)-1].Timestamp.Format(time.DateOnly)
 	if calls := usage.Total.Calls; calls < 5000 || calls > 10_000 || usage.Timeline[len(usage.Timeline)-1].Name != newest {
 		t.Errorf("the rollups count %d calls on %v", calls, usage.Timeline)
+	}
+}
+
+func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
+	s, rows := openAt(t, newPath(t), Options{}), callRows(seeded(), 0, 6000)
+	s.SetRetention(Retention{MaxRows: 500})
+	var readers errgroup.Group
+	written := make(chan struct{})
+	repeat := func(work func() error) {
+		readers.Go(func() (err error) {
+			for err == nil {
+				select {
+				case <-written:
+					return nil
+				case <-s.Changed():
+					err = work()
+				}
+			}
+			return err
+		})
+	}
+	repeat(func() error {
+		page, err := s.Query(activity.Query{Filter: activity.Filter{Text: "number", IncludeCallTool: true}, Ascending: true, Limit: 1000})
+		for i, row := range page.Activities {
+			if len(page.Activities) != page.Total || row.ID != rows[row.Seq-1].ID || row.Seq != page.AsOf-uint64(page.Total-1-i) {
+				return fmt.Errorf("row %d of %d, with a total of %d as of %d, has Seq %d", i, len(page.Activities), page.Total, page.AsOf, row.Seq)
+			}
+		}
+		return err
+	})
+	repeat(func() error {
+		s.upkeep.Lock()
+		defer s.upkeep.Unlock()
+		return s.rebuild(false)
+	})
+	repeat(func() error {
+		if err := s.Erase(rows[max(s.LastSeq(), 1)-1].ID); !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		return nil
+	})
+	for batch := range slices.Chunk(rows, 75) {
+		check(t, s.Append(batch, 1))
+	}
+	close(written)
+	check(t, readers.Wait())
+	if wantIDs(t, s, ids(rows[len(rows)-500:])...); len(s.Problems()) > 0 {
+		t.Error(s.Problems())
 	}
 }
