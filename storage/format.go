@@ -262,7 +262,7 @@ func (b *blockReader) load(first uint64, part func(int, uint64) []byte, withPayl
 func (b *blockReader) rows() int { return len(b.index.kindOf) }
 
 // record returns a row that shares no memory with the reader or the file.
-func (b *blockReader) record(row int) activity.Record {
+func (b *blockReader) record(row int, room *payloadRoom) activity.Record {
 	link := func(i int) string { return string(b.links[i].values[b.links[i].refs[row]]) }
 	kind := readKind(string(b.index.kinds[b.index.kindOf[row]]))
 	r := activity.Record{
@@ -276,7 +276,14 @@ func (b *blockReader) record(row int) activity.Record {
 	}
 	readHeader(string(b.headers.texts[row]), &r)
 	if len(b.payloads.texts) > 0 {
-		r.Arguments, r.Response = rawJSON(b.payloads.texts[2*row]), string(b.payloads.texts[2*row+1])
+		take := func(payload []byte) []byte {
+			if room.admits(len(payload)) {
+				return payload
+			}
+			r.PayloadOmitted = true
+			return nil
+		}
+		r.Arguments, r.Response = rawJSON(take(b.payloads.texts[2*row])), string(take(b.payloads.texts[2*row+1]))
 	}
 	return r
 }
@@ -288,7 +295,7 @@ func (t *transaction) readBlock(first uint64) []activity.Record {
 	reader.load(first, t.part, true)
 	rows := make([]activity.Record, reader.rows())
 	for i := range rows {
-		rows[i] = reader.record(i)
+		rows[i] = reader.record(i, new(allPayloads))
 	}
 	return rows
 }

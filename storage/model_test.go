@@ -149,7 +149,7 @@ func everyRow(t failer, s *Store) []activity.Record {
 
 func checkQuery(t failer, s *Store, log []activity.Record, r *rand.Rand) {
 	q := activity.Query{Filter: randomFilter(r, len(log)), Sort: pick(r, activity.SortKeys...), Ascending: r.IntN(2) == 0,
-		Limit: pick(r, 1, 7, 100), AsOf: sometimes(r, r.Uint64N(s.LastSeq()+1)), ExcludePayloads: sometimes(r, true)}
+		Limit: pick(r, 1, 7, 100), AsOf: sometimes(r, r.Uint64N(s.LastSeq()+1)), ExcludePayloads: sometimes(r, true), WholePayloads: true}
 	want := naiveQuery(log, q)
 	for i := range want {
 		if q.ExcludePayloads {
@@ -218,4 +218,18 @@ func enforce(t failer, s *Store, limits Retention, now time.Time) {
 	t.Helper()
 	s.retention.Store(&limits)
 	check(t, s.maintain(now))
+}
+
+func TestAPageSaysWhichLargePayloadsItLeftOut(t *testing.T) {
+	s, rows := openAt(t, newPath(t), Options{}), callRows(seeded(), 0, 6)
+	for i := range rows[1:] {
+		rows[i+1].Response = strings.Repeat("x", 60_000)
+	}
+	check(t, s.Append(rows, 1))
+	page, err := s.Query(activity.Query{Filter: activity.Filter{IncludeCallTool: true}, Ascending: true})
+	check(t, err)
+	for i := 1; i <= 3; i++ {
+		rows[i].Response, rows[i].PayloadOmitted = "", true
+	}
+	sameRows(t, "the page", page.Activities, rows)
 }

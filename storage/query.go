@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 
 	"mcpproxy/core/activity"
@@ -41,18 +42,51 @@ func (s *Store) Query(q activity.Query) (activity.Page, error) {
 		page.AsOf = cmp.Or(q.AsOf, ix.lastSeq)
 		found := t.selectRows(ix, &q.Filter, seqRange{0, page.AsOf})
 		page.Total = found.total
-		page.Activities = t.readRows(ix, found.slice(newOrder(ix, q.Sort, q.Ascending), q.Offset, page.Limit), !q.ExcludePayloads)
+		room := roomFor(!q.ExcludePayloads)
+		if room == allPayloads && !q.WholePayloads && min(page.Limit, found.total) > 1 {
+			room = pagePayloads
+		}
+		page.Activities = t.readRows(ix, found.slice(newOrder(ix, q.Sort, q.Ascending), q.Offset, page.Limit), room)
 	})
 	return page, err
 }
 
-// readRows returns the rows that the index has, in the order of seqs. It decodes each block once.
-func (t *transaction) readRows(ix *index, seqs []uint64, withPayloads bool) []activity.Record {
+// payloadRoom is how many more bytes of large payloads a read may return.
+type payloadRoom int64
+
+const (
+	noPayloads payloadRoom = -1
+	// pagePayloads keeps a page quick to send and parse. With whole payloads it could be a hundred megabytes.
+	pagePayloads payloadRoom = 128 << 10
+	allPayloads  payloadRoom = math.MaxInt64
+	smallPayload             = 4 << 10
+)
+
+func roomFor(withPayloads bool) payloadRoom {
+	if withPayloads {
+		return allPayloads
+	}
+	return noPayloads
+}
+
+func (room *payloadRoom) admits(bytes int) bool {
+	if bytes > smallPayload {
+		if payloadRoom(bytes) > *room {
+			return false
+		}
+		*room -= payloadRoom(bytes)
+	}
+	return true
+}
+
+// readRows returns the rows that the index has, in the order of seqs. It decodes each block once,
+// and gives room to the newest first.
+func (t *transaction) readRows(ix *index, seqs []uint64, room payloadRoom) []activity.Record {
 	visits := make([]int, len(seqs))
 	for i := range visits {
 		visits[i] = i
 	}
-	slices.SortFunc(visits, func(i, j int) int { return cmp.Compare(seqs[i], seqs[j]) })
+	slices.SortFunc(visits, func(i, j int) int { return cmp.Compare(seqs[j], seqs[i]) })
 	rows := make([]activity.Record, len(seqs))
 	reader := blockReaders.Get().(*blockReader)
 	defer blockReaders.Put(reader)
@@ -60,9 +94,9 @@ func (t *transaction) readRows(ix *index, seqs []uint64, withPayloads bool) []ac
 	for _, i := range visits {
 		if b := ix.holder(seqs[i]); b != nil {
 			if reader.first != b.first {
-				reader.load(b.first, t.part, withPayloads)
+				reader.load(b.first, t.part, room != noPayloads)
 			}
-			rows[i] = reader.record(int(seqs[i] - b.first))
+			rows[i] = reader.record(int(seqs[i]-b.first), &room)
 		}
 	}
 	return slices.DeleteFunc(rows, func(r activity.Record) bool { return r.Seq == 0 })
@@ -71,7 +105,7 @@ func (t *transaction) readRows(ix *index, seqs []uint64, withPayloads bool) []ac
 // Get returns the row with the given ID, or ErrNotFound.
 func (s *Store) Get(id string) (activity.Record, error) {
 	var rows []activity.Record
-	err := s.view(func(t *transaction, ix *index) { rows = t.readRows(ix, []uint64{t.find(ix, id)}, true) })
+	err := s.view(func(t *transaction, ix *index) { rows = t.readRows(ix, []uint64{t.find(ix, id)}, allPayloads) })
 	if len(rows) == 0 {
 		return activity.Record{}, cmp.Or(err, ErrNotFound)
 	}
@@ -140,7 +174,7 @@ func (s *Store) yieldRows(seqs []uint64, withPayloads bool, yield func(activity.
 		var taken int
 		err := s.view(func(t *transaction, ix *index) {
 			taken = ix.batchLength(seqs)
-			rows = t.readRows(ix, seqs[:taken], withPayloads)
+			rows = t.readRows(ix, seqs[:taken], roomFor(withPayloads))
 		})
 		if err != nil {
 			yield(activity.Record{}, err)

@@ -39,7 +39,7 @@ func newActivityList(c *cli) *cobra.Command {
 		return err
 	}
 	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
-		query.ExcludePayloads = c.format == formatTable
+		query.ExcludePayloads, query.WholePayloads = c.format == formatTable, c.format != formatTable
 		page, err := client.Activity(ctx, query)
 		if err != nil {
 			return err

@@ -130,6 +130,7 @@ func ParseQuery(values url.Values, now time.Time) (Query, error) {
 		AsOf:            uint64(p.count("as_of")),
 		ExcludePayloads: p.flag("exclude_payloads"),
 	}
+	q.WholePayloads = p.Get("exclude_payloads") != "" && !q.ExcludePayloads
 	return q, p.err
 }
 
@@ -138,6 +139,13 @@ func set[T comparable](values url.Values, name string, value T) {
 	var zero T
 	if value != zero {
 		values.Set(name, fmt.Sprint(value))
+	}
+}
+
+// setEither sets a parameter for which true, false and absent all differ.
+func setEither(values url.Values, name string, yes, no bool) {
+	if yes || no {
+		values.Set(name, strconv.FormatBool(yes))
 	}
 }
 
@@ -163,9 +171,7 @@ func (f Filter) Values() url.Values {
 	setTime(values, "end_time", f.End)
 	set(values, "q", f.Text)
 	set(values, "include_call_tool", f.IncludeCallTool)
-	if f.SensitiveOnly || f.NotSensitive {
-		values.Set("sensitive_data", strconv.FormatBool(f.SensitiveOnly))
-	}
+	setEither(values, "sensitive_data", f.SensitiveOnly, f.NotSensitive)
 	return values
 }
 
@@ -179,6 +185,6 @@ func (q Query) Values() url.Values {
 	set(values, "limit", q.Limit)
 	set(values, "offset", q.Offset)
 	set(values, "as_of", q.AsOf)
-	set(values, "exclude_payloads", q.ExcludePayloads)
+	setEither(values, "exclude_payloads", q.ExcludePayloads, q.WholePayloads)
 	return values
 }

@@ -48,8 +48,9 @@ type Query struct {
 	Limit, Offset int
 	// AsOf leaves out rows with a greater Seq, so that pages hold still while rows arrive.
 	// Zero means now.
-	AsOf            uint64
-	ExcludePayloads bool
+	AsOf uint64
+	// With neither of these, a page has every small payload and as many large ones as keep it quick to read.
+	ExcludePayloads, WholePayloads bool
 }
 
 // The sizes of a page of the REST interface.

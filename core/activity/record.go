@@ -144,6 +144,8 @@ type Record struct {
 	ArgumentsTruncated bool         `json:"arguments_truncated,omitzero"`
 	ResponseTruncated  bool         `json:"response_truncated,omitzero"`
 	PayloadState       PayloadState `json:"payload_state,omitempty"`
+	// PayloadOmitted marks a row of a page that had no room for its arguments or its response. It is never stored.
+	PayloadOmitted bool `json:"payload_omitted,omitzero"`
 	// Arguments is a JSON object. When cut, it is {"_truncated": "<the start of its text>"}.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Response is the text of the MCP result, which is no longer JSON when cut.
