@@ -132,7 +132,9 @@ func TestActivityCommandsKeepOtherPeoplesTextAsText(t *testing.T) {
 			t.Errorf("%s printed %q", command, out)
 		}
 	}
-	var shown struct{ Activity struct{ Intent struct{ Reason string } } }
+	var shown struct {
+		Activity struct{ Intent struct{ Reason string } }
+	}
 	if err := yaml.Unmarshal([]byte(core.Run("activity", "show", "-o", "yaml", id)), &shown); err != nil || shown.Activity.Intent.Reason != reason {
 		t.Errorf("YAML gave %q, %v", shown.Activity.Intent.Reason, err)
 	}

@@ -34,11 +34,13 @@ func (c *cli) print(value any, forPeople func(*printer)) error {
 		}
 		out.WriteByte('\n')
 	case formatYAML:
-		encoder := yaml.NewEncoder(&out)
+		var text strings.Builder
+		encoder := yaml.NewEncoder(&text)
 		encoder.SetIndent(2)
 		if err := encoder.Encode(yamlNode(gjson.ParseBytes(mcp.Marshal(value)))); err != nil {
 			return err
 		}
+		out.WriteString(escapeRunes(text.String(), "\n\t", unicodeEscape))
 	default:
 		p := &printer{tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)}
 		forPeople(p)
@@ -78,8 +80,10 @@ func printableText(s string) string { return escapeRunes(s, "\n\t", quoteRune) }
 
 // printableJSON encodes value on one line, escaping the control characters that JSON allows in strings.
 func printableJSON(value any) []byte {
-	return []byte(escapeRunes(string(mcp.Marshal(value)), "", func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
+	return []byte(escapeRunes(string(mcp.Marshal(value)), "", unicodeEscape))
 }
+
+func unicodeEscape(r rune) string { return fmt.Sprintf(`\u%04x`, r) }
 
 func quoteRune(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") }
 
@@ -102,6 +106,10 @@ func yamlNode(value gjson.Result) *yaml.Node {
 	case value.Type == gjson.String:
 		node := new(yaml.Node)
 		node.SetString(value.Str)
+		// The encoder takes direction marks for printable, and only double quotes can hold an escape.
+		if strings.ContainsFunc(value.Str, func(r rune) bool { return unicode.Is(unicode.Bidi_Control, r) }) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
 		return node
 	case value.Type != gjson.JSON:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: value.Raw}

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
 // maxComplaints keeps the error for a long list of wrong items short.
@@ -38,6 +40,12 @@ func compile(schema json.RawMessage) validator {
 	return compiled
 }
 
+// hasCycle reports whether the fault is the schema's: a $ref that leads to itself shows only in use.
+func hasCycle(err *jsonschema.ValidationError) bool {
+	_, cycle := err.ErrorKind.(*kind.RefCycle)
+	return cycle || slices.ContainsFunc(err.Causes, hasCycle)
+}
+
 // CheckArguments says how arguments break the tool's input schema, one complaint a line.
 func (t *Tool) CheckArguments(arguments json.RawMessage) error {
 	t.compileSchema.Do(func() { t.validator = compile(t.InputSchema) })
@@ -48,7 +56,8 @@ func (t *Tool) CheckArguments(arguments json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	if err = t.validator.Validate(value); err == nil {
+	err = t.validator.Validate(value)
+	if misfit, ok := errors.AsType[*jsonschema.ValidationError](err); !ok || hasCycle(misfit) {
 		return nil
 	}
 	// The first line only names the schema.
