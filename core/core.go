@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net/http"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/events"
 	"mcpproxy/core/fleet"
+	"mcpproxy/core/guard"
 	"mcpproxy/core/httpapi"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/proxy"
@@ -57,12 +59,15 @@ func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *re
 	if p.Recorder, err = recorder.Open(recorder.Options{Dir: dir, Redactor: redactor, Hub: p.Hub}); err != nil {
 		return nil, errors.Join(err, p.State.Close())
 	}
+	if p.Guard, err = guard.Open(guard.Options{Dir: dir, State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub}); err != nil {
+		return nil, errors.Join(err, p.Recorder.Close(), p.State.Close())
+	}
 	p.fleet = fleet.New(fleet.Options{
-		Journal: p.Recorder.Journal(), State: p.State,
+		Journal: p.Recorder.Journal(), State: p.State, Transport: p.Guard.Transport("", http.DefaultTransport),
 		OnProblem: func() { p.Hub.Publish(events.StatusChanged, nil) },
 	})
 	p.Pool = upstream.NewPool(upstream.Options{
-		LogDir: dir.Logs(), Redactor: redactor, Secrets: p.Secrets,
+		LogDir: dir.Logs(), Redactor: redactor, Secrets: p.Secrets, WrapTransport: p.Guard.Transport,
 		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnNotification: p.serverNotified,
 	})
 	p.catalog = catalog.New(catalog.Options{State: p.State, Definitions: p.definitions, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked})
@@ -70,13 +75,13 @@ func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *re
 		ConfigPath: configPath, LogDir: dir.Logs(), Flags: flags, State: p.State, Recorder: p.Recorder, Redactor: redactor,
 		Hub: p.Hub, Catalog: p.catalog, Pool: p.Pool, Running: running != nil, Apply: p.apply,
 	})
-	p.Proxy = proxy.New(proxy.Options{Catalog: p.catalog, Pool: p.Pool, Recorder: p.Recorder, Admin: p.Admin})
+	p.Proxy = proxy.New(proxy.Options{Catalog: p.catalog, Pool: p.Pool, Recorder: p.Recorder, Admin: p.Admin, Guard: p.Guard})
 	return p, nil
 }
 
 func (p *parts) close() error {
 	p.Pool.Close()
-	err := p.Recorder.Close()
+	err := errors.Join(p.Guard.Close(), p.Recorder.Close())
 	p.fleet.Close()
 	return errors.Join(err, p.State.Close())
 }
@@ -84,6 +89,7 @@ func (p *parts) close() error {
 // apply puts a config in force.
 func (p *parts) apply(cfg *config.Config) {
 	const day = 24 * time.Hour
+	p.Guard.Configure(cfg.APIKey, cfg.RequireMCPAuth)
 	p.Recorder.SetPayloadLimit(cfg.ActivityMaxResponseSize)
 	if p.serving != nil {
 		_ = p.serving.logLevel.UnmarshalText([]byte(cfg.LogLevel))

@@ -109,6 +109,9 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	awaitWatcher, err := textfile.Watch(ctx, p.Admin.ConfigPath, func() { _ = p.Admin.Reload() })
 	if err == nil {
 		defer awaitWatcher()
+		err = p.Guard.Start(func() { p.Proxy.ToolsChanged("") })
+	}
+	if err == nil {
 		err = p.Admin.Reload()
 	}
 	if err != nil {

@@ -31,6 +31,8 @@ func (p *parts) status() api.Status {
 		report("config", warning)
 	}
 	report("journal", p.fleet.Problem())
+	status.PendingApprovals = len(p.Guard.Pending())
+	status.Problems = append(status.Problems, p.Guard.Problems()...)
 	status.Problems = append(status.Problems, p.Recorder.Problems()...)
 	return status
 }

@@ -50,7 +50,7 @@ type Approval struct {
 	Host    string             `json:"host,omitempty"`
 	Risk    activity.Operation `json:"risk,omitempty"`
 	Intent  activity.Intent    `json:"intent,omitzero"`
-	// Operation is an administrator's change, such as "DELETE /api/v1/servers/files".
+	// Operation is an administrator's change, such as "DELETE /servers/{name}". Summary names its target.
 	Operation string `json:"operation,omitempty"`
 	// Arguments are the call's exact arguments, or the body of the change.
 	Arguments json.RawMessage `json:"arguments,omitempty"`

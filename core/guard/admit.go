@@ -33,7 +33,28 @@ func withinToken(call *policy.Call) (objection string) {
 // offered, so that a call can be told why it is refused.
 func (g *Guard) Offers(call policy.Call) bool {
 	p := g.authority().policy
-	return withinToken(&call) == "" && (p == nil || p.Possible(&call))
+	return withinToken(&call) == "" && (p == nil || p.Outlook(&call).Effect != journal.Deny)
+}
+
+// Forbids returns the denial of a call that is not offered to its principal, or else nil.
+// A call without a risk is about a tool that is not known.
+func (g *Guard) Forbids(call *recorder.Call) *recorder.Outcome {
+	a, facts := g.authority(), factsOf(call)
+	call.Authorization, call.Model = a.versions(), cmp.Or(call.Principal.Model, g.modelName(call.Model))
+	if !a.usable() {
+		return unavailable(call)
+	}
+	if call.Risk == "" {
+		facts.Tool = ""
+	}
+	if call.Server == "" || g.Offers(facts) {
+		return nil
+	}
+	decision := journal.Decision{Reason: withinToken(&facts)}
+	if decision.Reason == "" && a.policy != nil {
+		decision = a.policy.Outlook(&facts)
+	}
+	return deny(call, CodeDenied, decision.RuleID, decision.Reason)
 }
 
 // MayManage reports whether a principal's agent may use the tools that add and change servers.
@@ -61,7 +82,7 @@ func (g *Guard) Admit(ctx context.Context, call *recorder.Call) (*Pass, *recorde
 		case answer.State == api.ApprovalRejected:
 			refusal, held = rejected(call, answer), nil
 		case call.Principal.Lifetime().Err() != nil:
-			refusal, held = deny(call, CodeTokenRevoked, "", "the token has been revoked or has expired"), nil
+			refusal, held = revoked(call), nil
 		}
 	}
 	if script := scriptOf(ctx); refusal != nil && script != nil {
@@ -92,10 +113,10 @@ func (g *Guard) admit(ctx context.Context, call *recorder.Call) (*Pass, *recorde
 	a, facts := g.authority(), factsOf(call)
 	call.Authorization = a.versions()
 	if call.Principal.Lifetime().Err() != nil {
-		return nil, deny(call, CodeTokenRevoked, "", "the token has been revoked or has expired"), nil
+		return nil, revoked(call), nil
 	}
 	if !a.usable() {
-		return nil, deny(call, CodePolicyUnavailable, "", "the policy cannot be loaded; a person can see why with `mcpproxy policy check`"), nil
+		return nil, unavailable(call), nil
 	}
 	if objection := withinToken(&facts); objection != "" {
 		return nil, deny(call, CodeDenied, "", objection), nil

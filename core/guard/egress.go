@@ -142,7 +142,7 @@ func (p *Pass) askToReach(ctx context.Context, decision journal.Decision, host s
 	case err != nil:
 		decision.Effect, decision.Reason = journal.Deny, err.Error()
 	case p.call.Principal.Lifetime().Err() != nil:
-		decision.Effect, decision.Reason = journal.Deny, "the token has been revoked or has expired"
+		decision.Effect, decision.Reason = journal.Deny, credentialEnded
 	case asked.State == api.ApprovalRejected:
 		decision.Effect, decision.Reason = journal.Deny, sentence("a person rejected the request to "+host, asked.objection)
 	case asked.State == api.ApprovalPending:

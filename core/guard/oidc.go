@@ -26,6 +26,8 @@ import (
 // Issuer is the identity provider whose tokens are accepted.
 type Issuer struct {
 	URL, Audience, RequiredScope string
+	// PublicOrigin is how clients reach the core when a TLS proxy stands in front of it.
+	PublicOrigin string
 }
 
 type issuer struct {
@@ -42,7 +44,10 @@ type issuer struct {
 
 func issuerFromEnvironment(g *Guard) (*issuer, error) {
 	i := &issuer{
-		Issuer:       Issuer{os.Getenv("MCP_OIDC_ISSUER"), os.Getenv("MCP_OIDC_AUDIENCE"), os.Getenv("MCP_REQUIRED_SCOPE")},
+		Issuer: Issuer{
+			URL: os.Getenv("MCP_OIDC_ISSUER"), Audience: os.Getenv("MCP_OIDC_AUDIENCE"), RequiredScope: os.Getenv("MCP_REQUIRED_SCOPE"),
+			PublicOrigin: strings.TrimSuffix(os.Getenv("MCP_PUBLIC_ORIGIN"), "/"),
+		},
 		subjectClaim: cmp.Or(os.Getenv("MCP_OIDC_SUBJECT_CLAIM"), "sub"),
 		groupsClaim:  cmp.Or(os.Getenv("MCP_OIDC_GROUPS_CLAIM"), "groups"),
 		tenantClaim:  os.Getenv("MCP_OIDC_TENANT_CLAIM"),

@@ -86,6 +86,16 @@ func deny(call *recorder.Call, code, ruleID, reason string) *recorder.Outcome {
 	return refusal(activity.StatusBlocked, code, denial(call.Decision), call.Decision)
 }
 
+const credentialEnded = "the token has been revoked or has expired"
+
+func revoked(call *recorder.Call) *recorder.Outcome {
+	return deny(call, CodeTokenRevoked, "", credentialEnded)
+}
+
+func unavailable(call *recorder.Call) *recorder.Outcome {
+	return deny(call, CodePolicyUnavailable, "", "the policy cannot be loaded; a person can see why with `mcpproxy status`")
+}
+
 func unrecorded(call *recorder.Call, err error) *recorder.Outcome {
 	call.Approval = journal.Approval{}
 	refused := deny(call, journal.OutcomeAuditUnavailable, "", "the call cannot be recorded: "+err.Error())

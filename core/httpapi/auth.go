@@ -2,7 +2,8 @@ package httpapi
 
 import (
 	"cmp"
-	"crypto/subtle"
+	"context"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -11,10 +12,17 @@ import (
 	"mcpproxy/core/identity"
 )
 
+// resourceMetadataPath is where RFC 9728 has a client learn which provider issues our tokens.
+const resourceMetadataPath = "/.well-known/oauth-protected-resource"
+
 func init() {
 	register(func(s *server) {
 		for _, pattern := range []string{"/mcp", "/mcp/", "/v1/tool_code", "/v1/tool_code/", "/v1/tool-code", "/v1/tool-code/"} {
 			s.public(pattern, s.serveMCP)
+		}
+		if s.Guard.Issuer() != nil {
+			s.public("GET "+resourceMetadataPath, s.serveResourceMetadata)
+			s.public("GET "+resourceMetadataPath+"/", s.serveResourceMetadata)
 		}
 	})
 }
@@ -24,39 +32,75 @@ func (s *server) serveMCP(w http.ResponseWriter, r *http.Request) error {
 		return errStopped
 	}
 	principal, err := s.authenticate(r)
-	if err != nil && !s.Admin.Config().RequireMCPAuth && credential(r) == "" {
-		principal, err = &identity.Principal{Subject: "anonymous", Method: identity.MethodNone}, nil
+	if err != nil && credential(r) == "" {
+		principal = s.Guard.Anonymous()
 	}
-	if err != nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
+	if principal == nil {
+		w.Header().Set("WWW-Authenticate", s.challenge(r))
 		return err
 	}
 	s.MCP.ServeHTTP(w, r.WithContext(identity.NewContext(r.Context(), principal)))
 	return nil
 }
 
+func (s *server) challenge(r *http.Request) string {
+	issuer := s.Guard.Issuer()
+	if issuer == nil {
+		return "Bearer"
+	}
+	challenge := fmt.Sprintf("Bearer resource_metadata=%q", s.publicOrigin(r)+resourceMetadataPath+r.URL.EscapedPath())
+	if issuer.RequiredScope != "" {
+		challenge += fmt.Sprintf(", scope=%q", issuer.RequiredScope)
+	}
+	return challenge
+}
+
+func (s *server) publicOrigin(r *http.Request) string {
+	return cmp.Or(s.Guard.Issuer().PublicOrigin, "http://"+r.Host)
+}
+
+func (s *server) serveResourceMetadata(w http.ResponseWriter, r *http.Request) error {
+	issuer := s.Guard.Issuer()
+	writeJSON(w, http.StatusOK, struct {
+		Resource string   `json:"resource"`
+		Servers  []string `json:"authorization_servers"`
+		Methods  []string `json:"bearer_methods_supported"`
+		Scopes   []string `json:"scopes_supported,omitempty"`
+	}{
+		s.publicOrigin(r) + strings.TrimPrefix(r.URL.EscapedPath(), resourceMetadataPath),
+		[]string{issuer.URL}, []string{"header"}, strings.Fields(issuer.RequiredScope),
+	})
+	return nil
+}
+
+// requireOwner lets in the owner and administrators, for as long as their credential lasts.
 func (s *server) requireOwner(next handler) handler {
+	next = s.authorizeChanges(next)
 	return func(w http.ResponseWriter, r *http.Request) error {
 		principal, err := s.authenticate(r)
+		if err == nil {
+			err = s.Guard.CheckAdmin(principal)
+		}
 		if err != nil {
 			return err
 		}
-		return next(w, r.WithContext(identity.NewContext(r.Context(), principal)))
+		ctx, cancel := context.WithCancel(identity.NewContext(r.Context(), principal))
+		defer cancel()
+		defer context.AfterFunc(principal.Lifetime(), cancel)()
+		return next(w, r.WithContext(ctx))
 	}
 }
 
+var socketOwner = identity.Owner(identity.MethodSocket)
+
 func (s *server) authenticate(r *http.Request) (*identity.Principal, error) {
-	presented := credential(r)
-	apiKey := s.Admin.Config().APIKey
-	switch {
-	case presented == "" && isLocal(r):
-		return identity.Owner(identity.MethodSocket), nil
-	case presented == "":
-		return nil, api.Errorf(http.StatusUnauthorized, "a token is needed: `mcpproxy connect` gives a client one, and the owner's api_key is in the config file")
-	case subtle.ConstantTimeCompare([]byte(presented), []byte(apiKey)) == 1:
-		return identity.Owner(identity.MethodAPIKey), nil
+	switch presented := credential(r); {
+	case presented != "":
+		return s.Guard.Authenticate(r.Context(), presented)
+	case isLocal(r):
+		return socketOwner, nil
 	}
-	return nil, api.Errorf(http.StatusUnauthorized, "the token is not valid; run `mcpproxy connect` for a new one")
+	return nil, api.Errorf(http.StatusUnauthorized, "a token is needed: `mcpproxy connect` gives a client one, and the owner's api_key is in the config file")
 }
 
 func credential(r *http.Request) string {

@@ -7,6 +7,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/events"
+	"mcpproxy/core/guard"
 	"mcpproxy/core/proxy"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/secrets"
@@ -23,6 +24,7 @@ type Core struct {
 	Secrets  *secrets.Store
 	Pool     *upstream.Pool
 	Admin    *admin.Admin
+	Guard    *guard.Guard
 	Proxy    *proxy.Proxy
 	// MCP serves the MCP endpoints. It is nil while a command has the files of a stopped core open.
 	MCP      http.Handler

@@ -19,8 +19,11 @@ import (
 type Constraint struct {
 	// Key names the argument, with dots for nested objects and * for any name. Arrays are looked through.
 	Key      string
+	written  []string
 	patterns []argumentPattern
 }
+
+func (c Constraint) String() string { return c.Key + "=" + strings.Join(c.written, "|") }
 
 type argumentPattern struct {
 	glob string
@@ -30,7 +33,7 @@ type argumentPattern struct {
 }
 
 func newConstraint(key string, globs []string, grants bool) Constraint {
-	constraint := Constraint{Key: key}
+	constraint := Constraint{Key: key, written: globs}
 	for _, glob := range globs {
 		glob = strings.ReplaceAll(glob, `\`, "/")
 		isPath := strings.Contains(glob, "/")

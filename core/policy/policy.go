@@ -141,10 +141,10 @@ func (r *Rule) ClassAmong(marked []string) string {
 	return ""
 }
 
-// Possible reports whether some arguments could get the call allowed or held.
+// Outlook is the best decision that any arguments could get for a call.
 // With no Tool it asks about any tool of the server.
-func (p *Policy) Possible(call *Call) bool {
-	return p.best(&p.Rules, p.Default, call, func(*Rule) bool { return true }).Effect != journal.Deny
+func (p *Policy) Outlook(call *Call) journal.Decision {
+	return p.best(&p.Rules, p.Default, call, func(*Rule) bool { return true })
 }
 
 // best decides a call of which only part is known: a deny or hold counts if it covers every such

@@ -39,10 +39,15 @@ type answer struct {
 	// One of result and protocolError is set.
 	result        json.RawMessage
 	protocolError error
+	effects       journal.Effects
 }
 
 func (a answer) outcome() recorder.Outcome {
-	return recorder.Outcome{Status: a.status, Code: a.code, Result: a.result, Error: a.message}
+	return recorder.Outcome{Status: a.status, Code: a.code, Result: a.result, Error: a.message, Effects: a.effects}
+}
+
+func answerOf(o recorder.Outcome) answer {
+	return answer{status: o.Status, code: o.Code, message: o.Error, result: o.Result, effects: o.Effects}
 }
 
 // failure is an answer of our own with isError set.

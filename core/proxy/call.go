@@ -6,11 +6,13 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"mcpproxy/core/activity"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
-	"mcpproxy/core/upstream"
 )
 
 // call is a request for a server's tool, by any route.
@@ -40,6 +42,11 @@ func (p *Proxy) call(ctx context.Context, c call) answer {
 	if c.intent.Operation != "" {
 		record.Variant = c.intent.Operation.Variant()
 	}
+	for _, extra := range c.extras {
+		if extra.Name == "_meta" {
+			record.Model = gjson.GetBytes(extra.Value, "model").Str
+		}
+	}
 	if refusal, refused := p.check(ctx, c, record); refused {
 		return p.refuse(record, refusal)
 	}
@@ -47,25 +54,19 @@ func (p *Proxy) call(ctx context.Context, c call) answer {
 	return p.dispatch(ctx, c.caller, record, mcp.MethodCallTool, mcp.Edit(nil, params...))
 }
 
-// dispatch sends a request whose record has its server, risk and environment.
-// It is the only place where a caller's request leaves for a server.
-func (p *Proxy) dispatch(ctx context.Context, caller *Caller, record *recorder.Call, method string, params json.RawMessage) answer {
-	if err := p.Recorder.Begin(record); err != nil {
-		return unrecorded(err)
-	}
-	reply := fromServer(nil, upstream.ErrNotSent)
-	if server := p.Pool.Get(record.Server); server != nil {
-		reply = fromServer(p.send(ctx, server, caller, record, method, params))
-	}
-	logUnrecorded(p.Recorder.Finish(record, reply.outcome()))
-	return reply
-}
-
+// refuse ends a call that failed a check. If the policy would never let it through, that is
+// what the caller hears, and nothing about a tool that it is not offered.
 func (p *Proxy) refuse(record *recorder.Call, refusal answer) answer {
-	if refusal.status == activity.StatusError {
+	if denial := p.Guard.Forbids(record); denial != nil {
+		refusal = answerOf(*denial)
+	} else if refusal.status == activity.StatusError {
 		// Nothing was decided against the call: it had nowhere to go.
 		refusal.status = activity.StatusRejected
 	}
+	return p.recordRefusal(record, refusal)
+}
+
+func (p *Proxy) recordRefusal(record *recorder.Call, refusal answer) answer {
 	logUnrecorded(p.Recorder.Refuse(record, refusal.outcome()))
 	return refusal
 }
@@ -78,11 +79,16 @@ func logUnrecorded(err error) {
 
 // seesServer reports whether a caller may know of a server.
 func (p *Proxy) seesServer(caller *Caller, snapshot *catalog.Snapshot, server *catalog.Server) bool {
-	return caller.Scope.includes(snapshot.Config, server.Config.Name)
+	return caller.Scope.includes(snapshot.Config, server.Config.Name) &&
+		p.Guard.Offers(policy.Call{Principal: caller.Principal, Server: server.Config.Name, Environment: server.Config.Environment})
 }
 
 // offers reports whether a tool of a server that the caller sees is shown to it.
-func (p *Proxy) offers(_ *Caller, _ *catalog.Server, tool *catalog.Tool) bool { return tool.Usable() }
+func (p *Proxy) offers(caller *Caller, server *catalog.Server, tool *catalog.Tool) bool {
+	return tool.Usable() && p.Guard.Offers(policy.Call{
+		Principal: caller.Principal, Server: tool.Server, Tool: tool.Name, Environment: server.Config.Environment, Risk: tool.Risk,
+	})
+}
 
 // mayManage reports whether a caller may use the tools that change the configuration.
-func (p *Proxy) mayManage(*Caller) bool { return true }
+func (p *Proxy) mayManage(caller *Caller) bool { return p.Guard.MayManage(caller.Principal) }

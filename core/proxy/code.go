@@ -41,6 +41,7 @@ func (p *Proxy) executeCode(ctx context.Context, c *builtInCall) answer {
 	if running := p.scriptsRunning.Add(1); cfg.CodeExecutionPoolSize > 0 && running > int64(cfg.CodeExecutionPoolSize) {
 		return failure(activity.StatusRejected, "too_many_scripts", "%d scripts are running, which is code_execution_pool_size. Try again when one has ended.", cfg.CodeExecutionPoolSize)
 	}
+	ctx, calls := p.Guard.BeginScript(ctx, c.Call)
 	// A script's failure is a value for the model, without isError, and an error in the log.
 	outcome := p.runScript(ctx, c)
 	reply := success(outcome)
@@ -48,7 +49,7 @@ func (p *Proxy) executeCode(ctx context.Context, c *builtInCall) answer {
 		reply.status, reply.message = activity.StatusError, string(outcome.Error.Code)+": "+outcome.Error.Message
 	}
 	reply.result = p.shorten(c.caller, reply.result)
-	return reply
+	return answerOf(calls.End(reply.outcome()))
 }
 
 func (p *Proxy) runScript(ctx context.Context, c *builtInCall) script.Outcome {

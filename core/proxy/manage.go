@@ -10,6 +10,7 @@ import (
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
 	"mcpproxy/core/catalog"
+	"mcpproxy/core/guard"
 	"mcpproxy/core/mcp"
 )
 
@@ -152,6 +153,10 @@ func (p *Proxy) changeServer(c *builtInCall, given serverArguments) answer {
 
 // administer makes an agent's change to c.Server, and tells it how the server stands afterwards.
 func (p *Proxy) administer(c *builtInCall, operation string, change func() error) answer {
+	// An agent's request can be repeated only by the agent.
+	if err := p.Guard.Authorize(c.Actor, guard.Change{Operation: c.Tool + " " + operation, Target: c.Server, Body: c.Arguments}); err != nil {
+		return failure(activity.StatusBlocked, codeNotPermitted, "%v", err)
+	}
 	if err := change(); err != nil {
 		return managementFailure(err)
 	}

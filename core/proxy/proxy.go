@@ -11,6 +11,7 @@ import (
 	"mcpproxy/core/admin"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
+	"mcpproxy/core/guard"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/recorder"
@@ -42,6 +43,7 @@ type Options struct {
 	Pool     *upstream.Pool
 	Recorder *recorder.Recorder
 	Admin    *admin.Admin
+	Guard    *guard.Guard
 }
 
 // Proxy answers tools/list and tools/call. It is safe for concurrent use.

@@ -80,20 +80,38 @@ func (o Options) PublicKeys() ([]PublicKey, error) {
 // signingKey loads the private key, or makes the first.
 func (o Options) signingKey() (ed25519.PrivateKey, error) {
 	path := filepath.Join(o.KeyDir, signingKeyFile)
-	text, err := textfile.Read(path)
+	key, err := ReadPrivateKey(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		key := newSigningKey()
 		return key, o.saveSigningKey(key)
 	} else if err != nil {
+		return nil, fmt.Errorf("%w; restore it, or remove it to have a new one made", err)
+	}
+	return key, o.listPublicKey(publicHalf(key))
+}
+
+// ReadPrivateKey reads an Ed25519 key in PKCS #8 PEM form.
+func ReadPrivateKey(path string) (ed25519.PrivateKey, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
 		return nil, err
 	}
 	if block, _ := pem.Decode(text); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
-			return key, o.listPublicKey(publicHalf(key))
+			return key, nil
 		}
 	}
-	return nil, fmt.Errorf("%s is not an Ed25519 private key; restore it, or remove it to have a new one made", path)
+	return nil, fmt.Errorf("%s is not an Ed25519 private key", path)
+}
+
+// WritePrivateKey saves a key for ReadPrivateKey, in a file that only its owner can read.
+func WritePrivateKey(path string, key ed25519.PrivateKey) error {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return err
+	}
+	return writeFile(path, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 }
 
 func newSigningKey() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(randomBytes(ed25519.SeedSize)) }
@@ -105,12 +123,7 @@ func randomBytes(n int) []byte {
 }
 
 func (o Options) saveSigningKey(key ed25519.PrivateKey) error {
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return err
-	}
-	text := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
-	if err := writeFile(filepath.Join(o.KeyDir, signingKeyFile), text); err != nil {
+	if err := WritePrivateKey(filepath.Join(o.KeyDir, signingKeyFile), key); err != nil {
 		return err
 	}
 	return o.listPublicKey(publicHalf(key))

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/policy"
+	"mcpproxy/core/report"
+	"mcpproxy/core/textfile"
+)
+
+func init() { register("audit export", newAccessReview) }
+
+func newAccessReview(c *cli) *cobra.Command {
+	var flags reportFlags
+	var policyFile, publicKey, groupsFile, scopesFile, tenant string
+	cmd := &cobra.Command{
+		Use: "access-review", Short: "List the rules that match each person's groups and scopes", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			path := cmp.Or(policyFile, c.dir.Policy())
+			bundle, _, err := readPolicy(path, publicKey)
+			if err == nil && bundle.Policy == nil {
+				err = noSuchPolicy(path)
+			}
+			members, groupsErr := parseOptional(groupsFile, policy.ParseMembers)
+			contexts, scopesErr := parseOptional(scopesFile, policy.ParseContexts)
+			if err := cmp.Or(err, groupsErr, scopesErr); err != nil {
+				return err
+			}
+			return flags.write(func(out io.Writer, format activity.Format) error {
+				return report.AccessReview(out, format, tenant, bundle.Policy.Version(), bundle.Policy.Review(members, contexts))
+			})
+		},
+	}
+	flags.add(cmd)
+	addPublicKeyFlag(cmd, &publicKey)
+	cmd.Flags().StringVar(&policyFile, "policy", "", "the policy `file` (default: the one in the data folder)")
+	cmd.Flags().StringVar(&groupsFile, "groups", "", "a YAML or JSON `file` of groups and their members")
+	cmd.Flags().StringVar(&scopesFile, "scopes", "", "a YAML or JSON `file` of subjects, their contexts and the scopes of each")
+	cmd.Flags().StringVar(&tenant, "tenant", "", "the tenant to name in each row")
+	return cmd
+}
+
+func parseOptional[T any](path string, parse func([]byte) (T, error)) (parsed T, err error) {
+	if path == "" {
+		return parsed, nil
+	}
+	text, err := textfile.Read(path)
+	if err != nil {
+		return parsed, err
+	}
+	if parsed, err = parse(text); err != nil {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, err
+}

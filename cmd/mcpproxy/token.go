@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/gui/view"
+)
+
+func init() { register("token", newTokenCreate, newTokenList, newTokenRevoke) }
+
+func newTokenCreate(c *cli) *cobra.Command {
+	var request api.TokenRequest
+	var permissions []string
+	cmd := &cobra.Command{
+		Use:     "create NAME",
+		Short:   "Make a token for a client; NAME is the subject in records and rules",
+		Example: "  mcpproxy token create ci-bot --group automation --permissions read --expires 30d",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			if (len(args) == 1) == (request.Name != "") {
+				return errors.New("give the token one name, as in `mcpproxy token create ci-bot`")
+			}
+			request.Name = cmp.Or(request.Name, strings.Join(args, ""))
+			for _, permission := range permissions {
+				request.Permissions = append(request.Permissions, activity.Operation(permission))
+			}
+			token, err := client.CreateToken(ctx, request)
+			if err != nil {
+				return err
+			}
+			return c.print(token, func(p *printer) {
+				fmt.Fprintf(os.Stderr, "The token for %s is shown only this once:\n", printableLine(token.Name))
+				p.text("%s", token.Secret)
+			})
+		}),
+	}
+	// An empty list would mean no limit, which a script with an unset variable did not intend.
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		for name, values := range map[string][]string{"servers": request.Servers, "permissions": permissions} {
+			if cmd.Flags().Changed(name) && len(values) == 0 {
+				return fmt.Errorf("--%s is empty; name some, or leave it out for all", name)
+			}
+		}
+		return nil
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Name, "name", "", "the same as NAME")
+	flags.StringArrayVar(&request.Groups, "group", nil, "a `group` for rules to match; may be repeated")
+	flags.StringArrayVar(&request.Scopes, "scope", nil, "a `scope` for rules to match; may be repeated")
+	flags.StringVar(&request.ExpiresIn, "expires", "", "how long the token lasts, a `span` such as 12h or 30d (default: for ever)")
+	flags.StringSliceVar(&request.Servers, "servers", nil, "only these `servers`, separated by commas")
+	flags.StringSliceVar(&permissions, "permissions", nil, "only tools of these `risks`: read, write, destructive")
+	flags.StringVar(&request.Tenant, "tenant", "", "the tenant that reports count the token under")
+	flags.StringVar(&request.Model, "model", "", "the language model behind the token, for the data map")
+	flags.BoolVar(&request.Replace, "replace", false, "revoke the token that has this name now")
+	completeWith(cmd, "permissions", activity.Operations...)
+	return cmd
+}
+
+func newTokenList(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the tokens", Args: cobra.NoArgs,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+			tokens, err := client.Tokens(ctx)
+			if err != nil {
+				return err
+			}
+			return c.print(tokens, func(p *printer) {
+				if len(tokens) == 0 {
+					p.text("There are no tokens. `mcpproxy connect CLIENT` or `mcpproxy token create NAME` makes one.")
+					return
+				}
+				p.row("NAME", "STATE", "GROUPS", "SCOPES", "SERVERS", "PERMISSIONS", "EXPIRES", "LAST SEEN", "ID")
+				for _, t := range tokens {
+					p.row(t.Name, t.State, view.OrDash(strings.Join(t.Groups, ",")), view.OrDash(strings.Join(t.Scopes, ",")),
+						cmp.Or(strings.Join(t.Servers, ","), "all"), cmp.Or(activity.Join(t.Permissions, ","), "all"),
+						timeOrNever(t.ExpiresAt), timeOrNever(t.LastSeen), t.ID)
+				}
+			})
+		}),
+	}
+}
+
+func timeOrNever(t time.Time) string {
+	if t.IsZero() {
+		return "never"
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+func newTokenRevoke(c *cli) *cobra.Command {
+	var revocation api.Revocation
+	var notBefore string
+	cmd := &cobra.Command{
+		Use:   "revoke [NAME]",
+		Short: "End a token at once, or add to the revocation list, which covers OIDC tokens too",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
+			if notBefore == "now" {
+				revocation.NotBefore = time.Now()
+			} else if notBefore != "" {
+				if revocation.NotBefore, err = activity.ParseTime(notBefore, time.Now()); err != nil {
+					return err
+				}
+			}
+			switch {
+			case (len(args) == 1) == (revocation != api.Revocation{}):
+				return errors.New("give either a token's name, or --subject, --token-id or --not-before")
+			case len(args) == 1:
+				err = client.RevokeToken(ctx, args[0])
+			default:
+				err = client.Revoke(ctx, revocation)
+			}
+			if err != nil {
+				return err
+			}
+			return c.done("Revoked.")
+		}),
+	}
+	cmd.Flags().StringVar(&revocation.Subject, "subject", "", "refuse every token of this subject")
+	cmd.Flags().StringVar(&revocation.TokenID, "token-id", "", "refuse the token with this id, which is an OIDC token's jti")
+	cmd.Flags().StringVar(&notBefore, "not-before", "", "refuse every token issued before this `time`: now, RFC 3339 or a date")
+	return cmd
+}
