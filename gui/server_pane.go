@@ -25,22 +25,23 @@ type serverPane struct {
 	root   *fyne.Container
 	server api.Server
 	tools  []api.Tool
+	signIn api.SignIn
 
-	name, state           *kit.Text
-	restart, enable, more *kit.Button
-	notices, facts, stage *fyne.Container
-	toolsTab, logTab      *kit.Button
-	table                 *kit.Table
-	access                *accessChooser
-	log                   *kit.Code
-	logText               string
-	toolLoader, logLoader loader
+	name, state                         *kit.Text
+	restart, enable, more               *kit.Button
+	notices, facts, stage               *fyne.Container
+	toolsTab, logTab                    *kit.Button
+	table                               *kit.Table
+	access                              *accessChooser
+	log                                 *kit.Code
+	logText                             string
+	toolLoader, logLoader, signInLoader loader
 }
 
 func newServerPane(w *Window) *serverPane {
 	p := &serverPane{
 		w: w, name: kit.NewText("", kit.Title, view.Plain), state: remark(""), notices: kit.Column(1), facts: kit.Column(0),
-		access: newAccessChooser(w), toolLoader: loader{w: w}, logLoader: loader{w: w, rest: time.Second},
+		access: newAccessChooser(w), toolLoader: loader{w: w}, signInLoader: loader{w: w}, logLoader: loader{w: w, rest: time.Second},
 	}
 	p.restart = kit.NewButton(kit.Outlined, "Restart", nil, func() { p.act(api.RestartServer, "Restarting ") })
 	p.enable = kit.NewButton(kit.Outlined, "", nil, func() {
@@ -75,21 +76,27 @@ func (p *serverPane) moreItems() []*fyne.MenuItem {
 	name := p.server.Name
 	quarantine := fyne.NewMenuItem("Quarantine", func() { p.act(api.QuarantineServer, "Quarantined ") })
 	quarantine.Disabled = p.server.Quarantined
-	return []*fyne.MenuItem{
-		fyne.NewMenuItem("Show its activity", func() { p.w.showRows(activity.Filter{Server: name}) }),
-		quarantine,
-		fyne.NewMenuItemSeparator(),
+	items := []*fyne.MenuItem{fyne.NewMenuItem("Show its activity", func() { p.w.showRows(activity.Filter{Server: name}) }), quarantine}
+	switch p.signIn.State {
+	case api.SignedIn:
+		items = append(items, fyne.NewMenuItem("Sign out", func() {
+			p.w.act("Signed out of "+name, func(ctx context.Context) error { return p.w.client.SignOut(ctx, name) })
+		}))
+	case api.SignInUnasked:
+		items = append(items, fyne.NewMenuItem("Sign in…", func() { p.w.signIn(name) }))
+	}
+	return append(items, fyne.NewMenuItemSeparator(),
 		fyne.NewMenuItem("Remove…", func() {
 			p.w.confirm("Remove "+view.OneLine(name)+"?", "The server is stopped and its entry is deleted from the config file. Its activity stays in the log.",
 				"Remove", "Removed "+name, func(ctx context.Context) error { return p.w.client.RemoveServer(ctx, name) })
-		}),
-	}
+		}))
 }
 
 func (p *serverPane) show(server api.Server) {
 	another, same := server.Name != p.server.Name, reflect.DeepEqual(server, p.server)
 	p.server = server
 	if another {
+		p.signIn = api.SignIn{}
 		p.showTools(nil)
 		p.table.SetSelected(kit.NoRow)
 		p.table.ScrollTo(0)
@@ -101,8 +108,20 @@ func (p *serverPane) show(server api.Server) {
 	}
 	fetch(&p.toolLoader, func(ctx context.Context) (api.Review, error) { return p.w.client.ReviewServer(ctx, server.Name) },
 		func(review api.Review) { p.showTools(review.Tools) })
+	if p.signInLoader.stop(); server.URL != "" {
+		fetch(&p.signInLoader, p.w.client.SignIns, p.showSignIn)
+	}
 	p.access.load(server.Name)
 	p.logLoader.whenFree(p.followLog)
+}
+
+func (p *serverPane) showSignIn(all []api.SignIn) {
+	for _, signIn := range all {
+		if signIn.Server == p.server.Name && !reflect.DeepEqual(signIn, p.signIn) {
+			p.signIn = signIn
+			p.showState()
+		}
+	}
 }
 
 func (p *serverPane) showState() {
@@ -124,7 +143,12 @@ func (p *serverPane) showState() {
 func (p *serverPane) serverNotices() []fyne.CanvasObject {
 	server := p.server
 	review := kit.NewButton(kit.Primary, "Review…", nil, func() { p.w.reviewServer(server.Name) })
+	signIn := kit.NewButton(kit.Primary, "Sign in…", nil, func() { p.w.signIn(server.Name) })
 	switch {
+	case server.Connection.State == api.ServerNeedsSignIn:
+		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server lets nobody in until you have signed in to it.", signIn)}
+	case len(p.signIn.MissingScopes) > 0:
+		return []fyne.CanvasObject{kit.Notice(view.Warning, "A call needed more access than you gave: "+strings.Join(p.signIn.MissingScopes, ", "), signIn)}
 	case server.Quarantined:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server is in quarantine. It is not started until you approve it.", review)}
 	case server.ToolsToReview > 0:

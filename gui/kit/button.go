@@ -95,9 +95,17 @@ func Choice(label string, chosen bool, choose func()) *fyne.MenuItem {
 	return &fyne.MenuItem{Label: view.Shorten(view.OneLine(label), 60), Checked: chosen, Action: choose}
 }
 
-// ShowMenu opens a menu below the button.
+// ShowMenu opens a menu below the button, or above one that is at the bottom of the window.
 func (b *Button) ShowMenu(items ...*fyne.MenuItem) {
-	widget.ShowPopUpMenuAtRelativePosition(fyne.NewMenu("", items...), b.canvas(), fyne.NewPos(0, b.Size().Height+2), b)
+	menu := widget.NewPopUpMenu(fyne.NewMenu("", items...), b.canvas())
+	size := menu.MinSize().Max(fyne.NewSize(b.Size().Width, 0))
+	menu.Resize(size)
+	at := fyne.CurrentApp().Driver().AbsolutePositionForObject(b)
+	if below := at.Y + b.Size().Height + 2; below+size.Height < b.canvas().Size().Height || at.Y < size.Height {
+		menu.ShowAtPosition(fyne.NewPos(at.X, below))
+	} else {
+		menu.ShowAtPosition(at.SubtractXY(0, size.Height+2))
+	}
 }
 
 // ShowBelow opens content below the button, until Escape or a click elsewhere.

@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"math"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/layout"
@@ -103,7 +105,7 @@ func measure(objects []fyne.CanvasObject, gap float32, length func(fyne.CanvasOb
 		}
 		share, own := shareOf(object), float32(0)
 		if share == 0 {
-			own = length(object)
+			own = float32(math.Ceil(float64(length(object))))
 		}
 		l.objects, l.lengths = append(l.objects, object), append(l.lengths, own)
 		l.fixed, l.shares = l.fixed+own, l.shares+share
@@ -120,7 +122,7 @@ func (l line) arrange(room, gap float32, put func(object fyne.CanvasObject, star
 		if share := shareOf(object); share > 0 {
 			length = max(room-l.fixed, 0) * share / l.shares
 		}
-		put(object, float32(int(start)), float32(int(start+length+0.99)-int(start)))
+		put(object, round(start), round(start+length)-round(start))
 		start += length + gap
 	}
 }

@@ -89,9 +89,10 @@ func (p *pen) Layout(size fyne.Size) {
 	}
 }
 
+func round(v float32) float32 { return float32(math.Round(float64(v))) }
+
 // place puts an object on whole units, where text and hairlines are sharp.
 func (p *pen) place(object fyne.CanvasObject, r rect) {
-	round := func(v float32) float32 { return float32(math.Round(float64(v))) }
 	object.Move(fyne.NewPos(round(r.x), round(r.y)))
 	object.Resize(fyne.NewSize(round(r.x+r.w)-round(r.x), round(r.y+r.h)-round(r.y)))
 	p.objects = append(p.objects, object)
