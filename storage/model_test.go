@@ -228,7 +228,7 @@ func TestAPageSaysWhichLargePayloadsItLeftOut(t *testing.T) {
 	check(t, s.Append(rows, 1))
 	page, err := s.Query(activity.Query{Filter: activity.Filter{IncludeCallTool: true}, Ascending: true})
 	check(t, err)
-	for i := 1; i <= 3; i++ {
+	for i := 1; i <= 4; i++ {
 		rows[i].Response, rows[i].PayloadOmitted = "", true
 	}
 	sameRows(t, "the page", page.Activities, rows)

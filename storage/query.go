@@ -57,7 +57,7 @@ type payloadRoom int64
 const (
 	noPayloads payloadRoom = -1
 	// pagePayloads keeps a page quick to send and parse. With whole payloads it could be a hundred megabytes.
-	pagePayloads payloadRoom = 128 << 10
+	pagePayloads payloadRoom = 96 << 10
 	allPayloads  payloadRoom = math.MaxInt64
 	smallPayload             = 4 << 10
 )

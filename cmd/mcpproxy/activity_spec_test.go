@@ -1,7 +1,6 @@
 package main_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"runtime"
 	"slices"
@@ -24,11 +23,7 @@ import (
 // listActivity returns the rows that `activity list` prints with the given flags.
 func listActivity(home *testkit.Home, flags ...string) []activity.Record {
 	home.T.Helper()
-	var page activity.Page
-	if err := json.Unmarshal([]byte(home.Run(append([]string{"activity", "list", "-o", "json"}, flags...)...)), &page); err != nil {
-		home.T.Fatal(err)
-	}
-	return page.Activities
+	return testkit.Decode[activity.Page](home.T, home.Run(append([]string{"activity", "list", "-o", "json"}, flags...)...)).Activities
 }
 
 // wantNewest checks fields, named by gjson paths, of the newest row that the flags select. "*" is any value.
@@ -191,11 +186,8 @@ func TestStory9FilterByTypeOnTheCommandLine(t *testing.T) {
 	})
 	t.Run("3 an invalid type is an error that lists the valid ones", func(t *testing.T) {
 		out := core.Try("activity", "list", "--type=invalid_type")
-		for _, word := range append(slices.Clone(activity.Types), "invalid_type") {
-			if out.Code == 0 || !strings.Contains(out.Stderr, string(word)) {
-				t.Errorf("exit %d, and no %s in %q", out.Code, word, out.Stderr)
-			}
-		}
+		testkit.Equal(t, "the exit code", out.Code, 1)
+		testkit.Contains(t, out.Stderr, "invalid_type", activity.Join(activity.Types, ", "))
 	})
 }
 
@@ -257,11 +249,7 @@ func TestEdgeCaseNoMatchNamesTheFilters(t *testing.T) {
 	t.Parallel()
 	core := testkit.Start(t)
 	out := core.Run("activity", "list", "--type", "tool_call,config_change", "--server", "wiki")
-	for _, word := range []string{"No activity matches", "Tool call", "Config", "wiki"} {
-		if !strings.Contains(out, word) {
-			t.Errorf("no %q in %q", word, out)
-		}
-	}
+	testkit.Contains(t, out, "No activity matches", "Tool call", "Config", "wiki")
 	if page := core.Run("activity", "list", "--type", "tool_call", "--json"); gjson.Get(page, "activities").Raw != "[]" {
 		t.Errorf("an empty page is %s", page)
 	}

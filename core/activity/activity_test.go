@@ -76,6 +76,7 @@ func TestAQuerySurvivesItsURL(t *testing.T) {
 			Sort: rapid.SampledFrom(SortKeys).Draw(t, "sort"), Ascending: flag.Draw(t, "ascending"), Limit: rapid.IntMin(0).Draw(t, "limit"),
 			Offset: rapid.IntMin(0).Draw(t, "offset"), AsOf: uint64(rapid.IntMin(0).Draw(t, "as_of")), ExcludePayloads: flag.Draw(t, "payloads"),
 		}
+		q.WholePayloads = !q.ExcludePayloads && flag.Draw(t, "whole")
 		values, _ := url.ParseQuery(q.Values().Encode())
 		if got, err := ParseQuery(values, now); err != nil || !reflect.DeepEqual(got, q) {
 			t.Fatalf("got %+v, %v; want %+v", got, err, q)
