@@ -12,7 +12,8 @@ import (
 )
 
 // Rows are stored in blocks of consecutive Seq. A block has one value in each of five buckets, under the
-// Seq of its first row, so that a question reads only the part that it is about. Every value is sealed.
+// Seq of its first row, so that a question reads only the part that it is about. Every value is sealed,
+// and compression is Snappy's block format.
 const (
 	// indexPart is what memory holds of every row: kind, time and duration.
 	indexPart = iota
@@ -142,7 +143,7 @@ func (w *blockWriter) appendColumn(out []byte, d *dictionary[string]) []byte {
 }
 
 func (w *blockWriter) compress(plain []byte) []byte {
-	w.scratch = s2.Encode(w.scratch[:cap(w.scratch)], plain)
+	w.scratch = s2.EncodeSnappy(w.scratch[:cap(w.scratch)], plain)
 	return sealed(w.scratch)
 }
 

@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,8 +106,8 @@ func (b *block) rowsOfKinds(marked []uint8) (rows rowSet) {
 	for w := range rows {
 		kinds := b.kinds[min(64*w, len(b.kinds)):min(64*(w+1), len(b.kinds))]
 		var word uint64
-		for i := len(kinds) - 1; i >= 0; i-- {
-			word = word<<1 | uint64(marked[kinds[i]])
+		for _, kind := range slices.Backward(kinds) {
+			word = word<<1 | uint64(marked[kind])
 		}
 		rows[w] = word
 	}

@@ -15,18 +15,20 @@ func NewCSVWriter(out io.Writer) *CSVWriter { return &CSVWriter{bufio.NewWriterS
 
 // Write adds a row. A cell that a spreadsheet would evaluate is quoted and starts with an apostrophe.
 func (w *CSVWriter) Write(cells ...string) error {
+	line := w.out.AvailableBuffer()
 	for i, cell := range cells {
 		if i > 0 {
-			w.out.WriteByte(',')
+			line = append(line, ',')
 		}
 		if cell != "" && strings.IndexByte("=+-@\t\r", cell[0]) >= 0 {
 			cell = `"'` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 		} else if strings.ContainsAny(cell, "\",;\t\r\n") { // Some locales split at semicolons.
 			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 		}
-		w.out.WriteString(cell)
+		line = append(line, cell...)
 	}
-	return w.out.WriteByte('\n')
+	_, err := w.out.Write(append(line, '\n'))
+	return err
 }
 
 // Flush writes what is buffered and returns the first error of any write.

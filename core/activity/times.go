@@ -8,8 +8,6 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
-
 var localLayouts = []string{"2006-01-02T15:04:05", "2006-01-02T15:04"}
 
 // ParseSpan reads a length of time such as 90s, 1h30m, 7d or 2w.

@@ -132,8 +132,7 @@ func writeJSONLines(w io.Writer, records iter.Seq2[activity.Record, error]) erro
 		if err != nil {
 			return err
 		}
-		out.Write(mcp.Marshal(&record))
-		if err := out.WriteByte('\n'); err != nil {
+		if _, err := out.Write(append(mcp.Marshal(&record), '\n')); err != nil {
 			return err
 		}
 	}

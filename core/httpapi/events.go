@@ -41,6 +41,8 @@ type eventStream struct {
 	query    activity.Query
 	reached  uint64
 	done     <-chan struct{}
+	// failure is the first failed write, which out repeats from then on.
+	failure error
 }
 
 func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
@@ -91,7 +93,7 @@ func (e *eventStream) run(news *events.Subscription, revoked <-chan struct{}) er
 	defer ping.Stop()
 	changed := e.nextChange()
 	var quiet <-chan time.Time
-	e.out.WriteString("retry: 5000\n")
+	fmt.Fprintln(e.out, "retry: 5000")
 	e.send(api.EventStatus, e.status())
 	for err := e.sendRows(); ; {
 		if err = cmp.Or(err, e.flush()); err != nil {
@@ -160,29 +162,27 @@ func (e *eventStream) sendRows() error {
 	}
 	last := e.store.LastSeq()
 	for record, err := range e.store.Appended(e.reached, last, e.query.Filter, !e.query.ExcludePayloads) {
-		if err == nil && !record.Imported {
-			e.reached = record.Seq
-			err = e.sendPayload(record.EventName(), &record, record.Timestamp)
-		}
-		if err != nil {
+		if err = cmp.Or(err, e.failure); err != nil {
 			return err
+		}
+		if !record.Imported {
+			e.reached = record.Seq
+			e.sendPayload(record.EventName(), &record, record.Timestamp)
 		}
 	}
 	e.reached = last
 	return nil
 }
 
-func (e *eventStream) sendPayload(name string, payload any, at time.Time) error {
-	return e.send(name, struct {
+func (e *eventStream) sendPayload(name string, payload any, at time.Time) {
+	e.send(name, struct {
 		Payload   any   `json:"payload"`
 		Timestamp int64 `json:"timestamp"`
 	}{payload, at.Unix()})
 }
 
-// send buffers an event. An error is returned again by every later send and flush.
-func (e *eventStream) send(name string, data any) error {
-	_, err := fmt.Fprintf(e.out, "event: %s\nid: %d\ndata: %s\n\n", name, e.reached, mcp.Marshal(data))
-	return err
+func (e *eventStream) send(name string, data any) {
+	_, e.failure = fmt.Fprintf(e.out, "event: %s\nid: %d\ndata: %s\n\n", name, e.reached, mcp.Marshal(data))
 }
 
 func (e *eventStream) flush() error {
