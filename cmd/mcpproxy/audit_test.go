@@ -81,7 +81,8 @@ func TestAuditorVerifiesABundleWithNoCoreAndNoConfig(t *testing.T) {
 		t.Errorf("the journal holds an argument or a token:\n%s", text)
 	}
 	auditor.Write(path, strings.Replace(text, `"effect":"deny"`, `"effect":"allow"`, 1))
-	edited := strconv.Itoa(strings.Count(text[:strings.Index(text, `"effect":"deny"`)], "\n") + 1)
+	before, _, _ := strings.Cut(text, `"effect":"deny"`)
+	edited := strconv.Itoa(strings.Count(before, "\n") + 1)
 	auditSays(t, auditor.Try(verify...), 1, "record "+edited+" was altered", "Verification failed")
 	if out := auditor.Try(append(verify, "--json")...); out.Code != 1 || gjson.Get(out.Stdout, "[ok,problems.0.seq]").Raw != "[false,"+edited+"]" {
 		t.Errorf("%+v", out)

@@ -65,6 +65,12 @@ func (c *collector) setRefusal(refuse func(http.ResponseWriter, int) bool) {
 	c.refuse = refuse
 }
 
+func (c *collector) attempts() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.requests)
+}
+
 // text is the bodies that have arrived, as a journal.
 func (c *collector) text() (text []byte) {
 	c.mu.Lock()
@@ -129,8 +135,8 @@ func TestTheCollectorGetsTheWholeJournalAcrossOutagesAndRestarts(t *testing.T) {
 		if problem := m.Problem(); !strings.Contains(problem, "collector.test:4318 answered 503") {
 			t.Errorf("problem %q", problem)
 		}
-		if m.stop(); len(c.requests) > 80 {
-			t.Errorf("%d requests in half an hour of outage", len(c.requests))
+		if m.stop(); c.attempts() > 80 {
+			t.Errorf("%d requests in half an hour of outage", c.attempts())
 		}
 
 		c.setRefusal(nil)
@@ -172,8 +178,8 @@ func TestAnswersThatAreNotADelivery(t *testing.T) {
 			m.record(1)
 			time.Sleep(30 * time.Second)
 			c.setRefusal(nil)
-			if problem := m.Problem(); problem == "" || strings.Contains(problem, "hunter2") || name == "come later" && len(c.requests) != 1 {
-				t.Errorf("%s: problem %q after %d requests", name, problem, len(c.requests))
+			if problem := m.Problem(); problem == "" || strings.Contains(problem, "hunter2") || name == "come later" && c.attempts() != 1 {
+				t.Errorf("%s: problem %q after %d requests", name, problem, c.attempts())
 			}
 			if time.Sleep(2 * time.Minute); m.Problem() != "" || !bytes.HasPrefix(c.text(), []byte(`{"seq":1,`)) {
 				t.Errorf("%s: problem %q, records %s", name, m.Problem(), c.text())
@@ -212,8 +218,8 @@ func TestNothingIsSentUnlessConfigured(t *testing.T) {
 		}
 		m.Configure("", "")
 		time.Sleep(time.Hour)
-		if m.stop(); len(c.requests) != 0 || m.Problem() != "" {
-			t.Errorf("%d requests, problem %q", len(c.requests), m.Problem())
+		if m.stop(); c.attempts() != 0 || m.Problem() != "" {
+			t.Errorf("%d requests, problem %q", c.attempts(), m.Problem())
 		}
 	})
 }

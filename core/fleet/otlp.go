@@ -42,13 +42,14 @@ func (b *batch) add(line journal.Line) {
 	}
 	out = fmt.Appendf(out, `{"timeUnixNano":"%d","severityNumber":%d,"severityText":"INFO","eventName":`, nanos, severityInfo)
 	out = mcp.AppendString(out, "mcpproxy.audit."+string(kind))
-	out = mcp.AppendString(append(out, `,"body":{"stringValue":`...), []byte(bytes.TrimSuffix(line, []byte("\n"))))
+	out = mcp.AppendString(append(out, `,"body":{"stringValue":`...), bytes.TrimSuffix(line, []byte("\n")))
 	out = fmt.Appendf(out, `},"attributes":[{"key":"mcpproxy.audit.seq","value":{"intValue":"%d"}}`, seq)
 	out = appendAttribute(out, "mcpproxy.audit.kind", string(kind))
 	for _, attribute := range attributePaths {
 		out = appendAttribute(out, "mcpproxy.audit."+attribute.name, gjson.GetBytes(line, attribute.path).Str)
 	}
-	b.encoded, b.records, b.last = append(out, "]}"...), b.records+1, max(b.last, seq)
+	out = append(out, "]}"...)
+	b.encoded, b.records, b.last = out, b.records+1, max(b.last, seq)
 }
 
 func appendAttribute(dst []byte, key, value string) []byte {

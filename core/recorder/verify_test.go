@@ -98,8 +98,8 @@ func TestEveryFieldOfARowIsDigested(t *testing.T) {
 				field.Set(reflect.MakeSlice(field.Type(), 1, 1))
 			}
 		}
-		// These two are the row's place, which the walk checks.
-		if d.vouch(&row) == before && name != "Seq" && name != "JournalSeq" {
+		// The walk checks a row's place, and PayloadOmitted is not stored.
+		if d.vouch(&row) == before && !slices.Contains([]string{"Seq", "JournalSeq", "PayloadOmitted"}, name) {
 			t.Errorf("%s is not digested", name)
 		}
 	}

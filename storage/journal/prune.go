@@ -101,7 +101,7 @@ func (j *Journal) dropSegments(anchor uint64) error {
 	if err != nil {
 		return err
 	}
-	firsts := append(reader.segments, reader.seqAt(0))
+	firsts := slices.Concat(reader.segments, []uint64{reader.seqAt(0)})
 	reader.Close()
 	for i, first := range firsts[:len(firsts)-1] {
 		path := segmentPath(j.options.Dir, first)
