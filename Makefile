@@ -1,5 +1,7 @@
 VERSION := $(shell sed -n 's/^Version = "\(.*\)"/\1/p' FyneApp.toml)
 LDFLAGS := -s -w -X mcpproxy/core/version.Number=$(VERSION)
+# A fading caret repaints the whole window 60 times a second, so animations are off.
+TRAY_TAGS := migrated_fynedo,no_animations
 NEED := sh packaging/need.sh
 LINT_VERSION := v2.12.2
 LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
@@ -7,7 +9,7 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 # One setting for building, testing and linting, so that they share compiled packages.
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
-.PHONY: run build core tray test race lint bench clean
+.PHONY: run build core tray test race lint bench bench-all soak clean
 
 # Linux has a display only when one of these says so.
 ifeq ($(shell uname -s)$(DISPLAY)$(WAYLAND_DISPLAY),Linux)
@@ -26,7 +28,7 @@ core:
 
 tray:
 	@$(NEED) desktop
-	go build -tags migrated_fynedo -ldflags '$(LDFLAGS)' -o bin/ ./cmd/mcpproxy-tray
+	go build -tags $(TRAY_TAGS) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/mcpproxy-tray
 
 # Tests run the built programs, whose changes the test cache cannot see.
 test:
@@ -44,6 +46,17 @@ lint: $(LINT)
 
 $(LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+bench: core
+	go build -o bin/ ./cmd/yardstick
+	bin/yardstick bench $(BENCHFLAGS) bin/mcpproxy
+
+bench-all:
+	@$(NEED) desktop tests npm
+	go test -p 1 -timeout 1h -run '^$$' -bench . ./...
+
+soak:
+	go test -count=1 -timeout 30m -v -run TestSoak ./core -soak 10m
 
 clean:
 	rm -rf bin dist .tools

@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"core/proxy", "gui", "gui/web", "tray"},
 	{"core/httpapi", "core/mcpserver"},
 	{"core", "core/testkit", "core/deps"},
-	{"cmd/mcpproxy", "cmd/mcpproxy-tray", "packaging"},
+	{"cmd/mcpproxy", "cmd/mcpproxy-tray", "cmd/yardstick", "packaging"},
 }
 
 func layerOf(t *testing.T, pkg string) int {

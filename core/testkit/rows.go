@@ -11,7 +11,7 @@ import (
 // Rows returns the running core's rows of the given types, oldest first, with their payloads.
 func (h *Home) Rows(types ...activity.Type) []activity.Record {
 	h.T.Helper()
-	query := activity.Query{Filter: activity.Filter{Types: types}, Ascending: true, Limit: 1000}
+	query := activity.Query{Filter: activity.Filter{Types: types}, Ascending: true, Limit: 1000, WholePayloads: true}
 	var rows []activity.Record
 	for {
 		page, err := h.API.Activity(context.Background(), query)
