@@ -79,7 +79,7 @@ func printActivityPage(p *printer, page activity.Page, filter activity.Filter) {
 func activityRow(record *activity.Record, now time.Time) view.Row {
 	row := view.NewRow(record, now)
 	if row.Operation != "" && record.Intent.Reason != "" {
-		row.Intent = string(row.Operation) + ": " + row.Intent
+		row.Intent = view.Sentence(row.Operation) + ": " + row.Intent
 	}
 	row.Server, row.Details = view.Shorten(row.Server, nameWidth), view.Shorten(row.Details, detailsWidth)
 	row.Intent = view.Shorten(row.Intent, intentWidth)

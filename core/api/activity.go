@@ -21,6 +21,11 @@ type ActivityImport struct {
 	Path string `json:"path,omitempty"`
 }
 
+// NoActivityRecord is the error for an unknown id.
+func NoActivityRecord(id string) error {
+	return Errorf(http.StatusNotFound, "there is no activity record %q; `mcpproxy activity list` shows the ids, and old records expire", id)
+}
+
 // Activity returns one page of the log, of at most activity.MaxLimit rows.
 func (c *Client) Activity(ctx context.Context, query activity.Query) (activity.Page, error) {
 	return get[activity.Page](ctx, c, "/activity", query.Values())
@@ -29,6 +34,9 @@ func (c *Client) Activity(ctx context.Context, query activity.Query) (activity.P
 // ActivityRecord returns one row with its payload.
 func (c *Client) ActivityRecord(ctx context.Context, id string) (activity.Record, error) {
 	detail, err := get[ActivityDetail](ctx, c, "/activity/"+url.PathEscape(id), nil)
+	if err == nil && detail.Activity.ID != id { // Such an id as "summary" names another route.
+		err = NoActivityRecord(id)
+	}
 	return detail.Activity, err
 }
 

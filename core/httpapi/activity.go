@@ -51,7 +51,7 @@ func (s *server) listActivity(r *http.Request) (activity.Page, error) {
 func (s *server) showActivity(r *http.Request) (api.ActivityDetail, error) {
 	record, err := s.activityLog().Get(r.PathValue("id"))
 	if errors.Is(err, storage.ErrNotFound) {
-		err = api.Errorf(http.StatusNotFound, "there is no activity record %q; `mcpproxy activity list` shows the ids, and old records expire", r.PathValue("id"))
+		err = api.NoActivityRecord(r.PathValue("id"))
 	}
 	return api.ActivityDetail{Activity: record}, err
 }

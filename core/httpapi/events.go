@@ -63,7 +63,7 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	defer context.AfterFunc(r.Context(), func() { _ = stream.response.SetWriteDeadline(time.Now().Add(farewellLimit)) })()
 	setPrivate(w, "text/event-stream")
 	// A failure from here on can only end the stream, and the reader will connect again.
-	_ = stream.run(news, identity.FromContext(r.Context()).Lifetime().Done())
+	_ = stream.run(news, identity.FromContext(r.Context()).Lifetime())
 	return nil
 }
 
@@ -88,7 +88,7 @@ func (e *eventStream) configure(r *http.Request) (err error) {
 	return nil
 }
 
-func (e *eventStream) run(news *events.Subscription, revoked <-chan struct{}) error {
+func (e *eventStream) run(news *events.Subscription, credential context.Context) error {
 	ping := time.NewTicker(pingInterval)
 	defer ping.Stop()
 	changed := e.nextChange()
@@ -100,9 +100,11 @@ func (e *eventStream) run(news *events.Subscription, revoked <-chan struct{}) er
 			return err
 		}
 		select {
-		case <-revoked:
-			return nil
 		case <-e.done:
+			if credential.Err() != nil {
+				return nil
+			}
+			// The core may be stopping, and its last row says so.
 			return cmp.Or(e.sendRows(), e.flush())
 		case now := <-ping.C:
 			e.send(api.EventPing, map[string]int64{"timestamp": now.Unix()})
