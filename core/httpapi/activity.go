@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"log/slog"
 	"net/http"
 	"path/filepath"
 	"time"
@@ -107,16 +106,7 @@ func (s *server) exportActivity(w http.ResponseWriter, r *http.Request) error {
 	if export.Format == activity.FormatCSV {
 		write, contentType, name = export.WriteCSV, "text/csv; charset=utf-8", "activity.csv"
 	}
-	w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-	setPrivate(w, contentType)
-	if err := write(w, s.activityLog().All(export.Query)); err != nil {
-		if r.Context().Err() == nil {
-			slog.Error("an export of the activity log failed", "error", err)
-		}
-		// Only a broken connection tells the reader that what it has is not whole.
-		panic(http.ErrAbortHandler)
-	}
-	return nil
+	return attach(w, name, contentType, func(out io.Writer) error { return write(out, s.activityLog().All(export.Query)) })
 }
 
 // setPrivate describes a body that holds other people's text.
