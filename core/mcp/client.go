@@ -17,8 +17,8 @@ func ParseFromClient(data []byte) (Message, *Error) {
 		if json.Valid(data) {
 			code = CodeInvalidRequest
 		}
-		// The tokenizer spells out the path to the fault, which may be thousands of levels long.
-		if _, tooDeep := strings.CutSuffix(cause, "exceeded max depth"); tooDeep {
+		// The tokenizer has no sentinel for this fault, and does not name its limit.
+		if strings.Contains(cause, "exceeded max depth") {
 			cause = "it nests deeper than the limit of 10,000 levels"
 		}
 		id, _ := Salvage(data)

@@ -104,7 +104,7 @@ func (s *Server) servePost(x *exchange) {
 		s.initialize(x, message)
 	case x.version() != "" && !mcp.Supported(x.version()):
 		x.fail(http.StatusBadRequest, message.ID, unsupportedVersion(x.version()))
-	case mcp.Stateless(x.version()) || x.version() == "" && mcp.Stateless(mcp.GetString(message.Params, "_meta", mcp.MetaProtocolVersion)):
+	case x.isStateless(message):
 		s.serveStateless(x, message)
 	default:
 		s.serveInSession(x, message)
@@ -112,6 +112,14 @@ func (s *Server) servePost(x *exchange) {
 }
 
 func (x *exchange) version() string { return x.request.Header.Get(mcp.HeaderVersion) }
+
+// isStateless asks the body only when the headers say nothing, so that the client learns which ones it lacks.
+func (x *exchange) isStateless(m mcp.Message) bool {
+	if x.version() != "" || x.request.Header.Get(mcp.HeaderSession) != "" {
+		return mcp.Stateless(x.version())
+	}
+	return mcp.Stateless(mcp.GetString(m.Params, "_meta", mcp.MetaProtocolVersion))
+}
 
 func unsupportedVersion(requested string) *mcp.Error {
 	failure := mcp.Errorf(mcp.CodeUnsupportedVersion, "protocol version %q is not supported; use one of %s", requested, strings.Join(mcp.Versions, ", "))

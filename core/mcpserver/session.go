@@ -188,7 +188,11 @@ type sessionRequest struct {
 }
 
 func (r *sessionRequest) Notify(method string, params json.RawMessage) {
-	if m := (mcp.Message{Method: method, Params: params}); r.wants(m) {
+	switch m := (mcp.Message{Method: method, Params: params}); {
+	case method == mcp.NotifyElicitationComplete:
+		// It may come long after the request has been answered.
+		r.send(m)
+	case r.wants(m):
 		r.out.send(m)
 	}
 }

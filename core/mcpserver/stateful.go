@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/proxy"
 )
 
 var emptyObject = json.RawMessage("{}")
@@ -73,6 +74,9 @@ func (s *Server) serveSessionStream(x *exchange) {
 	case !x.takesEvents:
 		x.refuse(http.StatusNotAcceptable, nil, "GET opens an event stream; send Accept: text/event-stream")
 	default:
+		caller := session.caller
+		caller.Principal = x.principal
+		session.listener.HearAs(&caller)
 		ended, leave := session.stand(&x.stream)
 		defer leave()
 		x.keepAlive(0)
@@ -165,7 +169,7 @@ func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (jso
 			err = s.proxy.SetLogLevel(ctx, &caller, level)
 		}
 	case mcp.MethodSubscribe, mcp.MethodUnsubscribe:
-		err = session.subscribe(ctx, m)
+		err = session.subscribe(ctx, &caller, m)
 	default:
 		result, err = s.proxy.Answer(ctx, &caller, m.Method, m.Params)
 	}
@@ -175,13 +179,13 @@ func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (jso
 	return result, err
 }
 
-func (s *session) subscribe(ctx context.Context, m mcp.Message) error {
+func (s *session) subscribe(ctx context.Context, caller *proxy.Caller, m mcp.Message) error {
 	uri := mcp.GetString(m.Params, "uri")
 	switch {
 	case s.listener == nil:
 		return mcp.Errorf(mcp.CodeInvalidRequest, "%s needs a session; send initialize first", m.Method)
 	case m.Method == mcp.MethodSubscribe:
-		return s.listener.Subscribe(ctx, uri)
+		return s.listener.Subscribe(ctx, caller, uri)
 	}
 	s.listener.Unsubscribe(uri)
 	return nil

@@ -232,7 +232,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	granted.Prompts = asked.Prompts && mcp.Get(hello.Capabilities, "prompts") != nil
 	granted.Resources = asked.Resources && mcp.Get(hello.Capabilities, "resources") != nil
 	for _, uri := range asked.URIs {
-		if listener.Subscribe(ctx, uri) == nil {
+		if listener.Subscribe(ctx, &request.caller, uri) == nil {
 			granted.URIs = append(granted.URIs, uri)
 		}
 	}

@@ -25,8 +25,9 @@ type stream struct {
 	w       http.ResponseWriter
 	control *http.ResponseController
 	// gone is closed when the client hangs up, and when the handler returns.
-	gone        <-chan struct{}
-	takesEvents bool
+	gone <-chan struct{}
+	// A client prefers events when it lists them before JSON.
+	takesEvents, prefersEvents bool
 	// streaming says that the headers of an event stream have been written.
 	streaming bool
 	drainer   sync.WaitGroup
@@ -43,6 +44,7 @@ func (s *stream) start(w http.ResponseWriter, r *http.Request) {
 	s.takesEvents = len(accept) == 0 || slices.ContainsFunc(accept, func(kinds string) bool {
 		return strings.Contains(kinds, "text/event-stream") || strings.Contains(kinds, "/*")
 	})
+	s.prefersEvents = len(accept) > 0 && strings.HasPrefix(accept[0], "text/event-stream")
 }
 
 // keepAlive sends a comment after delay, and then at every heartbeat.
@@ -154,7 +156,8 @@ var (
 // finish writes the last message, given in parts so that a large result is never copied.
 func (s *stream) finish(status int, parts ...[]byte) {
 	s.close()
-	if s.streaming {
+	if s.streaming || s.prefersEvents && status == http.StatusOK {
+		s.beginEvents()
 		s.write([]byte("event: message\ndata: "))
 		for _, part := range parts {
 			s.write(mcp.OneLine(part))

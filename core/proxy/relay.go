@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -70,11 +71,12 @@ func (p *Proxy) readyServer(ctx context.Context, caller *Caller, name string) (*
 		return nil, nil, mcp.Errorf(mcp.CodeInvalidRequest, "there is no server named %q for this client; `mcpproxy upstream list` shows the names", name)
 	}
 	if p.Admin.Connection(entry).State != api.ServerReady {
-		p.awaitServer(ctx, name)
+		entry = cmp.Or(p.awaitServer(ctx, name).Server(name), entry)
 	}
-	connection, server := p.Admin.Connection(entry), p.Pool.Get(name)
-	if connection.State != api.ServerReady || server == nil {
-		return nil, nil, mcp.Errorf(mcp.CodeInternalError, "%s", admin.WhyNotReady(name, connection))
+	// A server that was up before is passed on, because a request to it makes it connect again.
+	server := p.Pool.Get(name)
+	if server == nil || server.Hello().Version == "" {
+		return nil, nil, mcp.Errorf(mcp.CodeInternalError, "%s", admin.WhyNotReady(name, p.Admin.Connection(entry)))
 	}
 	return entry, server, nil
 }
@@ -148,7 +150,7 @@ func (p *Proxy) forward(ctx context.Context, caller *Caller, name, method string
 	p.inFlight.Add(1)
 	defer p.inFlight.Add(-1)
 	record := newRecord(caller, name, method, mcp.Edit(params, mcp.Member{Name: "_meta"}))
-	record.Risk = risk
+	record.Method, record.Risk = method, risk
 	entry, _, err := p.readyServer(ctx, caller, name)
 	if err != nil {
 		refusal := failure(activity.StatusError, codeServerUnavailable, "%v", err)

@@ -18,7 +18,8 @@ const (
 
 // Listener is a client's ear for the notifications that belong to none of its requests.
 type Listener struct {
-	proxy   *Proxy
+	proxy *Proxy
+	// caller is guarded by the relay's lock.
 	caller  *Caller
 	deliver func(method string, params json.RawMessage)
 
@@ -40,6 +41,13 @@ func (p *Proxy) Listen(caller *Caller, deliver func(method string, params json.R
 	return l
 }
 
+// HearAs replaces the caller, whose client may have come back with a renewed token.
+func (l *Listener) HearAs(caller *Caller) {
+	l.proxy.relay.mu.Lock()
+	defer l.proxy.relay.mu.Unlock()
+	l.caller = caller
+}
+
 // Close ends the listener's subscriptions too.
 func (l *Listener) Close() {
 	relay := &l.proxy.relay
@@ -57,8 +65,8 @@ func (l *Listener) Close() {
 }
 
 // Subscribe asks for the updates of a resource.
-func (l *Listener) Subscribe(ctx context.Context, uri string) error {
-	if l.caller.Scope.Server == "" {
+func (l *Listener) Subscribe(ctx context.Context, caller *Caller, uri string) error {
+	if caller.Scope.Server == "" {
 		return mcp.Errorf(mcp.CodeMethodNotFound, "this endpoint offers tools only; /mcp/s/NAME has a server's resources")
 	}
 	l.mu.Lock()
@@ -67,7 +75,7 @@ func (l *Listener) Subscribe(ctx context.Context, uri string) error {
 	if full || uri == "" || len(uri) > maxSubscribedURI {
 		return mcp.Errorf(mcp.CodeInvalidParams, "a subscription needs a uri of at most %d KB, and a client may have %d", maxSubscribedURI>>10, maxSubscriptions)
 	}
-	_, server, err := l.proxy.readyServer(ctx, l.caller, l.caller.Scope.Server)
+	_, server, err := l.proxy.readyServer(ctx, caller, caller.Scope.Server)
 	if err != nil {
 		return err
 	}
