@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	synonymWeight = 0.5
+	synonymWeight = 0.7
 	typoWeight    = 0.7
 	// minTypoLength keeps short words, which have many neighbours, from being corrected.
 	minTypoLength = 4

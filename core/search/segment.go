@@ -17,11 +17,11 @@ type Document struct {
 type field struct{ weight, usualLength, lengthEffect float32 }
 
 var (
-	serverField      = field{weight: 1, usualLength: 2}
-	nameField        = field{weight: 3, usualLength: 3, lengthEffect: 0.5}
-	descriptionField = field{weight: 1, usualLength: 20, lengthEffect: 0.6}
+	serverField      = field{weight: 1.5, usualLength: 2}
+	nameField        = field{weight: 2.5, usualLength: 3, lengthEffect: 0.5}
+	descriptionField = field{weight: 1, usualLength: 12, lengthEffect: 0.6}
 	parametersField  = field{weight: 0.6, usualLength: 5, lengthEffect: 0.5}
-	detailsField     = field{weight: 0.3, usualLength: 20, lengthEffect: 0.6}
+	detailsField     = field{weight: 0.4, usualLength: 20, lengthEffect: 0.6}
 )
 
 // saturation is BM25's k1: how soon more of the same word stops adding to a score.
