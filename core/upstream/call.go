@@ -45,7 +45,7 @@ func (s *Server) Call(ctx context.Context, method string, params json.RawMessage
 		return nil, s.explain(unsent{fmt.Errorf("%d requests already wait for it, which is the limit; try again later", MaxInFlight)})
 	}
 	s.mu.Lock()
-	c, tools, k := s.conn, s.tools, &call{peer: peer, limit: s.settings.CallTimeout}
+	c, tools, k := s.conn, s.announced, &call{peer: peer, limit: s.settings.CallTimeout}
 	s.mu.Unlock()
 	k.ctx, k.fail = context.WithCancelCause(ctx)
 	defer k.fail(nil)

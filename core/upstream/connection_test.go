@@ -95,6 +95,9 @@ func TestSessionLostWithStatus400(t *testing.T) {
 	}
 	r := oldHTTP.connect(t, m)
 	r.text("write", "{}", nil)
+	if err := r.Subscribe(t.Context(), "file:///a"); err != nil {
+		t.Error(err)
+	}
 	r.works()
 	r.pool.Close()
 	wantText(t, m.Await(http.MethodDelete, 1).Header.Get(mcp.HeaderSession), "session-2")

@@ -33,6 +33,15 @@ func (s *Server) Subscribe(ctx context.Context, uri string) error {
 	if err != nil {
 		return s.explain(err)
 	}
+	if err = s.addSubscriber(ctx, c, uri); wasUnsent(err) && !c.alive() {
+		if c, err = s.connection(ctx); err == nil {
+			err = s.addSubscriber(ctx, c, uri)
+		}
+	}
+	return s.explain(err)
+}
+
+func (s *Server) addSubscriber(ctx context.Context, c *conn, uri string) error {
 	s.interestsMu.Lock()
 	defer s.interestsMu.Unlock()
 	if existing := s.subscriptions[uri]; existing != nil {
@@ -40,11 +49,11 @@ func (s *Server) Subscribe(ctx context.Context, uri string) error {
 		return nil
 	}
 	if len(s.subscriptions) >= MaxInFlight {
-		return s.explain(unsent{fmt.Errorf("%d of its resources have subscribers, which is the limit", MaxInFlight)})
+		return unsent{fmt.Errorf("%d of its resources have subscribers, which is the limit", MaxInFlight)}
 	}
 	leave, err := c.subscribe(ctx, uri)
 	if err != nil {
-		return s.explain(err)
+		return err
 	}
 	if s.subscriptions == nil {
 		s.subscriptions = map[string]*subscription{}

@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/core/upstream"
 )
@@ -66,6 +68,16 @@ func TestWholeTreeEnds(t *testing.T) {
 			awaitEnd()
 		})
 	}
+}
+
+func TestWholeTreeEndsWhenTheCoreIsKilled(t *testing.T) {
+	t.Parallel()
+	m := mock.New(t)
+	entry, awaitEnd := stubborn(t, m, "")
+	core := testkit.Start(t, entry)
+	m.Await(mcp.MethodListTools, 1)
+	core.Kill()
+	awaitEnd()
 }
 
 func TestDescendantInAGroupOfItsOwnEnds(t *testing.T) {

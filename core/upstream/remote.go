@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
@@ -24,6 +25,8 @@ const (
 	maxRedirects = 5
 	eventStream  = "text/event-stream"
 )
+
+var errUnreachable = errors.New("it cannot be reached")
 
 // remote makes the HTTP requests of one connection.
 type remote struct {
@@ -53,6 +56,8 @@ func newRemote(c *conn, settings config.Server) (*remote, error) {
 func (p *Pool) newTransport(server string) (*http.Transport, http.RoundTripper) {
 	sockets := http.DefaultTransport.(*http.Transport).Clone()
 	sockets.MaxIdleConnsPerHost = 32
+	// All calls share one HTTP/2 socket, which can die unnoticed while the computer sleeps.
+	sockets.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
 	if wrap := p.options.WrapTransport; wrap != nil {
 		return sockets, wrap(server, sockets)
 	}
@@ -126,7 +131,7 @@ func (r *remote) roundTrip(ctx context.Context, request httpRequest, token strin
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	} else if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" && oauth.SameOrigin(request.address, r.address) {
-		err = fmt.Errorf("it cannot be reached: %w", err)
+		err = fmt.Errorf("%w: %w", errUnreachable, err)
 		r.conn.end(err)
 	}
 	if !connected.Load() {

@@ -66,8 +66,10 @@ type Server struct {
 	status   Status
 	hello    Hello
 	tools    toolList
-	logLevel string
-	conn     *conn
+	// announced is the last list of tools that OnChange has seen, and so the one that calls were allowed for.
+	announced toolList
+	logLevel  string
+	conn      *conn
 	// interrupt ends the current attempt, or the connection that it made.
 	interrupt context.CancelCauseFunc
 	// attempted is closed and replaced when an attempt to connect ends.
@@ -150,6 +152,11 @@ func (s *Server) announce() {
 	if onChange := s.pool.options.OnChange; onChange != nil && s.lifetime.Err() == nil {
 		onChange(s.name)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tools.byName != nil {
+		s.announced = s.tools
+	}
 }
 
 // run connects, serves and waits in turn until the server is stopped.
@@ -176,7 +183,7 @@ func (s *Server) run() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tools, s.conn = toolList{}, nil
+	s.tools, s.announced, s.conn = toolList{}, toolList{}, nil
 }
 
 // attempt connects, and serves until the connection ends. It returns how long that was.

@@ -22,12 +22,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	home, err := os.MkdirTemp("", "upstream-home")
-	if err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(home)
-	_ = os.Setenv("HOME", home)
 	_ = os.Setenv("MCPPROXY_KEYRING", "file")
 	m.Run()
 }

@@ -92,18 +92,11 @@ func (p *Pool) AwaitSignIn(ctx context.Context, name string) error {
 }
 
 // SignOut forgets a server's tokens, and ends the connection that used them.
-func (p *Pool) SignOut(name string) error {
-	if err := p.account(name).SignOut(); err != nil {
-		return err
+func (p *Pool) SignOut(name string) (hadTokens bool, err error) {
+	if hadTokens, err = p.account(name).SignOut(); hadTokens {
+		p.Restart(name)
 	}
-	if server := p.Get(name); server != nil {
-		server.mu.Lock()
-		defer server.mu.Unlock()
-		if server.settings.Transport() != config.Stdio {
-			server.restartLocked()
-		}
-	}
-	return nil
+	return hadTokens, err
 }
 
 // SignInStatus describes the sign-in to a server.

@@ -78,7 +78,7 @@ func TestSignInOutlivesAnOutageAndARestart(t *testing.T) {
 	again := newRig(t, func(o *upstream.Options) { o.Secrets = r.options.Secrets }).apply(m.HTTP("s")).ready()
 	again.works()
 
-	if err := again.pool.SignOut("s"); err != nil {
+	if _, err := again.pool.SignOut("s"); err != nil {
 		t.Fatal(err)
 	}
 	again.awaitState(upstream.NeedsSignIn)

@@ -218,7 +218,7 @@ func (t *streamable) listen() {
 
 func (t *streamable) close() {
 	defer t.sockets.CloseIdleConnections()
-	if t.session.Load() == nil || errors.Is(t.conn.err(), errSessionLost) {
+	if reason := t.conn.err(); t.session.Load() == nil || errors.Is(reason, errSessionLost) || errors.Is(reason, errUnreachable) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

@@ -3,7 +3,9 @@
 package child
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -17,7 +19,8 @@ type tree struct {
 }
 
 func (l *Launcher) startTree(cmd *exec.Cmd) (*tree, error) {
-	if err := l.watchdog.start(); err != nil {
+	// A system with no shell is a bare container, whose processes all end with the first.
+	if err := l.watchdog.start(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot start the shell that ends servers after a crash: %w", err)
 	}
 	// A session of its own also keeps the server from reading our terminal or hearing its Ctrl-C.

@@ -34,7 +34,7 @@ type watchdog struct {
 func (w *watchdog) start() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.input != nil && w.report() == nil {
+	if w.report() == nil {
 		return nil
 	}
 	shell := exec.Command("/bin/sh", "-c", watchdogScript, "mcpproxy-watchdog")
@@ -70,6 +70,9 @@ func (w *watchdog) forget(group int) {
 }
 
 func (w *watchdog) report() error {
+	if w.input == nil {
+		return io.ErrClosedPipe
+	}
 	var line []byte
 	for _, group := range w.groups {
 		line = append(strconv.AppendInt(line, int64(group), 10), ' ')

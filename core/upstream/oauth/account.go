@@ -205,18 +205,19 @@ func (a *Account) Close() {
 	}
 }
 
-// SignOut forgets the tokens. It is no error if there are none.
-func (a *Account) SignOut() error {
+// SignOut forgets the tokens, and reports whether there were any.
+func (a *Account) SignOut() (bool, error) {
 	a.endAttempt()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.marked() {
-		if err := a.Secrets.Delete(a.key()); err != nil && !errors.Is(err, secrets.ErrNotFound) {
-			return err
-		}
+	if !a.marked() && a.grant == nil {
+		return false, nil
+	}
+	if err := a.Secrets.Delete(a.key()); err != nil && !errors.Is(err, secrets.ErrNotFound) {
+		return false, err
 	}
 	a.grant, a.read, a.unsaved, a.challenge = nil, true, false, nil
-	return os.RemoveAll(a.marker())
+	return true, os.RemoveAll(a.marker())
 }
 
 // Status describes a sign-in without its secrets.
