@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -52,15 +51,7 @@ func (c *Client) Usage(ctx context.Context, query activity.UsageQuery) (activity
 
 // ExportActivity writes an export to out. It returns an error if the export is not whole.
 func (c *Client) ExportActivity(ctx context.Context, export activity.Export, out io.Writer) error {
-	body, err := c.open(ctx, http.MethodGet, "/activity/export?"+export.Values().Encode(), nil)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	if _, err := io.Copy(out, body); err != nil {
-		return fmt.Errorf("the export is incomplete: %w", err)
-	}
-	return nil
+	return c.download(ctx, "/activity/export?"+export.Values().Encode(), out)
 }
 
 // ImportActivity adds the original MCPProxy's records that the log does not have yet.
