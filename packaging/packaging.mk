@@ -1,7 +1,7 @@
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 NFPM_VERSION := v2.48.0
 NFPM := .tools/nfpm-$(NFPM_VERSION)/nfpm
-RELEASE := VERSION=$(VERSION) GO_LDFLAGS='$(LDFLAGS)'
+RELEASE := VERSION=$(VERSION) GO_LDFLAGS='$(LDFLAGS)' TRAY_TAGS=$(TRAY_TAGS)
 
 .PHONY: install uninstall dist dist-linux dist-windows dist-macos test-packages test-deb test-windows-installer docs
 
@@ -31,7 +31,7 @@ $(NFPM):
 test-packages: test-deb test-windows-installer
 
 test-deb: dist-linux
-	@$(NEED) tests libglib2.0-bin shared-mime-info desktop-file-utils
+	@$(NEED) tests shared-mime-info desktop-file-utils
 	$(RELEASE) sh packaging/linux/test.sh
 
 test-windows-installer:

@@ -22,6 +22,7 @@ func (t *tray) follow(ctx context.Context) {
 	for event, err := range t.client.Events(ctx, api.EventOptions{Rows: api.RowsAsNotice}) {
 		if status, ok := event.Status(); ok {
 			if !connected {
+				t.core.CoreAppeared()
 				attend()
 				callsChanged()
 			}

@@ -68,12 +68,12 @@ func (s state) reviews() int {
 // problem is the fault to show first, if there is one. The config file's long path would crowd out its line and column.
 func (s state) problem() (problem api.Problem) {
 	switch {
+	case s.child.ExitCode == api.ExitBadConfig:
+		problem = api.Problem{Area: configArea, Message: s.child.Error}
+	case s.child.Error != "":
+		problem.Message = s.child.Error
 	case s.connected && len(s.status.Problems) > 0:
 		problem = s.status.Problems[0]
-	case !s.connected && s.child.ExitCode == api.ExitBadConfig:
-		problem = api.Problem{Area: configArea, Message: s.child.Error}
-	case !s.connected || s.child.ExitCode < 0 && s.child.Crashes == 0:
-		problem.Message = s.child.Error
 	}
 	problem.Message = strings.ReplaceAll(problem.Message, s.configPath, filepath.Base(s.configPath))
 	return problem

@@ -2,6 +2,7 @@
 # Builds a universal MCPProxy.app with the core inside, and puts it in a disk image. It needs a Mac.
 #   MACOS_SIGN_IDENTITY   a Developer ID Application identity in the keychain; without one the app is signed ad hoc
 #   MACOS_NOTARY_PROFILE  a profile saved by `xcrun notarytool store-credentials`; with one the image is notarised
+# shellcheck disable=SC2153 # make sets GO_LDFLAGS.
 set -eu
 if [ "$(uname -s)" != Darwin ]; then
 	echo "The macOS app can only be built on a Mac. The release workflow builds it on one." >&2
@@ -17,7 +18,7 @@ mkdir -p $app/Contents/MacOS $app/Contents/Resources
 export CGO_CFLAGS='-O2 -mmacosx-version-min=12.0' CGO_LDFLAGS='-mmacosx-version-min=12.0'
 for arch in arm64 amd64; do
 	GOARCH=$arch CGO_ENABLED=0 go build -ldflags "$GO_LDFLAGS" -o $work/$arch/ ./cmd/mcpproxy
-	GOARCH=$arch CGO_ENABLED=1 go build -tags migrated_fynedo -ldflags "$GO_LDFLAGS" -o $work/$arch/ ./cmd/mcpproxy-tray
+	GOARCH=$arch CGO_ENABLED=1 go build -tags "$TRAY_TAGS" -ldflags "$GO_LDFLAGS" -o $work/$arch/ ./cmd/mcpproxy-tray
 done
 for program in mcpproxy mcpproxy-tray; do
 	lipo -create -output $app/Contents/MacOS/$program $work/arm64/$program $work/amd64/$program

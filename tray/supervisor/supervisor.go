@@ -104,6 +104,16 @@ func (s *Supervisor) Restart() {
 	s.Start()
 }
 
+// CoreAppeared forgets a failure once a core that something else started has taken over.
+func (s *Supervisor) CoreAppeared() {
+	s.request(func() {
+		if s.child == nil && s.coreAnswers() {
+			s.retry = nil
+			s.options.OnChange(State{Phase: Idle})
+		}
+	})
+}
+
 // UseConfig names the config file of every later start.
 func (s *Supervisor) UseConfig(path string) {
 	s.request(func() { s.options.ConfigPath = path })

@@ -1,0 +1,208 @@
+package web_test
+
+import (
+	"fmt"
+	"testing"
+
+	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+)
+
+const (
+	markup     = `<img src=x onerror="document.title='run'"></script></textarea>"'&amp;`
+	longReason = "Keep a copy of the release checklist where the rest of the team can find it before the freeze on Friday"
+	// The cells of the table, by column.
+	serverCells  = "tbody td:nth-child(3)"
+	detailsCells = "tbody th"
+)
+
+func signInLink(home *testkit.Home) string {
+	return gjson.Get(home.Run("open", "--print", "-o", "json"), "url").Str
+}
+
+// page is a signed-in browser, and a client that makes calls for it to show.
+type page struct {
+	*browser
+	core    *testkit.Core
+	session *testkit.Session
+}
+
+func (p page) call(variant, name, reason string, args testkit.Object) {
+	p.session.Call("call_tool_"+variant, testkit.Object{"name": name, "intent_reason": reason, "args": args})
+}
+
+func (p page) open(query string) { p.do(chromedp.Navigate(p.core.URL + "/activity" + query)) }
+
+// The steps share one browser and one log, in order.
+func TestPageInChromium(t *testing.T) {
+	core := testkit.Start(t, mock.New(t).Stdio("notes"), mock.New(t).Stdio("archive"))
+	p := page{newBrowser(t), core, core.Connect("/mcp")}
+	p.open("")
+	p.awaitText("h1", "Sign in to read the activity log")
+	p.screenshot("signed-out")
+	p.do(chromedp.Navigate(signInLink(core.Home)))
+	p.await("location.pathname + location.search + document.cookie", "/activity")
+	p.awaitText("nav [aria-current=page]", "Activity Log")
+	p.awaitText("thead th", "Time|Type|Server|Details|Intent|Status|Duration")
+	p.awaitText("#connection", "Live")
+	p.screenshot("new")
+
+	p.call("read", "notes:read", "", testkit.Object{"path": "計画.md"})
+	p.call("read", "notes:fail", "Check the index", testkit.Object{})
+	p.call("write", "archive:write", longReason, testkit.Object{
+		"title": "Release checklist", "pinned": true, "owner": nil, "meta": testkit.Object{"id": 9007199254740993, "tags": []string{"release", "q1"}},
+	})
+	p.awaitText("tbody tr:first-child th", "write")
+
+	p.filters()
+	p.sorting()
+	p.intentAndDetail()
+	p.liveUpdates()
+	p.loggedTextStaysText()
+	p.paging()
+	p.withoutScript()
+
+	p.open("")
+	p.awaitText("#connection", "Live")
+	core.Stop()
+	p.awaitText("#connection", "MCPProxy is not answering")
+}
+
+func (p page) filters() {
+	p.click("#types summary")
+	p.await(`document.querySelectorAll("#types [type=checkbox]").length`, "8")
+	p.click("[value=system_start]")
+	p.click("[value=tool_call]")
+	p.awaitText("#types summary", "2 types")
+	p.awaitText(".chip", "Type: Tool call, System start")
+	p.awaitText(serverCells, "archive|notes|notes|–")
+	p.screenshot("types")
+	p.click("[value=system_start]")
+	p.awaitText(serverCells, "archive|notes|notes")
+	p.do(chromedp.KeyEvent(kb.Escape))
+
+	p.click("[name=q]")
+	p.do(chromedp.KeyEvent("nothing like it\r"))
+	p.awaitText("#scroller h2, #scroller p", "No events match|Type: Tool call · Text: nothing like it|Clear filters")
+	p.screenshot("empty")
+	p.click("#scroller a")
+	p.awaitText("#types summary, .chip", "All types")
+
+	p.open("?type=tool_call")
+	p.do(chromedp.Focus("[name=server]"), chromedp.KeyEvent("n"))
+	p.awaitText(serverCells, "notes|notes")
+	p.open("?type=bogus")
+	p.await(`document.querySelector("[role=alert]").innerText.includes("valid values are tool_call")`, "true")
+}
+
+func (p page) sorting() {
+	const sorted = `[...document.querySelectorAll("[aria-sort]")].map(th => th.innerText + " " + th.ariaSort)`
+	p.open("?type=tool_call")
+	p.await(sorted, "Time descending")
+	p.click("#sort-Server")
+	p.await(sorted, "Server ascending")
+	p.awaitText(serverCells, "archive|notes|notes")
+	p.click("#sort-Server")
+	p.await(sorted, "Server descending")
+	p.awaitText(serverCells, "notes|notes|archive")
+	p.await("document.activeElement.id", "sort-Server")
+}
+
+func (p page) intentAndDetail() {
+	p.open("?type=tool_call")
+	p.await(`document.querySelector(".intent").title.endsWith("`+longReason+`")`, "true")
+	p.await(`(cell => cell.scrollWidth > cell.clientWidth && cell.firstChild.ariaLabel)(document.querySelector(".intent"))`, "write")
+
+	p.click("tbody .intent")
+	p.awaitText("#detail h2", "archive · write")
+	p.await(`new Set(["key", "string", "number", "bool", "null"].map(kind => getComputedStyle(document.querySelector(".json ." + kind)).color)).size`, "5")
+	p.screenshot("detail")
+	const number = `document.querySelector(".json .number")`
+	p.await(number+".innerText", "9007199254740993")
+	p.click(".json details details > summary")
+	p.await(number+".checkVisibility()", "false")
+
+	permission := cdpbrowser.SetPermissionParams{Permission: &cdpbrowser.PermissionDescriptor{Name: "clipboard-read"}, Setting: "granted"}
+	if _, err := chromedp.CallBrowser(p.ctx, cdpbrowser.SetPermission, permission); err != nil {
+		p.t.Fatal(err)
+	}
+	p.click(".copy")
+	p.await("navigator.clipboard.readText()", `{"meta":{"id":9007199254740993,"tags":["release","q1"]},"owner":null,"pinned":true,"title":"Release checklist"}`)
+
+	p.do(chromedp.KeyEvent(kb.Escape))
+	p.await(`document.querySelector("#detail").hidden`, "true")
+	p.do(chromedp.KeyEvent(kb.ArrowDown), chromedp.KeyEvent(kb.Enter))
+	p.awaitText("#detail .notice", "the tool failed")
+	p.await("document.activeElement.id", "detail")
+}
+
+func (p page) liveUpdates() {
+	p.eval(`document.querySelector("tr[aria-current]").marked = true`)
+	p.call("read", "notes:echo", "", testkit.Object{})
+	p.awaitText("tbody tr:first-child th", "echo")
+	p.await(`document.querySelector("tr[aria-current]").marked && document.activeElement.id`, "detail")
+
+	p.click("#pause")
+	p.awaitText("#connection", "Paused")
+	// A second stream shows when the page's own has heard of the call.
+	p.eval(`new Promise(open => { window.heard = 0; new EventSource("/activity/changes").onmessage = () => open(++heard) })`)
+	p.call("destructive", "notes:delete", "Remove the draft", testkit.Object{})
+	p.await("heard > 1", "true")
+	p.awaitText("tbody tr:first-child th", "echo")
+	p.click("#pause")
+	p.awaitText("tbody tr:first-child th", "delete")
+}
+
+func (p page) loggedTextStaysText() {
+	p.call("read", "notes:read", markup, testkit.Object{markup: markup})
+	p.awaitText("tbody tr:first-child .intent", markup)
+	p.click("tbody .intent")
+	p.await(fmt.Sprintf(`document.querySelector(".json").innerText.includes(%q)`, markup[:10]), "true")
+	p.do(chromedp.Reload())
+	p.await(`document.title + document.querySelectorAll("main img").length`, "Activity Log – MCPProxy0")
+	p.await(fmt.Sprintf(`JSON.parse(document.querySelector(".copy").dataset.text)[%q]`, markup), markup)
+}
+
+func (p page) paging() {
+	for i := range 105 {
+		p.call("read", "archive:echo", fmt.Sprint("Call ", i), testkit.Object{})
+	}
+	p.open("?server=archive&tool=echo")
+	p.awaitText("#count", "1–100 of 105 events")
+	p.click("#next")
+	p.awaitText(".intent", "Call 4|Call 3|Call 2|Call 1|Call 0")
+	p.call("read", "archive:echo", "Late", testkit.Object{})
+	p.do(chromedp.Reload())
+	p.awaitText("#count", "101–105 of 105 events")
+	p.click("#previous")
+	p.awaitText("tbody tr:first-child .intent", "Late")
+
+	p.do(chromedp.EmulateViewport(420, 780))
+	p.await("document.documentElement.scrollWidth", "420")
+	p.screenshot("narrow")
+	p.do(chromedp.EmulateViewport(1360, 780))
+}
+
+func (p page) withoutScript() {
+	script := func(off bool) {
+		if _, err := chromedp.Call(p.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: off}); err != nil {
+			p.t.Fatal(err)
+		}
+	}
+	script(true)
+	defer script(false)
+	p.open("")
+	p.click("#types summary")
+	p.click("[value=tool_call]")
+	p.click("[name=q]")
+	p.do(chromedp.KeyEvent("THE INDEX\r"))
+	p.awaitText("#count", "1 event")
+	p.click(detailsCells + " a")
+	p.awaitText("#detail .notice", "the tool failed")
+}
