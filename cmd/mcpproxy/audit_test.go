@@ -146,6 +146,19 @@ func TestAuditProofOutlivesErasureAndPruning(t *testing.T) {
 	auditSays(t, core.Try("audit", "verify", "--activity"), 0, "No problem found", "were pruned on")
 }
 
+func TestAuditCanStartAfreshAfterDamage(t *testing.T) {
+	t.Parallel()
+	core := auditedCore(t)
+	core.Stop()
+	path := core.Dir.Join("audit", "audit-journal.jsonl")
+	first, _, _ := strings.Cut(core.Read(path), "\n")
+	core.Write(path, first+"\n")
+	auditSays(t, core.Try("audit", "verify"), 1, "truncated_tail")
+	auditSays(t, core.Try("audit", "prune", "--before", "now"), 1, "--force")
+	auditSays(t, core.Try("audit", "prune", "--before", "now", "--force"), 0, "Pruned records 1 to")
+	auditSays(t, core.Try("audit", "verify", "--activity"), 0, "No problem found", "They had problems")
+}
+
 func TestAuditRecordsReachACollectorOnceConfigured(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex

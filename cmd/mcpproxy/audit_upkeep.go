@@ -70,8 +70,13 @@ func newAuditPrune(c *cli) *cobra.Command {
 		Example: "  mcpproxy audit prune --before 365d",
 		Args:    cobra.NoArgs,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) (err error) {
-			if request.Before, err = activity.ParseTime(before, time.Now()); err != nil {
+			now := time.Now()
+			if request.Before, err = activity.ParseTime(before, now); err != nil {
 				return err
+			}
+			// "now" means everything, also what shares a checkpoint with the record of this very request.
+			if request.Before.Equal(now) {
+				request.Before = now.Add(time.Minute)
 			}
 			working := showProgress("Pruning")
 			pruned, err := client.PruneAudit(ctx, request)

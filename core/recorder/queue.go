@@ -189,6 +189,7 @@ func (r *Recorder) flush() error {
 
 // storeQueue moves the queue into the store, and lets calls go on meanwhile.
 func (r *Recorder) storeQueue() error {
+	defer r.markReplay()
 	if len(r.queue) == 0 {
 		return nil
 	}
@@ -212,7 +213,6 @@ func (r *Recorder) storeQueue() error {
 		r.queue, r.queuedBytes = append(batch, r.queue...), r.queuedBytes+bytes
 		return fmt.Errorf("store the activity log: %w", err)
 	}
-	r.markReplay()
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/report"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -33,8 +34,8 @@ func TestTimeToProvisionRunsFromTheFirstAttemptToTheFirstSuccess(t *testing.T) {
 	succeeded := outcome(allowed, activity.StatusSuccess, "success")
 	m := measure(t, denied, allowed, outcome(allowed, activity.StatusError, "error"), allowed, succeeded, allowed, succeeded,
 		intent("cursor", "db", "", journal.Deny, ""))
-	equal(t, "ci-bot", ms(m.Subjects["ci-bot"].TimeToFirstAllowMs), "4000")
-	equal(t, "cursor", ms(m.Subjects["cursor"].TimeToFirstAllowMs), "never")
+	testkit.Equal(t, "ci-bot", ms(m.Subjects["ci-bot"].TimeToFirstAllowMs), "4000")
+	testkit.Equal(t, "cursor", ms(m.Subjects["cursor"].TimeToFirstAllowMs), "never")
 }
 
 func TestTheRevocationWindowStartsWhenTheListMoves(t *testing.T) {
@@ -47,39 +48,39 @@ func TestTheRevocationWindowStartsWhenTheListMoves(t *testing.T) {
 	}
 	m := measure(t, rejected("early"), generation("p1", "r2"), generation("p2", "r1"), rejected("ci-bot"), rejected("ci-bot"),
 		record{Kind: journal.KindRevocationChanged}, rejected("cursor"), record{Kind: journal.KindPolicyChanged})
-	equal(t, "after a generation", ms(m.Subjects["ci-bot"].RevocationWindowMs), "2000")
-	equal(t, "after a list of its own", ms(m.Subjects["cursor"].RevocationWindowMs), "1000")
-	equal(t, "before any change", ms(m.Subjects["early"].RevocationWindowMs), "never")
-	equal(t, "changes", fmt.Sprint(m.PolicyChanges, m.RevocationChanges, m.Calls), "2 2 0")
+	testkit.Equal(t, "after a generation", ms(m.Subjects["ci-bot"].RevocationWindowMs), "2000")
+	testkit.Equal(t, "after a list of its own", ms(m.Subjects["cursor"].RevocationWindowMs), "1000")
+	testkit.Equal(t, "before any change", ms(m.Subjects["early"].RevocationWindowMs), "never")
+	testkit.Equal(t, "changes", fmt.Sprint(m.PolicyChanges, m.RevocationChanges, m.Calls), "2 2 0")
 }
 
 func TestDenyAfterAllowRunsFromTheLastAllowedCallToTheFirstPolicyDenial(t *testing.T) {
 	malformed := denied
 	malformed.Status = activity.StatusRejected
 	m := measure(t, denied, allowed, allowed, held, malformed, denied, allowed, denied)
-	equal(t, "interval", ms(m.Subjects["ci-bot"].DenyAfterAllowMs), "3000")
+	testkit.Equal(t, "interval", ms(m.Subjects["ci-bot"].DenyAfterAllowMs), "3000")
 }
 
 func TestTheExplicitAllowShareCountsRulesOverAllCalls(t *testing.T) {
 	m := measure(t, allowed, intent("ci-bot", "db", "staging", journal.Allow, ""), denied, held)
-	equal(t, "admissions", m.Admissions, report.Admissions{Calls: 4, Allowed: 2, Denied: 1, Held: 1, CrossEnvironment: 1})
-	equal(t, "share", fmt.Sprint(m.AllowedByRule, m.ExplicitAllowShare), "1 0.25")
-	equal(t, "share of nothing", measure(t, record{Kind: journal.KindSystemStart}).ExplicitAllowShare, 0)
+	testkit.Equal(t, "admissions", m.Admissions, report.Admissions{Calls: 4, Allowed: 2, Denied: 1, Held: 1, CrossEnvironment: 1})
+	testkit.Equal(t, "share", fmt.Sprint(m.AllowedByRule, m.ExplicitAllowShare), "1 0.25")
+	testkit.Equal(t, "share of nothing", measure(t, record{Kind: journal.KindSystemStart}).ExplicitAllowShare, 0)
 }
 
 func TestCrossEnvironmentAttemptsNeedTheSameSubjectAndVendor(t *testing.T) {
 	m := measure(t, denied, allowed, denied, intent("ci-bot", "db", "staging", journal.Deny, ""),
 		intent("ci-bot", "chat", "prod", journal.Deny, ""), intent("cursor", "db", "prod", journal.Deny, ""))
-	equal(t, "attempts", fmt.Sprint(m.CrossEnvironment, m.Subjects["ci-bot"].CrossEnvironment, m.Subjects["cursor"].CrossEnvironment), "2 2 0")
+	testkit.Equal(t, "attempts", fmt.Sprint(m.CrossEnvironment, m.Subjects["ci-bot"].CrossEnvironment, m.Subjects["cursor"].CrossEnvironment), "2 2 0")
 }
 
 func TestOneAllowAndOneHoldAreHalfAllowedWithNoDenial(t *testing.T) {
 	m := measure(t, allowed, held)
 	want := report.Admissions{Calls: 2, Allowed: 1, Held: 1}
-	equal(t, "all", m.Admissions, want)
-	equal(t, "subject", m.Subjects["ci-bot"].Admissions, want)
-	equal(t, "share", m.ExplicitAllowShare, 0.5)
-	equal(t, "share after a burst of holds", measure(t, allowed, held, held, held).ExplicitAllowShare, 0.25)
+	testkit.Equal(t, "all", m.Admissions, want)
+	testkit.Equal(t, "subject", m.Subjects["ci-bot"].Admissions, want)
+	testkit.Equal(t, "share", m.ExplicitAllowShare, 0.5)
+	testkit.Equal(t, "share after a burst of holds", measure(t, allowed, held, held, held).ExplicitAllowShare, 0.25)
 }
 
 func TestAHeldCallThatRanIsApprovedAndNeverHeld(t *testing.T) {
@@ -87,9 +88,9 @@ func TestAHeldCallThatRanIsApprovedAndNeverHeld(t *testing.T) {
 	asked.Approval, reissued.Approval = journal.Approval{Proposal: "p1"}, journal.Approval{Proposal: "p1", ConsumedSeq: 9}
 	for _, records := range [][]record{{allowed, asked, reissued}, {allowed, reissued}} {
 		m := measure(t, records...)
-		equal(t, "all", m.Admissions, report.Admissions{Calls: 2, Allowed: 1, Approved: 1})
-		equal(t, "subject", m.Subjects["ci-bot"].Admissions, report.Admissions{Calls: 2, Allowed: 2, Approved: 1})
-		equal(t, "share", m.ExplicitAllowShare, 0.5)
+		testkit.Equal(t, "all", m.Admissions, report.Admissions{Calls: 2, Allowed: 1, Approved: 1})
+		testkit.Equal(t, "subject", m.Subjects["ci-bot"].Admissions, report.Admissions{Calls: 2, Allowed: 2, Approved: 1})
+		testkit.Equal(t, "share", m.ExplicitAllowShare, 0.5)
 	}
 }
 
@@ -102,13 +103,13 @@ func TestEgressIsCountedApartFromAdmissions(t *testing.T) {
 	m := measure(t, allowed, egress(journal.RequireApproval, journal.OutcomeEgressHeld), egress(journal.Allow, journal.OutcomeEgressBehindAHold),
 		egress(journal.Allow, journal.OutcomeEgressBehindAHold), egress(journal.Deny, journal.OutcomeEgressDenied),
 		outcome(allowed, activity.StatusHeld, journal.OutcomeEgressHeld), outcome(allowed, activity.StatusError, "partial_execution"))
-	equal(t, "admissions", m.Admissions, report.Admissions{Calls: 1, Allowed: 1})
-	equal(t, "holds, blocked, denials, checkpoints", fmt.Sprint(m.EgressHolds, m.EgressBlockedByHold, m.EgressDenials, m.Checkpoints), "1 2 1 1")
-	equal(t, "outcomes, as they were labelled", fmt.Sprint(m.Outcomes), "map[egress_approval_required:1 partial_execution:1]")
+	testkit.Equal(t, "admissions", m.Admissions, report.Admissions{Calls: 1, Allowed: 1})
+	testkit.Equal(t, "holds, blocked, denials, checkpoints", fmt.Sprint(m.EgressHolds, m.EgressBlockedByHold, m.EgressDenials, m.Checkpoints), "1 2 1 1")
+	testkit.Equal(t, "outcomes, as they were labelled", fmt.Sprint(m.Outcomes), "map[egress_approval_required:1 partial_execution:1]")
 }
 
 func TestMetricsKeepToTheirWindow(t *testing.T) {
 	m, err := report.Measure(openReport(t, journalOf(t, allowed, denied, held), api.AuditFilter{Since: "2000-01-01T00:00:02Z", Until: "2000-01-01T00:00:03Z"}))
 	check(t, err)
-	equal(t, "counts", fmt.Sprint(m.Admissions, m.Checkpoints), fmt.Sprint(report.Admissions{Calls: 1, Denied: 1}, 0))
+	testkit.Equal(t, "counts", fmt.Sprint(m.Admissions, m.Checkpoints), fmt.Sprint(report.Admissions{Calls: 1, Denied: 1}, 0))
 }

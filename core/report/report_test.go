@@ -19,6 +19,7 @@ import (
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/report"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -82,13 +83,6 @@ func cells(t *testing.T, dir string, typed api.AuditFilter, columns ...string) s
 	return strings.Join(rows, "|")
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-}
-
 func who(subject string) *identity.Principal { return &identity.Principal{Subject: subject} }
 
 func intent(subject, vendor, environment string, effect journal.Effect, rule string) record {
@@ -127,7 +121,7 @@ func TestTheColumnsAndTheirOrder(t *testing.T) {
 	in, out := fullCall()
 	text, err := export(t, journalOf(t, in, out), api.AuditFilter{}, activity.FormatCSV)
 	check(t, err)
-	equal(t, "export", text, `seq,timestamp,kind,request_id,subject,tenant,groups,tool,vendor,environment,normalized_action,resource_type,resource_scope,request_risk,effect,rule_id,policy_version,reason,upstream_label,upstream_authority,outcome,duration_ms,egress_allowed,egress_denied,egress_attempted,version,egress_held,generation,revocation_version,model,owner_classes,labels,marked,budget_ids,budget_states,budget_settlements,subject_display
+	testkit.Equal(t, "export", text, `seq,timestamp,kind,request_id,subject,tenant,groups,tool,vendor,environment,normalized_action,resource_type,resource_scope,request_risk,effect,rule_id,policy_version,reason,upstream_label,upstream_authority,outcome,duration_ms,egress_allowed,egress_denied,egress_attempted,version,egress_held,generation,revocation_version,model,owner_classes,labels,marked,budget_ids,budget_states,budget_settlements,subject_display
 1,2000-01-01T00:00:01.000000000Z,tool_call_intent,r1,ci-bot,acme,"sre;ops",post,chat,prod,tools/call,channel,public,write,allow,sre-posts,p7,on call,oauth,chat.example,,,,,,,,3,r2,model-1,"private;secret",,,"hourly;daily","reserved;low",";",CI Bot
 2,2000-01-01T00:00:02.000000000Z,tool_call_outcome,r1,ci-bot,acme,"sre;ops",post,chat,prod,tools/call,channel,public,write,allow,sre-posts,p7,on call,oauth,chat.example,success,12,1,0,1,,0,3,r2,model-1,"private;secret","pii;private",pii,"hourly;daily","reserved;low",";charged",CI Bot
 `)
@@ -141,10 +135,10 @@ func TestJSONLinesHasTheSameRows(t *testing.T) {
 	for i, line := range strings.Split(strings.TrimSpace(text), "\n") {
 		var row map[string]any
 		check(t, json.Unmarshal([]byte(line), &row))
-		equal(t, "columns", len(row), 37)
+		testkit.Equal(t, "columns", len(row), 37)
 		for column, value := range row {
 			cell := strings.NewReplacer("<nil>", "", "[]", "", "[sre ops]", "sre;ops").Replace(fmt.Sprint(value))
-			equal(t, column, cell, strings.Split(cells(t, dir, api.AuditFilter{}, column), "|")[i])
+			testkit.Equal(t, column, cell, strings.Split(cells(t, dir, api.AuditFilter{}, column), "|")[i])
 		}
 	}
 }
@@ -155,7 +149,7 @@ func TestControlRecordsNameTheirDocument(t *testing.T) {
 		record{Kind: journal.KindGenerationChanged, Control: &journal.Control{Generation: 4, GenerationLabel: "g4",
 			PolicyVersion: "p9", RevocationVersion: "r3", PreviousGeneration: 3, PreviousRevocationVersion: "r2"}},
 		record{Kind: journal.KindCallApproval, Control: &journal.Control{Version: "chat", Proposal: &journal.Proposal{Kind: "tool_call"}}})
-	equal(t, "rows", cells(t, dir, api.AuditFilter{}, "version", "reason", "generation", "policy_version", "revocation_version", "vendor"),
+	testkit.Equal(t, "rows", cells(t, dir, api.AuditFilter{}, "version", "reason", "generation", "policy_version", "revocation_version", "vendor"),
 		"p8,line 3,,,,|g4,,4,p9,r3,|chat,,,,,chat")
 }
 
@@ -168,14 +162,14 @@ func TestEgressCountsReconcileToTheList(t *testing.T) {
 		out.Egress = append(out.Egress, journal.Egress{Decision: journal.Decision{Effect: effect}, Dispatch: dispatch})
 	}
 	// A request behind a hold counts as allowed, one in flight as attempted, and the admission stays as it was.
-	equal(t, "counts", cells(t, journalOf(t, out), api.AuditFilter{}, "egress_allowed", "egress_denied", "egress_held", "egress_attempted", "effect", "rule_id"),
+	testkit.Equal(t, "counts", cells(t, journalOf(t, out), api.AuditFilter{}, "egress_allowed", "egress_denied", "egress_held", "egress_attempted", "effect", "rule_id"),
 		"4,1,1,3,allow,admitted")
 }
 
 func TestHoldsAndFlowDenialsKeepTheirEffects(t *testing.T) {
 	flow := intent("ci-bot", "chat", "", journal.Deny, "keep-private")
 	flow.Decision.Reason = "private may not reach chat"
-	equal(t, "rows", cells(t, journalOf(t, intent("ci-bot", "files", "", journal.RequireApproval, "ask"), flow), api.AuditFilter{}, "effect", "rule_id", "reason"),
+	testkit.Equal(t, "rows", cells(t, journalOf(t, intent("ci-bot", "files", "", journal.RequireApproval, "ask"), flow), api.AuditFilter{}, "effect", "rule_id", "reason"),
 		"require_approval,ask,|deny,keep-private,private may not reach chat")
 }
 
@@ -199,7 +193,7 @@ func TestFilters(t *testing.T) {
 		{api.AuditFilter{Since: "2000-01-01", Until: "2000-01-01"}, "1|2|3|4"},
 		{api.AuditFilter{Since: "1h"}, ""},
 	} {
-		equal(t, fmt.Sprint(c.filter), cells(t, dir, c.filter, "seq"), c.want)
+		testkit.Equal(t, fmt.Sprint(c.filter), cells(t, dir, c.filter, "seq"), c.want)
 	}
 	for want, filter := range map[string]api.AuditFilter{
 		"RFC 3339": {Since: "soon"}, "tool_call_intent": {Kinds: []string{"call"}}, "swap": {Since: "1h", Until: "2h"},
