@@ -49,9 +49,9 @@ func newUpstreamImport(c *cli) *cobra.Command {
 	return cmd
 }
 
-// activeConfig is the file of the running core, which may have been started with another --config.
+// activeConfig is the file given with --config, else that of the running core, else the usual one.
 func (c *cli) activeConfig(ctx context.Context) string {
-	if status, err := c.running().Status(ctx); err == nil {
+	if status, err := c.running().Status(ctx); err == nil && c.configFlag == "" {
 		return status.ConfigPath
 	}
 	return c.configPath

@@ -143,11 +143,10 @@ func newSecretsDelete(c *cli) *cobra.Command {
 			if err := secrets.Open(c.dir).Delete(args[0]); err != nil {
 				return err
 			}
-			c.announce("Deleted %s.", args[0])
 			if users := c.serversUsing(cmd.Context(), args[0]); len(users) > 0 {
-				c.announce("The config still uses it for %s, which will not start again without it.", strings.Join(users, ", "))
+				return c.done("Deleted %s. The config uses it for %s, which will not start again without it.", args[0], strings.Join(users, ", "))
 			}
-			return nil
+			return c.done("Deleted %s.", args[0])
 		},
 	}
 }
