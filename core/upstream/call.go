@@ -20,8 +20,6 @@ const (
 	MaxInFlight = 1024
 	// maxRounds is how often a stateless server may come back for input during one call.
 	maxRounds = 32
-	// A client has this long to answer a server's question.
-	answerTimeout = 15 * time.Minute
 )
 
 // call is one client's request, over all the rounds that it takes.
@@ -147,15 +145,13 @@ func (k *call) gather(requests json.RawMessage, round int) (json.RawMessage, err
 	return mcp.Edit(nil, answers...), nil
 }
 
-// ask puts a server's question to the client that made the call.
+// ask puts a server's question to the client that made the call. The peer limits how long that may take.
 func (k *call) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if k.peer == nil || !mcp.Allows(k.peer.Capabilities(), method, params) {
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "the server needs %s, which the calling client does not support", method)
 	}
 	k.extend(1)
 	defer k.extend(-1)
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
 	return k.peer.Request(ctx, method, params)
 }
 

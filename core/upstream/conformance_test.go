@@ -86,7 +86,7 @@ func playScenario(t *testing.T, s scenario) {
 			}
 			return
 		}
-		wantText(t, mock.Browse(t, page), "is signed in")
+		testkit.Contains(t, mock.Browse(t, page), "is signed in")
 		_ = r.pool.AwaitSignIn(t.Context(), "s")
 	}
 }

@@ -43,7 +43,7 @@ func TestBadServersDoNotHoldUpAGoodOne(t *testing.T) {
 	} {
 		_, err := r.pool.Get(name).Call(t.Context(), mcp.MethodListTools, nil, nil)
 		wantError(t, err, upstream.ErrNotSent, words)
-		wantText(t, r.pool.Get(name).Status().LastError, words)
+		testkit.Contains(t, r.pool.Get(name).Status().LastError, words)
 	}
 }
 
@@ -56,7 +56,7 @@ func TestCrashIsNotRetriedAndTheServerComesBack(t *testing.T) {
 			t.Errorf("the call ran %d times", m.Count("crash"))
 		}
 		if len(m.Processes()) > 0 {
-			wantText(t, <-r.crashed, "exit status 1")
+			testkit.Contains(t, <-r.crashed, "exit status 1")
 		}
 	})
 }
@@ -100,7 +100,7 @@ func TestSessionLostWithStatus400(t *testing.T) {
 	}
 	r.works()
 	r.pool.Close()
-	wantText(t, m.Await(http.MethodDelete, 1).Header.Get(mcp.HeaderSession), "session-2")
+	testkit.Contains(t, m.Await(http.MethodDelete, 1).Header.Get(mcp.HeaderSession), "session-2")
 }
 
 func TestServerThatGoesAwayIsFoundAgain(t *testing.T) {
@@ -139,7 +139,7 @@ func TestOnlyChangedServersRestart(t *testing.T) {
 	if len(kept.Processes()) != 1 || len(edited.Processes()) != 2 || r.pool.Get("removed") != nil || len(r.crashed) > 0 {
 		t.Fatalf("%d and %d starts, %d crashes", len(kept.Processes()), len(edited.Processes()), len(r.crashed))
 	}
-	wantText(t, strings.Join(edited.Processes()[1].Env, " "), "MODE=new")
+	testkit.Contains(t, strings.Join(edited.Processes()[1].Env, " "), "MODE=new")
 }
 
 func TestCallsOverTheLimitAreRefused(t *testing.T) {
@@ -171,14 +171,14 @@ func TestOldServerThatRefusesANewVersion(t *testing.T) {
 		return json.RawMessage(`{"protocolVersion":"2025-03-26"}`), nil
 	})
 	oldHTTP.connect(t, m).works()
-	wantText(t, m.Await("echo", 1).Header.Get(mcp.HeaderVersion), "2025-03-26")
+	testkit.Contains(t, m.Await("echo", 1).Header.Get(mcp.HeaderVersion), "2025-03-26")
 }
 
 func TestServerOfAnUnknownVersionIsNamed(t *testing.T) {
 	t.Parallel()
 	m := mock.New(t)
 	m.Version = "2099-01-01"
-	wantText(t, newRig(t).apply(m.Stdio("s")).Status().LastError, "Unsupported protocol version", "2099-01-01")
+	testkit.Contains(t, newRig(t).apply(m.Stdio("s")).Status().LastError, "Unsupported protocol version", "2099-01-01")
 }
 
 func TestTransportIsFoundWhateverTheConfigSays(t *testing.T) {
@@ -202,7 +202,7 @@ func TestAnswersThatAreNotMCP(t *testing.T) {
 	} {
 		server := httptest.NewServer(answer)
 		r := newRig(t).apply(map[string]any{"name": "s", "url": server.URL + "/mcp?key=canary-1234567"})
-		if wantText(t, r.Status().LastError, words); strings.Contains(r.Status().LastError+r.log(), "canary") {
+		if testkit.Contains(t, r.Status().LastError, words); strings.Contains(r.Status().LastError+r.log(), "canary") {
 			t.Errorf("the key is in %s", r.log())
 		}
 		r.pool.Close()
@@ -267,7 +267,7 @@ func TestLegacyEndpointOnAnotherOriginIsRefused(t *testing.T) {
 		_, _ = fmt.Fprintf(w, "event: endpoint\ndata: %s/messages\n\n", other)
 	}))
 	t.Cleanup(server.Close)
-	wantText(t, newRig(t).apply(map[string]any{"name": "s", "url": server.URL + "/sse"}).Status().LastError, "another origin")
+	testkit.Contains(t, newRig(t).apply(map[string]any{"name": "s", "url": server.URL + "/sse"}).Status().LastError, "another origin")
 }
 
 func TestBrokenStreamIsResumedNotRepeated(t *testing.T) {

@@ -28,7 +28,7 @@ func TestBytesPassUnchanged(t *testing.T) {
 			t.Errorf("got %.200s, %v", got, err)
 		}
 		sent := string(m.Await("rich", 1).Params)
-		wantText(t, sent, `{"n":9007199254740993,  "s":"\u2028\n"}`, `"task":{"ttl":5}`, `"traceparent":"00-1"`)
+		testkit.Contains(t, sent, `{"n":9007199254740993,  "s":"\u2028\n"}`, `"task":{"ttl":5}`, `"traceparent":"00-1"`)
 		if strings.Contains(sent, "1999") {
 			t.Errorf("the client's version reached the server: %s", sent)
 		}
@@ -136,7 +136,7 @@ func TestNoiseOnStdoutGoesToTheLog(t *testing.T) {
 	r := oldStdio.connect(t, m)
 	r.works()
 	r.works()
-	wantText(t, r.log(), "[stdout] Welcome\n", "[stdout] {oops", `"msg":"working"`, "[stdout] [1,2]", `"status":200`)
+	testkit.Contains(t, r.log(), "[stdout] Welcome\n", "[stdout] {oops", `"msg":"working"`, "[stdout] [1,2]", `"status":200`)
 }
 
 func TestAllPagesOfToolsAreKept(t *testing.T) {

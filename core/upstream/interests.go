@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpproxy/core/mcp"
@@ -17,6 +18,8 @@ type interests struct {
 	// interestsMu is held over the request that changes an interest, so that changes arrive in order.
 	interestsMu   sync.Mutex
 	subscriptions map[string]*subscription
+	// verbosity counts the log levels that are wanted, from the most severe.
+	verbosity atomic.Int32
 }
 
 type subscription struct {
@@ -77,27 +80,30 @@ func (s *Server) Unsubscribe(uri string) {
 // SetLogLevel makes sure that a server with a handshake sends log messages of this level.
 // All clients share the server, so it is only ever made to say more. A stateless server learns the level with each call.
 func (s *Server) SetLogLevel(ctx context.Context, level string) error {
-	s.mu.Lock()
-	c, current := s.conn, s.logLevel
 	rank := slices.Index(mcp.LogLevels, level)
-	lower := rank >= 0 && (current == "" || rank < slices.Index(mcp.LogLevels, current))
-	if lower {
-		s.logLevel = level
+	for wanted := int32(len(mcp.LogLevels) - rank); ; {
+		current := s.verbosity.Load()
+		if rank < 0 || wanted <= current {
+			return nil
+		} else if s.verbosity.CompareAndSwap(current, wanted) {
+			break
+		}
 	}
+	s.mu.Lock()
+	c := s.conn
 	s.mu.Unlock()
-	if !lower || !c.alive() {
+	if !c.alive() {
 		return nil
 	}
 	return s.explain(c.sendLogLevel(ctx))
 }
 
 func (c *conn) sendLogLevel(ctx context.Context) error {
-	c.server.mu.Lock()
-	level := c.server.logLevel
-	c.server.mu.Unlock()
-	if level == "" || c.stateless.Load() || !c.declares("logging") {
+	verbosity := int(c.server.verbosity.Load())
+	if verbosity == 0 || c.stateless.Load() || !c.declares("logging") {
 		return nil
 	}
+	level := mcp.LogLevels[len(mcp.LogLevels)-verbosity]
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrTimeout)
 	defer cancel()
 	_, err := c.request(ctx, mcp.MethodSetLogLevel, fmt.Appendf(nil, `{"level":%q}`, level))

@@ -41,7 +41,7 @@ type Pool struct {
 
 	mu      sync.RWMutex
 	servers map[string]*Server
-	// latest also holds the servers that were removed, whose successors take over their log and wait for their end.
+	// latest also holds the servers that were removed, whose successors take over their log and subscribers, and wait for their end.
 	latest   map[string]*Server
 	accounts map[string]*oauth.Account
 	closed   bool
@@ -81,7 +81,7 @@ func (p *Pool) Apply(wanted []config.Server) {
 func (p *Pool) start(settings config.Server) *Server {
 	server, previous := newServer(p, settings), p.latest[settings.Name]
 	if previous != nil {
-		server.log = previous.log
+		server.log, server.interests = previous.log, previous.interests
 	}
 	p.latest[settings.Name] = server
 	p.running.Go(func() {

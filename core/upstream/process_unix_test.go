@@ -116,7 +116,7 @@ func TestServerKilledWhileIdleServesTheNextCall(t *testing.T) {
 	m := mock.New(t)
 	r := oldStdio.connect(t, m)
 	_ = syscall.Kill(r.Status().PID, syscall.SIGKILL)
-	wantText(t, <-r.crashed, "killed")
+	testkit.Contains(t, <-r.crashed, "killed")
 	r.works()
 }
 
@@ -124,8 +124,8 @@ func TestFailedStartQuotesTheServer(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).apply(wrapped(mock.New(t), `echo "Error: the key $KEY is wrong" >&2; echo "    at main.js:1" >&2; exit 3`),
 		"env", map[string]any{"KEY": "canary-1234567"})
-	wantText(t, r.Status().LastError, "exit status 3", "Error: the key [REDACTED] is wrong")
-	wantText(t, r.log(), "[stderr] at main.js:1")
+	testkit.Contains(t, r.Status().LastError, "exit status 3", "Error: the key [REDACTED] is wrong")
+	testkit.Contains(t, r.log(), "[stderr] at main.js:1")
 }
 
 func TestFloodOnStderrDoesNotBlockTheServer(t *testing.T) {
@@ -166,5 +166,5 @@ func TestCommandIsFoundAfterADesktopLaunch(t *testing.T) {
 	}
 	// Behind a wrapper the miss shows only when the first start fails.
 	newRig(t).apply(wrapped(m, `test-npx "$@"`)).awaitState(upstream.Ready)
-	wantText(t, newRig(t).apply(map[string]any{"name": "s", "command": "test-uvx"}).Status().LastError, `"test-uvx" was not found`)
+	testkit.Contains(t, newRig(t).apply(map[string]any{"name": "s", "command": "test-uvx"}).Status().LastError, `"test-uvx" was not found`)
 }

@@ -96,8 +96,8 @@ func TestQuestionReachesTheCaller(t *testing.T) {
 		r := w.connect(t, m)
 		for _, method := range []string{mcp.MethodElicit, mcp.MethodSample, mcp.MethodListRoots} {
 			caller, arguments := newClient("cursor"), fmt.Sprintf(`{"method":%q}`, method)
-			wantText(t, r.text("any", arguments, caller), `"name":"cursor"`)
-			wantText(t, caller.all(), method+` {"n":9007199254740993}`)
+			testkit.Contains(t, r.text("any", arguments, caller), `"name":"cursor"`)
+			testkit.Contains(t, caller.all(), method+` {"n":9007199254740993}`)
 
 			unable := &client{name: "ci-bot", capabilities: "{}"}
 			for _, peer := range []mcp.Peer{unable, nil} {
@@ -121,7 +121,7 @@ func TestQuestionNeverReachesABystander(t *testing.T) {
 
 		result, err := r.try(t.Context(), "ask", "{}", caller)
 		if sharedChannel := w.name == oldStdio.name || w.name == oldSSE.name; !sharedChannel {
-			wantText(t, textOf(result), "cursor")
+			testkit.Contains(t, textOf(result), "cursor")
 		} else if err == nil || !strings.Contains(err.Error(), "cannot tell which client") {
 			t.Errorf("got %s, %v", result, err)
 		}
@@ -129,7 +129,7 @@ func TestQuestionNeverReachesABystander(t *testing.T) {
 			t.Errorf("the bystander heard %s", bystander.all())
 		}
 		// Parallel calls of one client leave no doubt.
-		wantText(t, r.text("ask", "{}", bystander), "ci-bot")
+		testkit.Contains(t, r.text("ask", "{}", bystander), "ci-bot")
 		if m.Release(); <-waiting != nil {
 			t.Error("the bystander's call failed")
 		}
@@ -165,7 +165,7 @@ func TestQuestionOfATaskGoesToWhoeverAwaitsTheTask(t *testing.T) {
 	r.inBackground(t.Context(), "slow", bystander)
 	m.Await("slow", 1)
 	answer, _ := r.Call(t.Context(), "tasks/result", json.RawMessage(`{"taskId":"t1"}`), newClient("cursor"))
-	wantText(t, string(answer), "cursor")
+	testkit.Contains(t, string(answer), "cursor")
 	if _, err := r.Call(t.Context(), "tasks/result", json.RawMessage(`{"taskId":"t2"}`), bystander); err == nil || bystander.all() != "" {
 		t.Errorf("another task's question gave %v; the bystander heard %q", err, bystander.all())
 	}
@@ -175,7 +175,7 @@ func TestTimeoutWaitsWhileAPersonThinks(t *testing.T) {
 	each(t, []way{oldStdio, newStdio}, func(t *testing.T, w way) {
 		caller := newClient("cursor")
 		caller.think = func(ctx context.Context) { pass(ctx, 2500*time.Millisecond) }
-		wantText(t, w.connect(t, w.mock(t), "call_tool_timeout", "2s").text("ask", "{}", caller), "cursor")
+		testkit.Contains(t, w.connect(t, w.mock(t), "call_tool_timeout", "2s").text("ask", "{}", caller), "cursor")
 	})
 }
 
@@ -225,8 +225,8 @@ func TestRoundsOfInput(t *testing.T) {
 			return mock.Text(`"resultType":"input_required"`), nil
 		}})
 	r := newStdio.connect(t, m)
-	wantText(t, r.text("twice", `{"x":1}`, newClient("cursor")), "input_required")
-	wantText(t, string(m.Await("twice", 2).Params), `"x":1`, `"inputResponses":{"a":{"action"`, `"b":{"action"`, `"sampling":{}`)
+	testkit.Contains(t, r.text("twice", `{"x":1}`, newClient("cursor")), "input_required")
+	testkit.Contains(t, string(m.Await("twice", 2).Params), `"x":1`, `"inputResponses":{"a":{"action"`, `"b":{"action"`, `"sampling":{}`)
 	if last := m.Await("twice", 3); mcp.Get(last.Params, "inputResponses") != nil || m.Count("twice") != 3 {
 		t.Errorf("the last of %d rounds was %s", m.Count("twice"), last.Params)
 	}
@@ -242,16 +242,16 @@ func TestLogMessages(t *testing.T) {
 		r, caller := w.connect(t, m), newClient("cursor")
 		caller.level = "info"
 		r.text("chatty", "{}", caller)
-		wantText(t, caller.all(), "working")
-		wantText(t, r.log(), `[log] {"level":"info","data":"working"}`)
+		testkit.Contains(t, caller.all(), "working")
+		testkit.Contains(t, r.log(), `[log] {"level":"info","data":"working"}`)
 		if mcp.Stateless(w.version) {
-			wantText(t, mcp.GetString(m.Await("chatty", 1).Params, "_meta", mcp.MetaLogLevel), "info")
+			testkit.Contains(t, mcp.GetString(m.Await("chatty", 1).Params, "_meta", mcp.MetaLogLevel), "info")
 			return
 		}
 		// Another client's higher level must not silence the server, now or after a restart.
 		_ = r.SetLogLevel(t.Context(), "error")
 		r.pool.Restart("s")
-		wantText(t, string(m.Await(mcp.MethodSetLogLevel, 2).Params), "info")
+		testkit.Contains(t, string(m.Await(mcp.MethodSetLogLevel, 2).Params), "info")
 	})
 }
 
@@ -265,8 +265,8 @@ func TestSubscriptionsAreSharedAndSurviveARestart(t *testing.T) {
 			}
 		}
 		r.Unsubscribe("file:///a")
-		r.pool.Restart("s")
-		_ = r.Await(t.Context())
+		r.pool.Apply(nil)
+		r.apply(w.entry(m, "s"))
 		m.Notify(mcp.NotifyResourceUpdated, `{"uri":"file:///a"}`)
 		if got := <-r.notified; got != mcp.NotifyResourceUpdated+` {"uri":"file:///a"}` {
 			t.Errorf("got %s", got)

@@ -59,7 +59,7 @@ type Server struct {
 	// wake cuts the wait for the next attempt short.
 	wake     chan struct{}
 	inFlight atomic.Int32
-	interests
+	*interests
 
 	mu       sync.Mutex
 	settings config.Server
@@ -68,7 +68,6 @@ type Server struct {
 	tools    toolList
 	// announced is the last list of tools that OnChange has seen, and so the one that calls were allowed for.
 	announced toolList
-	logLevel  string
 	conn      *conn
 	// interrupt ends the current attempt, or the connection that it made.
 	interrupt context.CancelCauseFunc
@@ -80,7 +79,7 @@ type Server struct {
 func newServer(pool *Pool, settings config.Server) *Server {
 	s := &Server{
 		name: settings.Name, pool: pool, settings: settings, log: newLog(pool.options, settings.Name),
-		status: Status{State: Connecting}, starting: true, interrupt: func(error) {},
+		status: Status{State: Connecting}, starting: true, interrupt: func(error) {}, interests: new(interests),
 		ended: make(chan struct{}), wake: make(chan struct{}, 1), attempted: make(chan struct{}),
 	}
 	s.lifetime, s.stop = context.WithCancelCause(context.Background())

@@ -179,15 +179,6 @@ func wantError(t testing.TB, err, kind error, words string) {
 	}
 }
 
-func wantText(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from: %.2000s", part, text)
-		}
-	}
-}
-
 // client is an mcp.Peer that answers every question with its name.
 type client struct {
 	name, capabilities, level string

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/core/upstream"
 )
@@ -27,7 +28,7 @@ func (r *rig) beginSignIn(entry map[string]any) string {
 
 func (r *rig) signIn(entry map[string]any) *rig {
 	r.t.Helper()
-	wantText(r.t, mock.Browse(r.t, r.beginSignIn(entry)), "is signed in")
+	testkit.Contains(r.t, mock.Browse(r.t, r.beginSignIn(entry)), "is signed in")
 	if err := r.pool.AwaitSignIn(r.t.Context(), "s"); err != nil {
 		r.t.Fatal(err)
 	}
@@ -146,8 +147,8 @@ func TestCallbackWithoutTheStateIsIgnored(t *testing.T) {
 	if query.Get("client_id") != "mine" || query.Get("scope") != "read extra" || query.Get("prompt") != "consent" || query.Get("state") == "fixed" {
 		t.Errorf("the page is %s", page)
 	}
-	wantText(t, mock.Browse(t, query.Get("redirect_uri")+"?code=stray&state=wrong"), "not the sign-in")
-	wantText(t, mock.Browse(t, query.Get("redirect_uri")+"?error=access_denied&state="+query.Get("state")), "access_denied")
+	testkit.Contains(t, mock.Browse(t, query.Get("redirect_uri")+"?code=stray&state=wrong"), "not the sign-in")
+	testkit.Contains(t, mock.Browse(t, query.Get("redirect_uri")+"?error=access_denied&state="+query.Get("state")), "access_denied")
 	if err := r.pool.AwaitSignIn(t.Context(), "s"); err == nil {
 		t.Error("a refusal counted as a sign-in")
 	}
