@@ -27,6 +27,11 @@ var (
 		"and was not sent again; check before repeating it")
 )
 
+// mayMend is false of a refusal, which asking again would only repeat.
+func mayMend(err error) bool {
+	return err == nil || errors.Is(err, api.ErrNotRunning) || errors.Is(err, errCutOff)
+}
+
 // link is the bridge's side towards the core.
 type link struct {
 	Options
@@ -135,7 +140,7 @@ func (l *link) persist(ctx context.Context, attempt func(sessionID string) error
 				return err
 			}
 		case errors.Is(err, errSessionLost):
-			if err := l.renew(ctx, id); err != nil && !errors.Is(err, api.ErrNotRunning) && !errors.Is(err, errCutOff) {
+			if err := l.renew(ctx, id); !mayMend(err) {
 				return err
 			}
 		default:

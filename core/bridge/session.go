@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"mcpproxy/core/api"
 	"mcpproxy/core/mcp"
 )
 
@@ -126,8 +125,9 @@ func (l *link) keepStanding(ctx context.Context, sessionID string) {
 			})
 		case errors.Is(err, errSessionLost):
 			_ = l.renew(ctx, sessionID)
+			return true
 		}
-		return true
+		return mayMend(err)
 	})
 }
 
@@ -163,7 +163,7 @@ func (l *link) listen(ctx context.Context, r *request) error {
 	var err error
 	reconnect(ctx, func() bool {
 		err = attempt("")
-		return err == nil || errors.Is(err, api.ErrNotRunning) || errors.Is(err, errCutOff)
+		return mayMend(err)
 	})
 	return err
 }

@@ -20,7 +20,7 @@ const answersAll = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}
 
 var (
 	eras = []string{mcp.HandshakeVersion, mcp.StatelessVersion}
-	web  = &http.Client{Timeout: 2 * testkit.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	web  = &http.Client{Timeout: 2 * testkit.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64, ExpectContinueTimeout: testkit.Patience}}
 )
 
 // client writes and reads the wire format by hand, because the SDKs hide and change too much of it.

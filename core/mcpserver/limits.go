@@ -31,9 +31,6 @@ const (
 	maxBacklog = 4 << 20
 )
 
-// trustedLength is the largest Content-Length that is allocated before the bytes arrive.
-const trustedLength = 256 << 10
-
 // codeBusy refuses a request that is past a limit. It is in the range that JSON-RPC leaves to servers.
 const codeBusy = -32005
 

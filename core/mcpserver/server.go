@@ -6,12 +6,9 @@ package mcpserver
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
@@ -87,7 +84,7 @@ func parseScope(path string) (proxy.Scope, bool) {
 }
 
 func (s *Server) servePost(x *exchange) {
-	body, ok := x.readBody()
+	body, ok := s.readBody(x)
 	if !ok {
 		return
 	}
@@ -128,33 +125,6 @@ func unsupportedVersion(requested string) *mcp.Error {
 		Requested string   `json:"requested"`
 	}{mcp.Versions, requested})
 	return failure
-}
-
-// readBody answers the request itself when it returns false.
-func (x *exchange) readBody() (body []byte, ok bool) {
-	r := x.request
-	if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(kind), "application/json") {
-		x.refuse(http.StatusUnsupportedMediaType, nil, "send the message with Content-Type: application/json")
-		return nil, false
-	}
-	// net/http lifts the deadline at the end of the body.
-	_ = x.control.SetReadDeadline(time.Now().Add(uploadTime))
-	var err error
-	switch {
-	case r.ContentLength > mcp.MaxMessageSize:
-		err = &http.MaxBytesError{}
-	case 0 <= r.ContentLength && r.ContentLength <= trustedLength:
-		body = make([]byte, r.ContentLength)
-		_, err = io.ReadFull(r.Body, body)
-	default:
-		body, err = io.ReadAll(http.MaxBytesReader(x.w, r.Body, mcp.MaxMessageSize))
-	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		x.refuse(http.StatusRequestEntityTooLarge, nil, "%v", mcp.ErrTooLarge)
-	} else if err != nil {
-		x.refuse(http.StatusBadRequest, nil, "the message did not arrive whole: %v", err)
-	}
-	return body, err == nil
 }
 
 // caller describes the client, which introduced itself with clientInfo.

@@ -199,6 +199,39 @@ func TestRequestsInFlightAreLimitedForEachPrincipal(t *testing.T) {
 	testkit.Eventually(t, "a place to come free", func() bool { return greedy.start(mcp.MethodListTools, "{}").next().Error == nil })
 }
 
+func TestUploadsCountBeforeTheyAreRead(t *testing.T) {
+	t.Parallel()
+	c := owner(testkit.Start(t, mock.New(t).Stdio("m")), mcp.HandshakeVersion, "/mcp/s/m")
+	large := `{"id":1,"method":"ping","params":{"pad":"` + strings.Repeat("x", 1<<20) + `"}}`
+	var uploads []*io.PipeWriter
+	for range 4 {
+		body, upload := io.Pipe()
+		request := c.newRequest(http.MethodPost, body)
+		request.ContentLength = mcp.MaxMessageSize - 1000
+		request.Header.Set("Expect", "100-continue")
+		go func() {
+			if response, err := web.Do(request); err == nil {
+				response.Body.Close()
+			}
+		}()
+		// The client takes this byte only once the core has begun to read.
+		_, _ = upload.Write([]byte("{"))
+		uploads = append(uploads, upload)
+	}
+	another := c.newRequest(http.MethodPost, strings.NewReader(large))
+	another.Header.Set("Expect", "100-continue")
+	c.exchange(another).refused(http.StatusTooManyRequests, codeBusy, "256 MB")
+	c.call("echo", "{}")
+
+	for _, upload := range uploads {
+		upload.Close()
+	}
+	testkit.Eventually(t, "room for a message of unknown length", func() bool {
+		response, err := web.Do(c.newRequest(http.MethodPost, io.MultiReader(strings.NewReader(large))))
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
 func TestClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	t.Parallel()
 	const flood = 300
