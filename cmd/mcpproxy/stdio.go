@@ -28,16 +28,15 @@ func newStdio(c *cli) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			token, set := os.LookupEnv(api.TokenVariable)
-			token = strings.TrimSpace(token)
 			// A token that was meant to restrict the client must not give way to the owner's rights.
-			if set && (token == "" || strings.ContainsFunc(token, unicode.IsControl)) {
+			if set && (strings.TrimSpace(token) == "" || strings.ContainsFunc(token, unicode.IsControl)) {
 				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", api.TokenVariable)
 			}
+			options.Core, options.StartCore = c.running(), c.launchCore
 			// A core started from here serves every client, and should not inherit this one's token.
 			if err := os.Unsetenv(api.TokenVariable); err != nil {
 				return err
 			}
-			options.Core, options.StartCore = c.running().WithToken(token), c.launchCore
 			return bridge.Run(cmd.Context(), os.Stdin, os.Stdout, options)
 		},
 	}

@@ -118,11 +118,11 @@ func TestPipedRequestsStartACoreThatOutlivesTheBridge(t *testing.T) {
 	if !running(home) || len(m.Processes()) != 1 {
 		t.Fatalf("running is %v with %d server processes, want one core", running(home), len(m.Processes()))
 	}
-	var names string
+	var names []string
 	for _, row := range home.AwaitRows(activity.TypeToolCall, len(clients)) {
-		names += row.Client + ","
+		names = append(names, row.Client)
 	}
-	testkit.Contains(t, names, "Zoë's editor", "own-name")
+	testkit.Contains(t, strings.Join(names, ","), "Zoë's editor", "own-name")
 }
 
 func TestCoreThatCannotStartIsExplainedToTheClient(t *testing.T) {
@@ -249,6 +249,11 @@ func TestTokenIsWhoTheClientIs(t *testing.T) {
 	if m.Count("write") != 1 {
 		t.Error("a revoked token made a call")
 	}
+	core.Stop()
+	stopsItsCore(core.Home)
+	c = launch(withToken(token.Secret))
+	c.request(0, mcp.MethodInitialize, greeting)
+	testkit.Contains(t, c.await(`"id":0,"error"`), "token")
 	testkit.Contains(t, withToken("").Try("stdio").Stderr, "holds no token")
 }
 

@@ -157,8 +157,11 @@ func (l *link) ensureCore(ctx context.Context) error {
 	l.starting.Lock()
 	defer l.starting.Unlock()
 	for {
-		if _, err := l.Core.Status(ctx); !errors.Is(err, api.ErrNotRunning) {
-			return ctx.Err()
+		response, err := l.Core.Do(ctx, http.MethodGet, "/healthz", nil, nil)
+		if err == nil {
+			return response.Body.Close()
+		} else if ctx.Err() != nil {
+			return err
 		}
 		if !reached || time.Now().After(deadline) {
 			return l.StartCore(ctx)

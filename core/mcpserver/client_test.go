@@ -232,6 +232,13 @@ func (r *reply) refused(status int, code int64, words string) {
 	}
 }
 
+func (r *reply) foundNoSession() {
+	r.t.Helper()
+	if text := r.text(); r.status != http.StatusNotFound || !bytes.Contains(text, []byte("send initialize again")) {
+		r.t.Errorf("got status %d with %.300s, want 404", r.status, text)
+	}
+}
+
 func contains[T ~string | ~[]byte](t testing.TB, got T, wants ...string) {
 	t.Helper()
 	testkit.Contains(t, string(got), wants...)

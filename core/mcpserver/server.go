@@ -54,7 +54,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodGet && hasSession:
 		s.serveSessionStream(x)
 	case r.Method == http.MethodDelete && hasSession:
-		if session := s.findSession(x, nil); session != nil {
+		if session := s.findSession(x); session != nil {
 			s.sessions.remove(session)
 			w.WriteHeader(http.StatusNoContent)
 		}

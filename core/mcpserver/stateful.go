@@ -55,7 +55,7 @@ func (s *Server) initialize(x *exchange, request mcp.Message) {
 
 // findSession answers the request itself when it returns nil.
 // Another principal's session looks the same as one that never was.
-func (s *Server) findSession(x *exchange, requestID json.RawMessage) *session {
+func (s *Server) findSession(x *exchange) *session {
 	id := x.request.Header.Get(mcp.HeaderSession)
 	if id == "" {
 		return &session{owner: x.principal.Key(), caller: x.caller(nil), capabilities: emptyObject}
@@ -63,12 +63,13 @@ func (s *Server) findSession(x *exchange, requestID json.RawMessage) *session {
 	if found := s.sessions.find(x.principal.Key(), id); found != nil && found.caller.Scope == x.scope {
 		return found
 	}
-	x.refuse(http.StatusNotFound, requestID, "the session is not known, perhaps because MCPProxy restarted; send initialize again")
+	// The Go SDK takes a JSON-RPC error for the failure of one request, and would keep the dead session.
+	http.Error(x.w, "the session is not known, perhaps because MCPProxy restarted; send initialize again", http.StatusNotFound)
 	return nil
 }
 
 func (s *Server) serveSessionStream(x *exchange) {
-	session := s.findSession(x, nil)
+	session := s.findSession(x)
 	switch {
 	case session == nil:
 	case !x.takesEvents:
@@ -85,7 +86,7 @@ func (s *Server) serveSessionStream(x *exchange) {
 }
 
 func (s *Server) serveInSession(x *exchange, m mcp.Message) {
-	session := s.findSession(x, m.ID)
+	session := s.findSession(x)
 	if session == nil {
 		return
 	}
@@ -111,7 +112,7 @@ func (s *Server) serveBatch(x *exchange, parts []json.RawMessage) {
 		x.refuse(http.StatusBadRequest, nil, "a batch holds 1 to %d messages, and version %s has none", maxBatch, mcp.StatelessVersion)
 		return
 	}
-	session := s.findSession(x, nil)
+	session := s.findSession(x)
 	if session == nil {
 		return
 	}

@@ -3,11 +3,14 @@ package mcpserver_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
@@ -132,7 +135,7 @@ func TestSessionBelongsToItsPrincipalAndEndpoint(t *testing.T) {
 	otherPrincipal.token, otherPath.url = newToken(core, api.Grant{Name: "reviewer"}), core.URL+"/mcp"
 	for _, c := range []*client{&otherPrincipal, &otherPath} {
 		for _, request := range []*http.Request{c.prepare(mcp.MethodPing, "{}"), c.newRequest(http.MethodGet, nil), c.newRequest(http.MethodDelete, nil)} {
-			c.exchange(request).refused(http.StatusNotFound, mcp.CodeInvalidRequest, "initialize")
+			c.exchange(request).foundNoSession()
 		}
 	}
 	mine.call("echo", "{}")
@@ -145,7 +148,23 @@ func TestSessionBelongsToItsPrincipalAndEndpoint(t *testing.T) {
 	stream.text()
 	running.text()
 	<-m.Await("slow", 1).Context.Done()
-	mine.start(mcp.MethodPing, "{}").refused(http.StatusNotFound, mcp.CodeInvalidRequest, "initialize")
+	mine.start(mcp.MethodPing, "{}").foundNoSession()
+}
+
+func TestGoClientLearnsThatItsSessionIsGone(t *testing.T) {
+	t.Parallel()
+	c := &client{t: t, url: testkit.Start(t).URL + "/mcp", token: testkit.APIKey}
+	transport := &sdk.StreamableClientTransport{Endpoint: c.url, HTTPClient: &http.Client{Transport: testkit.Bearer(c.token)}, DisableStandaloneSSE: true}
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "go"}, nil).Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: mcp.HandshakeVersion})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	c.session = session.ID()
+	c.exchange(c.newRequest(http.MethodDelete, nil)).text()
+	if err := session.Ping(t.Context(), nil); !errors.Is(err, sdk.ErrSessionMissing) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestRevokingATokenEndsItsStreamsAndCalls(t *testing.T) {
@@ -176,7 +195,7 @@ func TestAbandonedSessionsMakeWayForNewOnes(t *testing.T) {
 	for range 998 {
 		connect()
 	}
-	oldest.start(mcp.MethodPing, "{}").refused(http.StatusNotFound, mcp.CodeInvalidRequest, "initialize")
+	oldest.start(mcp.MethodPing, "{}").foundNoSession()
 	for _, kept := range []*client{bystander, listening, second} {
 		kept.call("echo", "{}")
 	}
