@@ -3,6 +3,7 @@ package gui
 import (
 	"context"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -17,16 +18,17 @@ import (
 
 // activityPage is the table of the log, its filters and the detail pane.
 type activityPage struct {
-	w       *Window
-	root    *fyne.Container
-	filters *filterBar
-	rows    *activityRows
-	table   *kit.Table
-	empty   *fyne.Container
-	detail  *detailPane
-	split   *kit.Split
-	list    fyne.CanvasObject
-	body    *fyne.Container
+	w         *Window
+	root      *fyne.Container
+	filters   *filterBar
+	rows      *activityRows
+	table     *kit.Table
+	empty     *fyne.Container
+	firstStep fyne.CanvasObject
+	detail    *detailPane
+	split     *kit.Split
+	list      fyne.CanvasObject
+	body      *fyne.Container
 
 	count                       *kit.Text
 	unseen, pause, export, more *kit.Button
@@ -35,6 +37,8 @@ type activityPage struct {
 	selectedID string
 	// selectsOnArrival says that the selection is on a row whose page has not come yet.
 	selectsOnArrival bool
+	// scrollOnArrival is the row to show once a new list has come, or kit.NoRow.
+	scrollOnArrival int
 }
 
 // dateWidth is the width of a column of times that may have their dates.
@@ -58,10 +62,13 @@ func newActivityPage(w *Window) page {
 	p.export = kit.NewMenu("Export", p.exportItems)
 	p.more = kit.NewIconButton("Sort and more", theme.MoreVerticalIcon(), func() { p.more.ShowMenu(p.moreItems()...) })
 
+	p.firstStep = kit.Notice(view.Accent, "No calls yet. Once an AI client is connected, each of its calls appears here as it happens.",
+		kit.NewButton(kit.Primary, "Connect a client", nil, func() { w.goTo(PageClients) }))
+	p.firstStep.Hide()
 	p.list = container.NewStack(p.table, p.empty)
 	p.split = kit.NewSplit(w.app.Preferences().FloatWithFallback(splitKey, 0.5), p.list, p.detail.root)
 	p.body = kit.Grow(1, p.list)
-	p.root = kit.Column(0, pageHeader(PageActivity, p.count, p.unseen, p.pause, p.export, p.more), p.filters.root, kit.Rule(), p.body)
+	p.root = kit.Column(0, pageHeader(PageActivity, p.count, p.unseen, p.pause, p.export, p.more), p.filters.root, p.firstStep, kit.Rule(), p.body)
 	return p
 }
 
@@ -80,7 +87,7 @@ func (p *activityPage) buildTable() {
 	p.table.OnScrolled = func() {
 		p.rows.want(p.table.InSight())
 		if p.rows.unseen > 0 && p.followsLog() {
-			p.load()
+			p.pace().whenFree(p.load)
 		}
 	}
 	p.showSort()
@@ -123,6 +130,7 @@ func activityRow(record *activity.Record) kit.TableRow {
 }
 
 func (p *activityPage) content() fyne.CanvasObject { return p.root }
+func (p *activityPage) pace() *loader              { return &p.rows.live }
 func (p *activityPage) firstFocus() fyne.Focusable { return p.table }
 
 // followsLog reports whether new rows may come into the table. Once it is scrolled they would move
@@ -130,13 +138,11 @@ func (p *activityPage) firstFocus() fyne.Focusable { return p.table }
 func (p *activityPage) followsLog() bool { return !p.rows.loaded || !p.paused && p.table.AtTop() }
 
 func (p *activityPage) load() {
-	p.rows.live.whenFree(func() {
-		if p.followsLog() {
-			p.rows.advance(p.followsLog)
-		} else {
-			p.rows.countUnseen()
-		}
-	})
+	if p.followsLog() {
+		p.rows.advance(p.followsLog)
+	} else {
+		p.rows.countUnseen()
+	}
 }
 
 func (p *activityPage) setFilter(filter activity.Filter) {
@@ -146,8 +152,7 @@ func (p *activityPage) setFilter(filter activity.Filter) {
 }
 
 func (p *activityPage) setQuery(query activity.Query) {
-	p.selectsOnArrival = false
-	p.rows.restart(query, func() { p.table.ScrollTo(0) })
+	p.restart(query, 0)
 	p.filters.show(query.Filter)
 	p.showSort()
 	p.root.Refresh()
@@ -155,12 +160,17 @@ func (p *activityPage) setQuery(query activity.Query) {
 
 // showNewest lets in the rows that were only counted, and goes to them.
 func (p *activityPage) showNewest() {
-	query := p.rows.query
-	p.rows.restart(query, func() {
-		if p.table.ScrollTo(0); query.Ascending && view.Columns[0].Sorts(query) {
-			p.table.ScrollTo(p.rows.total)
-		}
-	})
+	if query := p.rows.query; query.Ascending && view.Columns[0].Sorts(query) {
+		p.restart(query, math.MaxInt32)
+	} else {
+		p.restart(query, 0)
+	}
+}
+
+func (p *activityPage) restart(query activity.Query, scrollTo int) {
+	p.scrollOnArrival, p.selectsOnArrival = scrollTo, false
+	p.rows.restart(query)
+	p.load()
 }
 
 func (p *activityPage) showSort() {
@@ -178,6 +188,10 @@ func (p *activityPage) showSort() {
 
 // showRows follows every change of the list.
 func (p *activityPage) showRows() {
+	if p.scrollOnArrival != kit.NoRow {
+		p.table.ScrollTo(p.scrollOnArrival)
+		p.scrollOnArrival = kit.NoRow
+	}
 	if timeColumn := &p.table.Columns[0]; p.rows.holdsOtherDays() {
 		timeColumn.Width = max(timeColumn.Width, dateWidth)
 	}
@@ -193,20 +207,22 @@ func (p *activityPage) showRows() {
 		kit.SetVisible(p.unseen, p.rows.unseen > 0)
 		p.root.Objects[0].Refresh()
 	}
-	if kit.SetVisible(p.empty, p.rows.total == 0); p.rows.total == 0 {
-		kit.Fill(p.empty, p.emptyState())
-		p.list.Refresh()
-	}
+	p.explainEmptiness()
 	p.rows.want(p.table.InSight())
 }
 
-func (p *activityPage) emptyState() fyne.CanvasObject {
+func (p *activityPage) explainEmptiness() {
 	summary := view.FilterSummary(p.rows.query.Filter, time.Now())
-	if len(summary) == 0 {
-		return kit.Empty("No activity yet", "Every call that your AI clients make through MCPProxy appears here as it happens.")
+	noMatch, noCalls := len(summary) > 0 && p.rows.total == 0, len(summary) == 0 && p.rows.lacksCalls()
+	if noMatch {
+		kit.Fill(p.empty, kit.Empty("Nothing matches these filters", strings.Join(summary, " · "),
+			kit.NewButton(kit.Outlined, "Clear filters", nil, func() { p.setFilter(activity.Filter{}) })))
 	}
-	return kit.Empty("Nothing matches these filters", strings.Join(summary, " · "),
-		kit.NewButton(kit.Outlined, "Clear filters", nil, func() { p.setFilter(activity.Filter{}) }))
+	if noMatch != p.empty.Visible() || noCalls != p.firstStep.Visible() {
+		kit.SetVisible(p.empty, noMatch)
+		kit.SetVisible(p.firstStep, noCalls)
+		p.root.Refresh()
+	}
 }
 
 func (p *activityPage) selectRow(index int) {
@@ -235,6 +251,7 @@ func (p *activityPage) closeDetail() {
 	p.table.SetSelected(kit.NoRow)
 	p.detail.clear()
 	kit.Fill(p.body, p.list)
+	p.w.focusPage()
 }
 
 func (p *activityPage) togglePause() {

@@ -59,6 +59,13 @@ func (r *activityRows) indexOf(id string) int {
 	return kit.NoRow
 }
 
+// lacksCalls reports whether the whole list is held and nothing in it came from an AI client.
+func (r *activityRows) lacksCalls() bool {
+	return r.total <= rowsPerPage && !slices.ContainsFunc(r.pages[0], func(record activity.Record) bool {
+		return record.Type == activity.TypeInternalToolCall || slices.Contains(activity.CallTypes, record.Type)
+	})
+}
+
 // holdsOtherDays reports whether any row that is held has to show its date.
 func (r *activityRows) holdsOtherDays() bool {
 	today, _ := activity.ParseTime("today", time.Now())
@@ -75,11 +82,10 @@ func pageQuery(query activity.Query, firstPage, pages int) activity.Query {
 	return query
 }
 
-// restart changes to another filter or order. The old rows stay until the new ones have come.
-func (r *activityRows) restart(query activity.Query, then func()) {
+// restart changes to another filter or order. The old rows stay until advance has brought new ones.
+func (r *activityRows) restart(query activity.Query) {
 	r.scrolling.stop()
 	r.query, r.loaded, r.wanted = query, false, nil
-	r.advance(func() bool { then(); return true })
 }
 
 // advance brings the list up to now, unless accept turns the new one down when it comes.

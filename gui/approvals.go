@@ -54,9 +54,8 @@ func (p *approvalsPage) firstFocus() fyne.Focusable {
 	return p.table
 }
 
-func (p *approvalsPage) load() {
-	p.loader.whenFree(func() { fetch(&p.loader, p.w.client.Approvals, p.show) })
-}
+func (p *approvalsPage) pace() *loader { return &p.loader }
+func (p *approvalsPage) load()         { fetch(&p.loader, p.w.client.Approvals, p.show) }
 
 func (p *approvalsPage) show(approvals []api.Approval) {
 	if p.approvals = approvals; len(approvals) == 0 {
@@ -101,6 +100,7 @@ func (p *approvalsPage) showRequest(approval api.Approval) {
 	}
 	p.shownID = approval.ID
 	approve := kit.NewButton(kit.Primary, "Approve once", theme.ConfirmIcon(), func() {
+		p.w.focusPage()
 		p.w.act("Approved", func(ctx context.Context) error { return errorOf(p.w.client.Approve(ctx, approval.ID)) })
 	})
 	approve.Off = true
@@ -135,7 +135,7 @@ func approvalFacts(approval api.Approval) []view.Fact {
 
 func (p *approvalsPage) reject(approval api.Approval) {
 	reason := kit.NewEntry("Optional", "", 1)
-	dialog := &proposal{w: p.w}
+	dialog := &proposal{w: p.w, then: p.w.focusPage}
 	button := dialog.offer(kit.Danger, "Reject", "Rejected", func() (change, error) {
 		text := reason.Text
 		return func(ctx context.Context) error { return errorOf(p.w.client.Reject(ctx, approval.ID, text)) }, nil

@@ -28,7 +28,7 @@ func newAuditPage(w *Window) page {
 	p := &auditPage{w: w, facts: kit.Column(0), loader: loader{w: w, rest: 2 * time.Second}}
 	p.verify = kit.NewButton(kit.Primary, "Verify now", theme.ConfirmIcon(), p.runVerify)
 	p.verdict = kit.Grow(1, kit.Empty("Has anything been altered?",
-		"Verify now seals the journal, checks its chain and its signatures, and checks the activity log against it."))
+		"Verify now checks the journal's chain and signatures, and the activity log against it."))
 	export := func(label, name string, format activity.Format) *fyne.MenuItem {
 		return fyne.NewMenuItem(label, func() {
 			w.saveAs(name, func(ctx context.Context, out io.Writer) error {
@@ -48,9 +48,9 @@ func newAuditPage(w *Window) page {
 
 func (p *auditPage) content() fyne.CanvasObject { return p.root }
 
-func (p *auditPage) load() { p.loader.whenFree(p.fetch) }
+func (p *auditPage) pace() *loader { return &p.loader }
 
-func (p *auditPage) fetch() { fetch(&p.loader, p.w.client.AuditStatus, p.show) }
+func (p *auditPage) load() { fetch(&p.loader, p.w.client.AuditStatus, p.show) }
 
 func (p *auditPage) show(status api.AuditStatus) {
 	checkpoint, key := "None yet", ""
@@ -72,7 +72,7 @@ func (p *auditPage) show(status api.AuditStatus) {
 	if status.Unsealed > 0 {
 		p.loader.whenFree(func() {
 			if p.w.showing(PageAudit) {
-				p.fetch()
+				p.load()
 			}
 		})
 	}
@@ -92,7 +92,7 @@ func (p *auditPage) runVerify() {
 		} else {
 			kit.Fill(p.verdict, verdictOf(report))
 		}
-		p.fetch()
+		p.load()
 	})
 }
 

@@ -51,9 +51,9 @@ func newClientsPage(w *Window) page {
 
 func (p *clientsPage) content() fyne.CanvasObject { return p.root }
 func (p *clientsPage) firstFocus() fyne.Focusable { return p.table }
-func (p *clientsPage) load()                      { p.loader.whenFree(p.fetch) }
+func (p *clientsPage) pace() *loader              { return &p.loader }
 
-func (p *clientsPage) fetch() {
+func (p *clientsPage) load() {
 	fetch(&p.loader, func(ctx context.Context) ([]clientEntry, error) {
 		tokens, err := p.w.client.Tokens(ctx)
 		return clientEntries(clients.Detect(), tokens), err
@@ -151,7 +151,7 @@ func (p *clientsPage) show(entries []clientEntry) {
 
 // askForSnippet makes a token for a client that MCPProxy cannot set up itself.
 func (p *clientsPage) askForSnippet() {
-	name, stdio := kit.NewEntry("ci-bot", "", 1), false
+	name, stdio := kit.NewEntry("e.g. ci-bot", "", 1), false
 	var snippet string
 	dialog := &proposal{w: p.w, then: func() { p.showSnippet(snippet) }}
 	dialog.offer(kit.Primary, "Make a token", "Token made", func() (change, error) {

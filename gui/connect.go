@@ -131,16 +131,15 @@ func applyAll(plans []*clients.Plan) change {
 }
 
 func (w *Window) tellToRestart(plans []*clients.Plan) {
-	var names []string
-	var backups string
+	var names, backups []string
 	for _, plan := range plans {
 		if names = append(names, plan.Client.Name); plan.Backup != "" {
-			backups += "\n" + plan.Backup
+			backups = append(backups, plan.Backup)
 		}
 	}
 	message := "Restart " + strings.Join(names, ", ") + " for the change to take effect."
-	if backups != "" {
-		message += "\n\nWhat was there before is kept in:" + backups
+	if len(backups) > 0 {
+		message += "\n\nWhat was there before is kept in:\n" + strings.Join(backups, "\n")
 	}
 	w.tell("One more step", message)
 }

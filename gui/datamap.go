@@ -36,17 +36,17 @@ func newDataMapPage(w *Window) page {
 	p := &dataMapPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Period{Label: "All time"}}
 	p.chooser = periodChooser(&p.period, append([]view.Period{p.period}, view.Periods[2:]...), func() {
 		p.root.Refresh()
-		p.fetch()
+		p.load()
 	})
 	shared := []kit.TableColumn{{Title: "Class of data", Share: 2}, {Title: "Client", Share: 2}, {Title: "From", Share: 4}}
-	p.touched = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Model", Share: 2},
+	p.touched = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Model", Width: dateWidth},
 		kit.TableColumn{Title: "Results", Width: 70, Align: fyne.TextAlignTrailing}, kit.TableColumn{Title: "Last", Width: dateWidth, Align: fyne.TextAlignTrailing})...)
 	p.touched.Placeholder = "No result has been labelled. Declare data classes in policy.yaml to see who has read what."
 	p.touched.OnActivated = func(index int) {
 		row := p.data.rows[index]
 		w.showRows(activity.Filter{Server: row.Server, Tool: row.Tool, Start: startOf(p.period)})
 	}
-	p.held = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Marked", Width: dateWidth}, kit.TableColumn{Title: "Expires", Width: dateWidth, Align: fyne.TextAlignTrailing})...)
+	p.held = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Marked", Width: dateWidth + 70}, kit.TableColumn{Title: "Expires", Width: dateWidth, Align: fyne.TextAlignTrailing})...)
 	p.held.Placeholder = "No client carries a mark."
 	p.held.OnSelected = func(index int) { p.selectMark(p.data.marks[index]) }
 	p.clear = kit.NewButton(kit.Outlined, "Clear mark…", nil, p.clearMark)
@@ -59,9 +59,9 @@ func newDataMapPage(w *Window) page {
 
 func (p *dataMapPage) content() fyne.CanvasObject { return p.root }
 func (p *dataMapPage) firstFocus() fyne.Focusable { return p.touched }
-func (p *dataMapPage) load()                      { p.loader.whenFree(p.fetch) }
+func (p *dataMapPage) pace() *loader              { return &p.loader }
 
-func (p *dataMapPage) fetch() {
+func (p *dataMapPage) load() {
 	query := activity.RollupQuery{Since: startOf(p.period)}
 	fetch(&p.loader, func(ctx context.Context) (dataMap, error) {
 		touched, mapErr := p.w.client.DataMap(ctx, query)

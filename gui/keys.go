@@ -46,6 +46,7 @@ func (w *Window) escape() {
 	}
 	if log, onLog := w.pages[w.current].(*activityPage); onLog {
 		log.closeDetail()
+	} else {
+		w.focusPage()
 	}
-	w.focusPage()
 }

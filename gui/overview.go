@@ -40,7 +40,7 @@ func newOverviewPage(w *Window) page {
 	p := &overviewPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Periods[2]}
 	p.chooser = periodChooser(&p.period, view.Periods, func() {
 		p.root.Refresh()
-		p.fetch()
+		p.load()
 	})
 	p.chart = kit.NewChart(func(bar int) {
 		start := p.usage.Timeline[bar].Start
@@ -117,9 +117,9 @@ func (p *overviewPage) showCalls(filter activity.Filter) {
 }
 
 func (p *overviewPage) content() fyne.CanvasObject { return p.root }
-func (p *overviewPage) load()                      { p.loader.whenFree(p.fetch) }
+func (p *overviewPage) pace() *loader              { return &p.loader }
 
-func (p *overviewPage) fetch() {
+func (p *overviewPage) load() {
 	query := activity.UsageQuery{Window: p.period.Span, Top: rankingLength}
 	fetch(&p.loader, func(ctx context.Context) ([2]activity.Usage, error) {
 		byCalls, callsErr := p.w.client.Usage(ctx, query)

@@ -29,8 +29,9 @@ const (
 // page is built when it is first shown, and loads only while it shows.
 type page interface {
 	content() fyne.CanvasObject
-	// load fetches what the page shows. It is called when the page appears and on each of its events.
+	// load fetches what the page shows, through the loader that pace returns.
 	load()
+	pace() *loader
 }
 
 // focuser is a page with a list that should have the keyboard when the page appears.
@@ -85,6 +86,12 @@ func (w *Window) focusPage() {
 			c.Focus(target)
 		}
 	}
+}
+
+// refresh loads the current page again, no faster than its pace, because the core has news.
+func (w *Window) refresh() {
+	current := w.pages[w.current]
+	current.pace().whenFree(current.load)
 }
 
 // showing reports whether a page is on the screen.

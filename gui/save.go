@@ -8,11 +8,18 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/dialog"
+
+	"mcpproxy/core/api"
 )
 
 // saveAs asks where to put a file and fills it off Fyne's thread. A file that could not be written
 // whole is removed, so that it is never taken for all there is.
 func (w *Window) saveAs(name string, write func(context.Context, io.Writer) error) {
+	// The chooser empties a file as soon as it is chosen.
+	if w.coreDown {
+		w.report("", api.ErrNotRunning)
+		return
+	}
 	chooser := dialog.NewFileSave(func(file fyne.URIWriteCloser, err error) {
 		if file == nil {
 			w.reportChooser(err)

@@ -58,13 +58,13 @@ func newServerForm(old api.ServerSettings) *serverForm {
 	}
 	return &serverForm{
 		old: old, remote: old.Command == "" && old.URL != "",
-		name:    kit.NewEntry("files", "", 1),
-		command: kit.NewEntry("npx", old.Command, 1),
-		args:    kit.NewEntry("-y\n@modelcontextprotocol/server-memory", strings.Join(args, "\n"), 3),
-		env:     kit.NewEntry("API_TOKEN=${keyring:api-token}", pairsText(old.Env, "="), 2),
+		name:    kit.NewEntry("e.g. files", "", 1),
+		command: kit.NewEntry("e.g. npx", old.Command, 1),
+		args:    kit.NewEntry("e.g. -y\n@modelcontextprotocol/server-memory", strings.Join(args, "\n"), 3),
+		env:     kit.NewEntry("e.g. API_TOKEN=${keyring:api-token}", pairsText(old.Env, "="), 2),
 		folder:  kit.NewEntry("Optional", old.WorkingDir, 1),
-		url:     kit.NewEntry("https://example.com/mcp", old.URL, 1),
-		headers: kit.NewEntry("Authorization: Bearer ${keyring:api-token}", pairsText(old.Headers, ": "), 3),
+		url:     kit.NewEntry("e.g. https://example.com/mcp", old.URL, 1),
+		headers: kit.NewEntry("e.g. Authorization: Bearer ${keyring:api-token}", pairsText(old.Headers, ": "), 3),
 	}
 }
 

@@ -58,9 +58,8 @@ func (p *serversPage) firstFocus() fyne.Focusable {
 	return p.table
 }
 
-func (p *serversPage) load() {
-	p.loader.whenFree(func() { fetch(&p.loader, p.w.client.Servers, p.show) })
-}
+func (p *serversPage) pace() *loader { return &p.loader }
+func (p *serversPage) load()         { fetch(&p.loader, p.w.client.Servers, p.show) }
 
 func (p *serversPage) show(list api.ServerList) {
 	p.servers = list.Servers

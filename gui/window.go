@@ -173,14 +173,14 @@ func (w *Window) handle(event api.Event, err error) {
 	case isStatus:
 		w.status, w.coreDown = &status, false
 		w.showStatus()
-		w.pages[w.current].load()
+		w.refresh()
 		if len(w.waitingFiles) > 0 {
 			w.openWaitingFiles()
 		} else if w.window.Canvas().Overlays().Top() == nil {
 			w.welcome()
 		}
 	case slices.Contains(entryOf(w.current).events, event.Name):
-		w.pages[w.current].load()
+		w.refresh()
 	}
 }
 

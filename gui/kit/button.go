@@ -164,7 +164,7 @@ func (b *Button) drawFrame(p *pen, area rect) (label, icon fyne.ThemeColorName) 
 		p.box(area, theme.Color(theme.ColorNamePrimary), radius)
 		label, icon = theme.ColorNameForegroundOnPrimary, theme.ColorNameForegroundOnPrimary
 	case b.Look <= Danger:
-		p.framed(area, theme.ColorNameButton, theme.ColorNameInputBorder)
+		p.framed(area, colorRaised, colorBorder)
 	}
 	switch {
 	case b.Off:

@@ -1,10 +1,12 @@
 package kit
 
 import (
+	"math"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/test"
 	"pgregory.net/rapid"
 
@@ -42,6 +44,15 @@ func TestWrapKeepsEveryWordWhole(t *testing.T) {
 			t.Fatalf("%q became %q", text, lines)
 		}
 	})
+}
+
+func TestEveryFontHasRoomForAnUnderscore(t *testing.T) {
+	for font, face := range faces {
+		size, baseline := fyne.CurrentApp().Driver().RenderedTextSize("_", face.size, face.style, nil)
+		if room := round(size.Height) - float32(math.Ceil(float64(baseline))); room < face.size/5 {
+			t.Errorf("font %d has %v units under its baseline", font, room)
+		}
+	}
 }
 
 func TestWrapEndsAtItsLimitWithAnEllipsis(t *testing.T) {

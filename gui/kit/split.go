@@ -4,7 +4,6 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/driver/desktop"
-	"fyne.io/fyne/v2/theme"
 )
 
 const gripHeight = 7
@@ -47,7 +46,7 @@ type grip struct {
 
 func (g *grip) minSize() fyne.Size { return fyne.Size{} }
 func (g *grip) draw(p *pen, area rect) {
-	p.fill(area.inset(0, gripHeight/2), theme.ColorNameInputBorder)
+	p.fill(area.inset(0, gripHeight/2), colorBorder)
 }
 func (g *grip) Cursor() desktop.Cursor { return desktop.VResizeCursor }
 func (g *grip) DragEnd()               {}

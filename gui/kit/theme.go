@@ -28,6 +28,8 @@ const (
 const (
 	ColorSidebar fyne.ThemeColorName = "sidebar"
 	colorStripe  fyne.ThemeColorName = "stripe"
+	colorBorder  fyne.ThemeColorName = "border"
+	colorRaised  fyne.ThemeColorName = "raised"
 	colorMuted   fyne.ThemeColorName = "muted"
 	colorAccent  fyne.ThemeColorName = "accent"
 	colorKey     fyne.ThemeColorName = "key"
@@ -38,12 +40,14 @@ const (
 // palette holds the light and the dark value of each colour, as 0xRRGGBBAA.
 var palette = map[fyne.ThemeColorName][2]uint32{
 	theme.ColorNameBackground:          {0xffffffff, 0x18191dff},
-	theme.ColorNameOverlayBackground:   {0xffffffff, 0x212329ff},
-	theme.ColorNameMenuBackground:      {0xffffffff, 0x212329ff},
+	theme.ColorNameOverlayBackground:   {0xffffffff, 0x25272eff},
+	theme.ColorNameMenuBackground:      {0xffffffff, 0x25272eff},
 	theme.ColorNameHeaderBackground:    {0xf7f8faff, 0x1f2126ff},
 	theme.ColorNameInputBackground:     {0xffffffff, 0x131418ff},
-	theme.ColorNameInputBorder:         {0xd3d6ddff, 0x3b3f49ff},
-	theme.ColorNameButton:              {0xffffffff, 0x26282fff},
+	theme.ColorNameInputBorder:         {0xe4e6ebff, 0x3b3f49ff},
+	colorBorder:                        {0xd3d6ddff, 0x3b3f49ff},
+	theme.ColorNameButton:              {0xeceef2ff, 0x30333bff},
+	colorRaised:                        {0xffffffff, 0x26282fff},
 	theme.ColorNameSeparator:           {0xe4e6ebff, 0x2c2f37ff},
 	theme.ColorNameForeground:          {0x1b1e25ff, 0xe7e9edff},
 	theme.ColorNameForegroundOnPrimary: {0xffffffff, 0xffffffff},
@@ -110,7 +114,12 @@ func (Theme) Size(name fyne.ThemeSizeName) float32 {
 }
 
 // Font implements fyne.Theme.
-func (Theme) Font(style fyne.TextStyle) fyne.Resource { return theme.DefaultTheme().Font(style) }
+func (Theme) Font(style fyne.TextStyle) fyne.Resource {
+	if style.Monospace {
+		return monospace()
+	}
+	return theme.DefaultTheme().Font(style)
+}
 
 // Icon implements fyne.Theme.
 func (Theme) Icon(name fyne.ThemeIconName) fyne.Resource { return theme.DefaultTheme().Icon(name) }

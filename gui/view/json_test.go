@@ -15,11 +15,11 @@ import (
 func text(lines []view.Line) string {
 	var out []string
 	for _, line := range lines {
-		s := strings.Repeat("  ", line.Depth)
+		pieces := []string{strings.Repeat("  ", line.Depth)}
 		for _, token := range line.Tokens {
-			s += token.Text
+			pieces = append(pieces, token.Text)
 		}
-		out = append(out, s)
+		out = append(out, strings.Join(pieces, ""))
 	}
 	return strings.Join(out, "\n")
 }

@@ -1,0 +1,104 @@
+package gui_test
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+	"mcpproxy/gui"
+)
+
+var tokenInFile = regexp.MustCompile(`Bearer ([^"]+)`)
+
+func TestTheFirstLaunchConnectsAClientAndDisconnectUndoesIt(t *testing.T) {
+	core := testkit.Start(t)
+	file := filepath.Join(core.Path, ".cursor", "mcp.json")
+	core.Write(file, `{"mcpServers": {"notes": {"url": "`+serveNotes(t).HTTP("")["url"].(string)+`"}}}`)
+	before := core.Read(file)
+
+	s := open(t, core.Home, gui.PageActivity)
+	s.see("Welcome to MCPProxy", `Move "notes" behind the proxy`)
+	if core.Read(file) != before {
+		t.Fatal("the file changed before the confirmation")
+	}
+	s.press("Connect")
+	s.see("Restart Cursor")
+	s.press("Close")
+	s.see("Cursor Connected Never")
+
+	core.AwaitServers()
+	token := tokenInFile.FindStringSubmatch(core.Read(file))[1]
+	core.ConnectAs(token, "/mcp").MustCall("call_tool_read", object{"name": "notes:read_note"})
+	s.seeNo("Never")
+
+	s.click("Disconnect…")
+	s.press("Disconnect")
+	s.press("Close")
+	s.see("Cursor Not connected – notes")
+
+	again := open(t, core.Home, gui.PageClients)
+	again.see("Running", "Cursor Not connected")
+	if strings.Contains(again.says(), "Welcome") {
+		t.Error("the offer is made a second time")
+	}
+}
+
+func TestAnotherClientGetsASnippetAndLosesItsToken(t *testing.T) {
+	d := newDesk(t, gui.PageClients)
+	d.press("Another client…")
+	d.field("The name that its calls are logged under").SetText("ci-bot")
+	d.press("Make a token")
+	d.press("Copy")
+	d.press("Close")
+	token := tokenInFile.FindStringSubmatch(app.Clipboard().Content())[1]
+	d.core.ConnectAs(token, "/mcp").MustCall("retrieve_tools", object{"query": "note"})
+
+	d.see("ci-bot Has a token")
+	d.click("Revoke…")
+	d.press("Revoke")
+	d.seeNo("ci-bot")
+}
+
+func TestOpeningAFile(t *testing.T) {
+	home := testkit.NewHome(t)
+	var switchedTo string
+	s := openWith(t, home, gui.Options{SwitchConfig: func(path string) { switchedTo = path }}, gui.PageActivity)
+	theirs := mock.New(t)
+	settings := theirs.Stdio("theirs")
+	settings["env"] = object{"NODE_OPTIONS": "--require ./hook.js"}
+	entry, _ := json.Marshal(settings)
+	path := filepath.Join(home.Path, "team config.mcpproxy")
+	home.Write(path, "\ufeff{\r\n\"require_mcp_auth\": false,\r\n\"mcpServers\": ["+string(entry)+"]}")
+
+	s.OpenFile(path)
+	s.see("team config.mcpproxy opens once it is running")
+	home.Serve()
+	s.see("Nothing in this file has run", "runs ", "NODE_OPTIONS=--require ./hook.js")
+	s.press("Switch to this config…")
+	s.see("lets clients in without a token", "runs ", "NODE_OPTIONS=--require ./hook.js")
+	s.press("Switch")
+	list, err := home.API.Servers(context.Background())
+	if switchedTo != path || err != nil || len(list.Servers) > 0 || len(theirs.Processes()) > 0 {
+		t.Fatalf("switched to %q with servers %v (%v), processes %v", switchedTo, list.Servers, err, theirs.Processes())
+	}
+
+	s.OpenFile(path)
+	s.press("Import 1 server")
+	s.seeColumn("Server", "theirs")
+	s.see("1 of 1 running")
+
+	s.press("Overview")
+	s.OpenFile(home.Dir.Config())
+	if !s.isActive("Servers") {
+		t.Error("the config in use does not open the Servers page")
+	}
+
+	home.Write(path, "a shopping list")
+	s.OpenFile(path)
+	s.see("Cannot open team config.mcpproxy")
+}

@@ -1,0 +1,102 @@
+package gui_test
+
+import (
+	"image/color"
+	"testing"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+
+	"mcpproxy/core/testkit"
+	"mcpproxy/gui"
+)
+
+var pages = []gui.Page{gui.PageActivity, gui.PageOverview, gui.PageServers, gui.PageApprovals, gui.PageClients, gui.PageAudit, gui.PageDataMap}
+
+func TestEveryPageLeadsToTheActivityLog(t *testing.T) {
+	d := newDesk(t, gui.PageOverview)
+	for i, page := range pages[1:] {
+		d.shortcut(fyne.KeyName(rune('2' + i)))
+		if !d.isActive(string(page)) || d.isActive("Activity Log") {
+			t.Errorf("%s is not the one highlighted page", page)
+		}
+		d.press("Activity Log")
+		d.seeColumn("Type", "System start")
+		if !d.isActive("Activity Log") || d.isActive(string(page)) {
+			t.Errorf("the Activity Log is not the one highlighted page after %s", page)
+		}
+	}
+}
+
+func TestTheBannerStartsAStoppedCore(t *testing.T) {
+	home := testkit.NewHome(t)
+	s := openWith(t, home, gui.Options{StartCore: func() { home.Serve() }}, gui.PageActivity)
+	s.see("MCPProxy is not running")
+	s.SetCoreError("port 8080 is taken")
+	s.see("MCPProxy is not running: port 8080 is taken")
+	s.press("Start")
+	s.seeNo("not running")
+	s.seeColumn("Type", "System start")
+}
+
+func TestABrokenConfigIsInPlainSight(t *testing.T) {
+	d := newDesk(t, gui.PageOverview)
+	good := d.core.Read(d.core.Dir.Config())
+	d.core.Write(d.core.Dir.Config(), "{\n  \"listen\": oops")
+	d.see("Config: ", "line 2")
+	d.core.Write(d.core.Dir.Config(), good)
+	d.seeNo("Config: ")
+}
+
+func TestAHiddenWindowCatchesUp(t *testing.T) {
+	d := newDesk(t, gui.PageActivity)
+	d.see("1 row")
+	d.Hide()
+	d.read("notes:read_note", "unwatched", nil)
+	d.Raise()
+	d.see("unwatched")
+}
+
+func TestSizeAndAppearanceAreRemembered(t *testing.T) {
+	home := testkit.NewHome(t)
+	s := open(t, home, gui.PageActivity)
+	titleIsLight := func() bool {
+		return color.GrayModel.Convert(s.find("MCPProxy").CanvasObject.(*canvas.Text).Color).(color.Gray).Y > 128
+	}
+	s.press("Appearance")
+	s.click("Light")
+	s.until("dark text", func() bool { return !titleIsLight() })
+	s.press("Appearance")
+	s.click("Dark")
+	s.until("light text", titleIsLight)
+	size := fyne.NewSize(1111, 666)
+	s.Fyne().Resize(size)
+	s.Close()
+
+	again := gui.New(app, gui.Options{})
+	defer again.Fyne().Close()
+	if s.canvas = again.Fyne().Canvas(); s.canvas.Size() != size || !titleIsLight() {
+		t.Errorf("the window came back at %v, dark %v", s.canvas.Size(), titleIsLight())
+	}
+}
+
+func TestOverviewLeadsToTheRowsThatItCounts(t *testing.T) {
+	d := newDesk(t, gui.PageOverview)
+	d.see("No calls in this period")
+	d.read("notes:read_note", "a", nil)
+	d.read("notes:read_note", "b", nil)
+	d.read("wiki:read_missing", "c", nil)
+	d.see("Calls 3 Errors 1", "notes:read_note 2 wiki:read_missing 1", "test-client 3")
+
+	d.click("notes:read_note")
+	d.seeColumn("Intent", "b", "a")
+	d.press("Overview")
+	d.press("Errors")
+	d.seeColumn("Intent", "c")
+
+	d.press("Overview")
+	d.canvas.Focus(d.button("Median time").CanvasObject.(fyne.Focusable))
+	d.canvas.FocusNext()
+	d.key(fyne.KeyLeft, fyne.KeyLeft, fyne.KeyLeft, fyne.KeyReturn)
+	d.see("Nothing matches these filters Type: Tool call, Policy · From ", " · Until ")
+}
