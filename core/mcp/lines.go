@@ -100,7 +100,7 @@ func (r *LineReader) fill() {
 	if held := len(r.unread); held == cap(r.unread) {
 		size := slabSize
 		if held > slabSize/2 {
-			size = max(min(4*held, largestGuess), min(r.lastLong+slabSize, largestGuess), 2*held)
+			size = max(min(4*held, 1<<20), min(r.lastLong+slabSize, largestGuess), 2*held)
 		}
 		r.unread = append(make([]byte, 0, min(size, MaxMessageSize+slabSize)), r.unread...)
 	}

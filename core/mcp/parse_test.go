@@ -177,3 +177,17 @@ func TestAllows(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkParse(b *testing.B) {
+	for name, row := range map[string]string{"base64": "iVBORw0KGgoAAAANSUhEUgAA", "JSON in text": `{"id":123456,"title":"list the issue for billing"}` + "\n"} {
+		line := mcp.Message{ID: []byte("1"), Result: mcp.AppendString(nil, strings.Repeat(row, 1<<20/len(row)))}.AppendLine(nil)
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(line)))
+			for b.Loop() {
+				if _, err := mcp.Parse(line); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

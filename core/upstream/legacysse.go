@@ -72,7 +72,7 @@ func (t *legacySSE) readEndpoint(response *http.Response, events *mcp.EventReade
 }
 
 func (t *legacySSE) send(ctx context.Context, m mcp.Message, _ *exchange) error {
-	response, err := t.do(ctx, httpRequest{ //nolint:bodyclose // discard closes it.
+	response, err := t.do(ctx, httpRequest{
 		method: http.MethodPost, address: t.endpoint, header: http.Header{"Content-Type": {"application/json"}}, body: m.AppendLine(nil),
 	})
 	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusNotFound {

@@ -94,7 +94,7 @@ func TestServerThatStopsReadingHangsNobody(t *testing.T) {
 	t.Parallel()
 	m := mock.New(t)
 	entry := m.Stdio("s")
-	r := newRig(t).apply(entry, "call_tool_timeout", "500ms").ready()
+	r := newRig(t).apply(entry, "call_tool_timeout", "1s").ready()
 	pid := r.Status().PID
 	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net"
 	"net/http"
@@ -117,9 +118,7 @@ func (r *remote) roundTrip(ctx context.Context, request httpRequest, token strin
 	if token != "" {
 		out.Header.Set("Authorization", "Bearer "+token)
 	}
-	for name, values := range request.header {
-		out.Header[name] = values
-	}
+	maps.Copy(out.Header, request.header)
 	if request.session != nil && oauth.SameOrigin(request.address, request.session.origin) {
 		out.Header.Set(mcp.HeaderSession, request.session.id)
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/core/upstream"
@@ -153,6 +154,35 @@ func TestCallbackWithoutTheStateIsIgnored(t *testing.T) {
 		t.Error("a refusal counted as a sign-in")
 	}
 	r.signIn(entry).works()
+}
+
+func TestSignInThatCannotBegin(t *testing.T) {
+	t.Parallel()
+	open, closed := mock.New(t), mock.New(t)
+	closed.Middleware = func(http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "<html>\nNo entry", http.StatusUnauthorized)
+		})
+	}
+	for words, m := range map[string]*mock.Server{"has not asked for a sign-in": open, "client_id": closed} {
+		_, err := newRig(t).apply(m.HTTP("s")).pool.SignIn(t.Context(), parse(t, m.HTTP("s"))[0], func(error) {})
+		testkit.Contains(t, fmt.Sprint(err), words)
+		testkit.Lacks(t, fmt.Sprint(err), "\n", "<html>")
+	}
+}
+
+func TestTokenIsRefreshedBeforeItIsRejected(t *testing.T) {
+	t.Parallel()
+	r, m, authority := signedIn(t, oldHTTP)
+	r.pool.Close()
+	stored, _ := r.options.Secrets.Get("oauth:s")
+	if err := r.options.Secrets.Set("oauth:s", string(mcp.Edit([]byte(stored), mcp.Member{Name: "expiry", Value: []byte(`"2020-01-01T00:00:00Z"`)}))); err != nil {
+		t.Fatal(err)
+	}
+	newRig(t, func(o *upstream.Options) { o.Secrets = r.options.Secrets }).apply(m.HTTP("s")).works()
+	if got := m.Await(mcp.MethodInitialize, 2).Header.Get("Authorization"); got != "Bearer canary-access-2" || authority.Refreshes() != 1 {
+		t.Errorf("the server got %q after %d refreshes", got, authority.Refreshes())
+	}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -2,7 +2,10 @@
 
 package child
 
-import "syscall"
+import (
+	"errors"
+	"syscall"
+)
 
 // Offer writes as much of data to Stdin as it takes without waiting.
 func (p *Process) Offer(data []byte) (written int, err error) {
@@ -16,7 +19,7 @@ func (p *Process) Offer(data []byte) (written int, err error) {
 	}); closed != nil {
 		return 0, closed
 	}
-	if err == syscall.EAGAIN || err == syscall.EINTR {
+	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EINTR) {
 		err = nil
 	}
 	return max(written, 0), err

@@ -84,8 +84,7 @@ func (a *Account) SignIn(ctx context.Context, server *url.URL, settings config.O
 		callback := &http.Server{Handler: t, ReadHeaderTimeout: 10 * time.Second}
 		go func() { _ = callback.Serve(listener) }()
 		if err := a.authorize(ctx, t, server, settings, redirect); err != nil {
-			text, _ := a.Redactor.Text(err.Error())
-			t.err = errors.New(text)
+			t.err = a.explain(err, t.URL != "", settings)
 		}
 		finished(t.err)
 		close(t.done)
@@ -159,12 +158,26 @@ func (a *Account) authorize(ctx context.Context, t *Attempt, server *url.URL, se
 	if err != nil {
 		return err
 	}
-	err = handler.Authorize(ctx, &http.Request{URL: name},
+	return handler.Authorize(ctx, &http.Request{URL: name},
 		&http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": challenge}, Body: http.NoBody})
-	if err != nil && t.URL == "" && settings.ClientID == "" {
-		return fmt.Errorf(`%w. If the server wants a registered app, give its "oauth": {"client_id": ...}; if it wants a key, put that in "headers"`, err)
+}
+
+// explain makes one line without secrets of a failure, which may quote a whole web page, and adds the next step.
+func (a *Account) explain(err error, pageFound bool, settings config.OAuth) error {
+	text, _ := a.Redactor.Text(err.Error())
+	text, _, _ = strings.Cut(text, ": <")
+	text = fmt.Sprintf("%.400s", strings.Join(strings.Fields(text), " "))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case pageFound:
+		return errors.New(text)
+	case a.challenge == nil && a.grant == nil:
+		return fmt.Errorf("it has not asked for a sign-in, and none was found (%s)", text)
+	case settings.ClientID == "":
+		return fmt.Errorf(`%s. If it wants a registered app, set "oauth": {"client_id": ...}; if it wants a key, put that in "headers"`, text)
 	}
-	return err
+	return errors.New(text)
 }
 
 // identify uses the configured client, whose id may be the address of a metadata document, or else registers one.
