@@ -13,13 +13,8 @@ import (
 )
 
 // hasDisplay tries the display, because Fyne panics on one that is named and cannot be opened.
-func hasDisplay() bool {
-	display := C.XOpenDisplay(nil)
-	if display != nil {
-		C.XCloseDisplay(display)
-	}
-	return display != nil
-}
+// The connection stays open: an X server whose only client leaves resets, and would refuse Fyne meanwhile.
+func hasDisplay() bool { return C.XOpenDisplay(nil) != nil }
 
 // becomeCore returns only if it fails.
 func becomeCore(command []string) error {

@@ -11,7 +11,7 @@ description: |-
   an audit journal, a tray app and a command line.
 contents:
   - src: dist/work/linux/usr/
-    dst: /usr/
+    dst: /usr
   # Debian's zsh does not look in site-functions.
   - src: dist/work/linux/usr/share/zsh/site-functions/_mcpproxy
     dst: /usr/share/zsh/vendor-completions/_mcpproxy

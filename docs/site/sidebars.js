@@ -1,0 +1,17 @@
+// The sidebar follows the index: each "## Heading" of README.md is a section with the pages linked under it.
+const fs = require("node:fs");
+const path = require("node:path");
+
+const docs = path.join(__dirname, "..");
+const pages = fs.readdirSync(docs).filter((name) => name.endsWith(".md"));
+const unplaced = new Set(pages.map((name) => path.basename(name, ".md")));
+const place = (ids) => ids.filter((id) => unplaced.delete(id));
+const linkedIn = (text) => place([...text.matchAll(/\]\((?:\.\/)?([\w-]+)\.md/g)].map((match) => match[1]));
+
+const [introduction, ...sections] = fs.readFileSync(path.join(docs, "README.md"), "utf8").split(/^## /m);
+const index = place(["README"]);
+const categories = sections
+  .map((text) => ({ type: "category", label: text.split("\n")[0].trim(), collapsed: false, items: linkedIn(text) }))
+  .filter((category) => category.items.length > 0);
+
+module.exports = { docs: [...index, ...linkedIn(introduction), ...categories, ...unplaced] };
