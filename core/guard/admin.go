@@ -20,8 +20,6 @@ type Change struct {
 	Operation, Target string
 	// Body is the rest of the request. It may hold secrets, and is neither journaled nor stored.
 	Body []byte
-	// Private keeps Body from the second administrator too.
-	Private bool
 	// Document and Signature go into the journal's record of a proposal.
 	Document, Signature string
 	// Urgent changes only take access away, and never wait.
@@ -56,7 +54,7 @@ func (g *Guard) askSecondAdmin(actor identity.Actor, change Change, target strin
 		Kind: api.ApprovalOfChange, Client: actor.Client(), Operation: change.Operation, Masked: len(change.Body) > 0,
 		Summary: strings.TrimSpace(actor.Principal.Subject + " asks for " + change.Operation + " " + target),
 	}}
-	if !change.Private && json.Valid(change.Body) {
+	if json.Valid(change.Body) {
 		draft.exact, _ = g.Redactor.JSON(change.Body)
 	}
 	asked, err := g.ask(recorder.By(actor), draft, true, func(p *journal.Proposal) {

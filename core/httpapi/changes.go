@@ -24,13 +24,10 @@ const (
 	neverHeld
 	// answerNeeded is not applied by the approval: the proposer repeats it, and so gets the answer.
 	answerNeeded
-	// secretBody is not shown to the second administrator.
-	secretBody
 )
 
 var treatments = map[string]treatment{
 	"POST /tools/call":             noChange,
-	"POST /code/exec":              noChange,
 	"POST /shutdown":               noChange,
 	"POST /audit/verify":           noChange,
 	"POST /admin/reports/data-map": noChange,
@@ -44,7 +41,6 @@ var treatments = map[string]treatment{
 	"POST /revocations":            neverHeld,
 	"POST /tokens":                 answerNeeded,
 	"POST /servers/{name}/login":   answerNeeded,
-	"PUT /secrets/{name}":          secretBody,
 }
 
 // authorizeChanges journals every request that is not a GET before it has its effect.
@@ -59,7 +55,7 @@ func (s *server) authorizeChanges(next handler) handler {
 		if err != nil {
 			return badRequest(err)
 		}
-		change := guard.Change{Operation: operation, Target: target(r, body), Body: body, Private: how == secretBody, Urgent: how == neverHeld}
+		change := guard.Change{Operation: operation, Target: target(r, body), Body: body, Urgent: how == neverHeld}
 		if operation == "PUT /policy" {
 			change.Document, change.Signature = mcp.GetString(body, "policy"), mcp.GetString(body, "generation")
 		}

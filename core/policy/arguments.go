@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"net/url"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
@@ -17,13 +17,30 @@ import (
 // matches if every value, read in every way, fits a pattern. Any other entry matches if some value,
 // read in some way and with case ignored, does.
 type Constraint struct {
-	// Key names the argument, with dots for nested objects and * for any name. Arrays are looked through.
-	Key      string
+	key      unique.Handle[argumentKey]
 	written  []string
 	patterns []argumentPattern
 }
 
-func (c Constraint) String() string { return c.Key + "=" + strings.Join(c.written, "|") }
+func (c Constraint) String() string { return c.key.Value().name + "=" + strings.Join(c.written, "|") }
+
+type argumentKey struct {
+	// name has dots for nested objects and * for any name. Arrays are looked through.
+	name string
+	// grants is set for an allow rule.
+	grants bool
+}
+
+// least returns what all the patterns' signatures share.
+func (c *Constraint) least() signature {
+	shared := c.patterns[0].signature
+	for _, pattern := range c.patterns {
+		for i := range shared {
+			shared[i] &= pattern.signature[i]
+		}
+	}
+	return shared
+}
 
 type argumentPattern struct {
 	glob string
@@ -33,7 +50,7 @@ type argumentPattern struct {
 }
 
 func newConstraint(key string, globs []string, grants bool) Constraint {
-	constraint := Constraint{Key: key, written: globs}
+	constraint := Constraint{key: unique.Make(argumentKey{key, grants}), written: globs}
 	for _, glob := range globs {
 		glob = strings.ReplaceAll(glob, `\`, "/")
 		isPath := strings.Contains(glob, "/")
@@ -56,7 +73,7 @@ type arguments struct {
 
 // argument holds the values under one key, prepared for allow rules or for the others.
 type argument struct {
-	key       string
+	key       unique.Handle[argumentKey]
 	grants    bool
 	values    []value
 	signature signature
@@ -70,21 +87,21 @@ type value struct {
 
 func (a *arguments) satisfy(e *Entry) bool {
 	for i := range e.Arguments {
-		if constraint := &e.Arguments[i]; !a.under(constraint.Key, e.grants).satisfies(constraint) {
+		if constraint := &e.Arguments[i]; !a.under(constraint.key).satisfies(constraint) {
 			return false
 		}
 	}
 	return true
 }
 
-func (a *arguments) under(key string, grants bool) *argument {
+func (a *arguments) under(key unique.Handle[argumentKey]) *argument {
 	for i := range a.read {
-		if a.read[i].key == key && a.read[i].grants == grants {
+		if a.read[i].key == key {
 			return &a.read[i]
 		}
 	}
-	found := argument{key: key, grants: grants}
-	found.collect(gjson.ParseBytes(a.object), key, 0)
+	found := argument{key: key, grants: key.Value().grants}
+	found.collect(gjson.ParseBytes(a.object), key.Value().name, 0)
 	a.read = append(a.read, found)
 	return &a.read[len(a.read)-1]
 }
@@ -171,8 +188,8 @@ func readings(text string, grants bool) []string {
 	if isWindowsPath := strings.HasPrefix(text, `\\`) || len(text) > 2 && text[1] == ':'; slashed != text && !isWindowsPath {
 		paths = append(paths, clean(text))
 	}
-	if decoded, err := url.PathUnescape(slashed); err == nil && decoded != slashed && strings.Contains(slashed, "://") {
-		paths = append(paths, clean(Compose(decoded)))
+	if strings.Contains(slashed, "://") && strings.ContainsAny(slashed, "%\t\r\n") {
+		paths = append(paths, clean(decodeURL(slashed)))
 	}
 	if grants {
 		return paths
@@ -186,6 +203,23 @@ func readings(text string, grants bool) []string {
 		}
 	}
 	return paths
+}
+
+// decodeURL is as lenient as browsers are: it drops tabs and line breaks, and passes over a stray %.
+func decodeURL(text string) string {
+	var decoded []byte
+	for i := 0; i < len(text); i++ {
+		if text[i] == '%' && i+2 < len(text) {
+			if c, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
+				decoded, i = append(decoded, byte(c)), i+2
+				continue
+			}
+		}
+		if !strings.ContainsRune("\t\r\n", rune(text[i])) {
+			decoded = append(decoded, text[i])
+		}
+	}
+	return Compose(strings.ReplaceAll(string(decoded), `\`, "/"))
 }
 
 // clean resolves dots and repeated slashes. In a URL they cannot climb over the host.

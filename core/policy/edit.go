@@ -38,7 +38,7 @@ func SetAccess(text []byte, server string, effect journal.Effect) ([]byte, error
 	}
 	id := accessPrefix + Compose(server)
 	if at := slices.IndexFunc(before.Rules.All, func(rule *Rule) bool { return rule.ID == id }); at >= 0 {
-		text, err = removeItem(text, "rules", at)
+		text, err = removeItem(text, "rules", before.Rules.All[at].place)
 	}
 	if effect != journal.Allow && err == nil {
 		rule := new(yaml.Node)
@@ -90,11 +90,11 @@ func appendItem(text []byte, name string, item *yaml.Node) ([]byte, error) {
 	key, list := member(root, name)
 	at, indent, heading := len(lines), "  ", ""
 	switch {
-	case root == nil || isBlock(root) && key == nil:
+	case root == nil || isBlock(root) && key == nil && root.Column == 1 && !slices.Contains(lines, "...\n"):
 		heading = name + ":\n"
-	case isBlock(root) && isNull(list) && list.Value == "":
-		at = key.Line
-	case isBlock(list) && list.Kind == yaml.SequenceNode:
+	case key != nil && isBlock(root) && isNull(list) && list.Value == "":
+		at, indent = key.Line, strings.Repeat(" ", key.Column+1)
+	case key != nil && isBlock(list) && list.Kind == yaml.SequenceNode:
 		var first int
 		first, at = itemLines(lines, list.Content[len(list.Content)-1])
 		indent = lines[first][:indentation(lines[first])]
@@ -162,11 +162,13 @@ func rewrite(text []byte, name string, change func(*yaml.Node)) ([]byte, error) 
 		return nil, err
 	}
 	root := whole.Content[0]
-	_, value := member(root, name)
+	key, value := member(root, name)
 	if value == nil {
-		value = new(yaml.Node)
-		root.Content = append(root.Content, scalar(name), value)
+		key, value = scalar(name), new(yaml.Node)
+		root.Content = append(root.Content, key, value)
 	}
+	// The encoder drops a comment on a value that becomes an indented list.
+	key.HeadComment, value.LineComment = strings.TrimSpace(key.HeadComment+"\n"+value.LineComment), ""
 	change(value)
 	encoded, err := encode(&whole)
 	return sameLineEnds(text, encoded), err

@@ -34,13 +34,7 @@ func (p *Policy) DecideEgress(call *Call, target *url.URL) journal.Decision {
 	if call.Principal == nil {
 		return p.best(&p.Egress, p.EgressDefault, call, namesHost)
 	}
-	var winner *Rule
-	for rule := range p.Egress.Matching(call) {
-		if namesHost(rule) {
-			winner = stricter(winner, rule)
-		}
-	}
-	return p.decision(winner, p.EgressDefault)
+	return p.decision(prevailing(p.Egress.Matching(call), namesHost), p.EgressDefault)
 }
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}

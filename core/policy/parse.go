@@ -67,10 +67,15 @@ func Parse(text []byte) (*Policy, error) {
 	return policy, nil
 }
 
-func each[T interface{ entry() *Entry }](p *parser, what string, table *Table[T], read func(*yaml.Node) T) func(*yaml.Node) {
+func each[T entryHolder](p *parser, what string, table *Table[T], read func(*yaml.Node) T) func(*yaml.Node) {
 	return func(node *yaml.Node) {
-		for _, item := range p.items(node, what) {
-			table.add(read(item))
+		var items []T
+		for place, item := range p.items(node, what) {
+			items = append(items, read(item))
+			items[place].entry().place = place
+		}
+		if p.err == nil {
+			table.fill(items)
 		}
 	}
 }
@@ -79,8 +84,8 @@ func (p *parser) intoEffect(target *journal.Effect, valid ...journal.Effect) fun
 	return func(node *yaml.Node) { *target = choose(&p.reader, node, "effect", p.text(node), valid...) }
 }
 
-// entry reads the keys that every entry has, and its own. effect is nil for an entry without one.
-func (p *parser) entry(node *yaml.Node, what string, e *Entry, effect *journal.Effect, own fields, required ...string) {
+// entry reads the keys that every entry has, and its own.
+func (p *parser) entry(node *yaml.Node, what string, e *Entry, own fields, required ...string) {
 	var constraints *yaml.Node
 	known := fields{
 		"id":       p.intoText(&e.ID),
@@ -99,12 +104,11 @@ func (p *parser) entry(node *yaml.Node, what string, e *Entry, effect *journal.E
 		p.fail(node, "the id %q is already used on line %d", e.ID, first)
 	}
 	e.Line, p.lines[e.ID] = node.Line, node.Line
-	e.grants = effect != nil && *effect == journal.Allow
 	if constraints == nil {
 		return
 	}
 	p.pairs(constraints, "arguments", func(key string, _, value *yaml.Node) {
-		e.Arguments = append(e.Arguments, newConstraint(key, p.patterns(value), e.grants))
+		e.Arguments = append(e.Arguments, newConstraint(key, p.patterns(value), e.Effect == journal.Allow))
 	})
 	if len(e.Arguments) == 0 {
 		p.fail(constraints, "arguments names none; leave the key out to match every call")
@@ -123,7 +127,7 @@ func (p *parser) risks(node *yaml.Node, pattern string) []activity.Operation {
 
 func (p *parser) rule(node *yaml.Node) *Rule {
 	rule := new(Rule)
-	p.entry(node, "a rule", &rule.Entry, &rule.Effect, fields{
+	p.entry(node, "a rule", &rule.Entry, fields{
 		"effect": p.intoEffect(&rule.Effect, effects...), "reason": p.intoText(&rule.Reason),
 	}, "effect")
 	return rule
@@ -131,7 +135,7 @@ func (p *parser) rule(node *yaml.Node) *Rule {
 
 func (p *parser) egressRule(node *yaml.Node) *Rule {
 	rule := new(Rule)
-	p.entry(node, "an egress rule", &rule.Entry, &rule.Effect, fields{
+	p.entry(node, "an egress rule", &rule.Entry, fields{
 		"effect": p.intoEffect(&rule.Effect, effects...), "reason": p.intoText(&rule.Reason), "hosts": p.intoLowerPatterns(&rule.Hosts),
 	}, "effect", "hosts")
 	for _, host := range rule.Hosts {
@@ -144,7 +148,7 @@ func (p *parser) egressRule(node *yaml.Node) *Rule {
 
 func (p *parser) flow(node *yaml.Node) *Rule {
 	rule := new(Rule)
-	p.entry(node, "a flow", &rule.Entry, nil, fields{
+	p.entry(node, "a flow", &rule.Entry, fields{
 		"effect": p.intoEffect(&rule.Effect, journal.Deny, journal.RequireApproval),
 		"reason": p.intoText(&rule.Reason), "classes": p.intoPatterns(&rule.Classes),
 	}, "effect", "classes")
@@ -164,13 +168,13 @@ func (p *parser) checkClasses() {
 
 func (p *parser) class(node *yaml.Node) *Class {
 	class := &Class{Expires: defaultMarkExpiry}
-	p.entry(node, "a class", &class.Entry, nil, fields{"secrets": p.intoFlag(&class.Secrets), "expires": p.intoSpan(&class.Expires)})
+	p.entry(node, "a class", &class.Entry, fields{"secrets": p.intoFlag(&class.Secrets), "expires": p.intoSpan(&class.Expires)})
 	return class
 }
 
 func (p *parser) resource(node *yaml.Node) *Resource {
 	rule := new(Resource)
-	p.entry(node, "a resource rule", &rule.Entry, nil, fields{
+	p.entry(node, "a resource rule", &rule.Entry, fields{
 		"field": p.intoText(&rule.Field), "rows": p.intoPatterns(&rule.Rows), "optional": p.intoFlag(&rule.Optional),
 		"deny": p.intoLowerPatterns(&rule.Deny), "require": p.intoLowerPatterns(&rule.Require), "reason": p.intoText(&rule.Reason),
 	}, "field")
@@ -182,7 +186,7 @@ func (p *parser) resource(node *yaml.Node) *Resource {
 
 func (p *parser) budget(node *yaml.Node) *Budget {
 	budget := new(Budget)
-	p.entry(node, "a budget", &budget.Entry, nil, fields{
+	p.entry(node, "a budget", &budget.Entry, fields{
 		"calls": p.intoCount(&budget.Calls), "window": p.intoSpan(&budget.Window),
 		"per": func(node *yaml.Node) {
 			for _, per := range p.words(node) {

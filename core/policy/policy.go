@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -40,13 +41,15 @@ func (p *Policy) Version() string { return p.version }
 type Entry struct {
 	ID   string
 	Line int
+	// Effect is empty for an entry that gives no verdict.
+	Effect journal.Effect
+	// place counts the entries of a section as the file has them.
+	place int
 
 	Subjects, Groups, Scopes     []string
 	Servers, Tools, Environments []string
 	Risks                        []activity.Operation
 	Arguments                    []Constraint
-	// grants is set for an allow rule, which must be sure of a match where the others must be sure of none.
-	grants bool
 }
 
 func (e *Entry) entry() *Entry { return e }
@@ -54,7 +57,6 @@ func (e *Entry) entry() *Entry { return e }
 // Rule gives a verdict on a call, on a request that it sends, or on a marked principal's call.
 type Rule struct {
 	Entry
-	Effect journal.Effect
 	Reason string
 	// Hosts is for egress rules, and Classes for flow rules.
 	Hosts, Classes []string
@@ -83,13 +85,17 @@ func severity(effect journal.Effect) int {
 	return slices.Index([]journal.Effect{journal.Allow, journal.RequireApproval, journal.Deny}, effect)
 }
 
-// stricter returns the rule that prevails. Of two alike, that is the first.
-func stricter(first, second *Rule) *Rule {
-	if first == nil || severity(second.Effect) > severity(first.Effect) {
-		return second
+// prevailing returns the first rule that applies, which is the strictest, or nil.
+func prevailing(rules iter.Seq[*Rule], applies func(*Rule) bool) *Rule {
+	for rule := range rules {
+		if applies(rule) {
+			return rule
+		}
 	}
-	return first
+	return nil
 }
+
+func always(*Rule) bool { return true }
 
 // NoRuleAllows is the reason for a denial or hold that comes from the default.
 const NoRuleAllows = "no rule allows it"
@@ -106,26 +112,15 @@ func (p *Policy) decision(rule *Rule, otherwise journal.Effect) journal.Decision
 
 // Decide applies the rules and the flows. Deny beats approval beats allow.
 func (p *Policy) Decide(call *Call) journal.Decision {
-	var winner *Rule
-	for rule := range p.Rules.Matching(call) {
-		if winner = stricter(winner, rule); winner.Effect == journal.Deny {
-			break
-		}
-	}
-	decision := p.decision(winner, p.Default)
+	decision := p.decision(prevailing(p.Rules.Matching(call), always), p.Default)
 	if len(call.Classes) == 0 || decision.Effect == journal.Deny {
 		return decision
 	}
-	winner = nil
-	for flow := range p.Flows.Matching(call) {
-		if flow.ClassAmong(call.Classes) != "" {
-			winner = stricter(winner, flow)
-		}
-	}
+	winner := prevailing(p.Flows.Matching(call), func(flow *Rule) bool { return flow.classAmong(call.Classes) != "" })
 	// When a rule and a flow both ask, the flow speaks: it is the one that the person needs to hear.
 	if winner != nil {
 		decision = p.decision(winner, "")
-		decision.Reason = fmt.Sprintf("data of class %s could reach %s:%s", winner.ClassAmong(call.Classes), call.Server, call.Tool)
+		decision.Reason = fmt.Sprintf("data of class %s could reach %s:%s", winner.classAmong(call.Classes), call.Server, call.Tool)
 		if winner.Reason != "" {
 			decision.Reason = winner.Reason + " (" + decision.Reason + ")"
 		}
@@ -133,8 +128,8 @@ func (p *Policy) Decide(call *Call) journal.Decision {
 	return decision
 }
 
-// ClassAmong returns the first of a flow rule's classes that is among the marked ones, or "".
-func (r *Rule) ClassAmong(marked []string) string {
+// classAmong returns the first of a flow rule's classes that is among the marked ones, or "".
+func (r *Rule) classAmong(marked []string) string {
 	if i := slices.IndexFunc(r.Classes, func(class string) bool { return slices.Contains(marked, class) }); i >= 0 {
 		return r.Classes[i]
 	}
@@ -144,7 +139,7 @@ func (r *Rule) ClassAmong(marked []string) string {
 // Outlook is the best decision that any arguments could get for a call.
 // With no Tool it asks about any tool of the server.
 func (p *Policy) Outlook(call *Call) journal.Decision {
-	return p.best(&p.Rules, p.Default, call, func(*Rule) bool { return true })
+	return p.best(&p.Rules, p.Default, call, always)
 }
 
 // best decides a call of which only part is known: a deny or hold counts if it covers every such
@@ -155,7 +150,7 @@ func (p *Policy) best(rules *Table[*Rule], otherwise journal.Effect, call *Call,
 		switch {
 		case !applies(rule):
 		case rule.coversAll(call):
-			certain = stricter(certain, rule)
+			certain = cmp.Or(certain, rule)
 		case rule.Effect != journal.Deny:
 			possible = cmp.Or(possible, rule)
 		}

@@ -59,9 +59,10 @@ type Finding struct {
 // Review lists the rules that match each subject, by subject, context and place in the file.
 func (p *Policy) Review(members Members, contexts Contexts) []Finding {
 	groups := p.subjects(members, contexts)
+	inFileOrder := slices.SortedFunc(slices.Values(p.Rules.All), func(a, b *Rule) int { return a.place - b.place })
 	var findings []Finding
 	for _, subject := range slices.Sorted(maps.Keys(groups)) {
-		rules := slices.DeleteFunc(slices.Clone(p.Rules.All), func(rule *Rule) bool {
+		rules := slices.DeleteFunc(slices.Clone(inFileOrder), func(rule *Rule) bool {
 			return len(rule.Subjects) > 0 && !MatchesAny(rule.Subjects, subject) || len(rule.Groups) > 0 && !MatchesAny(rule.Groups, groups[subject]...)
 		})
 		own := contexts[subject]

@@ -5,20 +5,42 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"unique"
 )
 
 // Table is one section of a policy, indexed so that a call is compared only with the entries that
 // name its principal, server, tool and risk.
-type Table[T interface{ entry() *Entry }] struct {
-	// All is in the order of the file.
-	All []T
+type Table[T entryHolder] struct {
+	// All is in the order of precedence: the strictest effect first, and otherwise as in the file.
+	All    []T
+	sieves []sieve
 
 	subjects, groups, scopes, servers, tools, environments, risks dimension
 }
 
+type entryHolder interface{ entry() *Entry }
+
+// sieve is what the first argument of an entry needs at least. Sieves lie side by side in memory,
+// so that many entries on one argument are passed over quickly.
+type sieve struct {
+	// key is the zero handle for an entry with no arguments.
+	key   unique.Handle[argumentKey]
+	least signature
+}
+
+func (t *Table[T]) fill(items []T) {
+	slices.SortStableFunc(items, func(a, b T) int { return severity(b.entry().Effect) - severity(a.entry().Effect) })
+	for _, item := range items {
+		t.add(item)
+	}
+}
+
 func (t *Table[T]) add(item T) {
 	e, n := item.entry(), len(t.All)
-	t.All = append(t.All, item)
+	t.All, t.sieves = append(t.All, item), append(t.sieves, sieve{})
+	if len(e.Arguments) > 0 {
+		t.sieves[n] = sieve{e.Arguments[0].key, e.Arguments[0].least()}
+	}
 	t.subjects.add(n, e.Subjects)
 	t.groups.add(n, e.Groups)
 	t.scopes.add(n, e.Scopes)
@@ -40,31 +62,39 @@ func (t *Table[T]) entries() []*Entry {
 	return entries
 }
 
-// Matching yields the entries that apply to a call, in the order of the file.
+// Matching yields the entries that apply to a call, in the order of precedence.
 func (t *Table[T]) Matching(call *Call) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		arguments := arguments{object: call.Arguments}
-		for item := range t.candidates(call) {
-			if arguments.satisfy(item.entry()) && !yield(item) {
-				return
-			}
-		}
-	}
+	return func(yield func(T) bool) { t.each(call, &arguments{object: call.Arguments}, yield) }
 }
 
 // candidates is Matching without regard to arguments. An empty tool stands for any,
 // and a nil principal for anyone in any environment.
 func (t *Table[T]) candidates(call *Call) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		if len(t.All) == 0 {
-			return
-		}
-		var space [32]uint64
-		for word, set := range t.lookUp(call, space[:0]) {
-			for ; set != 0; set &= set - 1 {
-				if n := word*64 + bits.TrailingZeros64(set); n >= len(t.All) || !yield(t.All[n]) {
-					return
+	return func(yield func(T) bool) { t.each(call, nil, yield) }
+}
+
+func (t *Table[T]) each(call *Call, given *arguments, yield func(T) bool) {
+	if len(t.All) == 0 {
+		return
+	}
+	var space [32]uint64
+	var last argument
+	for word, set := range t.lookUp(call, space[:0]) {
+		for ; set != 0; set &= set - 1 {
+			n := word*64 + bits.TrailingZeros64(set)
+			if n >= len(t.All) {
+				return
+			}
+			if sieve := &t.sieves[n]; given != nil && sieve.key != (unique.Handle[argumentKey]{}) {
+				if sieve.key != last.key {
+					last = *given.under(sieve.key)
 				}
+				if !last.signature.contains(&sieve.least) || !given.satisfy(t.All[n].entry()) {
+					continue
+				}
+			}
+			if !yield(t.All[n]) {
+				return
 			}
 		}
 	}

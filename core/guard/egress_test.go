@@ -1,0 +1,106 @@
+package guard_test
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+	"mcpproxy/storage/journal"
+)
+
+func byName(url string) string { return strings.Replace(url, "127.0.0.1", "localhost", 1) }
+
+func TestEgressHoldsACallToAHost(t *testing.T) {
+	t.Parallel()
+	remote := mock.New(t)
+	policy := example(t, "data-flow.md", "id: known-hosts") + "budgets: [{id: one, servers: [remote], calls: 1, window: 1h}]\n"
+	r := start(t, policy, object{"name": "remote", "url": byName(remote.URL()) + "/mcp"}, mock.New(t).HTTP("known"))
+	agent := r.agent("cursor")
+	agent.MustCall("known__write", nil)
+	has(t, r.last(journal.KindOutcome), object{"egress.#.dispatch": []string{"completed"}, "egress.0.decision.rule_id": "known-hosts"})
+
+	has(t, agent.Call("remote__write", nil), object{
+		"isError": true, "_meta.code": "approval_required", "_meta.execution": "not_started", "_meta.retry_safe": true,
+		"_meta.decision.rule_id": "ask-before-localhost", "content.#": 1,
+	})
+	testkit.Equal(t, "writes", remote.Count("write"), 0)
+	has(t, r.last(journal.KindOutcome), object{
+		"outcome": "egress_approval_required", "decision.effect": "allow", "egress.#.dispatch": []string{"held"}, "budgets.0.settlement": "released",
+	})
+	r.metrics(object{"egress_holds": 1, "egress_denials": 0, "held": 0, "allowed": 2})
+	r.approve()
+	agent.MustCall("remote__write", nil)
+	testkit.Equal(t, "writes", remote.Count("write"), 1)
+	has(t, r.last(journal.KindCallApplication), object{"proposal.kind": "egress", "outcome": "success"})
+}
+
+func TestEgressJudgesEachRedirect(t *testing.T) {
+	t.Parallel()
+	front, elsewhere := mock.New(t), mock.New(t)
+	var redirecting atomic.Bool
+	var reached atomic.Int32
+	elsewhere.Middleware = func(http.Handler) http.Handler {
+		return http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Add(1) })
+	}
+	target := byName(elsewhere.URL())
+	front.Middleware = func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost && redirecting.Load() {
+				http.Redirect(w, r, target, http.StatusTemporaryRedirect)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+	policy := example(t, "data-flow.md", "id: known-hosts")
+	r := start(t, policy, front.HTTP("front"))
+	agent := r.agent("cursor")
+	redirecting.Store(true)
+
+	has(t, agent.Call("front__read", nil), object{"_meta.code": "approval_required", "_meta.execution": "reads_only", "_meta.retry_safe": true})
+	has(t, agent.Call("front__write", nil), object{"_meta.code": "partial_execution", "_meta.execution": "partial_or_unknown", "_meta.retry_safe": false})
+	has(t, r.last(journal.KindOutcome), object{"outcome": "partial_execution", "egress.#.dispatch": []string{"completed", "held"}})
+
+	r.save(r.Dir.Policy(), strings.Replace(policy, "require_approval", "deny", 1))
+	refused(t, agent.Call("front__read", nil), "egress_denied")
+	has(t, r.last(journal.KindEgressDecision), object{"outcome": "egress_denied", "action.resource_type": "host", "principal.subject": "cursor"})
+	r.Run("upstream", "add", "direct", target)
+	testkit.Eventually(t, "the handshake to be denied", func() bool { return r.last(journal.KindEgressDecision).Action.Vendor == "direct" })
+	testkit.Equal(t, "requests to the other host", reached.Load(), 0)
+}
+
+func TestAHoldStopsTheRestOfAScript(t *testing.T) {
+	t.Parallel()
+	files := mock.New(t)
+	entry := files.Stdio("files")
+	r := start(t, "rules: [{id: ask, effect: require_approval, tools: [delete]}, {id: never, effect: deny, tools: [fail]}, {id: rest, effect: allow}]", entry)
+	agent := r.ConnectAs(r.token("cursor"), "/mcp/code")
+	run := func(tools ...string) testkit.Result {
+		return agent.Call("code_execution", object{"code": `input.tools.map(tool => call_tool("files", tool, {}).ok)`, "input": object{"tools": tools}})
+	}
+
+	has(t, run("delete", "write", "fail"), object{
+		"isError": true, "_meta.code": "approval_required", "_meta.execution": "not_started", "_meta.retry_safe": true, "_meta.decision.rule_id": "ask",
+	})
+	testkit.Equal(t, "calls", files.Count("tools/call"), 0)
+	has(t, r.last(journal.KindInternalCall), object{
+		"outcome": "egress_approval_required", "egress.#.dispatch": []string{"held", "blocked_by_hold", "denied"},
+		"egress.#.decision.rule_id": []string{"ask", "rest", "never"}, "egress.#.decision.effect": []string{"require_approval", "allow", "deny"},
+	})
+	has(t, r.records(journal.KindEgressDecision), object{"#.outcome": []string{"egress_approval_required", "egress_blocked_by_prior_hold", "egress_denied"}})
+	r.metrics(object{"egress_holds": 1, "egress_blocked_by_hold": 1, "egress_denials": 1, "denied": 1})
+	has(t, r.Run("audit", "export", "activity", "--kind", "internal_tool_call"), object{"egress_allowed": 1, "egress_denied": 1, "egress_held": 1, "egress_attempted": 0})
+
+	has(t, run("read", "delete"), object{"_meta.code": "approval_required", "_meta.execution": "reads_only", "_meta.retry_safe": true})
+	partial := run("write", "delete")
+	has(t, partial, object{"_meta.code": "partial_execution", "_meta.execution": "partial_or_unknown", "_meta.retry_safe": false})
+	testkit.Contains(t, partial.Text, "[true,false]", "Do not repeat the whole call")
+	has(t, r.last(journal.KindOutcome), object{"subprocesses.#.state": []string{"succeeded"}, "upstream_identity.label": "stdio"})
+
+	r.approve()
+	has(t, run("delete", "write"), object{"isError": nil})
+	testkit.Equal(t, "deletions", files.Count("delete"), 1)
+}

@@ -1,0 +1,103 @@
+package guard_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+	"mcpproxy/storage/journal"
+)
+
+func TestPostingAfterReadingPrivateFilesNeedsAYes(t *testing.T) {
+	t.Parallel()
+	forum, policy := mock.New(t), example(t, "data-flow.md", "id: private-to-public")
+	r := start(t, policy, mock.New(t).Stdio("files"), forum.Stdio("forum"))
+	token := r.token("cursor", "--tenant", "acme", "--model", "small-1")
+	agent := r.ConnectAs(token, "/mcp/all")
+	agent.MustCall("forum__write", nil)
+	agent.MustCall("files__read", nil)
+	has(t, r.last(journal.KindOutcome), object{"labels": []string{"private"}, "marked": []string{"private"}})
+	r.agent("other").MustCall("forum__write", nil)
+
+	r = r.crashAndRestart()
+	agent = r.ConnectAs(token, "/mcp/all")
+	has(t, agent.Call("forum__write", nil), object{
+		"_meta.code": "approval_required", "_meta.decision.rule_id": "private-to-public", "_meta.decision.reason": "data of class private could reach forum:write",
+	})
+	has(t, r.last(journal.KindIntent), object{"owner_classes": []string{"private"}})
+	testkit.Equal(t, "posts", forum.Count("write"), 2)
+	r.approve()
+	agent.MustCall("forum__write", nil)
+
+	agent.MustCall("files__write", object{"password": "hunter2"})
+	has(t, agent.Call("forum__read", nil), object{"_meta.code": "policy_denied", "_meta.decision.rule_id": "credentials-stay-here"})
+	has(t, r.Run("policy", "marks", "-o", "json"), object{"#.class": []string{"credentials", "private"}})
+	testkit.Contains(t, r.Run("audit", "report", "--data-map", "--tenant", "acme", "--format", "csv"), "cursor,files,write,small-1,credentials")
+	r.Run("policy", "clear-marks", "cursor", "credentials")
+	has(t, r.last(journal.KindAdminMutation), object{"source": "DELETE /marks/{subject}", "target": "cursor class=credentials"})
+	agent.MustCall("forum__read", nil)
+	r.Run("policy", "clear-marks", "cursor")
+	agent.MustCall("forum__write", nil)
+
+	r.save(r.Dir.Policy(), strings.Replace(policy, "8h", "50ms", 1))
+	agent.MustCall("files__read", nil)
+	testkit.Eventually(t, "the mark to expire", func() bool { return !agent.Call("forum__write", nil).IsError })
+}
+
+func TestABudgetIsExactUnderConcurrencyAndAcrossACrash(t *testing.T) {
+	t.Parallel()
+	files, policy := mock.New(t), example(t, "data-flow.md", "id: write-brake")
+	r := start(t, policy, files.Stdio("files"))
+	token := r.token("cursor")
+	agent := r.ConnectAs(token, "/mcp/all")
+	agent.MustCall("files__write", nil)
+	has(t, r.last(journal.KindIntent), object{"budgets": []object{{"id": "write-brake", "state": "reserved"}}})
+	has(t, r.last(journal.KindOutcome), object{"budgets.0.settlement": "committed"})
+
+	r = r.crashAndRestart()
+	agent = r.ConnectAs(token, "/mcp/all")
+	var calls []<-chan testkit.Result
+	for range 30 {
+		calls = append(calls, later(agent, "files__write", nil))
+	}
+	for _, done := range calls {
+		<-done
+	}
+	testkit.Equal(t, "writes", files.Count("write"), 5)
+	refused(t, agent.Call("files__delete", nil), "budget_exhausted")
+	has(t, r.last(journal.KindIntent), object{"budgets.0.state": "exhausted", "decision.rule_id": "write-brake"})
+	agent.MustCall("files__read", nil)
+	r.agent("other").MustCall("files__write", nil)
+
+	r.save(r.Dir.Policy(), strings.Replace(policy, "10m", "1ms", 1))
+	agent.MustCall("files__write", nil)
+}
+
+func TestResourceRulesScreenWhatTheAgentAndTheLogGet(t *testing.T) {
+	t.Parallel()
+	const open, secret = `{"number":9007199254740993,"labels":[{"name":"bug"}]}`, `{"title":"canary-title","labels":[{"name":"Security"}]}`
+	list := `{"total":2,"issues":[` + secret + "," + open + `]}`
+	text, _ := json.Marshal(list)
+	github := mock.New(t,
+		mock.Tool{Name: "list_issues", Handle: mock.Returns(`{"content":[{"type":"text","text":` + string(text) + `}],"structuredContent":` + list + `}`)},
+		mock.Tool{Name: "get_issue", Handle: func(r *mock.Request) (json.RawMessage, error) {
+			return mock.Text(map[string]string{"open": open, "secret": secret, "prose": "canary-title is a secret"}[r.Argument("which")]), nil
+		}})
+	r := start(t, example(t, "data-flow.md", "id: hide-security-issues"), github.HTTP("github"))
+	agent := r.agent("cursor")
+
+	listed := agent.Call("github__list_issues", nil)
+	testkit.Equal(t, "the text", listed.Text, `{"total":2,"issues":[`+open+`]}`)
+	has(t, listed, object{"structuredContent.issues.#": 1})
+	has(t, r.records(journal.KindResourceDecision), object{"#.decision.effect": []string{"deny", "allow"}, "#.action.resource_scope": []string{"1", "2"}})
+	testkit.Equal(t, "an open issue", agent.MustCall("github__get_issue", object{"which": "open"}), open)
+	for _, which := range []string{"secret", "prose"} {
+		result := agent.Call("github__get_issue", object{"which": which})
+		refused(t, result, "resource_denied")
+		testkit.Lacks(t, result.Text, "canary-title")
+		has(t, r.last(journal.KindOutcome), object{"outcome": "resource_denied"})
+	}
+	testkit.Lacks(t, r.journalText()+r.Run("activity", "export", "--include-bodies"), "canary-title", "Security")
+}

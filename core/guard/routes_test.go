@@ -1,0 +1,118 @@
+package guard_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+)
+
+// A route calls files:delete with a path, and returns all that came back.
+type route func(path string) string
+
+func overMCP(session *sdk.ClientSession, t *testing.T, tool string, arguments func(path string) any) route {
+	return func(path string) string {
+		result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments(path)})
+		text, _ := json.Marshal(result)
+		return fmt.Sprint(string(text), err)
+	}
+}
+
+// routes opens every way to a tool with an administrator's token, which REST and the CLI need.
+func routes(r *rig, token string) map[string]route {
+	t := r.t
+	plain := func(path string) any { return object{"path": path} }
+	wrapped := func(path string) any { return object{"name": "files:delete", "args": plain(path)} }
+	script := func(path string) any {
+		return object{"code": fmt.Sprintf(`call_tool("files", "delete", {path: %q})`, path)}
+	}
+	asToken := *r.Home
+	asToken.Env = append(asToken.Env[:len(asToken.Env):len(asToken.Env)], api.TokenVariable+"="+token)
+	bridge, err := sdk.NewClient(&sdk.Implementation{Name: "bridged"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: asToken.Command("stdio")}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = bridge.Close() })
+	return map[string]route{
+		"call_tool":  overMCP(r.ConnectAs(token, "/mcp").ClientSession, t, "call_tool_destructive", wrapped),
+		"direct":     overMCP(r.ConnectAs(token, "/mcp/all").ClientSession, t, "files__delete", plain),
+		"one server": overMCP(r.ConnectAs(token, "/mcp/s/files").ClientSession, t, "delete", plain),
+		"script":     overMCP(r.ConnectAs(token, "/mcp/code").ClientSession, t, "code_execution", script),
+		"stdio":      overMCP(bridge, t, "call_tool_destructive", wrapped),
+		"REST": func(path string) string {
+			body, _ := json.Marshal(object{"tool_name": "call_tool_destructive", "arguments": wrapped(path)})
+			_, text := request(t, token, http.MethodPost, r.URL+api.Prefix+"/tools/call", string(body))
+			return text
+		},
+		"CLI": func(path string) string {
+			out := asToken.Try("call", "tool-destructive", "-t", "files:delete", "-j", fmt.Sprintf(`{"path":%q}`, path))
+			return out.Stdout + out.Stderr
+		},
+	}
+}
+
+func request(t *testing.T, token, method, url, body string) (*http.Response, string) {
+	t.Helper()
+	out, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	out.Header.Set("Content-Type", "application/json")
+	out.Header.Set("Accept", "application/json, text/event-stream")
+	response, err := testkit.Bearer(token).RoundTrip(out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return response, string(text)
+}
+
+func TestByEveryRouteTheServerSeesOnlyWhatWasApproved(t *testing.T) {
+	t.Parallel()
+	files := mock.New(t)
+	policy := example(t, "policy.md", "id: no-ssh")
+	r := start(t, policy, files.Stdio("files"))
+	all, ran := routes(r, r.token("reviewer", "--scope", "mcp:admin")), 0
+	sawOnly := func(when string) {
+		t.Helper()
+		testkit.Equal(t, "calls that the server saw "+when, files.Count("delete"), ran)
+	}
+	for name, call := range all {
+		testkit.Contains(t, call("/home/me/docs/../.SSH/id"), "no-ssh", "Keys stay private")
+		sawOnly("after a denial by " + name)
+
+		testkit.Contains(t, call(name), "Held for approval", "ask-before-deleting")
+		r.Run("approvals", "reject", r.onlyPending(), "--reason", "not today")
+		testkit.Contains(t, call(name), "not today")
+		testkit.Contains(t, call(name), "Held for approval")
+		sawOnly("before approval by " + name)
+
+		r.Run("approvals", "approve", r.onlyPending())
+		testkit.Lacks(t, call(name), "Held")
+		ran++
+		sawOnly("after approval by " + name)
+		testkit.Equal(t, "the argument that was sent", files.Await("delete", ran).Argument("path"), name)
+	}
+
+	r.save(r.Dir.Policy(), policy+"approvals: {expires: 50ms}\n")
+	for name, call := range all {
+		testkit.Contains(t, call(name), "Held for approval")
+		testkit.Eventually(t, "the request to expire", func() bool { return len(r.pending()) == 0 })
+		testkit.Contains(t, call(name), "Held for approval")
+	}
+	sawOnly("after expiry")
+
+	r.save(r.Dir.Policy(), "default: allow")
+	r.Run("token", "revoke", "reviewer")
+	for name, call := range all {
+		call(name)
+	}
+	sawOnly("after revocation")
+	r.Run("audit", "verify", "--activity")
+}

@@ -1,0 +1,121 @@
+package policy
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"mcpproxy/storage/journal"
+)
+
+func TestFaultsNameTheirLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"# nothing":                          "the policy is empty",
+		"default: allow\nrule: []":           `line 2: unknown key "rule"`,
+		"default: allow\nDefault: deny":      `line 2: "default" is given twice`,
+		"default: allow\n---\ndefault: deny": "line 2: a second document",
+		"rules:\n  id: a":                    "line 2: rules must be a list",
+		"rules:\n- id: a":                    `line 2: a rule needs "effect"`,
+		"rules:\n- {id: a, effect: block}":   `line 2: unknown effect "block"`,
+		"rules:\n- {id: a, effect: deny}\n- {id: a, effect: deny}":                   `line 3: the id "a" is already used on line 2`,
+		"rules:\n- {id: a, effect: allow, subjects: []}":                             "line 2: an empty list",
+		"rules:\n- id: a\n  effect: allow\n  subjects:":                              "line 4: an empty list",
+		"rules:\n- {id: a, effect: deny, risks: [delete]}":                           `line 2: unknown risk "delete"`,
+		"rules:\n- {id: a, effect: deny, tools: ['[a']}":                             "line 2: \"[a\" is not a valid pattern",
+		"rules:\n- id: a\n  tools: *_file":                                           "needs quotes",
+		"flows:\n- {id: a, effect: deny, classes: [pii]}":                            `line 2: the class "pii" is not declared`,
+		"budgets:\n- {id: a, calls: 0, window: 1m}":                                  "line 2: a whole number",
+		"budgets:\n- {id: a, calls: 1, window: 60}":                                  "line 2: a span of time",
+		"resources:\n- {id: a, field: l}":                                            "line 2: a resource rule needs labels",
+		"egress:\n  rules:\n  - {id: a, effect: deny, hosts: ['https://a.example']}": "line 3: \"https://a.example\" is not a host",
+	} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+const commented = `# Ours.
+version: 2027-01
+default: allow   # for now
+
+rules:
+    # Keys.
+    -   id: no-ssh
+        effect: deny   # always
+
+        reason: >
+            Keys stay
+            private
+
+# Brakes.
+budgets: []
+`
+
+func TestSetAccessChangesOnlyItsOwnLines(t *testing.T) {
+	for _, text := range []string{commented, strings.ReplaceAll(commented, "\n", "\r\n"), "rules:\n- id: a\n  effect: deny\n"} {
+		edited := []byte(text)
+		for _, effect := range []journal.Effect{journal.RequireApproval, journal.Deny} {
+			edited, _ = SetAccess(edited, "files", effect)
+			if got := mustParse(t, string(edited)).Access(); !maps.Equal(got, map[string]journal.Effect{"files": effect}) {
+				t.Fatalf("got %v from\n%s", got, edited)
+			}
+		}
+		if restored, err := SetAccess(edited, "files", journal.Allow); string(restored) != text {
+			t.Errorf("got %v and\n%s", err, restored)
+		}
+	}
+}
+
+func TestSetAccessInOtherLayouts(t *testing.T) {
+	for _, text := range []string{
+		"default: deny # kept", "rules: # kept\ndefault: deny", "# kept\nrules: []\ndefault: deny", "default: deny\nrules: ~ # kept\n",
+		"# kept\n{\"default\": \"deny\", \"rules\": [{\"id\": \"a\", \"effect\": \"allow\"}]}", "---\n# kept\ndefault: deny\n...\n", "  default: deny # kept\n",
+	} {
+		edited, err := SetAccess([]byte(text), "true", journal.Deny)
+		if err != nil {
+			t.Errorf("%q: %v", text, err)
+		} else if p := mustParse(t, string(edited)); p.Access()["true"] != journal.Deny || p.Default != journal.Deny || !strings.Contains(string(edited), "# kept") {
+			t.Errorf("%q became\n%s", text, edited)
+		}
+	}
+}
+
+func TestRevokeOnlyAdds(t *testing.T) {
+	now := time.Now().UTC()
+	for _, start := range []string{"", "# kept\n", "# kept\nsubjects: [a]\ntoken_ids: b\n"} {
+		text, _ := Revoke([]byte(start), "null", "007", now)
+		text, err := Revoke(text, "null", "", now.Add(-time.Hour))
+		list, _ := ParseRevocations(text)
+		if err != nil || !strings.HasSuffix(strings.Join(list.Subjects, " ")+strings.Join(list.TokenIDs, ""), "007") ||
+			strings.Count(string(text), "null") != 1 || !list.NotBefore.Equal(now) || strings.Contains(start, "# kept") != strings.Contains(string(text), "# kept") {
+			t.Errorf("%q became %q: %v", start, text, err)
+		}
+	}
+}
+
+// Signatures outlive releases, so these values must never change.
+func TestDigestAndSignatureAreFrozen(t *testing.T) {
+	p := mustParse(t, commented)
+	if same := mustParse(t, `{"version":"2027-01","default":"allow","rules":[{"id":"no-ssh","effect":"deny","reason":"Keys stay private\n"}],"budgets":[]}`); same.Digest != p.Digest {
+		t.Error("the layout changed the digest")
+	}
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	public := journal.PublicKey(key.Public().(ed25519.PublicKey))
+	none, _ := ParseRevocations(nil)
+	m := Seal(key, 7, "label", p, none)
+	if got := fmt.Sprintf("%s %x", p.Version(), m.Signature[:8]); got != "2027-01+c53566def66a 5fed69399e1d0bac" {
+		t.Errorf("got %s", got)
+	}
+	some, _ := ParseRevocations([]byte("subjects: [a]"))
+	if m.Verify(public, p, none) != nil || !errors.Is(m.Verify(public, p, some), ErrUnsealed) {
+		t.Error("the manifest does not bind the revocation list")
+	}
+	if m.Generation++; !errors.Is(m.Verify(public, p, none), ErrBadSignature) {
+		t.Error("the generation's number is not signed")
+	}
+}

@@ -1,0 +1,226 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/identity"
+	"mcpproxy/storage/journal"
+)
+
+func mustParse(t interface{ Fatal(...any) }, text string) *Policy {
+	p, err := Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+// modelRule is a rule as the docs describe it. Its JSON is valid in a policy file.
+type modelRule struct {
+	ID           string              `json:"id"`
+	Effect       journal.Effect      `json:"effect"`
+	Subjects     []string            `json:"subjects,omitempty"`
+	Groups       []string            `json:"groups,omitempty"`
+	Scopes       []string            `json:"scopes,omitempty"`
+	Servers      []string            `json:"servers,omitempty"`
+	Tools        []string            `json:"tools,omitempty"`
+	Environments []string            `json:"environments,omitempty"`
+	Risks        []string            `json:"risks,omitempty"`
+	Arguments    map[string][]string `json:"arguments,omitempty"`
+}
+
+func (r modelRule) matches(call *Call, paths []string) bool {
+	fits := func(patterns []string, names ...string) bool {
+		for _, pattern := range patterns {
+			for _, name := range names {
+				if ok, _ := path.Match(pattern, name); ok {
+					return true
+				}
+			}
+		}
+		return len(patterns) == 0
+	}
+	fitting := 0
+	for _, p := range paths {
+		if p = path.Clean(p); r.Effect != journal.Allow {
+			p = strings.ToLower(p)
+		}
+		if fits(r.Arguments["path"], p) {
+			fitting++
+		}
+	}
+	return fits(r.Subjects, call.Principal.Subject) && fits(r.Groups, call.Principal.Groups...) && fits(r.Scopes, call.Principal.Scopes...) &&
+		fits(r.Servers, call.Server) && fits(r.Tools, call.Tool) && fits(r.Environments, call.Environment) && fits(r.Risks, string(call.Risk)) &&
+		(r.Arguments == nil || fitting > 0 && (r.Effect != journal.Allow || fitting == len(paths)))
+}
+
+func modelDecide(rules []modelRule, otherwise journal.Effect, call *Call, paths []string) (journal.Effect, string) {
+	for _, effect := range []journal.Effect{journal.Deny, journal.RequireApproval, journal.Allow} {
+		for _, rule := range rules {
+			if rule.Effect == effect && rule.matches(call, paths) {
+				return effect, rule.ID
+			}
+		}
+	}
+	return otherwise, ""
+}
+
+func TestDecideAgreesWithANaiveModel(t *testing.T) {
+	name := rapid.SampledFrom([]string{"a", "b", "ab", "ba", "A"})
+	some := func(from ...string) *rapid.Generator[[]string] { return rapid.SliceOfN(rapid.SampledFrom(from), 0, 2) }
+	patterns := rapid.OneOf(rapid.Just[[]string](nil), some("a", "b", "ab", "a*", "*a", "?", "*", "[ab]b"))
+	rule := rapid.Custom(func(t *rapid.T) modelRule {
+		r := modelRule{Effect: rapid.SampledFrom(effects).Draw(t, "effect"), Risks: some("read", "write", "destructive").Draw(t, "risks")}
+		for _, list := range []*[]string{&r.Subjects, &r.Groups, &r.Scopes, &r.Servers, &r.Tools, &r.Environments} {
+			*list = patterns.Draw(t, "patterns")
+		}
+		if globs := some("/srv/*", "/etc/key", "/*/k?y").Draw(t, "globs"); len(globs) > 0 {
+			r.Arguments = map[string][]string{"path": globs}
+		}
+		return r
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		// Rules that match nothing push the others across the words of the index.
+		rules := slices.Repeat([]modelRule{{Effect: journal.Deny, Tools: []string{"none"}}}, rapid.SampledFrom([]int{0, 60, 127}).Draw(t, "padding"))
+		rules = append(rules, rapid.SliceOfN(rule, 0, 12).Draw(t, "rules")...)
+		for i := range rules {
+			rules[i].ID = fmt.Sprint("r", i)
+		}
+		otherwise := rapid.SampledFrom(effects).Draw(t, "default")
+		text, _ := json.Marshal(map[string]any{"default": otherwise, "rules": rules})
+		p := mustParse(t, string(text))
+		for range 20 {
+			paths := some("/srv/a", "/srv/../etc/key", "/SRV//key", "/etc/other").Draw(t, "paths")
+			arguments, _ := json.Marshal(map[string]any{"path": paths})
+			names := rapid.SliceOfN(name, 0, 2)
+			call := &Call{
+				Principal: &identity.Principal{Subject: name.Draw(t, "subject"), Groups: names.Draw(t, "groups"), Scopes: names.Draw(t, "scopes")},
+				Server:    name.Draw(t, "server"), Tool: name.Draw(t, "tool"), Environment: rapid.SampledFrom([]string{"", "a"}).Draw(t, "environment"),
+				Risk: rapid.SampledFrom(activity.Operations).Draw(t, "risk"), Arguments: arguments,
+			}
+			effect, id := modelDecide(rules, otherwise, call, paths)
+			if got := p.Decide(call); got.Effect != effect || got.RuleID != id {
+				t.Fatalf("got %s by %q, want %s by %q", got.Effect, got.RuleID, effect, id)
+			}
+			server := Call{Principal: call.Principal, Server: call.Server, Environment: call.Environment}
+			if effect != journal.Deny && (p.Outlook(call).Effect == journal.Deny || p.Outlook(&server).Effect == journal.Deny) {
+				t.Fatal("a call that can be made is not offered")
+			}
+		}
+	})
+}
+
+func TestArguments(t *testing.T) {
+	for _, c := range []struct {
+		effect, constraint string
+		match, miss        []string
+	}{
+		{"deny", `path: "**/.ssh/**"`,
+			[]string{`"/home/me/.ssh/id"`, `".ssh"`, `"~/.SSH/"`, `"/a/b/../.ssh/./id"`, `"C:\\Users\\me\\.ssh\\id"`, `"/a/\u002essh/id"`,
+				`"file:///a/%2Essh/id"`, `["/tmp/a",[" .ssh/id"]]`, `{"nested":"/a/.ssh/id"}`, `"/ok","PATH":"/a/.ssh/id"`},
+			[]string{`"/a/.ssh/../notes"`, `"/a/x.ssh/id"`, `null`, `[]`}},
+		{"deny", `path: /etc/**`, []string{`"//etc/passwd"`, `"../../etc/passwd"`, `"file://localhost/etc/passwd"`}, []string{`"/srv/etc/a"`}},
+		{"deny", `path: [.env, "*drop table*", "café*"]`, []string{`"/srv/.env/."`, `"/* x */\nDROP TABLE a/b"`, `"cafe\u0301.txt"`}, []string{`".environment"`}},
+		{"deny", `path.force: [true, 100]`, []string{`{"force":true}`, `[{"force":1e2}]`}, []string{`{"force":false}`, `true`}},
+		{"deny", `"*": /etc/*`, []string{`1,"other":["/etc/a"]`}, []string{`"/srv"`}},
+		{"allow", `path: [/srv/docs/**, 'C:\work\**']`,
+			[]string{`"/srv/docs/a/../b"`, `["/srv/docs/a","C:\\work\\b"]`},
+			[]string{`"/srv/docs/../key"`, `"/SRV/docs/a"`, `["/srv/docs/a","/etc"]`, `"/srv/docs/a","Path":"/etc"`, `[]`, `null`,
+				`"/etc/x\\..\\..\\srv\\docs\\a"`, `"/srv/docs/..\\key"`, `" /srv/docs/a"`}},
+		{"allow", `path: "https://example.com/docs/**"`,
+			[]string{`"https://example.com/docs/a?b=/../c"`},
+			[]string{`"https://other.example/../example.com/docs/a"`, `"https://example.com/docs/%2e%2e/admin"`, `"https://example.com/docs/%2e%2e/admin?%"`,
+				`"https://example.com.other.example/docs/a"`}},
+	} {
+		p := mustParse(t, fmt.Sprintf("rules: [{id: r, effect: %s, arguments: {%s}}]", c.effect, c.constraint))
+		for _, value := range slices.Concat(c.match, c.miss) {
+			call := &Call{Principal: new(identity.Principal), Tool: "t", Arguments: []byte(`{"path":` + value + `}`)}
+			if matched := p.Decide(call).RuleID != ""; matched != slices.Contains(c.match, value) {
+				t.Errorf("%s %s on %s: matched is %v", c.effect, c.constraint, value, matched)
+			}
+		}
+	}
+}
+
+func TestEgress(t *testing.T) {
+	p := mustParse(t, `
+egress:
+  default: deny
+  rules:
+    - {id: open, effect: allow, hosts: ["*.Example.com", "docs.example:443", 192.0.2.0/24]}
+    - {id: team, effect: allow, hosts: [team.example], groups: [dev], environments: [prod]}
+    - {id: not-bots, effect: deny, hosts: [api.example.com], subjects: [ci-bot]}`)
+	for address, want := range map[string][2]string{ // for a call by ci-bot, and for a connection's upkeep
+		"https://WWW.example.com./x": {"open", "open"}, "https://docs.example": {"open", "open"}, "http://docs.example": {},
+		"http://[::ffff:192.0.2.7]:81": {"open", "open"}, "https://example.com": {}, "https://team.example": {"", "team"},
+		"https://api.example.com": {"not-bots", "open"},
+	} {
+		target, _ := url.Parse(address)
+		call := &Call{Principal: &identity.Principal{Subject: "ci-bot"}, Tool: "t"}
+		if got := [2]string{p.DecideEgress(call, target).RuleID, p.DecideEgress(new(Call), target).RuleID}; got != want {
+			t.Errorf("%s: got %q, want %q", address, got, want)
+		}
+	}
+}
+
+func TestScreen(t *testing.T) {
+	const withheld = ""
+	for _, c := range []struct{ options, doc, want string }{
+		{"deny: x", `[{"l":["a"]},{"l":["a","X"]},{"l":[]},{},7,{"l":{"name":"a"}},{"l":"a","l":"x"}]`, `[{"l":["a"]},{"l":[]}]`},
+		{"deny: x, optional: true", `[{},{"l":null},{"l":"x"}]`, `[{},{"l":null}]`},
+		{"require: public", `[{"l":[]},{"l":["public"]}]`, `[{"l":["public"]}]`},
+		{"deny: x, rows: data.items", `{"data":{"items":[{"l":"x"}],"n":1}}`, `{"data":{"n":1,"items":[]}}`},
+		{"deny: x, rows: items", `{"l":"x","items":[]}`, withheld},
+		{"deny: x, rows: items", `{"items":"[]","l":"a"}`, withheld},
+		{"deny: x", `{"items":[{"l":"x"}]}`, withheld},
+		{"deny: x", `[{"l":"a"}] and more`, withheld},
+	} {
+		p := mustParse(t, "resources: [{id: r, field: l, "+c.options+"}]")
+		text, _ := json.Marshal(c.doc)
+		got, _ := p.Screen(p.Resources.All[0], []byte(`{"content":[{"type":"text","text":`+string(text)+`}],"_meta":{"copy":"x"}}`))
+		text, _ = json.Marshal(c.want)
+		if want := `{"content":[{"type":"text","text":` + string(text) + `}]}`; string(got) != want && (c.want != withheld || got != nil) {
+			t.Errorf("%s on %s: got %s", c.options, c.doc, got)
+		}
+	}
+	p := mustParse(t, "resources: [{id: r, field: l, deny: x}]")
+	for _, result := range []string{`{"content":[{"type":"image","data":""}]}`, `{"task":{"taskId":"1"}}`, `{"content":[],"structuredContent":{"l":"x"}}`} {
+		if got, verdicts := p.Screen(p.Resources.All[0], []byte(result)); got != nil || verdicts[0].Effect != journal.Deny {
+			t.Errorf("%s was disclosed", result)
+		}
+	}
+}
+
+func BenchmarkDecideAmong1000Rules(b *testing.B) {
+	for name, rule := range map[string]string{
+		"names":     `{id: r%[1]d, effect: deny, subjects: [s%[1]d], servers: [files], tools: [t%[1]d]}`,
+		"globs":     `{id: r%[1]d, effect: deny, groups: ["*%[1]d*"], servers: ["f*"], tools: ["*_%[1]d"]}`,
+		"arguments": `{id: r%[1]d, effect: deny, servers: [files], arguments: {path: "**/private-%[1]d/**"}}`,
+		"all match": `{id: r%[1]d, effect: allow, servers: [files]}`,
+	} {
+		text := "rules:\n"
+		for n := range 1000 {
+			text += fmt.Sprintf("  - "+rule+"\n", n)
+		}
+		p := mustParse(b, text)
+		call := &Call{
+			Principal: &identity.Principal{Subject: "s500", Groups: []string{"team-7", "all"}}, Server: "files", Tool: "read_file",
+			Risk: activity.OperationRead, Arguments: []byte(`{"path":"/home/me/projects/site/docs/index.md","head":20}`),
+		}
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				p.Decide(call)
+			}
+		})
+	}
+}
