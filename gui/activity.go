@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -84,13 +85,16 @@ func (p *activityPage) buildTable() {
 	p.table.Length = func() int { return p.rows.total }
 	p.table.Row = func(index int) kit.TableRow { return activityRow(p.rows.at(index)) }
 	p.table.OnSelected = p.selectRow
-	p.table.OnScrolled = func() {
-		p.rows.want(p.table.InSight())
-		if p.rows.unseen > 0 && p.followsLog() {
-			p.pace().whenFree(p.load)
-		}
-	}
+	p.table.OnScrolled = p.catchUp
 	p.showSort()
+}
+
+// catchUp fetches the rows that have come into sight, and lets in new ones if nothing holds them back any more.
+func (p *activityPage) catchUp() {
+	p.rows.want(p.table.InSight())
+	if p.rows.unseen > 0 && p.followsLog() {
+		p.pace().whenFree(p.load)
+	}
 }
 
 var operationIcons = map[activity.Operation]fyne.ThemeIconName{
@@ -137,9 +141,18 @@ func (p *activityPage) firstFocus() fyne.Focusable { return p.table }
 // what is being read, so they are only counted.
 func (p *activityPage) followsLog() bool { return !p.rows.loaded || !p.paused && p.table.AtTop() }
 
+// keepsSelectionInSight reports whether a selected row that shows now would still show in a newer list.
+func (p *activityPage) keepsSelectionInSight(firstPage []activity.Record) bool {
+	room := p.table.Capacity()
+	if selected := p.table.Selected(); selected == kit.NoRow || selected >= room {
+		return true
+	}
+	return slices.ContainsFunc(firstPage[:min(room, len(firstPage))], func(r activity.Record) bool { return r.ID == p.selectedID })
+}
+
 func (p *activityPage) load() {
 	if p.followsLog() {
-		p.rows.advance(p.followsLog)
+		p.rows.advance(func(firstPage []activity.Record) bool { return p.followsLog() && p.keepsSelectionInSight(firstPage) })
 	} else {
 		p.rows.countUnseen()
 	}
@@ -155,7 +168,7 @@ func (p *activityPage) setQuery(query activity.Query) {
 	p.restart(query, 0)
 	p.filters.show(query.Filter)
 	p.showSort()
-	p.root.Refresh()
+	kit.Arrange(p.root)
 }
 
 // showNewest lets in the rows that were only counted, and goes to them.
@@ -221,7 +234,7 @@ func (p *activityPage) explainEmptiness() {
 	if noMatch != p.empty.Visible() || noCalls != p.firstStep.Visible() {
 		kit.SetVisible(p.empty, noMatch)
 		kit.SetVisible(p.firstStep, noCalls)
-		p.root.Refresh()
+		kit.Arrange(p.root)
 	}
 }
 
@@ -252,6 +265,7 @@ func (p *activityPage) closeDetail() {
 	p.detail.clear()
 	kit.Fill(p.body, p.list)
 	p.w.focusPage()
+	p.catchUp()
 }
 
 func (p *activityPage) togglePause() {
@@ -261,7 +275,7 @@ func (p *activityPage) togglePause() {
 		label, icon = "Resume", theme.MediaPlayIcon()
 	}
 	p.pause.Label, p.pause.Icon, p.pause.Active = label, icon, p.paused
-	p.root.Refresh()
+	kit.Arrange(p.root)
 	p.load()
 }
 

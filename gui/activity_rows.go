@@ -89,11 +89,11 @@ func (r *activityRows) restart(query activity.Query) {
 }
 
 // advance brings the list up to now, unless accept turns the new one down when it comes.
-func (r *activityRows) advance(accept func() bool) {
+func (r *activityRows) advance(accept func(firstPage []activity.Record) bool) {
 	query := pageQuery(r.query, 0, 1)
 	query.AsOf = 0
 	fetch(&r.live, func(ctx context.Context) (activity.Page, error) { return r.w.client.Activity(ctx, query) }, func(page activity.Page) {
-		if !accept() {
+		if r.loaded && !accept(page.Activities) {
 			r.live.whenFree(r.countUnseen)
 			return
 		}

@@ -179,6 +179,21 @@ func TestNewRowsMoveNeitherTheSelectionNorTheScrollPosition(t *testing.T) {
 	d.seeNo("Show 1 new")
 }
 
+func TestNewRowsDoNotPushTheSelectionOutOfSight(t *testing.T) {
+	d := newDesk(t, gui.PageActivity)
+	d.click("System start")
+	d.press("Pause")
+	for range 40 {
+		d.read("notes:read_note", "flood", nil)
+	}
+	d.press("Resume")
+	d.read("notes:read_note", "last", nil)
+	d.button("Show 41 new")
+	d.seeColumn("Type", "System start")
+	d.key(fyne.KeyEscape)
+	d.see("42 rows")
+}
+
 func TestPause(t *testing.T) {
 	d := newDesk(t, gui.PageActivity)
 	d.see("1 row", "No calls yet")

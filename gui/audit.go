@@ -67,7 +67,7 @@ func (p *auditPage) show(status api.AuditStatus) {
 		"Public key", key,
 		"Journal", status.Dir,
 		"Checkpoints", status.ExportDir))}
-	p.root.Refresh()
+	kit.Arrange(p.root)
 	// A checkpoint makes no event, so the page looks again for as long as one is due.
 	if status.Unsealed > 0 {
 		p.loader.whenFree(func() {

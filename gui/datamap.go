@@ -35,7 +35,7 @@ type dataMap struct {
 func newDataMapPage(w *Window) page {
 	p := &dataMapPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Period{Label: "All time"}}
 	p.chooser = periodChooser(&p.period, append([]view.Period{p.period}, view.Periods[2:]...), func() {
-		p.root.Refresh()
+		kit.Arrange(p.root)
 		p.load()
 	})
 	shared := []kit.TableColumn{{Title: "Class of data", Share: 2}, {Title: "Client", Share: 2}, {Title: "From", Share: 4}}

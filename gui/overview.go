@@ -39,7 +39,7 @@ type ranking struct {
 func newOverviewPage(w *Window) page {
 	p := &overviewPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Periods[2]}
 	p.chooser = periodChooser(&p.period, view.Periods, func() {
-		p.root.Refresh()
+		kit.Arrange(p.root)
 		p.load()
 	})
 	p.chart = kit.NewChart(func(bar int) {

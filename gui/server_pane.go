@@ -137,7 +137,7 @@ func (p *serverPane) showState() {
 	}
 	p.notices.Objects, p.facts.Objects = p.serverNotices(), []fyne.CanvasObject{kit.Facts(settingsFacts(server.ServerSettings))}
 	p.root.Show()
-	p.root.Refresh()
+	kit.Arrange(p.root)
 }
 
 func (p *serverPane) serverNotices() []fyne.CanvasObject {

@@ -89,6 +89,8 @@ func New(app fyne.App, options Options) *Window {
 		}
 	})
 	w.bindKeys()
+	// Fyne writes the preferences for the last time just after this hook, before Run returns.
+	app.Lifecycle().SetOnStopped(w.rest)
 	return w
 }
 
@@ -207,7 +209,7 @@ func (w *Window) showBanners() {
 	}
 	if len(banners)+len(w.banners.Objects) > 0 {
 		w.banners.Objects = banners
-		w.frame.Refresh()
+		kit.Arrange(w.frame)
 	}
 }
 

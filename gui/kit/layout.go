@@ -44,10 +44,17 @@ func Pad(x, y float32, object fyne.CanvasObject) *fyne.Container {
 // Fill replaces what a container holds.
 func Fill(c *fyne.Container, objects ...fyne.CanvasObject) {
 	c.Objects = objects
-	c.Refresh()
+	Arrange(c)
 }
 
-// SetVisible shows or hides an object. Its container must be refreshed afterwards.
+// Arrange lays an object out again after a change to what it holds. It takes two passes: new text
+// learns its width in the first, and only then knows its height.
+func Arrange(object fyne.CanvasObject) {
+	object.Refresh()
+	object.Refresh()
+}
+
+// SetVisible shows or hides an object. Its container must be arranged afterwards.
 func SetVisible(object fyne.CanvasObject, visible bool) {
 	if visible {
 		object.Show()

@@ -49,6 +49,9 @@ func (l *list) InSight() (first, end int) {
 	return int(offset / height), min(int(math.Ceil((offset+l.viewHeight())/height)), l.rows.length())
 }
 
+// Capacity is how many whole rows there is room for.
+func (l *list) Capacity() int { return int(l.viewHeight() / float64(l.rowHeight)) }
+
 // AtTop reports whether the list has not been scrolled.
 func (l *list) AtTop() bool { return min(l.offset, l.maxOffset()) == 0 }
 

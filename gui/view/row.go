@@ -130,6 +130,9 @@ func details(r *activity.Record) string {
 		return join(": ", "Stopped", cmp.Or(stop.ErrorMessage, stop.Signal, string(stop.Reason)))
 	case activity.TypeConfigChange:
 		change := metadata[activity.ConfigChange](r)
+		if r.Status == activity.StatusError {
+			return join(": ", "Not applied", r.ErrorMessage)
+		}
 		if change.Action == activity.ServerAdded || change.Action == activity.ServerRemoved {
 			return Sentence(change.Action)
 		}
