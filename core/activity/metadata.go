@@ -68,7 +68,7 @@ type ConfigChange struct {
 
 // ServerChange is the metadata of a server_change record.
 type ServerChange struct {
-	// Action is enabled, disabled, restarted or crashed.
+	// Action is enabled, disabled, restarted, crashed, signed_in, sign_in_failed or signed_out.
 	Action string `json:"action"`
 }
 

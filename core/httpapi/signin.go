@@ -66,7 +66,11 @@ func (s *server) beginSignIn(r *http.Request) (page api.SignInPage, err error) {
 	}
 	person := actor(r)
 	page.URL, err = s.Pool.SignIn(r.Context(), settings, func(failure error) {
-		if err := s.Recorder.Event(person, activity.TypeServerChange, settings.Name, activity.ServerChange{Action: "signed_in"}, failure); err != nil {
+		change := activity.ServerChange{Action: "signed_in"}
+		if failure != nil {
+			change.Action = "sign_in_failed"
+		}
+		if err := s.Recorder.Event(person, activity.TypeServerChange, settings.Name, change, failure); err != nil {
 			slog.Error("a sign-in was not recorded", "server", settings.Name, "error", err)
 		}
 	})
