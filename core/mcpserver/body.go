@@ -31,7 +31,18 @@ func (s *Server) readBody(x *exchange) ([]byte, bool) {
 	} else if err != nil {
 		x.refuse(http.StatusBadRequest, nil, "the message did not arrive whole: %v", err)
 	}
+	if err != nil {
+		x.discardBody()
+	}
 	return body, err == nil
+}
+
+// discardBody lets a client that reads only after it has sent everything see its refusal, and not a broken pipe.
+func (x *exchange) discardBody() {
+	const patience = 5 * time.Second
+	_ = x.control.Flush()
+	_ = x.control.SetReadDeadline(time.Now().Add(patience))
+	_, _ = io.Copy(io.Discard, x.request.Body)
 }
 
 // upload counts a large message against its owner's limit before it takes up any memory.

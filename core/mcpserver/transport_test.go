@@ -1,10 +1,12 @@
 package mcpserver_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -67,6 +69,18 @@ func TestBadRequestsAreRefusedClearlyAndTheNextOneWorks(t *testing.T) {
 	huge := c.newRequest(http.MethodPost, silent)
 	huge.ContentLength = mcp.MaxMessageSize + 1
 	c.exchange(huge).refused(http.StatusRequestEntityTooLarge, mcp.CodeInvalidRequest, "64 MB")
+
+	// Many clients read nothing until they have sent everything.
+	connection, err := net.Dial("tcp", huge.URL.Host)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer connection.Close()
+	if err := c.newRequest(http.MethodPost, bytes.NewReader(make([]byte, mcp.MaxMessageSize+1))).Write(connection); err != nil {
+		t.Fatal(err)
+	}
+	refusal, _ := io.ReadAll(connection)
+	contains(t, refusal, "413", "64 MB")
 
 	lost := &client{t: t, url: core.URL + "/mcp/sse", token: testkit.APIKey}
 	lost.greet().refused(http.StatusNotFound, mcp.CodeInvalidRequest, "/mcp/s/SERVER")
