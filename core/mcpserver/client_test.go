@@ -210,6 +210,10 @@ func (r *reply) next() mcp.Message {
 func (r *reply) expect(method string) json.RawMessage {
 	r.t.Helper()
 	m := r.next()
+	// The news of a server's first tools may come late on a busy machine.
+	for m.Method == mcp.NotifyToolsChanged && method != m.Method {
+		m = r.next()
+	}
 	if m.Method != method {
 		r.t.Fatalf("got %.300s, want %s", m.Append(nil), method)
 	}
