@@ -28,8 +28,10 @@ type desktop struct {
 	bus string
 }
 
-func newDesktop(t *testing.T, servers ...testkit.Object) *desktop {
-	t.Parallel()
+func newDesktop(t testing.TB, servers ...testkit.Object) *desktop {
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	d := &desktop{Home: testkit.NewHome(t, servers...)}
 	display := d.service("Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset")
 	d.Env = append(d.Env, "DISPLAY=:"+display, "LANG=en_US.UTF-8")
@@ -166,9 +168,16 @@ func awaitGone(t testing.TB, what string, pid int) {
 	t.Helper()
 	testkit.Eventually(t, what+" to end", func() bool {
 		// An orphan stays a zombie where the first process reaps none.
-		stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-		return err != nil || strings.Contains(string(stat), ") Z ")
+		stat := processStat(pid)
+		return len(stat) == 0 || stat[0] == "Z"
 	})
+}
+
+// processStat returns the fields of /proc/PID/stat from the state on, or none for a process that has gone.
+func processStat(pid int) []string {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	_, fields, _ := strings.Cut(string(stat), ") ")
+	return strings.Fields(fields)
 }
 
 // history returns the starts and stops in the log, oldest first, such as "start, stop manual, start unclean".
