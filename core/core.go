@@ -124,6 +124,16 @@ func (p *parts) toolsChanged(server string) {
 	p.announceServers()
 }
 
+// policyChanged tells the clients, and retries the servers that the old policy may have kept us from.
+func (p *parts) policyChanged() {
+	p.Proxy.ToolsChanged("")
+	for _, server := range p.catalog.Snapshot().Servers {
+		if running := p.Pool.Get(server.Config.Name); running != nil && server.Config.Transport() != config.Stdio && running.Status().State == upstream.Failed {
+			p.Pool.Restart(server.Config.Name)
+		}
+	}
+}
+
 func (p *parts) announceServers() {
 	p.Hub.Publish(events.ServersChanged, api.None{})
 	p.Hub.Publish(events.StatusChanged, nil)

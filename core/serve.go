@@ -109,7 +109,7 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	awaitWatcher, err := textfile.Watch(ctx, p.Admin.ConfigPath, func() { _ = p.Admin.Reload() })
 	if err == nil {
 		defer awaitWatcher()
-		err = p.Guard.Start(func() { p.Proxy.ToolsChanged("") })
+		err = p.Guard.Start(p.policyChanged)
 	}
 	if err == nil {
 		err = p.Admin.Reload()
@@ -134,6 +134,7 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	_, _ = port.Close(), local.Close()
 	tcpServer.SetKeepAlivesEnabled(false)
 	localServer.SetKeepAlivesEnabled(false)
+	p.Guard.StopWaiting()
 	cut := p.Proxy.Drain(drainTime)
 	p.Pool.Close()
 	p.Proxy.Drain(time.Second)

@@ -3,13 +3,9 @@ package guard
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,14 +15,11 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/events"
 	"mcpproxy/core/identity"
-	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )
 
 const (
-	// attendedWait is below the 60 seconds after which many clients give up on a call.
-	attendedWait = 45 * time.Second
 	// One principal can have this many proposals open, with this many bytes of arguments.
 	mostProposals     = 100
 	mostProposalBytes = 16 << 20
@@ -57,10 +50,6 @@ type approvals struct {
 	byKey  map[string]*proposal
 	timer  *time.Timer
 	closed bool
-
-	attendants int
-	// unattended is closed when the last attendant leaves.
-	unattended chan struct{}
 }
 
 func (a *approvals) load(db *state.DB) (err error) {
@@ -241,143 +230,4 @@ func (g *Guard) sweep() (swept bool) {
 		g.approvalsChanged()
 	}
 	return swept
-}
-
-// Pending lists what waits for an answer, oldest first.
-func (g *Guard) Pending() []api.Approval {
-	g.approvals.Lock()
-	defer g.approvals.Unlock()
-	g.sweep()
-	pending := []api.Approval{}
-	for _, p := range g.approvals.byKey {
-		if p.State == api.ApprovalPending {
-			pending = append(pending, p.shown())
-		}
-	}
-	slices.SortFunc(pending, func(a, b api.Approval) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	return pending
-}
-
-func (p *proposal) shown() api.Approval {
-	shown := p.Approval
-	if p.exact != nil {
-		shown.Arguments, shown.Masked = p.exact, false
-	}
-	return shown
-}
-
-// Approve lets a held call run once, or applies a held change if its request is still at hand.
-func (g *Guard) Approve(actor identity.Actor, id string) (api.Approval, error) {
-	approval, repeat, err := g.answer(actor, id, api.ApprovalApproved, "")
-	if err != nil || repeat == nil {
-		return approval, err
-	}
-	if err := repeat(); err != nil {
-		return approval, fmt.Errorf("the change was approved, but it failed: %w", err)
-	}
-	approval.State = api.ApprovalApplied
-	return approval, nil
-}
-
-// Reject refuses a held call or change.
-func (g *Guard) Reject(actor identity.Actor, id, reason string) (api.Approval, error) {
-	reason, _ = g.Redactor.Text(strings.ToValidUTF8(reason[:min(len(reason), 1000)], ""))
-	approval, _, err := g.answer(actor, id, api.ApprovalRejected, reason)
-	return approval, err
-}
-
-func (g *Guard) answer(actor identity.Actor, id string, verdict api.ApprovalState, reason string) (api.Approval, func() error, error) {
-	a := &g.approvals
-	a.Lock()
-	defer a.Unlock()
-	g.sweep()
-	var p *proposal
-	for _, candidate := range a.byKey {
-		if strings.EqualFold(candidate.ID, id) {
-			p = candidate
-		}
-	}
-	if err := mayAnswer(actor.Principal, p, id, verdict); err != nil {
-		return api.Approval{}, nil, err
-	}
-	answered := *p
-	answered.State, answered.Objection, answered.ExpiresAt = verdict, reason, time.Now().UTC().Add(p.Span)
-	record := answered.record(recorder.By(actor), journal.KindCallApproval, journal.KindAdminApproval)
-	if verdict == api.ApprovalRejected {
-		record = p.record(recorder.By(actor), journal.KindCallRejection, journal.KindAdminRejection)
-		record.Reason = cmp.Or(reason, "rejected")
-	}
-	if _, err := g.Recorder.Control(record); err != nil {
-		return api.Approval{}, nil, err
-	}
-	if err := a.table.Put(p.Key, &answered); err != nil {
-		return api.Approval{}, nil, err
-	}
-	if p.State == api.ApprovalPending {
-		close(p.answered)
-	}
-	p.State, p.Objection, p.ExpiresAt = verdict, reason, answered.ExpiresAt
-	g.approvalsChanged()
-	return p.shown(), p.repeat, nil
-}
-
-// mayAnswer lets an approval that has not been used yet be taken back.
-func mayAnswer(by *identity.Principal, p *proposal, id string, verdict api.ApprovalState) error {
-	switch {
-	case p == nil:
-		return api.Errorf(http.StatusNotFound, "nothing waits under the id %q: it may have expired or been used; see `mcpproxy approvals list`", id)
-	case p.State == verdict || p.State == api.ApprovalRejected:
-		return api.Errorf(http.StatusConflict, "%s is already %s", p.ID, p.State)
-	case verdict == api.ApprovalRejected || by.Key() != p.Asker.Key():
-		return nil
-	case p.Kind == api.ApprovalOfChange:
-		return api.Errorf(http.StatusForbidden, "a change needs a second administrator: one whose token, in %s, has the scope %s", api.TokenVariable, identity.AdminScope)
-	case by.Method != identity.MethodSocket:
-		// An agent may hold the key that it called with. The socket is the person's own door.
-		return api.Errorf(http.StatusForbidden, "the client that made a call cannot approve it; use the window or `mcpproxy approvals approve`")
-	}
-	return nil
-}
-
-// Attend says that a person can be asked until leave is called, so that held calls wait for the answer.
-func (g *Guard) Attend() (leave func()) {
-	a := &g.approvals
-	a.Lock()
-	defer a.Unlock()
-	if a.attendants++; a.attendants == 1 {
-		a.unattended = make(chan struct{})
-	}
-	return func() {
-		a.Lock()
-		defer a.Unlock()
-		if a.attendants--; a.attendants == 0 {
-			close(a.unattended)
-		}
-	}
-}
-
-// await waits for the answer while a person is attending, and returns where the request stands then.
-// It hands out a rejection, but leaves an approval to be used by asking again.
-func (g *Guard) await(ctx context.Context, asked standing) standing {
-	a, p := &g.approvals, asked.proposal
-	a.Lock()
-	attended, unattended := a.attendants > 0, a.unattended
-	a.Unlock()
-	if !attended {
-		return asked
-	}
-	select {
-	case <-p.answered:
-	case <-unattended:
-	case <-time.After(attendedWait):
-	case <-p.Asker.Lifetime().Done():
-	case <-ctx.Done():
-		return asked
-	}
-	a.Lock()
-	defer a.Unlock()
-	if p.State == api.ApprovalRejected {
-		_ = a.forget(p) // If it stays, the caller hears of it once more.
-	}
-	return standing{Approval: p.Approval, proposal: p, objection: p.Objection}
 }

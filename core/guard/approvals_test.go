@@ -106,7 +106,6 @@ func TestAHeldCallWaitsWhileAPersonAttends(t *testing.T) {
 
 	done = later(agent, "files__write", object{"n": 3})
 	r.onlyPending()
-	r.save(r.Dir.Policy(), askBeforeWrites+"default: deny\nflows: []\nbudgets: []")
 	r.Run("policy", "access", "files", "read-only")
 	r.approve()
 	refused(t, <-done, "policy_denied")
@@ -122,6 +121,12 @@ func TestAHeldCallWaitsWhileAPersonAttends(t *testing.T) {
 	testkit.Eventually(t, "the call to wait", func() bool { return len(r.pending()) == 2 })
 	r.Run("token", "revoke", "cursor")
 	<-done
+
+	done = later(r.agent("other"), "files__write", nil)
+	testkit.Eventually(t, "the call to wait", func() bool { return len(r.pending()) == 3 })
+	r.Stop()
+	<-done
+	has(t, r.last(journal.KindSystemStop), object{"details.reason": "manual"})
 	testkit.Equal(t, "calls", files.Count("write"), 1)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
+	"os"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/policy"
@@ -19,7 +20,7 @@ var accessEffects = map[api.AccessMode]journal.Effect{
 // Describe says what is in force.
 func (g *Guard) Describe() api.Policy {
 	a := g.authority()
-	described := api.Policy{Path: g.Dir.Policy(), Signed: g.key != nil, Generation: a.generation, Problem: a.problem}
+	described := api.Policy{Path: g.Dir.Policy(), Signed: g.isSigned(), Generation: a.generation, Problem: a.problem}
 	if a.policy == nil {
 		return described
 	}
@@ -30,6 +31,12 @@ func (g *Guard) Describe() api.Policy {
 		}
 	}
 	return described
+}
+
+// isSigned asks the disk too, because a command may run without the core's environment.
+func (g *Guard) isSigned() bool {
+	_, err := os.Stat(GenerationBeside(g.Dir.Policy()))
+	return g.key != nil || err == nil
 }
 
 // SetAccess writes a server's access mode into the policy file.
@@ -53,8 +60,8 @@ func (g *Guard) Revoke(r api.Revocation) error {
 
 // edit changes a file and puts it in force. change gets nil for a missing file.
 func (g *Guard) edit(path string, change func([]byte) ([]byte, error)) error {
-	if g.key != nil {
-		return api.Errorf(http.StatusConflict, "only signed generations come into force here; edit %s and run `mcpproxy policy sign`", path)
+	if g.isSigned() {
+		return api.Errorf(http.StatusConflict, "the policy is signed, in generation.json; edit %s and run `mcpproxy policy sign`", path)
 	}
 	g.files.Lock()
 	defer g.files.Unlock()

@@ -70,6 +70,8 @@ func TestEgressJudgesEachRedirect(t *testing.T) {
 	r.Run("upstream", "add", "direct", target)
 	testkit.Eventually(t, "the handshake to be denied", func() bool { return r.last(journal.KindEgressDecision).Action.Vendor == "direct" })
 	testkit.Equal(t, "requests to the other host", reached.Load(), 0)
+	r.save(r.Dir.Policy(), "default: allow")
+	testkit.Eventually(t, "a new handshake", func() bool { return reached.Load() > 0 })
 }
 
 func TestAHoldStopsTheRestOfAScript(t *testing.T) {

@@ -48,6 +48,7 @@ type Guard struct {
 	files       files
 	credentials credentials
 	approvals   approvals
+	attendance  attendance
 	marks       marks
 	budgets     budgets
 	repeats     repeats

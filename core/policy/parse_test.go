@@ -14,13 +14,16 @@ import (
 
 func TestFaultsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"# nothing":                          "the policy is empty",
-		"default: allow\nrule: []":           `line 2: unknown key "rule"`,
-		"default: allow\nDefault: deny":      `line 2: "default" is given twice`,
-		"default: allow\n---\ndefault: deny": "line 2: a second document",
-		"rules:\n  id: a":                    "line 2: rules must be a list",
-		"rules:\n- id: a":                    `line 2: a rule needs "effect"`,
-		"rules:\n- {id: a, effect: block}":   `line 2: unknown effect "block"`,
+		"# nothing":                                                                  "the policy is empty",
+		"default: allow\nrule: []":                                                   `line 2: unknown key "rule"`,
+		"default: allow\nDefault: deny":                                              `line 2: "default" is given twice`,
+		"default: allow\n---\ndefault: deny":                                         "line 2: a second document",
+		"rules:\n- id: a\n  servers: files, mail":                                    `line 3: "files, mail" would be one name`,
+		"rules:\n- id: a\n  tools: “get_*”":                                          "line 3: “get_*” has typographic quotes",
+		"rules:\n\t- id: a":                                                          "line 2: found character that cannot start any token; indent with spaces",
+		"rules:\n  id: a":                                                            "line 2: rules must be a list",
+		"rules:\n- id: a":                                                            `line 2: a rule needs "effect"`,
+		"rules:\n- {id: a, effect: block}":                                           `line 2: unknown effect "block"`,
 		"rules:\n- {id: a, effect: deny}\n- {id: a, effect: deny}":                   `line 3: the id "a" is already used on line 2`,
 		"rules:\n- {id: a, effect: allow, subjects: []}":                             "line 2: an empty list",
 		"rules:\n- id: a\n  effect: allow\n  subjects:":                              "line 4: an empty list",
@@ -36,6 +39,16 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestSnapshotsInJSON(t *testing.T) {
+	members, err := ParseMembers([]byte("{\n\t" + `"\/teams\/\ud83d\ude00": ["007", "zoe\u0308"]}`))
+	if got := strings.Join(members["/teams/😀"], " "); got != "007 zoë" {
+		t.Errorf("got %v, %v", members, err)
+	}
+	if _, err := ParseContexts(nil); err == nil {
+		t.Error("an empty export was taken as no scopes")
 	}
 }
 

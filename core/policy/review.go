@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -37,7 +39,7 @@ func ParseContexts(text []byte) (Contexts, error) {
 func readMapping(text []byte, what string, visit func(r *reader, key string, value *yaml.Node)) error {
 	root, err := document(text)
 	if root == nil {
-		return err
+		return cmp.Or(err, fmt.Errorf("%s is empty; if its export did not fail, write {} in it", what))
 	}
 	r := new(reader)
 	r.pairs(root, what, func(name string, _, value *yaml.Node) { visit(r, name, value) })

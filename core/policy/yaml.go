@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"mcpproxy/core/activity"
@@ -27,6 +28,10 @@ type fields map[string]func(*yaml.Node)
 
 // document returns the root of the one YAML or JSON document in text, or nil if there is none.
 func document(text []byte) (*yaml.Node, error) {
+	// The YAML library does not know JSON's \/ and surrogate pairs, which this writes out.
+	if asJSON := jsontext.Value(bytes.Clone(text)); bytes.ContainsRune(text, '\\') && asJSON.Format(jsontext.Multiline(true)) == nil {
+		text = asJSON
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var root *yaml.Node
 	for {
@@ -49,6 +54,11 @@ func syntaxError(err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.Contains(message, "alphabetic or numeric") || strings.Contains(message, "unknown anchor") {
 		message += `; a pattern that starts with * needs quotes, as in "*.env"`
+	} else if strings.Contains(message, "cannot start any token") {
+		message += "; indent with spaces, not tabs, and quote text that starts with @ or `"
+	}
+	if !strings.HasPrefix(message, "line ") && !strings.Contains(message, "anchor") {
+		message = "line 1: " + message // The library leaves the first line's number out.
 	}
 	return errors.New(message)
 }
@@ -124,14 +134,28 @@ func (r *reader) text(node *yaml.Node) string {
 	return Compose(strings.TrimSpace(node.Value))
 }
 
+// word refuses the slips of typing and pasting that would make a name match nothing, unnoticed.
+func (r *reader) word(node *yaml.Node) string {
+	word := r.text(node)
+	switch unquoted := resolve(node).Style == 0; {
+	case unquoted && (strings.Contains(word, ", ") || strings.Contains(word, " - ")):
+		r.fail(node, "%q would be one name; write a list as [a, b], or quote the name", word)
+	case unquoted && strings.IndexAny(word, "“”‘’„") == 0:
+		r.fail(node, `%s has typographic quotes; use plain ones (")`, word)
+	case strings.ContainsAny(word, "\u200b\u200e\u200f\u2060\ufeff"):
+		r.fail(node, "%+q holds an invisible character; type it again", word)
+	}
+	return word
+}
+
 // words reads a list, or a single word in place of one. It is never nil.
 func (r *reader) words(node *yaml.Node) []string {
 	if node.Kind != yaml.SequenceNode && !isNull(node) {
-		return []string{r.text(node)}
+		return []string{r.word(node)}
 	}
 	words := []string{}
 	for _, item := range node.Content {
-		words = append(words, r.text(item))
+		words = append(words, r.word(item))
 	}
 	return words
 }

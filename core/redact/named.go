@@ -6,7 +6,8 @@ import "strings"
 // an environment, a header, a query or a command line.
 func namedValue(word string) matcher {
 	return func(found []span, text string, at int) []span {
-		if !hasPrefixFold(text[at:], word) {
+		// Only a plural, or the start of "value" or "base", can carry a secret's name on.
+		if next := byteAt(text, at+len(word)); isLetter(next) && !oneOf(next|0x20, "svb") || !hasPrefixFold(text[at:], word) {
 			return found
 		}
 		end := skip(text[:min(len(text), at+len(word)+len("s_value_00"))], at+len(word), isNameByte)

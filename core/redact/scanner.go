@@ -66,14 +66,21 @@ func (s *scanner) with(values []string) *scanner {
 
 // scan returns the secrets in text, in order and apart.
 func (s *scanner) scan(text string) (found []span) {
+	// furthest is the secret that ends last. Skipping what is inside it keeps the pass linear.
+	var furthest span
 	for at := s.next(text, 0); at < len(text); at = s.next(text, at+1) {
+		if skipTo := furthest.end - longestName; furthest.start <= at && at < skipTo {
+			at = skipTo
+			continue
+		}
 		before := len(found)
 		for _, match := range s.matchers[trigram(text[at:])] {
 			found = match(found, text, at)
 		}
-		// Skipping what is inside a long secret keeps the pass linear.
-		if len(found) == before+1 && found[before].start-at < len("authorization: ") {
-			at = max(at, found[before].end-longestName)
+		for _, secret := range found[before:] {
+			if secret.end > furthest.end {
+				furthest = secret
+			}
 		}
 	}
 	return merge(found)

@@ -32,12 +32,17 @@ var tokenShapes = []tokenShape{
 }
 
 func (s tokenShape) match(found []span, text string, at int) []span {
-	if !strings.HasPrefix(text[at:], s.prefix) || !startsWord(text, at) {
+	if !s.startsAt(text, at) {
 		return found
 	}
+	// An earlier start in the same run of characters has covered this one. Reading on again would take quadratic time.
+	for back := at - 1; back >= 0 && s.holds(text[back]); back-- {
+		if s.startsAt(text, back) {
+			return found
+		}
+	}
 	start := at + len(s.prefix)
-	window := text[:min(len(text), start+longestToken)]
-	end := skip(window, start, func(c byte) bool { return isAlphanumeric(c) || oneOf(c, s.extra) })
+	end := skip(text, start, s.holds)
 	body := strings.TrimRight(text[start:end], ".")
 	cut := end == len(text) && len(body) >= shortestCut
 	if len(body) < s.least && !cut || !s.plausible(body, cut, byteAt(text, at-1)) {
@@ -49,8 +54,11 @@ func (s tokenShape) match(found []span, text string, at int) []span {
 	return append(found, span{start: at, end: start + len(body)})
 }
 
-// longestToken bounds the work at one place.
-const longestToken = 16 << 10
+func (s tokenShape) startsAt(text string, at int) bool {
+	return strings.HasPrefix(text[at:], s.prefix) && startsWord(text, at)
+}
+
+func (s tokenShape) holds(c byte) bool { return isAlphanumeric(c) || oneOf(c, s.extra) }
 
 // plausible tells a token from words, or from Base64 data, that happen to start like one.
 func (s tokenShape) plausible(body string, cut bool, before byte) bool {

@@ -1,0 +1,77 @@
+package guard
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"mcpproxy/core/api"
+)
+
+// attendedWait is below the 60 seconds after which many clients give up on a call.
+const attendedWait = 45 * time.Second
+
+// attendance counts the programs that can ask a person.
+type attendance struct {
+	sync.Mutex
+	count int
+	// ended is nil while nobody attends, and is closed when the last one leaves.
+	ended chan struct{}
+}
+
+func (a *attendance) end() {
+	if a.ended != nil {
+		close(a.ended)
+		a.ended = nil
+	}
+}
+
+// Attend says that a person can be asked until leave is called, so that held calls wait for the answer.
+func (g *Guard) Attend() (leave func()) {
+	a := &g.attendance
+	a.Lock()
+	defer a.Unlock()
+	if a.count++; a.count == 1 {
+		a.ended = make(chan struct{})
+	}
+	return func() {
+		a.Lock()
+		defer a.Unlock()
+		if a.count--; a.count == 0 {
+			a.end()
+		}
+	}
+}
+
+// StopWaiting answers the waiting calls as held, so that a core that stops need not cut them off.
+func (g *Guard) StopWaiting() {
+	g.attendance.Lock()
+	defer g.attendance.Unlock()
+	g.attendance.end()
+}
+
+// await waits for the answer while a person is attending, and returns where the request stands then.
+// It hands out a rejection, but leaves an approval to be used by asking again.
+func (g *Guard) await(ctx context.Context, asked standing) standing {
+	a, p := &g.approvals, asked.proposal
+	g.attendance.Lock()
+	unattended := g.attendance.ended
+	g.attendance.Unlock()
+	if unattended == nil {
+		return asked
+	}
+	select {
+	case <-p.answered:
+	case <-unattended:
+	case <-time.After(attendedWait):
+	case <-p.Asker.Lifetime().Done():
+	case <-ctx.Done():
+		return asked
+	}
+	a.Lock()
+	defer a.Unlock()
+	if p.State == api.ApprovalRejected {
+		_ = a.forget(p) // If it stays, the caller hears of it once more.
+	}
+	return standing{Approval: p.Approval, proposal: p, objection: p.Objection}
+}
