@@ -49,7 +49,7 @@ func socketOf(dir datadir.Dir) string { return dir.Join("tray.sock") }
 // Claim makes this process the tray of dir. If another is, it gets the request and Claim returns ErrHandedOver.
 func Claim(dir datadir.Dir, request Request) (*Instance, error) {
 	if err := dir.Create(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot use the data folder %s (%w); name another with --data-dir", dir, err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()

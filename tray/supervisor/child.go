@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,11 +11,12 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/datadir"
 )
 
 const (
-	// CrashLog names the file, in the logs folder, that takes the core's standard error.
-	CrashLog = "core-stderr.log"
+	// crashLog names the file, in the logs folder, that takes the core's standard error.
+	crashLog = "core-stderr.log"
 	// maxCrashLog is the size past which the next start empties that file.
 	maxCrashLog = 1 << 20
 )
@@ -25,9 +27,7 @@ type child struct {
 	// lifeline is the core's standard input. The core stops when it closes, which the
 	// system also does for a tray that is killed, and which needs no signal on Windows.
 	lifeline io.Closer
-	// exited is closed once exit is set.
-	exited chan struct{}
-	exit   exit
+	exited   <-chan exit
 }
 
 type exit struct {
@@ -41,33 +41,44 @@ func (e exit) needsPerson() bool {
 	return e.code == api.ExitPortTaken || e.code == api.ExitBadConfig || e.code == api.ExitPermission
 }
 
+func serveCommand(options Options, flags ...string) *exec.Cmd {
+	return exec.Command(options.Program, append([]string{"serve", "--config", options.ConfigPath, "--data-dir", string(options.Dir)}, flags...)...)
+}
+
 func startChild(options Options) (*child, error) {
-	stderr, offset, err := openCrashLog(options.Dir.Logs())
+	command := serveCommand(options, "--supervised")
+	lifeline, err := command.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command(options.Program, "serve", "--supervised", "--config", options.ConfigPath, "--data-dir", string(options.Dir))
-	// A pipe here would kill the core with SIGPIPE once the tray had gone, in the middle of its clean stop.
-	command.Stderr = stderr
-	command.SysProcAttr = detached()
-	lifeline, err := command.StdinPipe()
-	if err == nil {
-		err = command.Start()
-	}
+	exited, err := run(command, options.Dir)
 	if err != nil {
-		stderr.Close()
-		return nil, fmt.Errorf("cannot run the core: %w; install mcpproxy in the same folder as mcpproxy-tray", err)
+		return nil, fmt.Errorf("cannot run the core: %w; mcpproxy must be in the same folder as mcpproxy-tray", err)
 	}
-	c := &child{process: command.Process, lifeline: lifeline, exited: make(chan struct{})}
+	return &child{process: command.Process, lifeline: lifeline, exited: exited}, nil
+}
+
+// run starts a core, and returns a channel that gets its exit.
+func run(command *exec.Cmd, dir datadir.Dir) (<-chan exit, error) {
+	stderr, offset, err := openCrashLog(dir.Logs())
+	if err != nil {
+		return nil, err
+	}
+	// A pipe here would kill the core with SIGPIPE once we had gone, in the middle of its clean stop.
+	command.Stderr, command.SysProcAttr = stderr, detached()
+	if err := command.Start(); err != nil {
+		return nil, errors.Join(err, stderr.Close())
+	}
+	exited := make(chan exit, 1)
 	go func(started time.Time) {
-		defer close(c.exited)
-		defer stderr.Close()
 		_ = command.Wait() // ProcessState says all that the error would.
 		output, _ := io.ReadAll(io.NewSectionReader(stderr, offset, maxCrashLog))
-		c.exit = readExit(command.ProcessState, string(output))
-		c.exit.uptime = time.Since(started)
+		stderr.Close()
+		ended := readExit(command.ProcessState, string(output))
+		ended.uptime = time.Since(started)
+		exited <- ended
 	}(time.Now())
-	return c, nil
+	return exited, nil
 }
 
 // openCrashLog also returns the offset at which this run's output begins.
@@ -75,7 +86,7 @@ func openCrashLog(dir string) (*os.File, int64, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, 0, err
 	}
-	path, flags, offset := filepath.Join(dir, CrashLog), os.O_CREATE|os.O_RDWR|os.O_APPEND, int64(0)
+	path, flags, offset := filepath.Join(dir, crashLog), os.O_CREATE|os.O_RDWR|os.O_APPEND, int64(0)
 	if info, err := os.Stat(path); err == nil && info.Size() <= maxCrashLog {
 		offset = info.Size()
 	} else {

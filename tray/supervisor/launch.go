@@ -1,12 +1,11 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"time"
 
 	"mcpproxy/core/api"
@@ -47,25 +46,9 @@ func Launch(ctx context.Context, options Options) error {
 }
 
 func startUnsupervised(options Options) (<-chan exit, error) {
-	stderr, offset, err := openCrashLog(options.Dir.Logs())
-	if err != nil {
-		return nil, err
-	}
-	command := exec.Command(options.Program, "serve", "--config", options.ConfigPath, "--data-dir", string(options.Dir))
+	command := serveCommand(options)
 	// The core serves every client, so it should not keep this one's project folder in use.
-	if command.Dir, err = os.UserHomeDir(); err != nil {
-		command.Dir = string(options.Dir)
-	}
-	command.Stderr, command.SysProcAttr = stderr, detached()
-	if err := command.Start(); err != nil {
-		return nil, errors.Join(err, stderr.Close())
-	}
-	exited := make(chan exit, 1)
-	go func() {
-		defer stderr.Close()
-		_ = command.Wait() // ProcessState says all that the error would.
-		output, _ := io.ReadAll(io.NewSectionReader(stderr, offset, maxCrashLog))
-		exited <- readExit(command.ProcessState, string(output))
-	}()
-	return exited, nil
+	home, _ := os.UserHomeDir()
+	command.Dir = cmp.Or(home, string(options.Dir))
+	return run(command, options.Dir)
 }

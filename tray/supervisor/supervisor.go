@@ -135,15 +135,15 @@ func (s *Supervisor) request(work func()) {
 func (s *Supervisor) loop() {
 	defer close(s.done)
 	for {
-		var exited <-chan struct{}
+		var exited <-chan exit
 		if s.child != nil {
 			exited = s.child.exited
 		}
 		select {
 		case work := <-s.requests:
 			work()
-		case <-exited:
-			s.afterExit()
+		case exit := <-exited:
+			s.afterExit(exit)
 		case <-s.retry:
 			s.start()
 		case <-s.closing:
@@ -211,8 +211,7 @@ func (s *Supervisor) coreAnswers() bool {
 }
 
 // afterExit decides what follows an exit that we did not ask for.
-func (s *Supervisor) afterExit() {
-	exit := s.child.exit
+func (s *Supervisor) afterExit(exit exit) {
 	s.child = nil
 	// A locked data folder that answers is a core that won a race with ours.
 	if exit.code == 0 || (exit.code == api.ExitDataLocked && s.coreAnswers()) {
