@@ -11,6 +11,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/identity"
+	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
@@ -106,7 +107,7 @@ func factsOf(call *recorder.Call) policy.Call {
 }
 
 func actionOf(call *recorder.Call) journal.Action {
-	return journal.Action{Vendor: call.Server, Tool: call.Tool, Environment: call.Environment, Risk: call.Risk, Normalized: "tools/call"}
+	return journal.Action{Vendor: call.Server, Tool: call.Tool, Environment: call.Environment, Risk: call.Risk, Normalized: cmp.Or(call.Method, mcp.MethodCallTool)}
 }
 
 func (g *Guard) admit(ctx context.Context, call *recorder.Call) (*Pass, *recorder.Outcome, *standing) {

@@ -60,7 +60,7 @@ func TestTheClientThatAskedCannotApprove(t *testing.T) {
 	for _, token := range []string{r.token("cursor"), r.token("reviewer", "--scope", "mcp:admin"), testkit.APIKey} {
 		refused(t, r.ConnectAs(token, "/mcp/all").Call("files__write", nil), "approval_required")
 		id := r.onlyPending()
-		response, _ := request(t, token, http.MethodPost, r.URL+api.Prefix+"/approvals/"+id+"/approve", "") //nolint:bodyclose // It is closed.
+		response := request(t, token, http.MethodPost, r.URL+api.Prefix+"/approvals/"+id+"/approve", "")
 		testkit.Equal(t, "status", response.StatusCode, http.StatusForbidden)
 		r.Run("approvals", "approve", id)
 		testkit.Contains(t, r.Try("approvals", "approve", id).Stderr, "already approved")

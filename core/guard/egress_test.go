@@ -31,10 +31,25 @@ func TestEgressHoldsACallToAHost(t *testing.T) {
 		"outcome": "egress_approval_required", "decision.effect": "allow", "egress.#.dispatch": []string{"held"}, "budgets.0.settlement": "released",
 	})
 	r.metrics(object{"egress_holds": 1, "egress_denials": 0, "held": 0, "allowed": 2})
+	usage := request(t, testkit.APIKey, http.MethodPost, r.URL+"/admin/reports/usage", "{}").text
+	has(t, usage, object{"data.total.held": 1, "data.total.allowed": 1, "data.total.denied": 0})
 	r.approve()
 	agent.MustCall("remote__write", nil)
 	testkit.Equal(t, "writes", remote.Count("write"), 1)
 	has(t, r.last(journal.KindCallApplication), object{"proposal.kind": "egress", "outcome": "success"})
+}
+
+func TestAnAttendedEgressHoldCarriesOn(t *testing.T) {
+	t.Parallel()
+	remote := mock.New(t)
+	r := start(t, "egress: {default: require_approval}", remote.SSE("remote"))
+	r.attend()
+	done := later(r.agent("cursor"), "remote__write", nil)
+	r.onlyPending()
+	testkit.Equal(t, "writes before approval", remote.Count("write"), 0)
+	r.approve()
+	has(t, <-done, object{"isError": nil})
+	testkit.Equal(t, "writes", remote.Count("write"), 1)
 }
 
 func TestEgressJudgesEachRedirect(t *testing.T) {

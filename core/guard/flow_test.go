@@ -2,6 +2,7 @@ package guard_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -100,4 +101,18 @@ func TestResourceRulesScreenWhatTheAgentAndTheLogGet(t *testing.T) {
 		has(t, r.last(journal.KindOutcome), object{"outcome": "resource_denied"})
 	}
 	testkit.Lacks(t, r.journalText()+r.Run("activity", "export", "--include-bodies"), "canary-title", "Security")
+}
+
+func TestATaskCannotCarryAResultPastThePolicy(t *testing.T) {
+	t.Parallel()
+	const task = `{"taskId":"t1","status":"working","createdAt":"2027-01-02T00:00:00Z","lastUpdatedAt":"2027-01-02T00:00:00Z","ttl":null}`
+	github := mock.New(t, mock.Tool{Name: "get_issue", Handle: mock.Returns(`{"task":` + task + `}`)})
+	github.Handle("tasks/result", mock.Returns(string(mock.Text("canary-title"))))
+	r := start(t, example(t, "data-flow.md", "id: hide-security-issues"), github.Stdio("github"))
+	send := func(method, params string) string {
+		return request(t, testkit.APIKey, http.MethodPost, r.URL+"/mcp/s/github", `{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+`}`).text
+	}
+	testkit.Contains(t, send("tools/call", `{"name":"get_issue","task":{}}`), "resource_denied")
+	testkit.Lacks(t, send("tasks/result", `{"taskId":"t1"}`), "canary-title")
+	testkit.Equal(t, "fetches", github.Count("tasks/result"), 0)
 }

@@ -24,7 +24,7 @@ const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocol
 
 func (r *rig) statusWith(token string) int {
 	r.t.Helper()
-	response, _ := request(r.t, token, http.MethodPost, r.URL+"/mcp", hello) //nolint:bodyclose // It is closed.
+	response := request(r.t, token, http.MethodPost, r.URL+"/mcp", hello)
 	return response.StatusCode
 }
 
@@ -103,10 +103,10 @@ func TestOIDC(t *testing.T) {
 	home.Env = append(home.Env, "MCP_OIDC_ISSUER="+issuer.url, "MCP_OIDC_AUDIENCE=mcpproxy", "MCP_REQUIRED_SCOPE=mcp:tools")
 	r := serve(t, home)
 
-	response, _ := request(t, "", http.MethodPost, r.URL+"/mcp", hello) //nolint:bodyclose // It is closed.
+	response := request(t, "", http.MethodPost, r.URL+"/mcp", hello)
 	metadataURL := r.URL + "/.well-known/oauth-protected-resource/mcp"
 	testkit.Contains(t, response.Header.Get("WWW-Authenticate"), `resource_metadata="`+metadataURL+`"`)
-	_, metadata := request(t, "", http.MethodGet, metadataURL, "") //nolint:bodyclose // It is closed.
+	metadata := request(t, "", http.MethodGet, metadataURL, "").text
 	has(t, metadata, object{"resource": r.URL + "/mcp", "authorization_servers": []string{issuer.url}})
 
 	for what, token := range map[string]string{

@@ -49,8 +49,7 @@ func routes(r *rig, token string) map[string]route {
 		"stdio":      overMCP(bridge, t, "call_tool_destructive", wrapped),
 		"REST": func(path string) string {
 			body, _ := json.Marshal(object{"tool_name": "call_tool_destructive", "arguments": wrapped(path)})
-			_, text := request(t, token, http.MethodPost, r.URL+api.Prefix+"/tools/call", string(body))
-			return text
+			return request(t, token, http.MethodPost, r.URL+api.Prefix+"/tools/call", string(body)).text
 		},
 		"CLI": func(path string) string {
 			out := asToken.Try("call", "tool-destructive", "-t", "files:delete", "-j", fmt.Sprintf(`{"path":%q}`, path))
@@ -59,7 +58,13 @@ func routes(r *rig, token string) map[string]route {
 	}
 }
 
-func request(t *testing.T, token, method, url, body string) (*http.Response, string) {
+type reply struct {
+	StatusCode int
+	Header     http.Header
+	text       string
+}
+
+func request(t *testing.T, token, method, url, body string) reply {
 	t.Helper()
 	out, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
 	out.Header.Set("Content-Type", "application/json")
@@ -70,7 +75,7 @@ func request(t *testing.T, token, method, url, body string) (*http.Response, str
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
-	return response, string(text)
+	return reply{response.StatusCode, response.Header, string(text)}
 }
 
 func TestByEveryRouteTheServerSeesOnlyWhatWasApproved(t *testing.T) {

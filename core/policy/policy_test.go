@@ -207,11 +207,11 @@ func BenchmarkDecideAmong1000Rules(b *testing.B) {
 		"arguments": `{id: r%[1]d, effect: deny, servers: [files], arguments: {path: "**/private-%[1]d/**"}}`,
 		"all match": `{id: r%[1]d, effect: allow, servers: [files]}`,
 	} {
-		text := "rules:\n"
+		text := []byte("rules:\n")
 		for n := range 1000 {
-			text += fmt.Sprintf("  - "+rule+"\n", n)
+			text = fmt.Appendf(text, "  - "+rule+"\n", n)
 		}
-		p := mustParse(b, text)
+		p := mustParse(b, string(text))
 		call := &Call{
 			Principal: &identity.Principal{Subject: "s500", Groups: []string{"team-7", "all"}}, Server: "files", Tool: "read_file",
 			Risk: activity.OperationRead, Arguments: []byte(`{"path":"/home/me/projects/site/docs/index.md","head":20}`),

@@ -170,11 +170,12 @@ func (r *Resource) labels(node gjson.Result, field string) (labels []string, ok 
 	found := node.IsArray() || r.Optional && field == r.Field
 	for name, member := range node.ForEach {
 		below := field
-		if node.IsArray() && member.IsArray() {
+		switch {
+		case node.IsArray() && member.IsArray():
 			return nil, false
-		} else if node.IsObject() && name.Str != first {
+		case node.IsObject() && name.Str != first:
 			continue
-		} else if node.IsObject() {
+		case node.IsObject():
 			below = rest
 		}
 		more, ok := r.labels(member, below)

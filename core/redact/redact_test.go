@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math/rand"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -54,10 +55,7 @@ func TestExamplesAtEveryDepth(t *testing.T) {
 	r.Add(`known"<välue>/1`, "pin7", "true", "ab")
 	for _, example := range examples {
 		input := strings.NewReplacer("«", "", "»", "").Replace(example)
-		want := example
-		for strings.Contains(want, "«") {
-			want = want[:strings.Index(want, "«")] + Mask + want[strings.Index(want, "»")+len("»"):]
-		}
+		want := regexp.MustCompile(`(?s)«.*?»`).ReplaceAllLiteralString(example, Mask)
 		if got, found := r.Text(input); got != want || found != (input != want) {
 			t.Errorf("Text(%s)\n got %s (%v)\nwant %s", input, got, found, want)
 		}
