@@ -106,13 +106,19 @@ func TestResourceRulesScreenWhatTheAgentAndTheLogGet(t *testing.T) {
 func TestATaskCannotCarryAResultPastThePolicy(t *testing.T) {
 	t.Parallel()
 	const task = `{"taskId":"t1","status":"working","createdAt":"2027-01-02T00:00:00Z","lastUpdatedAt":"2027-01-02T00:00:00Z","ttl":null}`
-	github := mock.New(t, mock.Tool{Name: "get_issue", Handle: mock.Returns(`{"task":` + task + `}`)})
+	github := mock.New(t, mock.Tool{Name: "get_issue", Handle: mock.Returns(`{"task":` + task + `}`)},
+		mock.Tool{Name: "build", Handle: mock.Returns(`{"task":` + strings.Replace(task, "t1", "t2", 1) + `}`)})
+	github.Handle("tasks/get", mock.Returns(`{"taskId":"t2","status":"completed","result":{"structuredContent":{"password":"hunter2"}}}`))
 	github.Handle("tasks/result", mock.Returns(string(mock.Text("canary-title"))))
-	r := start(t, example(t, "data-flow.md", "id: hide-security-issues"), github.Stdio("github"))
+	r := start(t, example(t, "data-flow.md", "id: hide-security-issues")+"classes: [{id: credentials, secrets: true}]", github.Stdio("github"))
 	send := func(method, params string) string {
 		return request(t, testkit.APIKey, http.MethodPost, r.URL+"/mcp/s/github", `{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+`}`).text
 	}
 	testkit.Contains(t, send("tools/call", `{"name":"get_issue","task":{}}`), "resource_denied")
 	testkit.Lacks(t, send("tasks/result", `{"taskId":"t1"}`), "canary-title")
 	testkit.Equal(t, "fetches", github.Count("tasks/result"), 0)
+
+	send("tools/call", `{"name":"build","task":{}}`)
+	testkit.Contains(t, send("tasks/get", `{"taskId":"t2"}`), "hunter2")
+	testkit.Contains(t, r.Run("policy", "marks"), "credentials")
 }

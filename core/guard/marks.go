@@ -78,6 +78,33 @@ func (m *marks) store(owner string, own map[string]api.Mark) error {
 	return err
 }
 
+// Label marks a principal for a result that reaches it without a call of its own, as a task's does.
+// After an error the result must be withheld.
+func (g *Guard) Label(call policy.Call, result []byte) (err error) {
+	if p := g.authority().policy; p != nil {
+		_, err = g.label(p, &call, result, "")
+	}
+	return err
+}
+
+func (g *Guard) label(p *policy.Policy, call *policy.Call, result []byte, errorText string) (labels []string, err error) {
+	if len(p.Classes.All) == 0 {
+		return nil, nil
+	}
+	classes := p.Labels(call, sync.OnceValue(func() bool { return g.Redactor.Detects(result) || g.Redactor.Detects([]byte(errorText)) }))
+	if len(classes) == 0 {
+		return nil, nil
+	}
+	isNews, err := g.marks.mark(call, classes)
+	if isNews {
+		g.Hub.Publish(events.ApprovalsChanged, nil)
+	}
+	for _, class := range classes {
+		labels = append(labels, class.ID)
+	}
+	return labels, err
+}
+
 // Marks lists the marks that have not expired, by subject and class.
 func (g *Guard) Marks() []api.Mark {
 	g.marks.RLock()

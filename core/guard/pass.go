@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/events"
 	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
@@ -143,25 +141,13 @@ func (p *Pass) journalVerdicts(verdicts []policy.Verdict) error {
 
 // label marks the principal with the classes of the result, before the principal sees it.
 func (p *Pass) label(outcome recorder.Outcome) recorder.Outcome {
-	if len(p.policy.Classes.All) == 0 || outcome.Code == CodeResourceDenied {
+	if outcome.Code == CodeResourceDenied {
 		return outcome
 	}
-	classes := p.policy.Labels(&p.facts, sync.OnceValue(func() bool {
-		return p.guard.Redactor.Detects(outcome.Result) || p.guard.Redactor.Detects([]byte(outcome.Error))
-	}))
-	if len(classes) == 0 {
-		return outcome
-	}
-	isNews, err := p.guard.marks.mark(&p.facts, classes)
+	labels, err := p.guard.label(p.policy, &p.facts, outcome.Result, outcome.Error)
 	if err != nil {
 		return withheld(err)
 	}
-	if isNews {
-		p.guard.Hub.Publish(events.ApprovalsChanged, nil)
-	}
-	for _, class := range classes {
-		outcome.Labels = append(outcome.Labels, class.ID)
-	}
-	outcome.Marked = outcome.Labels
+	outcome.Labels, outcome.Marked = labels, labels
 	return outcome
 }

@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/policy"
 )
 
 const (
@@ -108,11 +109,27 @@ func (p *Proxy) followTask(ctx context.Context, caller *Caller, method string, p
 	case len(servers) > 1:
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "several servers have a task %.100q; ask for it at /mcp/s/NAME", ids[0])
 	case method == "tasks/get":
-		return p.browse(ctx, caller, servers[0], method, params)
+		return p.pollTask(ctx, caller, servers[0], method, params)
 	case method == "tasks/result":
 		return p.forward(ctx, caller, servers[0], method, params, activity.OperationRead)
 	}
 	return p.forward(ctx, caller, servers[0], method, params, activity.OperationWrite)
+}
+
+// pollTask is not recorded as a call, but its answer may hold the task's result, which flow rules must see.
+func (p *Proxy) pollTask(ctx context.Context, caller *Caller, server, method string, params json.RawMessage) (json.RawMessage, error) {
+	result, err := p.browse(ctx, caller, server, method, params)
+	if err != nil || mcp.Get(result, "result") == nil {
+		return result, err
+	}
+	call := policy.Call{Principal: caller.Principal, Server: server, Tool: method, Risk: activity.OperationRead}
+	if entry := p.Catalog.Snapshot().Server(server); entry != nil {
+		call.Environment = entry.Config.Environment
+	}
+	if err := p.Guard.Label(call, result); err != nil {
+		return nil, mcp.Errorf(mcp.CodeInternalError, "the task's result is withheld, because its data class cannot be recorded: %v", err)
+	}
+	return result, nil
 }
 
 // listTasks leaves other principals' tasks out of the server's list.
