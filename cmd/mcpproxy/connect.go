@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,17 +41,11 @@ func newConnect(c *cli) *cobra.Command {
 			if len(args) == 0 && !snippet {
 				return c.listClients()
 			}
-			core, err := c.connect(cmd.Context())
-			if err != nil {
-				return err
-			}
 			if snippet {
-				text, err := clients.Snippet(cmd.Context(), core, append(args, "client")[0], options.Stdio)
-				fmt.Print(text)
-				return err
+				return c.printSnippet(cmd.Context(), append(args, "client")[0], options.Stdio)
 			}
 			offerMove := !cmd.Flags().Changed("move") && !flags.yes && !flags.dryRun
-			return c.connectClient(cmd.Context(), core, clients.ID(args[0]), options, flags, offerMove)
+			return c.connectClient(cmd.Context(), clients.ID(args[0]), options, flags, offerMove)
 		},
 	}
 	flags.addTo(cmd)
@@ -62,22 +57,33 @@ func newConnect(c *cli) *cobra.Command {
 	return cmd
 }
 
-func (c *cli) connectClient(ctx context.Context, core *api.Client, id clients.ID, options clients.ConnectOptions, flags planFlags, offerMove bool) error {
-	plan, err := clients.PlanConnect(ctx, core, id, options)
+func (c *cli) printSnippet(ctx context.Context, name string, stdio bool) error {
+	core, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
-	direct := strings.Join(plan.Movable, ", ")
-	if offerMove && direct != "" && confirm(fmt.Sprintf("%s uses %s directly. Move them behind the proxy?", plan.Client.Name, direct)) == nil {
-		options.Move = true
-		if plan, err = clients.PlanConnect(ctx, core, id, options); err != nil {
+	text, err := clients.Snippet(ctx, core, name, stdio)
+	fmt.Print(text)
+	return err
+}
+
+func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.ConnectOptions, flags planFlags, offerMove bool) error {
+	makePlan := func(core *api.Client) (*clients.Plan, error) {
+		plan, err := clients.PlanConnect(ctx, core, id, options)
+		if err == nil && !options.Move && len(plan.Movable) > 0 {
+			plan.Warnings = append(plan.Warnings, "calls to "+strings.Join(plan.Movable, ", ")+" will not be recorded; --move puts servers behind the proxy")
+		}
+		return plan, err
+	}
+	if offerMove {
+		plan, err := c.plan(ctx, makePlan)
+		if err != nil {
 			return err
 		}
+		question := fmt.Sprintf("Move the servers of %s (%s) behind the proxy?", plan.Client.Name, strings.Join(plan.Movable, ", "))
+		options.Move = len(plan.Movable) > 0 && confirm(question) == nil
 	}
-	if !options.Move && direct != "" {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("calls to %s will not be recorded; --move puts them behind the proxy", direct))
-	}
-	return c.carryOut(ctx, plan, flags, "connected")
+	return c.carryOut(ctx, makePlan, flags, "connected")
 }
 
 func newDisconnect(c *cli) *cobra.Command {
@@ -86,37 +92,53 @@ func newDisconnect(c *cli) *cobra.Command {
 		Use:   "disconnect CLIENT",
 		Short: "Take MCPProxy out of an AI client and give it its servers back",
 		Args:  cobra.ExactArgs(1),
-		RunE: c.withCore(func(ctx context.Context, core *api.Client, args []string) error {
-			plan, err := clients.PlanDisconnect(ctx, core, clients.ID(args[0]))
-			if err != nil {
-				return err
-			}
-			if len(plan.Steps) == 0 {
-				return c.print(plan, func(p *printer) { p.text("%s is not connected.", plan.Client.Name) })
-			}
-			return c.carryOut(ctx, plan, flags, "disconnected")
-		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.carryOut(cmd.Context(), func(core *api.Client) (*clients.Plan, error) {
+				return clients.PlanDisconnect(cmd.Context(), core, clients.ID(args[0]))
+			}, flags, "disconnected")
+		},
 	}
 	flags.addTo(cmd)
 	return cmd
 }
 
-// carryOut shows a plan, asks and applies it. A program gets the plan once, with its backup if it was applied.
-func (c *cli) carryOut(ctx context.Context, plan *clients.Plan, flags planFlags, outcome string) (err error) {
-	show := func() error { return c.print(plan, func(p *printer) { printPlan(p, plan) }) }
-	if c.format == formatTable || flags.dryRun || !flags.yes {
-		err = show()
-	} else {
-		defer func() { err = errors.Join(err, show()) }()
+type planner func(*api.Client) (*clients.Plan, error)
+
+// plan makes a plan to show. It lets go of a stopped core's files, so that the core can start while a person reads.
+func (c *cli) plan(ctx context.Context, makePlan planner) (*clients.Plan, error) {
+	core, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && !flags.dryRun && !flags.yes {
+	plan, err := makePlan(core)
+	return plan, errors.Join(err, c.release())
+}
+
+// carryOut shows a plan, asks and applies it. A program that is not asked gets the plan afterwards, with its backup.
+func (c *cli) carryOut(ctx context.Context, makePlan planner, flags planFlags, outcome string) error {
+	plan, err := c.plan(ctx, makePlan)
+	if err != nil {
+		return err
+	}
+	show := func() error { return c.print(plan, func(p *printer) { printPlan(p, plan) }) }
+	if flags.dryRun || len(plan.Steps) == 0 {
+		return show()
+	}
+	showFirst := c.format == formatTable || !flags.yes
+	if showFirst {
+		err = show()
+	}
+	if err == nil && !flags.yes {
 		err = confirm("Go ahead?")
 	}
-	if err != nil || flags.dryRun {
+	if err == nil {
+		plan, err = c.applyAgreed(ctx, makePlan, plan)
+	}
+	if err != nil {
 		return err
 	}
-	if err := plan.Apply(ctx); err != nil {
-		return err
+	if !showFirst {
+		return show()
 	}
 	c.announce("\n%s is %s. Restart it to take up the change.", plan.Client.Name, outcome)
 	if plan.Backup != "" {
@@ -125,7 +147,25 @@ func (c *cli) carryOut(ctx context.Context, plan *clients.Plan, flags planFlags,
 	return nil
 }
 
+func (c *cli) applyAgreed(ctx context.Context, makePlan planner, agreed *clients.Plan) (*clients.Plan, error) {
+	core, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := makePlan(core)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Equal(plan.Steps, agreed.Steps) {
+		return nil, fmt.Errorf("the servers of %s changed meanwhile, so nothing was done; run the command again", plan.Client.Name)
+	}
+	return plan, plan.Apply(ctx)
+}
+
 func printPlan(p *printer, plan *clients.Plan) {
+	if len(plan.Steps) == 0 {
+		p.text("%s is not connected.", plan.Client.Name)
+	}
 	for _, step := range plan.Steps {
 		p.row("- " + step)
 	}

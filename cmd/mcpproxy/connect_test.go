@@ -21,24 +21,16 @@ import (
 )
 
 func clientFiles(home *testkit.Home) map[clients.ID]string {
-	var states []clients.State
-	if err := json.Unmarshal([]byte(home.Run("connect", "-o", "json")), &states); err != nil {
-		home.T.Fatal(err)
-	}
 	paths := map[clients.ID]string{}
-	for _, state := range states {
+	for _, state := range testkit.Decode[[]clients.State](home.T, home.Run("connect", "-o", "json")) {
 		paths[state.ID] = state.Path
 	}
 	return paths
 }
 
 func proxiedNames(home *testkit.Home) string {
-	var list api.ServerList
-	if err := json.Unmarshal([]byte(home.Run("upstream", "list", "-o", "json")), &list.Servers); err != nil {
-		home.T.Fatal(err)
-	}
 	var names []string
-	for _, s := range list.Servers {
+	for _, s := range testkit.Decode[[]api.Server](home.T, home.Run("upstream", "list", "-o", "json")) {
 		names = append(names, s.Name)
 	}
 	return strings.Join(names, " ")

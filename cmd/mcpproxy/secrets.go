@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -20,8 +20,12 @@ import (
 
 func init() { register("secrets", newSecretsSet, newSecretsList, newSecretsDelete) }
 
-// secretName leaves out colons, which the names of stored sign-ins have, and what would end a reference.
-var secretName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./@-]{0,127}$`)
+// isSecretName leaves out colons, which the names of stored sign-ins have, and what would end a reference.
+func isSecretName(name string) bool {
+	return name != "" && len(name) <= 128 && !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_./@-", r)
+	})
+}
 
 func newSecretsSet(c *cli) *cobra.Command {
 	var variable string
@@ -34,7 +38,7 @@ func newSecretsSet(c *cli) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			name, value := args[0], os.Getenv(variable)
 			switch {
-			case !secretName.MatchString(name):
+			case !isSecretName(name):
 				return fmt.Errorf("%q cannot be a secret's name; use letters, digits and _ . / @ -", name)
 			case len(args) == 2:
 				value = args[1]

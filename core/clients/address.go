@@ -40,8 +40,19 @@ func locate(ctx context.Context, core *api.Client) (address, error) {
 	return a, nil
 }
 
+// A clientEntry has the keys of every client's format. TOML is Codex's.
+type clientEntry struct {
+	Type      string            `json:"type,omitempty" toml:"-"`
+	Command   string            `json:"command,omitempty" toml:"command,omitempty"`
+	Args      []string          `json:"args,omitempty" toml:"args,omitempty"`
+	Env       map[string]string `json:"env,omitempty" toml:"env,inline,omitempty"`
+	URL       string            `json:"url,omitempty" toml:"url,omitempty"`
+	ServerURL string            `json:"serverUrl,omitempty" toml:"-"`
+	Headers   map[string]string `json:"headers,omitempty" toml:"http_headers,inline,omitempty"`
+}
+
 // entry returns what a client needs in its file to reach the core.
-func (a address) entry(id ID, token string, stdio bool) (map[string]any, error) {
+func (a address) entry(id ID, token string, stdio bool) (*clientEntry, error) {
 	// Claude Desktop has no HTTP entries, and is reported to erase every server when it meets one.
 	if stdio || id == ClaudeDesktop {
 		return a.bridgeEntry(id, token)
@@ -55,18 +66,16 @@ func (a address) entry(id ID, token string, stdio bool) (map[string]any, error) 
 	}
 	url, headers := "http://"+net.JoinHostPort(host, port)+"/mcp", map[string]string{"Authorization": "Bearer " + token}
 	switch id {
-	case Cursor, Zed:
-		return map[string]any{"url": url, "headers": headers}, nil
+	case Cursor, Zed, Codex:
+		return &clientEntry{URL: url, Headers: headers}, nil
 	case Windsurf:
-		return map[string]any{"serverUrl": url, "headers": headers}, nil
-	case Codex:
-		return map[string]any{"url": url, "http_headers": headers}, nil
+		return &clientEntry{ServerURL: url, Headers: headers}, nil
 	}
-	return map[string]any{"type": "http", "url": url, "headers": headers}, nil
+	return &clientEntry{Type: "http", URL: url, Headers: headers}, nil
 }
 
 // bridgeEntry names everything in full, because a client starts it with another PATH, folder and environment.
-func (a address) bridgeEntry(id ID, token string) (map[string]any, error) {
+func (a address) bridgeEntry(id ID, token string) (*clientEntry, error) {
 	program, err := Program()
 	if err != nil {
 		return nil, err
@@ -78,9 +87,9 @@ func (a address) bridgeEntry(id ID, token string) (map[string]any, error) {
 	if a.configPath != a.dir.Config() {
 		args = append(args, "--config", a.configPath)
 	}
-	entry := map[string]any{"command": program, "args": args, "env": map[string]string{api.TokenVariable: token}}
+	entry := &clientEntry{Command: program, Args: args, Env: map[string]string{api.TokenVariable: token}}
 	if id == VSCode || id == ClaudeCode {
-		entry["type"] = "stdio"
+		entry.Type = "stdio"
 	}
 	return entry, nil
 }

@@ -7,11 +7,11 @@ import (
 	"net/url"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mcpproxy/core/config"
+	"mcpproxy/core/lazy"
 )
 
 // target is equal for entries that start the same program or reach the same address.
@@ -72,7 +72,7 @@ func union(a, b map[string]string) map[string]string {
 	return both
 }
 
-var ourPaths = regexp.MustCompile(`^/mcp(/(call|all|code|[ps]/.+))?/?$`)
+var ourPaths = lazy.Regexp(`^/mcp(/(call|all|code|[ps]/.+))?/?$`)
 
 // isProxy reports whether an entry leads to MCPProxy itself, which would then call itself.
 func isProxy(s config.Server, listen string) bool {
@@ -84,6 +84,6 @@ func isProxy(s config.Server, listen string) bool {
 func isProxyURL(text, listen string) bool {
 	_, port, _ := net.SplitHostPort(listen)
 	address, err := url.Parse(text)
-	return err == nil && address.Port() == port && ourPaths.MatchString(address.Path) &&
+	return err == nil && address.Port() == port && ourPaths().MatchString(address.Path) &&
 		(address.Host == listen || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
 }

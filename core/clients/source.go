@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/jsonc"
+	"mcpproxy/core/lazy"
 	"mcpproxy/core/textfile"
 )
 
@@ -46,7 +46,7 @@ func parseSource(path string, text []byte, format ID) (*source, error) {
 	src := &source{File: File{Path: path, Format: format}}
 	if jsonc.IsBlank(text) {
 		text = []byte("{}")
-	} else if format == Codex || format == "" && tomlStart.Match(bytes.TrimSpace(text)) {
+	} else if format == Codex || format == "" && tomlStart().Match(bytes.TrimSpace(text)) {
 		src.Format = Codex
 		text, err = tomlToJSON(text)
 	}
@@ -72,7 +72,7 @@ func parseSource(path string, text []byte, format ID) (*source, error) {
 }
 
 // tomlStart matches a comment, a table's header or an assignment.
-var tomlStart = regexp.MustCompile(`^(#|\[\[?\s*[\w"']|[\w."'-]+\s*=)`)
+var tomlStart = lazy.Regexp(`^(#|\[\[?\s*[\w"']|[\w."'-]+\s*=)`)
 
 // place finds the file's project, and returns the client that reads a file in that place.
 func (src *source) place() ID {

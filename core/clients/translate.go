@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/jsonc"
+	"mcpproxy/core/lazy"
 )
 
 // A candidate is a client's server in our terms.
@@ -101,7 +101,7 @@ func (c *candidate) carry(member *jsonc.Node) {
 		c.warn("%s allows no tool, so the server is disabled", member.Key)
 	case key == "oauth":
 		for _, setting := range member.Children() {
-			if !oauthKey.MatchString(setting.Key) && !isEmpty(setting) {
+			if !oauthKey().MatchString(setting.Key) && !isEmpty(setting) {
 				c.lack("oauth.%s is not carried over", setting.Key)
 			}
 		}
@@ -140,7 +140,7 @@ func (c *candidate) carry(member *jsonc.Node) {
 	}
 }
 
-var oauthKey = regexp.MustCompile(`(?i)^(client_?(id|secret)|redirect_?uri|scopes|extra_?params|(pkce_?)?enabled)$`)
+var oauthKey = lazy.Regexp(`(?i)^(client_?(id|secret)|redirect_?uri|scopes|extra_?params|(pkce_?)?enabled)$`)
 
 func isEmpty(node *jsonc.Node) bool {
 	return len(node.Children()) == 0 && (node.Text() == "" || node.Text() == "false")
@@ -209,13 +209,13 @@ func (c *candidate) settle(entry *jsonc.Node) {
 }
 
 var (
-	anchored     = regexp.MustCompile(`^([/\\~]|\$\{|[A-Za-z]:)`)
-	relativePath = regexp.MustCompile(`^(\.\.?([/\\]|$)|[\w.-][\w./\\ -]*\.([cm]?[jt]s|py|sh|rb|php|jar|dll|db|sqlite|json|ya?ml|toml|env)$)`)
+	anchored     = lazy.Regexp(`^([/\\~]|\$\{|[A-Za-z]:)`)
+	relativePath = lazy.Regexp(`^(\.\.?([/\\]|$)|[\w.-][\w./\\ -]*\.([cm]?[jt]s|py|sh|rb|php|jar|dll|db|sqlite|json|ya?ml|toml|env)$)`)
 )
 
 // isAnchored is filepath.IsAbs for the paths of any system, and for those that start with ~ or a variable.
-func isAnchored(path string) bool { return anchored.MatchString(path) }
+func isAnchored(path string) bool { return anchored().MatchString(path) }
 
 func (c *candidate) hasRelativePath() bool {
-	return strings.ContainsAny(c.Command, `/\`) && !isAnchored(c.Command) || slices.ContainsFunc(c.Args, relativePath.MatchString)
+	return strings.ContainsAny(c.Command, `/\`) && !isAnchored(c.Command) || slices.ContainsFunc(c.Args, relativePath().MatchString)
 }

@@ -3,16 +3,17 @@ package clients
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
+
+	"mcpproxy/core/lazy"
 )
 
 var (
 	// variable matches ${anything}, $NAME and %NAME%.
-	variable  = regexp.MustCompile(`\$\{[^{}]*\}|\$[A-Za-z_]\w*|%[A-Za-z_]\w*%`)
-	shellName = regexp.MustCompile(`^[A-Za-z_]\w*(:-.*)?$`)
-	notInName = regexp.MustCompile(`[^\w.-]+`)
+	variable  = lazy.Regexp(`\$\{[^{}]*\}|\$[A-Za-z_]\w*|%[A-Za-z_]\w*%`)
+	shellName = lazy.Regexp(`^[A-Za-z_]\w*(:-.*)?$`)
+	notInName = lazy.Regexp(`[^\w.-]+`)
 )
 
 // translateVariables rewrites the client's variables as ours, or as the values that they had there.
@@ -32,7 +33,7 @@ func (c *candidate) translateVariables() {
 
 // translateText translates one value. The program that gets an argument may expand it itself, as a shell does.
 func (c *candidate) translateText(text string, isArgument bool) string {
-	return variable.ReplaceAllStringFunc(text, func(match string) string {
+	return variable().ReplaceAllStringFunc(text, func(match string) string {
 		inner, braced := strings.CutPrefix(match, "${")
 		if !braced {
 			if c.src.Format == Gemini && (match[0] == '$' || runtime.GOOS == "windows") {
@@ -45,11 +46,11 @@ func (c *candidate) translateText(text string, isArgument bool) string {
 			return value
 		}
 		switch kind, name, _ := strings.Cut(inner, ":"); {
-		case shellName.MatchString(inner) && (c.src.Format == ClaudeCode || c.src.Format == Gemini):
+		case shellName().MatchString(inner) && (c.src.Format == ClaudeCode || c.src.Format == Gemini):
 			return "${env:" + inner + "}"
-		case shellName.MatchString(inner) && isArgument:
+		case shellName().MatchString(inner) && isArgument:
 			c.warn("%s is passed on as text; for the variable's value, write ${env:%s}", match, inner)
-		case shellName.MatchString(inner):
+		case shellName().MatchString(inner):
 			c.warn("%s is taken to mean ${env:%s}", match, inner)
 			return "${env:" + inner + "}"
 		case kind == "env" || kind == "keyring":
@@ -68,7 +69,9 @@ func (c *candidate) translateText(text string, isArgument bool) string {
 	})
 }
 
-func secretName(text string) string { return strings.Trim(notInName.ReplaceAllString(text, "-"), "-") }
+func secretName(text string) string {
+	return strings.Trim(notInName().ReplaceAllString(text, "-"), "-")
+}
 
 // placeNamed returns the value of an editor's variable for a folder.
 func (c *candidate) placeNamed(name string) (string, bool) {

@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"mcpproxy/core/lazy"
 	"mcpproxy/core/redact"
 )
 
 // reference matches ${env:NAME}, ${env:NAME:-default} and ${keyring:name}. It also matches VS Code's
 // ${input:name}, which must not reach a server as text. Other forms, such as a shell's ${NAME}, are text.
-var reference = regexp.MustCompile(`\$\{(env|keyring|input):([^{}]+?)(:-[^{}]*)?\}`)
+var reference = lazy.Regexp(`\$\{(env|keyring|input):([^{}]+?)(:-[^{}]*)?\}`)
 
 // Keyring returns a stored secret, or an error that names it.
 type Keyring func(name string) (string, error)
@@ -66,8 +66,8 @@ func (e *expander) text(text string) string {
 	if !strings.Contains(text, "${") {
 		return text
 	}
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		parts := reference.FindStringSubmatch(match)
+	return reference().ReplaceAllStringFunc(text, func(match string) string {
+		parts := reference().FindStringSubmatch(match)
 		value, err := e.lookUp(parts[1], strings.TrimSpace(parts[2]))
 		if fallback, given := strings.CutPrefix(parts[3], ":-"); given && value == "" {
 			return fallback

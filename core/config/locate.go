@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/jsonc"
+	"mcpproxy/core/lazy"
 	"mcpproxy/core/textfile"
 )
 
@@ -33,7 +33,7 @@ func Locate(configFlag, dataDirFlag string) (path string, dir datadir.Dir, err e
 	return path, datadir.Dir(folder), errors.Join(pathErr, err)
 }
 
-var dataDirMember = regexp.MustCompile(`(?m)(?:^|[{,])\s*("data_dir"\s*:\s*"(?:[^"\\]|\\.)*")`)
+var dataDirMember = lazy.Regexp(`(?m)(?:^|[{,])\s*("data_dir"\s*:\s*"(?:[^"\\]|\\.)*")`)
 
 // dataDirIn returns the data_dir of a config file. A relative one starts at the file,
 // so that every program finds the same core from wherever it is run.
@@ -42,7 +42,7 @@ func dataDirIn(path string) (string, error) {
 	root, err := jsonc.Parse(doc)
 	if err != nil {
 		// The running core must be found while its config is broken, to tell what is wrong.
-		if found := dataDirMember.FindSubmatch(doc); found != nil {
+		if found := dataDirMember().FindSubmatch(doc); found != nil {
 			root, _ = jsonc.Parse(fmt.Appendf(nil, "{%s}", found[1]))
 		}
 	}

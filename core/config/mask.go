@@ -3,11 +3,11 @@ package config
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mcpproxy/core/jsonc"
+	"mcpproxy/core/lazy"
 	"mcpproxy/core/redact"
 )
 
@@ -58,10 +58,10 @@ func (s Server) Masked() Server {
 // Redact masks the server's secrets in a text about it.
 func (s Server) Redact(text string) string { return newMasker(s.Secrets()).text(text) }
 
-var onlyReference = regexp.MustCompile(`^(?i:(bearer|basic|token) )?\$\{(env|keyring|input):[^{}:]+\}$`)
+var onlyReference = lazy.Regexp(`^(?i:(bearer|basic|token) )?\$\{(env|keyring|input):[^{}:]+\}$`)
 
 func hide(value string) string {
-	if value == "" || onlyReference.MatchString(value) {
+	if value == "" || onlyReference().MatchString(value) {
 		return value
 	}
 	return redact.Mask
@@ -157,11 +157,11 @@ func (m masker) restore(edited, stored *jsonc.Node) any {
 	case edited.Text() == redact.Mask || edited.Text() == m.value(edited.Key, stored):
 		return stored.JSON()
 	}
-	split := func(address string) []string { return urlPart.FindAllString(address, -1) }
+	split := func(address string) []string { return urlPart().FindAllString(address, -1) }
 	return strings.Join(restoreParts(split(edited.Text()), split(m.url(stored.Text())), split(stored.Text())), "")
 }
 
-var urlPart = regexp.MustCompile(`[/?&#@]|[^/?&#@]+`)
+var urlPart = lazy.Regexp(`[/?&#@]|[^/?&#@]+`)
 
 // restoreParts gives each masked part of edited the stored part that was shown so. Where several were,
 // it takes the first that follows the same part, such as its flag. A part with no match keeps its mask.
