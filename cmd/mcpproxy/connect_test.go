@@ -196,6 +196,10 @@ func TestImportWritesOnlyAfterConsentAndOnlyOnce(t *testing.T) {
 		!strings.Contains(saved, "canary-1") || !strings.Contains(saved, "${keyring:name}") {
 		t.Errorf("after\n%s\nthe config is %s", again, saved)
 	}
+	home.Write(filepath.Join(home.Path, "other.json"), `{"notes": {"command": "no-such-notes", "env": {"MORE": "1"}, "excludeTools": ["erase"]}}`)
+	home.Run("upstream", "import", "other.json", "--yes")
+	testkit.Contains(t, home.Read(home.Dir.Config()), "canary-1", "MORE", "erase")
+	testkit.Equal(t, "the servers", proxiedNames(home), "asks notes")
 }
 
 func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/config"
-	"mcpproxy/core/jsonc"
 )
 
 // Action is what an import does with a server.
@@ -256,37 +255,25 @@ func (imp *Import) Pending() (count int) {
 	return count
 }
 
-// Apply writes the servers to our config, which starts the enabled ones. It goes on past a server that is refused.
+// Apply writes the servers to our config, which starts the enabled ones. The new ones are added all or none.
 func (imp *Import) Apply(ctx context.Context, core *api.Client) error {
-	var failures []error
+	var entries []json.RawMessage
 	for _, s := range imp.Servers {
-		if err := s.apply(ctx, core); err != nil {
-			failures = append(failures, fmt.Errorf("%s was not imported: %w", s.config.Name, err))
-			if _, refused := errors.AsType[*api.Error](err); !refused {
-				break
-			}
+		if s.Action == Add {
+			entries = append(entries, s.config.Entry())
 		}
 	}
-	return errors.Join(failures...)
-}
-
-func (s *Server) apply(ctx context.Context, core *api.Client) error {
-	switch s.Action {
-	case Add:
-		_, err := core.AddServer(ctx, s.config.Entry())
-		return err
-	case Update:
-		entry, err := jsonc.Parse(s.config.Entry())
-		patch := map[string]json.RawMessage{}
-		for _, key := range []string{"env", "headers", "working_dir", "enabled_tools", "disabled_tools"} {
-			if value := entry.Get(key); value != nil {
-				patch[key] = value.JSON()
+	if len(entries) > 0 {
+		if err := core.AddServers(ctx, entries); err != nil {
+			return err
+		}
+	}
+	for _, s := range imp.Servers {
+		if s.Action == Update {
+			if _, err := core.PatchServer(ctx, s.config.Name, mergedValues(s.config)); err != nil {
+				return fmt.Errorf("updating %s: %w", s.config.Name, err)
 			}
 		}
-		if err == nil {
-			_, err = core.PatchServer(ctx, s.config.Name, patch)
-		}
-		return err
 	}
 	return nil
 }

@@ -56,6 +56,17 @@ func merge(kept, other config.Server, sameName bool) (config.Server, bool) {
 	return kept, true
 }
 
+// mergedValues is a patch of all that merge can change.
+func mergedValues(s config.Server) any {
+	return struct {
+		Env           map[string]string `json:"env,omitempty"`
+		Headers       map[string]string `json:"headers,omitempty"`
+		WorkingDir    string            `json:"working_dir,omitempty"`
+		EnabledTools  []string          `json:"enabled_tools,omitempty"`
+		DisabledTools []string          `json:"disabled_tools,omitempty"`
+	}{s.Env, s.Headers, s.WorkingDir, s.EnabledTools, s.DisabledTools}
+}
+
 func agree(a, b map[string]string) bool {
 	for key, value := range a {
 		if other, both := b[key]; both && other != value {

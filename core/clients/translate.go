@@ -68,7 +68,7 @@ func (src *source) translate(entry sourceEntry) (*candidate, error) {
 	}
 	c.applyFileSwitches(entry.project)
 	c.settle(node)
-	return c, config.CheckName(c.Name)
+	return c, c.Check()
 }
 
 // flatten rewrites the command of an older Zed, which nests its path, arguments and environment.

@@ -20,32 +20,61 @@ var (
 	ErrServerExists = errors.New("there is already a server named")
 )
 
-// AddServer appends an entry, which holds its "name", in the form that the file uses.
-func AddServer(doc []byte, entry json.RawMessage) ([]byte, error) {
-	return edit(doc, entry, func(c *Config, entry *jsonc.Node) ([]byte, error) {
-		var r reader
-		s := r.server(entry, Server{})
-		if err := cmp.Or(r.err, CheckName(s.Name), s.checkAddress(), checkUnmasked(entry)); err != nil {
-			return nil, err
-		}
-		if _, taken := c.Server(s.Name); taken {
-			return nil, fmt.Errorf("%w %q", ErrServerExists, s.Name)
+// AddServer appends entries, which each hold their "name", in the form that the file uses.
+func AddServer(doc []byte, entries ...json.RawMessage) ([]byte, error) {
+	return edit(doc, func(c *Config) ([]byte, error) {
+		taken := map[string]bool{}
+		for _, s := range c.Servers {
+			taken[s.Name] = true
 		}
 		list, key := c.serverList()
-		if list.Kind() != jsonc.Object {
-			return jsonc.Set(doc, []string{key, jsonc.End}, entry.JSON())
+		var members []jsonc.Member
+		for _, entry := range entries {
+			s, err := checkEntry(entry)
+			if err != nil {
+				return nil, err
+			}
+			if taken[s.Name] {
+				return nil, fmt.Errorf("%w %q", ErrServerExists, s.Name)
+			}
+			if entry, taken[s.Name] = s.entry.JSON(), true; list.Kind() == jsonc.Object {
+				if entry, err = jsonc.Delete(entry, []string{member(s.entry, "name").Key}); err != nil {
+					return nil, err
+				}
+			}
+			members = append(members, jsonc.Member{Key: s.Name, Value: entry})
 		}
-		unnamed, err := jsonc.Delete(entry.JSON(), []string{member(entry, "name").Key})
-		if err != nil {
-			return nil, err
-		}
-		return jsonc.Set(doc, []string{key, s.Name}, unnamed)
+		return jsonc.Append(doc, []string{key}, members...)
 	})
+}
+
+// Check says why AddServer would refuse the server's Entry, whatever the file holds.
+func (s Server) Check() error {
+	_, err := checkEntry(s.Entry())
+	return err
+}
+
+func checkEntry(entry json.RawMessage) (Server, error) {
+	node, err := parseChange(entry)
+	if err != nil {
+		return Server{}, err
+	}
+	var r reader
+	s := r.server(node, Server{})
+	return s, cmp.Or(r.err, CheckName(s.Name), s.checkAddress(), checkUnmasked(node))
+}
+
+func parseChange(change json.RawMessage) (*jsonc.Node, error) {
+	node, err := jsonc.Parse(change)
+	if err != nil || node.Kind() != jsonc.Object {
+		return nil, fmt.Errorf("the change must be JSON: %s", jsonc.Object)
+	}
+	return node, nil
 }
 
 // RemoveServer deletes a server's entry.
 func RemoveServer(doc []byte, name string) ([]byte, error) {
-	return edit(doc, []byte("{}"), func(c *Config, _ *jsonc.Node) ([]byte, error) {
+	return edit(doc, func(c *Config) ([]byte, error) {
 		_, path, err := c.findEntry(name)
 		if err != nil {
 			return nil, err
@@ -56,8 +85,12 @@ func RemoveServer(doc []byte, name string) ([]byte, error) {
 
 // PatchServer applies a JSON merge patch to a server's entry.
 // A value that is still as Masked gave it keeps the secret behind the mask.
-func PatchServer(doc []byte, name string, patch json.RawMessage) ([]byte, error) {
-	return edit(doc, patch, func(c *Config, patch *jsonc.Node) ([]byte, error) {
+func PatchServer(doc []byte, name string, mergePatch json.RawMessage) ([]byte, error) {
+	patch, err := parseChange(mergePatch)
+	if err != nil {
+		return nil, err
+	}
+	return edit(doc, func(c *Config) ([]byte, error) {
 		old, path, err := c.findEntry(name)
 		if err != nil {
 			return nil, err
@@ -105,8 +138,12 @@ func checkStillReachable(doc []byte, old Server) error {
 }
 
 // PatchSettings applies a JSON merge patch to everything but the servers.
-func PatchSettings(doc []byte, patch json.RawMessage) ([]byte, error) {
-	return edit(doc, patch, func(c *Config, patch *jsonc.Node) ([]byte, error) {
+func PatchSettings(doc []byte, mergePatch json.RawMessage) ([]byte, error) {
+	patch, err := parseChange(mergePatch)
+	if err != nil {
+		return nil, err
+	}
+	return edit(doc, func(c *Config) ([]byte, error) {
 		if member(patch, serversKey) != nil {
 			return nil, errors.New("servers are changed one by one, not with the settings")
 		}
@@ -127,16 +164,12 @@ func PatchSettings(doc []byte, patch json.RawMessage) ([]byte, error) {
 	})
 }
 
-func edit(doc, object []byte, apply func(*Config, *jsonc.Node) ([]byte, error)) ([]byte, error) {
+func edit(doc []byte, apply func(*Config) ([]byte, error)) ([]byte, error) {
 	c, err := Parse(doc, nil)
 	if err != nil {
 		return nil, err
 	}
-	node, err := jsonc.Parse(object)
-	if err != nil || node.Kind() != jsonc.Object {
-		return nil, fmt.Errorf("the change must be JSON: %s", jsonc.Object)
-	}
-	if doc, err = apply(c, node); err == nil {
+	if doc, err = apply(c); err == nil {
 		_, err = parse(doc, nil)
 	}
 	if placed, ok := errors.AsType[*jsonc.Error](err); ok {

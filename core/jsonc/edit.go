@@ -8,8 +8,28 @@ import (
 
 const blanks = " \t\r\n"
 
-// End is the step of a path that adds an element to an array.
-const End = "-"
+// Member is a value to append. In an array its key is dropped.
+type Member struct {
+	Key   string
+	Value json.RawMessage
+}
+
+// Append returns doc with members at the end of the object or array at path, which is made an array if it is missing.
+func Append(doc []byte, path []string, members ...Member) ([]byte, error) {
+	root, err := Parse(doc)
+	if err != nil || len(members) == 0 {
+		return doc, err
+	}
+	if parent := root.Get(path...); parent.Kind() == Object || parent.Kind() == Array {
+		return styleOf(root).insert(parent, members...), nil
+	} else if parent.Kind() != Null {
+		return nil, parent.Errorf("this must be %s", Array)
+	}
+	if doc, err = Set(doc, path, []byte("[]")); err != nil {
+		return nil, err
+	}
+	return Append(doc, path, members...)
+}
 
 // Set returns doc with value at path, laid out like its neighbours. Missing objects on the way are made.
 // A value of several lines, such as the Source of a Node, is written as it is.
@@ -32,9 +52,7 @@ func Set(doc []byte, path []string, value []byte) ([]byte, error) {
 		switch {
 		case node != nil:
 		case parent.kind == Object:
-			return style.insert(parent, append(Encode(step), ": "...), nest(path[i+1:], value)), nil
-		case parent.kind == Array && step == End:
-			return style.insert(parent, nil, nest(path[i+1:], value)), nil
+			return style.insert(parent, Member{step, nest(path[i+1:], value)}), nil
 		default:
 			return nil, parent.Errorf("this must be %s to hold %q", Object, step)
 		}
@@ -120,14 +138,10 @@ func Merge(doc []byte, path []string, patch *Node) ([]byte, error) {
 	return doc, err
 }
 
-// nest wraps value in the containers that path names.
+// nest wraps value in the objects that path names.
 func nest(path []string, value []byte) []byte {
 	for _, step := range slices.Backward(path) {
-		if step == End {
-			value = slices.Concat([]byte("["), value, []byte("]"))
-		} else {
-			value = slices.Concat([]byte("{"), Encode(step), []byte(":"), value, []byte("}"))
-		}
+		value = slices.Concat([]byte("{"), Encode(step), []byte(":"), value, []byte("}"))
 	}
 	return value
 }
@@ -156,31 +170,38 @@ func (s style) layOut(value []byte, indent string) []byte {
 	return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte(s.newline))
 }
 
-// insert adds a last child to parent. The label is the key and colon of a member.
-func (s style) insert(parent *Node, label, value []byte) []byte {
+// insert adds members to parent, after any comment that follows its last child.
+func (s style) insert(parent *Node, members ...Member) []byte {
 	doc := parent.doc
-	// The new child goes after any comment that follows the last one.
 	at := len(bytes.TrimRight(doc[:parent.end-1], blanks))
 	head, tail := doc[:at], doc[at:]
 	outer := indentAt(doc, parent.keyStart)
-	indent, ownComma := outer+s.indent, ""
+	indent, inline := outer+s.indent, false
 	if count := len(parent.children); count > 0 {
 		last := parent.children[count-1]
 		if last.comma == 0 {
 			head = slices.Concat(doc[:last.end], []byte(","), doc[last.end:at])
 		} else {
-			ownComma = ","
+			tail = append([]byte(","), tail...)
 		}
-		if !parent.isMultiline() {
-			return slices.Concat(head, []byte(" "), label, value, []byte(ownComma), tail)
-		}
-		if lineStart(doc, last.keyStart) > parent.start {
+		if inline = !parent.isMultiline(); lineStart(doc, last.keyStart) > parent.start {
 			indent = indentAt(doc, last.keyStart)
 		}
 	} else if !parent.isMultiline() {
 		tail = append([]byte(s.newline+outer), doc[parent.end-1:]...)
 	}
-	return slices.Concat(head, []byte(s.newline+indent), label, s.layOut(value, indent), []byte(ownComma), tail)
+	var texts [][]byte
+	for _, m := range members {
+		text, value := []byte(" "), []byte(m.Value)
+		if !inline {
+			text, value = []byte(s.newline+indent), s.layOut(value, indent)
+		}
+		if parent.kind == Object {
+			text = slices.Concat(text, Encode(m.Key), []byte(": "))
+		}
+		texts = append(texts, append(text, value...))
+	}
+	return slices.Concat(head, bytes.Join(texts, []byte(",")), tail)
 }
 
 func (n *Node) isMultiline() bool { return bytes.Contains(n.Source(), []byte("\n")) }

@@ -16,15 +16,26 @@ func TestSetFollowsTheLayout(t *testing.T) {
 		{"{}", "a b", "1", "{\n  \"a\": {\n    \"b\": 1\n  }\n}"},
 		{`{"a": 1}`, "b", `{"c":2}`, `{"a": 1, "b": {"c":2}}`},
 		{"{\n\t\"a\": 1 // one\n}\n", "b", "[2]", "{\n\t\"a\": 1, // one\n\t\"b\": [\n\t\t2\n\t]\n}\n"},
-		{"{\r\n  \"a\": [\r\n    1,\r\n  ],\r\n}", "a -", "2", "{\r\n  \"a\": [\r\n    1,\r\n    2,\r\n  ],\r\n}"},
 		{"{\n  // none yet\n}", "a", "1", "{\n  // none yet\n  \"a\": 1\n}"},
 		{"{\n  \"a\": [1, 2] // two\n}", "a", "[3,4]", "{\n  \"a\": [3,4] // two\n}"},
-		{`{"a": null}`, "a -", "1", `{"a": [1]}`},
 		{`{"a.b/c": 1} // end`, "a.b/c", "9007199254740993", `{"a.b/c": 9007199254740993} // end`},
 	} {
 		got, err := jsonc.Set([]byte(c.doc), strings.Fields(c.path), []byte(c.value))
 		if string(got) != c.want {
 			t.Errorf("Set(%q, %s) = %q, %v; want %q", c.doc, c.path, got, err, c.want)
+		}
+	}
+}
+
+func TestAppend(t *testing.T) {
+	for doc, want := range map[string]string{
+		"{\r\n  \"a\": [\r\n    0,\r\n  ],\r\n}": "{\r\n  \"a\": [\r\n    0,\r\n    1,\r\n    2,\r\n  ],\r\n}",
+		"{\n  \"a\": null\n}":                    "{\n  \"a\": [\n    1,\n    2\n  ]\n}",
+		`{"a": {"w": 0}}`:                        `{"a": {"w": 0, "x": 1, "y": 2}}`,
+	} {
+		got, err := jsonc.Append([]byte(doc), []string{"a"}, jsonc.Member{Key: "x", Value: []byte("1")}, jsonc.Member{Key: "y", Value: []byte("2")})
+		if string(got) != want {
+			t.Errorf("Append(%q) = %q, %v", doc, got, err)
 		}
 	}
 }
