@@ -87,7 +87,7 @@ func (s *Settings) table() []setting {
 		{"listen", "127.0.0.1:8080", parsed(&s.Listen, parseListen)},
 		{"api_key", "", parsed(&s.APIKey, expandEnv)},
 		{"require_mcp_auth", "true", parsed(&s.RequireMCPAuth, parseBool)},
-		{"logging.level", "info", choice(&s.LogLevel, "trace", "debug", "info", "warn", "error")},
+		{"logging.level", "info", parsed(&s.LogLevel, parseLevel)},
 		{"routing_mode", string(RoutingRetrieve), choice(&s.RoutingMode, RoutingRetrieve, RoutingDirect, RoutingCode)},
 		{"tool_response_mode", "full", choice(&s.ToolResponseMode, "full", "compact")},
 		{"tools_limit", "15", count(&s.ToolsLimit, 1, 1000)},
@@ -223,6 +223,12 @@ func choice[T ~string](target *T, options ...T) field {
 		}
 		return "", fmt.Errorf("must be one of %q, not %q", options, text)
 	})
+}
+
+// parseLevel accepts the original's "trace", which has no more to say here than "debug".
+func parseLevel(text string) (level string, err error) {
+	err = choice(&level, "trace", "debug", "info", "warn", "error").set(text)
+	return strings.Replace(level, "trace", "debug", 1), err
 }
 
 func parseBool(text string) (bool, error) {
