@@ -82,6 +82,9 @@ func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.
 		}
 		question := fmt.Sprintf("Move the servers of %s (%s) behind the proxy?", plan.Client.Name, strings.Join(plan.Movable, ", "))
 		options.Move = len(plan.Movable) > 0 && confirm(question) == nil
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
 	return c.carryOut(ctx, makePlan, flags, "connected")
 }

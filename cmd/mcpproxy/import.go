@@ -99,11 +99,12 @@ func printImport(p *printer, plan *clients.Import) {
 	for _, file := range plan.Files {
 		p.row(fmt.Sprintf("Read %s (%s)", file.Path, file.Format))
 	}
-	if len(plan.Files) == 0 {
+	switch {
+	case len(plan.Files) == 0:
 		p.text("No client's config file was found. Name one: mcpproxy upstream import FILE")
-	} else if len(plan.Servers) == 0 {
+	case len(plan.Servers) == 0:
 		p.text("There are no servers to import.")
-	} else {
+	default:
 		p.text("")
 		p.row("NAME", "ACTION", "RUNS")
 	}
