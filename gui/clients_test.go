@@ -98,6 +98,11 @@ func TestOpeningAFile(t *testing.T) {
 		t.Error("the config in use does not open the Servers page")
 	}
 
+	home.Write(path, `{"mcpServers": {"wiki": {"command": "wiki-server"}}}`)
+	s.OpenFile(path)
+	s.button("Switch to this config…")
+	s.press("Cancel")
+
 	home.Write(path, "a shopping list")
 	s.OpenFile(path)
 	s.see("Cannot open team config.mcpproxy")

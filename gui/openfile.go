@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/clients"
@@ -63,7 +64,7 @@ func (w *Window) offerImport(path string, plan *clients.Import) {
 	}
 	lines = append(lines, warningLines(plan.Warnings)...)
 	p := &proposal{w: w}
-	if len(plan.Files) > 0 && plan.Files[0].Format == clients.MCPProxy {
+	if w.isOurs(path, plan) {
 		p.buttons = append(p.buttons, kit.NewButton(kit.Outlined, "Switch to this config…", nil, func() {
 			p.dialog.Close()
 			w.offerSwitch(path)
@@ -75,6 +76,12 @@ func (w *Window) offerImport(path string, plan *clients.Import) {
 		p.offer(kit.Primary, "Import "+pending, "Imported "+pending, ready(func(ctx context.Context) error { return plan.Apply(ctx, w.client) }))
 	}
 	p.show("Open "+fileName(path), wideDialog, kit.Column(10, prose(explanation), codeBox(lines)))
+}
+
+// isOurs goes by the name too, because a config of ours that holds only a map of servers looks like any client's.
+func (w *Window) isOurs(path string, plan *clients.Import) bool {
+	return len(plan.Files) > 0 && plan.Files[0].Format == clients.MCPProxy ||
+		strings.EqualFold(filepath.Ext(path), ".mcpproxy") || filepath.Base(path) == filepath.Base(w.options.Dir.Config())
 }
 
 func offRemark(enabled bool) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -154,5 +155,6 @@ func (p *overviewPage) show(usage, byTime activity.Usage) {
 	calls := func(group activity.UsageGroup) int64 { return int64(group.Calls) }
 	p.busiest.show(usage.Tools, calls, view.Number)
 	p.clients.show(usage.Clients, calls, view.Number)
-	p.slowest.show(byTime.Tools, func(group activity.UsageGroup) int64 { return group.P95Ms }, view.Milliseconds)
+	timed := slices.DeleteFunc(byTime.Tools, func(group activity.UsageGroup) bool { return group.Allowed == 0 })
+	p.slowest.show(timed, func(group activity.UsageGroup) int64 { return group.P95Ms }, view.Milliseconds)
 }
