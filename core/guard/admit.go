@@ -74,7 +74,7 @@ func (g *Guard) Admit(ctx context.Context, call *recorder.Call) (*Pass, *recorde
 	call.Model = cmp.Or(call.Principal.Model, g.modelName(call.Model))
 	pass, refusal, held := g.admit(ctx, call)
 	if held != nil {
-		answer := g.await(ctx, *held)
+		answer := g.await(ctx, call.Source, *held)
 		switch {
 		case answer.State == api.ApprovalApproved:
 			// The policy, the marks or the token may have changed meanwhile.

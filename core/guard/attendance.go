@@ -5,11 +5,18 @@ import (
 	"sync"
 	"time"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 )
 
-// attendedWait is below the 60 seconds after which many clients give up on a call.
-const attendedWait = 45 * time.Second
+// patience is how long a held call waits. Many MCP clients give up on a call after 60 seconds,
+// and `mcpproxy call` after 30.
+func patience(source activity.Source) time.Duration {
+	if source == activity.SourceCLI {
+		return 25 * time.Second
+	}
+	return 45 * time.Second
+}
 
 // attendance counts the programs that can ask a person.
 type attendance struct {
@@ -52,7 +59,7 @@ func (g *Guard) StopWaiting() {
 
 // await waits for the answer while a person is attending, and returns where the request stands then.
 // It hands out a rejection, but leaves an approval to be used by asking again.
-func (g *Guard) await(ctx context.Context, asked standing) standing {
+func (g *Guard) await(ctx context.Context, source activity.Source, asked standing) standing {
 	a, p := &g.approvals, asked.proposal
 	g.attendance.Lock()
 	unattended := g.attendance.ended
@@ -63,7 +70,7 @@ func (g *Guard) await(ctx context.Context, asked standing) standing {
 	select {
 	case <-p.answered:
 	case <-unattended:
-	case <-time.After(attendedWait):
+	case <-time.After(patience(source)):
 	case <-p.Asker.Lifetime().Done():
 	case <-ctx.Done():
 		return asked

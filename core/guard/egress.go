@@ -134,7 +134,7 @@ func (p *Pass) mayReach(host string) bool {
 func (p *Pass) askToReach(ctx context.Context, decision journal.Decision, host string) (journal.Decision, *standing) {
 	asked, err := p.ask(decision, host, !p.isHeld())
 	if err == nil && asked.State == api.ApprovalPending && !p.isHeld() {
-		if asked = p.guard.await(ctx, asked); asked.State == api.ApprovalApproved {
+		if asked = p.guard.await(ctx, p.call.Source, asked); asked.State == api.ApprovalApproved {
 			asked, err = p.ask(decision, host, true)
 		}
 	}
