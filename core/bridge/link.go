@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -38,7 +39,9 @@ type link struct {
 	// lifetime bounds the streams that belong to no request.
 	lifetime context.Context
 	path     string
-	out      *output
+	// id tells this client from others with the same name and token, when it has no session.
+	id  string
+	out *output
 
 	// starting is held by the one request that starts the core.
 	starting sync.Mutex
@@ -52,7 +55,7 @@ type link struct {
 }
 
 func newLink(lifetime context.Context, options Options, out *output) *link {
-	l := &link{Options: options, lifetime: lifetime, path: "/mcp", out: out}
+	l := &link{Options: options, lifetime: lifetime, id: rand.Text(), path: "/mcp", out: out}
 	if options.Server != "" {
 		l.path = "/mcp/s/" + url.PathEscape(options.Server)
 	}
@@ -72,6 +75,7 @@ func (l *link) send(ctx context.Context, method, sessionID string, r *request) (
 	set(mcp.HeaderSession, sessionID)
 	if r.version != "" {
 		subject, _ := mcp.Subject(r.Method, r.Params)
+		set(mcp.HeaderBridge, l.id)
 		set(mcp.HeaderVersion, mcp.EncodeHeader(r.version))
 		set(mcp.HeaderMethod, mcp.EncodeHeader(r.Method))
 		set(mcp.HeaderName, mcp.EncodeHeader(subject))

@@ -1,8 +1,10 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"strconv"
 	"strings"
 )
 
@@ -14,6 +16,9 @@ const (
 	HeaderName        = "Mcp-Name"
 	HeaderParamPrefix = "Mcp-Param-"
 )
+
+// HeaderBridge is our own header. It names one run of the stdio bridge, and so one client.
+const HeaderBridge = "Mcpproxy-Bridge"
 
 const base64Open, base64Close = "=?base64?", "?="
 
@@ -66,7 +71,7 @@ func ParamHeaders(schema json.RawMessage) []ParamHeader { return paramHeaders(sc
 func paramHeaders(schema json.RawMessage, path []string) (found []ParamHeader) {
 	// Each level reads its subtree again, so the depth is bounded.
 	const deepest = 32
-	if len(path) > deepest || !strings.Contains(string(schema), "x-mcp-header") {
+	if len(path) > deepest || !bytes.Contains(schema, []byte("x-mcp-header")) {
 		return nil
 	}
 	if name := GetString(schema, "x-mcp-header"); name != "" && path != nil {
@@ -89,4 +94,20 @@ func (p ParamHeader) Value(arguments json.RawMessage) (string, bool) {
 		return GetString(value), true
 	}
 	return string(value), true
+}
+
+// Matches reports whether the values that a request has for the header are what its arguments call for.
+func (p ParamHeader) Matches(values []string, arguments json.RawMessage) bool {
+	want, wanted := p.Value(arguments)
+	if !wanted || len(values) != 1 {
+		return !wanted && len(values) == 0
+	}
+	got, err := DecodeHeader(values[0])
+	if err != nil || got == want || Get(arguments, p.Path...)[0] == '"' {
+		return err == nil && got == want
+	}
+	// 42.0 is 42. The specification keeps mirrored integers within the range of a float.
+	gotNumber, gotErr := strconv.ParseFloat(got, 64)
+	wantNumber, wantErr := strconv.ParseFloat(want, 64)
+	return gotErr == nil && wantErr == nil && gotNumber == wantNumber
 }

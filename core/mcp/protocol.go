@@ -70,6 +70,7 @@ const (
 	NotifyPromptsChanged      = "notifications/prompts/list_changed"
 	NotifyResourcesChanged    = "notifications/resources/list_changed"
 	NotifyResourceUpdated     = "notifications/resources/updated"
+	NotifyRootsChanged        = "notifications/roots/list_changed"
 	NotifyListening           = "notifications/subscriptions/acknowledged"
 	NotifyElicitationComplete = "notifications/elicitation/complete"
 	NotifyTaskStatus          = "notifications/tasks/status"

@@ -15,7 +15,7 @@ func TestOfficialConformanceSuite(t *testing.T) {
 	home.Configure(testkit.Object{"require_mcp_auth": false}, testkit.Object{"name": "everything", "command": server})
 	core := home.Serve()
 
-	command := testkit.Node(t).Command("conformance", "server", "--url", core.URL+"/mcp/s/everything")
+	command := testkit.Node(t, testkit.NodeForConformance).Command("conformance", "server", "--url", core.URL+"/mcp/s/everything")
 	suite := exec.CommandContext(t.Context(), command[0], command[1:]...)
 	suite.Dir, suite.Env = home.Path, home.Env
 	report, err := suite.CombinedOutput()

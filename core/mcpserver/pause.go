@@ -46,13 +46,13 @@ type statelessCall struct {
 
 type question struct {
 	Method string          `json:"method"`
-	Params json.RawMessage `json:"params,omitzero"`
+	Params json.RawMessage `json:"params"`
 	answer chan json.RawMessage
 }
 
 func (c *statelessCall) Capabilities() json.RawMessage { return c.request.capabilities }
 func (c *statelessCall) LogLevel() string              { return c.request.logLevel }
-func (c *statelessCall) Session() string               { return "" }
+func (c *statelessCall) Session() string               { return c.request.client }
 
 func (c *statelessCall) canBeAsked() bool {
 	return c.request.mayPause() && slices.ContainsFunc([]string{"elicitation", "sampling", "roots"}, func(capability string) bool {
@@ -78,6 +78,10 @@ func (c *statelessCall) Notify(method string, params json.RawMessage) {
 func (c *statelessCall) Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if c.asked == nil || !slices.Contains(questionMethods, method) || !mcp.Allows(c.Capabilities(), method, params) {
 		return nil, missingCapability(method)
+	}
+	// The Go SDK's client cannot read a question without params.
+	if params == nil {
+		params = emptyObject
 	}
 	answer := make(chan json.RawMessage, 1)
 	c.mu.Lock()

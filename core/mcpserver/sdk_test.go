@@ -84,7 +84,7 @@ func startRealServers(t *testing.T) (*testkit.Core, []route) {
 func TestTypeScriptClientsReachRealServers(t *testing.T) {
 	t.Parallel()
 	core, routes := startRealServers(t)
-	node := testkit.Node(t)
+	node := testkit.Node(t, testkit.NodeForClients)
 	plan := mcp.Marshal(testkit.Object{"token": testkit.APIKey, "routes": routes, "tasks": core.URL + "/mcp/all"})
 	clients := exec.CommandContext(t.Context(), node.Node, "--input-type=module", "--eval", typeScriptClients)
 	clients.Dir, clients.Env = node.Dir, append(slices.Clip(core.Env), "MCP_PLAN="+string(plan))

@@ -26,12 +26,14 @@ type session struct {
 	owner        string
 	caller       proxy.Caller
 	capabilities json.RawMessage
+	hasRoots     bool
 	listener     *proxy.Listener
 
 	mu       sync.Mutex
 	lastUsed time.Time
 	logLevel string
 	ended    bool
+	roots    *knownRoots
 	// running is not keyed by id, because real clients send parallel requests under one.
 	running []*sessionRequest
 	// questions holds, by request id, where the client's answers go.
@@ -89,6 +91,8 @@ func (s *session) receive(m mcp.Message) {
 			delete(s.questions, id)
 			answer <- m
 		}
+	case mcp.NotifyRootsChanged:
+		s.roots = nil
 	case mcp.NotifyCancelled:
 		id := mcp.Get(m.Params, "requestId")
 		named := slices.DeleteFunc(slices.Clone(s.running), func(r *sessionRequest) bool { return !bytes.Equal(r.id, id) })

@@ -33,6 +33,7 @@ func (s *Server) initialize(x *exchange, request mcp.Message) {
 	opened := &session{owner: x.principal.Key(), caller: caller, capabilities: emptyObject, lastUsed: time.Now()}
 	if bytes.HasPrefix(capabilities, []byte("{")) {
 		opened.capabilities = bytes.Clone(capabilities)
+		opened.hasRoots = hasRoots(capabilities)
 	}
 	opened.listener = s.proxy.Listen(&opened.caller, opened.announce)
 	if err := s.sessions.add(opened); err != nil {
@@ -158,6 +159,9 @@ func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (jso
 
 	caller := session.caller
 	caller.Principal, caller.Peer = x.principal, request
+	if session.hasRoots {
+		caller.Roots = request.currentRoots
+	}
 	result, err := emptyObject, error(nil)
 	switch m.Method {
 	case mcp.MethodPing:

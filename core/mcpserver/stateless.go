@@ -2,11 +2,14 @@ package mcpserver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
@@ -19,7 +22,9 @@ import (
 type statelessRequest struct {
 	// Params has none of the fields below but the progress token.
 	mcp.Message
-	caller                      proxy.Caller
+	caller proxy.Caller
+	// client stands in for a session: requests with one credential, name and bridge count as one client's.
+	client                      string
 	version, logLevel           string
 	capabilities, progressToken json.RawMessage
 	// state and responses are set when the client comes back with the input that it was asked for.
@@ -64,6 +69,7 @@ func (x *exchange) splitStateless(m mcp.Message) *statelessRequest {
 		meta = mcp.Edit(nil, kept...)
 	}
 	request.caller = x.caller(clientInfo)
+	request.client = x.principal.Key() + "\n" + x.request.Header.Get(mcp.HeaderBridge) + "\n" + request.caller.ClientName
 	request.Params = mcp.Edit(m.Params, mcp.Member{Name: "_meta", Value: meta}, mcp.Member{Name: "requestState"})
 	// An update of a task carries its answers under the same name.
 	if request.mayPause() && request.responses != nil {
@@ -98,13 +104,28 @@ func (r *statelessRequest) check(header http.Header) error {
 	return nil
 }
 
+// checkMirroredArguments spares the local socket, where no gateway reads headers and the bridge knows no schemas.
+func (s *Server) checkMirroredArguments(x *exchange, r *statelessRequest) error {
+	if _, overTCP := x.request.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); !overTCP || r.Method != mcp.MethodCallTool {
+		return nil
+	}
+	// Mcp-Name has been compared with the body, and is quicker to read.
+	tool, _ := mcp.DecodeHeader(x.request.Header.Get(mcp.HeaderName))
+	for _, param := range s.proxy.MirroredArguments(&r.caller, tool) {
+		if !param.Matches(x.request.Header.Values(param.Header), mcp.Get(r.Params, "arguments")) {
+			return mcp.Errorf(mcp.CodeHeaderMismatch, "the header %s must say what the argument %q does, and be left out without it", param.Header, strings.Join(param.Path, "."))
+		}
+	}
+	return nil
+}
+
 func (s *Server) serveStateless(x *exchange, m mcp.Message) {
 	if !m.IsRequest() {
 		x.w.WriteHeader(http.StatusAccepted)
 		return
 	}
 	request := x.splitStateless(m)
-	if err := request.check(x.request.Header); err != nil {
+	if err := cmp.Or(request.check(x.request.Header), s.checkMirroredArguments(x, request)); err != nil {
 		x.fail(http.StatusBadRequest, m.ID, err)
 		return
 	}
@@ -123,7 +144,9 @@ func (s *Server) serveStateless(x *exchange, m mcp.Message) {
 		cancel()
 		s.load.release(owner, size)
 	}}
-	request.caller.Peer = call
+	if request.caller.Peer = call; x.scope.Server != "" && hasRoots(request.capabilities) {
+		request.caller.Roots = call.currentRoots
+	}
 	if call.canBeAsked() {
 		s.runPausable(ctx, x, call)
 		return

@@ -106,6 +106,30 @@ func TestStatelessHeadersMustMirrorTheBody(t *testing.T) {
 	}
 }
 
+func TestMirroredArgumentsMustMatchTheirHeaders(t *testing.T) {
+	t.Parallel()
+	m := mock.New(t, mock.Tool{Name: "query", Annotations: mock.ReadOnly, Schema: `{"type":"object","properties":{"at":{"x-mcp-header":"At"}}}`})
+	core := testkit.Start(t, m.Stdio("m"))
+	core.AwaitServers()
+	for path, tool := range map[string]string{"/mcp/s/m": "query", "/mcp/all": "m__query"} {
+		c := owner(core, mcp.StatelessVersion, path)
+		send := func(arguments string, values ...string) *reply {
+			request := c.prepare(mcp.MethodCallTool, toolCall(tool, arguments))
+			request.Header["Mcp-Param-At"] = values
+			return c.exchange(request)
+		}
+		send(`{"at":"東京"}`, mcp.EncodeHeader("東京")).result()
+		send(`{"at":42.0}`, "42").result()
+		send(`{"at":null}`).result()
+		for _, r := range []*reply{send(`{"at":"a"}`), send(`{"at":"a"}`, "b"), send(`{"at":"a"}`, "a", "b"), send(`{"at":"42.0"}`, "42"), send(`{}`, "a")} {
+			r.refused(http.StatusBadRequest, mcp.CodeHeaderMismatch, "Mcp-Param-At")
+		}
+	}
+	if m.Count("query") != 6 {
+		t.Errorf("the tool ran %d times", m.Count("query"))
+	}
+}
+
 func TestBatchIsAnsweredTogether(t *testing.T) {
 	t.Parallel()
 	c := owner(testkit.Start(t, mock.New(t).Stdio("m")), "2025-03-26", "/mcp/s/m")

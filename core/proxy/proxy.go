@@ -33,6 +33,8 @@ type Caller struct {
 	Scope Scope
 	// Peer is nil for a caller that cannot be notified or asked.
 	Peer mcp.Peer
+	// Roots asks the Peer for its roots, and gives nil if that fails. It is nil for a client that has declared none.
+	Roots func(context.Context) json.RawMessage
 	// WholeResults lifts tool_response_limit, which is there to spare a model's context.
 	WholeResults bool
 }

@@ -142,7 +142,7 @@ func (p *Proxy) browse(ctx context.Context, caller *Caller, name, method string,
 	if err != nil {
 		return nil, err
 	}
-	return server.Call(ctx, method, params, caller.Peer)
+	return p.callInstance(ctx, caller, server, method, params, caller.Peer)
 }
 
 // forward takes a request along the call path, as a call of a tool named after its method.
@@ -188,4 +188,23 @@ func (p *Proxy) SetLogLevel(ctx context.Context, caller *Caller, level string) e
 		return err
 	}
 	return server.SetLogLevel(ctx, level)
+}
+
+// MirroredArguments returns the arguments that a stateless call of a listed tool must repeat in headers.
+func (p *Proxy) MirroredArguments(caller *Caller, listedName string) []mcp.ParamHeader {
+	snapshot := p.Catalog.Snapshot()
+	var tool *catalog.Tool
+	if server := snapshot.Server(caller.Scope.Server); server != nil {
+		tool = server.Tool(listedName)
+	} else if caller.Scope.mode(snapshot.Config) == config.RoutingDirect {
+		tool = snapshot.DirectTool(listedName)
+	}
+	if tool == nil {
+		return nil
+	}
+	mirrored := mcp.ParamHeaders(tool.InputSchema)
+	if server := snapshot.Server(tool.Server); mirrored == nil || !p.seesServer(caller, snapshot, server) || !p.offers(caller, server, tool) {
+		return nil
+	}
+	return mirrored
 }

@@ -28,7 +28,7 @@ func (p *Proxy) send(ctx context.Context, server *upstream.Server, caller *Calle
 		peer = &askedPeer{caller.Peer, p, caller, record}
 	}
 	p.relay.noteCaller(caller, record.Server)
-	return server.Call(ctx, method, params, peer)
+	return p.callInstance(ctx, caller, server, method, params, peer)
 }
 
 func (a *askedPeer) Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {

@@ -48,11 +48,12 @@ func (l *Listener) HearAs(caller *Caller) {
 	l.caller = caller
 }
 
-// Close ends the listener's subscriptions too.
+// Close ends the listener's subscriptions too, and its session's instance of a server.
 func (l *Listener) Close() {
 	relay := &l.proxy.relay
 	relay.mu.Lock()
 	delete(relay.listeners, l)
+	caller := l.caller
 	relay.mu.Unlock()
 
 	l.mu.Lock()
@@ -61,6 +62,12 @@ func (l *Listener) Close() {
 	l.mu.Unlock()
 	for uri, server := range subscribed {
 		server.Unsubscribe(uri)
+	}
+	if caller.Scope.Server == "" {
+		return
+	}
+	if server := l.proxy.Pool.Get(caller.Scope.Server); server != nil {
+		server.Release(caller.SessionID)
 	}
 }
 
@@ -76,6 +83,9 @@ func (l *Listener) Subscribe(ctx context.Context, caller *Caller, uri string) er
 		return mcp.Errorf(mcp.CodeInvalidParams, "a subscription needs a uri of at most %d KB, and a client may have %d", maxSubscribedURI>>10, maxSubscriptions)
 	}
 	_, server, err := l.proxy.readyServer(ctx, caller, caller.Scope.Server)
+	if err == nil {
+		server, err = l.proxy.instanceFor(ctx, caller, server)
+	}
 	if err != nil {
 		return err
 	}

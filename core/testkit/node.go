@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -17,8 +18,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// oldestNode is the major version that the conformance suite needs.
-const oldestNode = 22
+// The major versions of Node.js that the official packages need.
+const (
+	NodeForServers     = 18
+	NodeForClients     = 20
+	NodeForConformance = 22
+)
 
 //go:embed npm/package.json npm/package-lock.json
 var npmProject embed.FS
@@ -32,16 +37,26 @@ type NodeTools struct {
 	Node string
 	// Dir holds node_modules. A script run from there can import the packages.
 	Dir string
+
+	major int
 }
 
 var installedNode = sync.OnceValues(installNodeTools)
 
 // Node returns the Node.js tools, installing them under .tools/ on first use.
-func Node(t testing.TB) NodeTools {
+// With no Node.js as new as major and no micromamba to fetch one, it skips the test, or in CI fails it.
+func Node(t testing.TB, major int) NodeTools {
 	t.Helper()
 	tools, err := installedNode()
 	if err != nil {
 		t.Fatal(err)
+	}
+	if tools.major < major {
+		giveUp := t.Skipf
+		if os.Getenv("CI") == "true" {
+			giveUp = t.Fatalf
+		}
+		giveUp("this test needs Node.js %d or newer; install it, or micromamba so that the tests can fetch it", major)
 	}
 	return tools
 }
@@ -56,7 +71,7 @@ func (n NodeTools) Command(name string, args ...string) []string {
 // The memory server keeps its data in the file that MEMORY_FILE_PATH names.
 func NodeServer(t testing.TB, name string, args ...string) []string {
 	t.Helper()
-	return Node(t).Command("server-"+name, args...)
+	return Node(t, NodeForServers).Command("server-"+name, args...)
 }
 
 func installNodeTools() (NodeTools, error) {
@@ -75,32 +90,38 @@ func installNodeTools() (NodeTools, error) {
 	}
 	defer lock.Close()
 
-	var tools NodeTools
-	if tools.Node, err = findNode(filepath.Join(root, "node")); err != nil {
+	tools, err := findNode(filepath.Join(root, "node"))
+	if err != nil || tools.major < NodeForServers {
 		return tools, err
 	}
 	tools.Dir, err = installPackages(root, tools.Node)
 	return tools, err
 }
 
-// findNode returns the system's Node.js if it is new enough, or else one that it installs in prefix.
-func findNode(prefix string) (string, error) {
+// findNode returns the system's Node.js, unless that is old and micromamba can install a newer one in prefix.
+func findNode(prefix string) (NodeTools, error) {
 	own := filepath.Join(prefix, "bin", "node")
 	if runtime.GOOS == "windows" {
 		own = filepath.Join(prefix, "node.exe")
 	}
-	for _, candidate := range []string{own, "node"} {
-		script := fmt.Sprintf(`parseInt(process.versions.node) >= %d ? process.execPath : ""`, oldestNode)
-		if path, err := runTool("", candidate, "-p", script); err == nil && path != "" {
-			return path, nil
-		}
+	if installed := inspectNode(own); installed.major >= NodeForConformance {
+		return installed, nil
 	}
-	fmt.Fprintf(os.Stderr, "installing Node.js %d from conda-forge in %s\n", oldestNode, prefix)
-	_, err := runTool("", "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", fmt.Sprint("nodejs=", oldestNode))
-	if err != nil {
-		return "", fmt.Errorf("the tests need Node.js %d or newer; install it, or micromamba so that they can fetch it: %w", oldestNode, err)
+	system := inspectNode("node")
+	if micromamba, _ := exec.LookPath("micromamba"); micromamba == "" || system.major >= NodeForConformance {
+		return system, nil
 	}
-	return own, nil
+	fmt.Fprintf(os.Stderr, "installing Node.js %d from conda-forge in %s\n", NodeForConformance, prefix)
+	_, err := runTool("", "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", fmt.Sprint("nodejs=", NodeForConformance))
+	return inspectNode(own), err
+}
+
+// inspectNode gives version 0 for a program that does not run.
+func inspectNode(program string) NodeTools {
+	output, _ := runTool("", program, "-p", `parseInt(process.versions.node) + " " + process.execPath`)
+	version, path, _ := strings.Cut(output, " ")
+	major, _ := strconv.Atoi(version)
+	return NodeTools{Node: path, major: major}
 }
 
 // installPackages returns a folder named after the lock file, so that a changed pin gets a fresh one.

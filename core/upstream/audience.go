@@ -93,6 +93,9 @@ func (c *conn) callers(m mcp.Message, owner *exchange) ([]*call, error) {
 // asked answers a server's request, in the background.
 func (c *conn) asked(m mcp.Message, owner *exchange) {
 	calls, refusal := c.callers(m, owner)
+	if m.Method == mcp.MethodListRoots {
+		c.server.usesRoots.Store(true)
+	}
 	ctx, cancel := context.WithCancel(c.life)
 	c.mu.Lock()
 	if c.questions == nil {
@@ -110,11 +113,14 @@ func (c *conn) asked(m mcp.Message, owner *exchange) {
 	}
 	c.spawn(func() {
 		defer cancel()
-		answer, err := json.RawMessage("{}"), error(nil)
-		if m.Method != mcp.MethodPing {
-			if err = refusal; err == nil {
-				answer, err = c.relay(ctx, m, calls)
-			}
+		answer, err := json.RawMessage(nil), refusal
+		switch {
+		case m.Method == mcp.MethodPing:
+			answer, err = json.RawMessage("{}"), nil
+		case m.Method == mcp.MethodListRoots:
+			answer, err = c.rootsFor(ctx, m, calls, refusal)
+		case refusal == nil:
+			answer, err = c.relay(ctx, m, calls)
 		}
 		response := mcp.Message{ID: m.ID, Result: answer}
 		if err != nil {
@@ -124,6 +130,9 @@ func (c *conn) asked(m mcp.Message, owner *exchange) {
 			}
 		}
 		c.respond(ctx, response, calls)
+		if m.Method == mcp.MethodListRoots && c.server.tenancy != nil {
+			nudge(c.server.tenancy.told)
+		}
 	})
 }
 
@@ -145,7 +154,7 @@ func (c *conn) respond(ctx context.Context, response mcp.Message, calls []*call)
 	c.mu.Unlock()
 }
 
-// relay asks the client through the newest of its calls, and through the next if that one ends first.
+// relay asks the client through the newest of its calls, and through the next if that one ends first or cannot be asked.
 func (c *conn) relay(question context.Context, m mcp.Message, calls []*call) (answer json.RawMessage, err error) {
 	for _, k := range calls {
 		k.extend(1)
@@ -161,7 +170,8 @@ func (c *conn) relay(question context.Context, m mcp.Message, calls []*call) (an
 		answer, err = k.ask(ctx, m.Method, m.Params)
 		stop()
 		cancel()
-		if err == nil || k.ctx.Err() == nil {
+		refusal, refused := errors.AsType[*mcp.Error](err)
+		if err == nil || k.ctx.Err() == nil && (!refused || refusal.Code != mcp.CodeMissingCapability) {
 			break
 		}
 	}
@@ -238,7 +248,9 @@ func (s *Server) publish(m mcp.Message) {
 		}
 		m.Params = mcp.Edit(m.Params, mcp.Member{Name: "_meta", Value: meta})
 	}
-	if onNotification := s.pool.options.OnNotification; onNotification != nil {
+	if s.tenancy != nil {
+		s.tenancy.notify(m.Method, m.Params)
+	} else if onNotification := s.pool.options.OnNotification; onNotification != nil {
 		onNotification(s.name, m.Method, m.Params)
 	}
 }

@@ -30,7 +30,7 @@ type scenario struct {
 
 func TestOfficialAuthScenarios(t *testing.T) {
 	t.Parallel()
-	node, script := testkit.Node(t), filepath.Join(t.TempDir(), "client.mjs")
+	node, script := testkit.Node(t, testkit.NodeForConformance), filepath.Join(t.TempDir(), "client.mjs")
 	if err := os.WriteFile(script, []byte(handOver), 0o600); err != nil {
 		t.Fatal(err)
 	}

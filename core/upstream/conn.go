@@ -39,6 +39,8 @@ type conn struct {
 	workers sync.WaitGroup
 	// staleTools asks for the tools to be listed again.
 	staleTools chan struct{}
+	// heard counts the server's lines and events.
+	heard atomic.Int64
 
 	mu      sync.Mutex
 	closed  bool
@@ -168,6 +170,10 @@ func (c *conn) abandon(x *exchange, reason error) bool {
 	}
 	c.mu.Unlock()
 
+	if x.call != nil && errors.Is(reason, ErrTimeout) {
+		// A listing shows whether the server as a whole has hung.
+		nudge(c.staleTools)
+	}
 	// A stateless HTTP server takes the end of the response as the cancellation.
 	_, ownResponse := c.transport.(*streamable)
 	if waiting && running && x.method != mcp.MethodInitialize && (!ownResponse || !c.stateless.Load()) {
@@ -195,6 +201,7 @@ func (c *conn) deliver(ctx context.Context, m mcp.Message) {
 // receive takes one line or event from the server, with the error, if any, that reading it gave.
 // Owner is the exchange on whose own response stream it came, or nil.
 func (c *conn) receive(data []byte, err error, owner *exchange) {
+	c.heard.Add(1)
 	messages, isBatch := mcp.Split(data)
 	if isBatch && !bytes.Contains(data, []byte(`"jsonrpc"`)) {
 		messages = []json.RawMessage{data}

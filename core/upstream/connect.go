@@ -15,7 +15,7 @@ import (
 
 // A server with a handshake learns our capabilities once, for all clients. So it is offered everything,
 // and a question that the calling client cannot answer is refused when it comes.
-const offeredCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{}}`
+const offeredCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{"listChanged":true}}`
 
 // connect starts or reaches the server, greets it and lists its tools.
 func (s *Server) connect(ctx context.Context, settings config.Server) (*conn, toolList, error) {
@@ -76,6 +76,9 @@ func (s *Server) connectBy(ctx context.Context, settings config.Server, way conf
 		c.abort(err)
 		c.close()
 		return nil, tools, err
+	}
+	if s.tenancy != nil {
+		c.awaitRootsKnown(ctx)
 	}
 	return c, tools, nil
 }

@@ -4,6 +4,7 @@
 package upstream
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -79,7 +80,7 @@ func (p *Pool) Apply(wanted []config.Server) {
 }
 
 func (p *Pool) start(settings config.Server) *Server {
-	server, previous := newServer(p, settings), p.latest[settings.Name]
+	server, previous := newServer(context.Background(), p, settings), p.latest[settings.Name]
 	if previous != nil {
 		server.log, server.interests = previous.log, previous.interests
 	}

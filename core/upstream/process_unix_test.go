@@ -30,6 +30,9 @@ func wrapped(m *mock.Server, script string) map[string]any {
 // stubborn returns an entry that leaves behind a process which ignores SIGTERM, and a function that waits
 // for that process to end. It holds a named pipe open, so its end shows whether or not anything reaps it.
 func stubborn(t *testing.T, m *mock.Server, prefix string) (entry map[string]any, awaitEnd func()) {
+	if _, err := exec.LookPath("setsid"); err != nil && prefix != "" {
+		t.Skip("this system has no setsid command")
+	}
 	pipe := filepath.Join(t.TempDir(), "alive")
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)
@@ -53,6 +56,17 @@ func stubborn(t *testing.T, m *mock.Server, prefix string) (entry map[string]any
 	}
 }
 
+// eachDescendant runs test with a descendant in the server's group, and with a daemon that has left its group and its parent.
+func eachDescendant(t *testing.T, test func(t *testing.T, prefix string)) {
+	t.Parallel()
+	for name, prefix := range map[string]string{"child": "", "daemon": "setsid -f"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, prefix)
+		})
+	}
+}
+
 func TestWholeTreeEnds(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*rig){
@@ -62,32 +76,45 @@ func TestWholeTreeEnds(t *testing.T) {
 		"crashed":   func(r *rig) { <-r.inBackground(context.Background(), "crash", nil) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			entry, awaitEnd := stubborn(t, mock.New(t), "")
-			end(newRig(t).apply(entry).ready())
-			awaitEnd()
+			eachDescendant(t, func(t *testing.T, prefix string) {
+				entry, awaitEnd := stubborn(t, mock.New(t), prefix)
+				end(newRig(t).apply(entry).ready())
+				awaitEnd()
+			})
 		})
 	}
 }
 
 func TestWholeTreeEndsWhenTheCoreIsKilled(t *testing.T) {
+	eachDescendant(t, func(t *testing.T, prefix string) {
+		m := mock.New(t)
+		entry, awaitEnd := stubborn(t, m, prefix)
+		core := testkit.Start(t, entry)
+		m.Await(mcp.MethodListTools, 1)
+		core.Kill()
+		awaitEnd()
+	})
+}
+
+func TestDescendantWithItsOwnGroupAndEnvironmentEnds(t *testing.T) {
 	t.Parallel()
-	m := mock.New(t)
-	entry, awaitEnd := stubborn(t, m, "")
-	core := testkit.Start(t, entry)
-	m.Await(mcp.MethodListTools, 1)
-	core.Kill()
+	entry, awaitEnd := stubborn(t, mock.New(t), "setsid env -i")
+	newRig(t).apply(entry).ready().pool.Close()
 	awaitEnd()
 }
 
-func TestDescendantInAGroupOfItsOwnEnds(t *testing.T) {
+func TestHungServerIsRestarted(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("setsid"); err != nil {
-		t.Skip("this system has no setsid command")
+	m := mock.New(t)
+	r := newRig(t).apply(m.Stdio("s"), "call_tool_timeout", "200ms", "init_timeout", "1s")
+	r.awaitState(upstream.Ready)
+	if err := syscall.Kill(r.Status().PID, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
 	}
-	entry, awaitEnd := stubborn(t, mock.New(t), "setsid")
-	newRig(t).apply(entry).ready().pool.Close()
-	awaitEnd()
+	_, err := r.try(t.Context(), "slow", "{}", nil)
+	wantError(t, err, upstream.ErrOutcomeUnknown, "timed out")
+	testkit.Contains(t, <-r.crashed, "it hung")
+	r.apply(m.Stdio("s")).works()
 }
 
 func TestServerThatStopsReadingHangsNobody(t *testing.T) {

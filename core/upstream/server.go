@@ -60,6 +60,9 @@ type Server struct {
 	wake     chan struct{}
 	inFlight atomic.Int32
 	*interests
+	usesRoots atomic.Bool
+	// tenancy is nil for the server that all clients share.
+	tenancy *tenancy
 
 	mu       sync.Mutex
 	settings config.Server
@@ -74,15 +77,16 @@ type Server struct {
 	// attempted is closed and replaced when an attempt to connect ends.
 	attempted chan struct{}
 	starting  bool
+	instances []*Server
 }
 
-func newServer(pool *Pool, settings config.Server) *Server {
+func newServer(lifetime context.Context, pool *Pool, settings config.Server) *Server {
 	s := &Server{
 		name: settings.Name, pool: pool, settings: settings, log: newLog(pool.options, settings.Name),
 		status: Status{State: Connecting}, starting: true, interrupt: func(error) {}, interests: new(interests),
 		ended: make(chan struct{}), wake: make(chan struct{}, 1), attempted: make(chan struct{}),
 	}
-	s.lifetime, s.stop = context.WithCancelCause(context.Background())
+	s.lifetime, s.stop = context.WithCancelCause(lifetime)
 	return s
 }
 
@@ -125,12 +129,18 @@ func (s *Server) configure(settings config.Server) {
 		s.restartLocked()
 	}
 	s.settings = settings
+	for _, own := range s.instances {
+		own.configure(settings)
+	}
 }
 
 func (s *Server) restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.restartLocked()
+	for _, own := range s.instances {
+		own.restart()
+	}
 }
 
 func (s *Server) restartLocked() {
@@ -148,7 +158,7 @@ func (s *Server) update(ctx context.Context, change func()) {
 }
 
 func (s *Server) announce() {
-	if onChange := s.pool.options.OnChange; onChange != nil && s.lifetime.Err() == nil {
+	if onChange := s.pool.options.OnChange; onChange != nil && s.tenancy == nil && s.lifetime.Err() == nil {
 		onChange(s.name)
 	}
 	s.mu.Lock()
@@ -183,6 +193,7 @@ func (s *Server) run() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tools, s.announced, s.conn = toolList{}, toolList{}, nil
+	s.releaseLocked(func(*Server) bool { return true })
 }
 
 // attempt connects, and serves until the connection ends. It returns how long that was.

@@ -107,7 +107,7 @@ func (s *Server) followTools(ctx context.Context, c *conn) {
 	serving, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
-	next, retry := relistEvery, firstRetry
+	next, retry, quiet := relistEvery, firstRetry, silence{}
 	for {
 		select {
 		case <-serving.Done():
@@ -115,7 +115,13 @@ func (s *Server) followTools(ctx context.Context, c *conn) {
 		case <-c.staleTools:
 		case <-time.After(next):
 		}
-		if err := s.relist(serving, c); err == nil {
+		began, heard := time.Now(), c.heard.Load()
+		err := s.relist(serving, c)
+		if hung := quiet.check(c, began, heard, err); hung != nil {
+			c.abort(hung)
+			return
+		}
+		if err == nil {
 			next, retry = relistEvery, firstRetry
 		} else if serving.Err() == nil {
 			s.log.printf("the list of tools may be out of date: %v", err)

@@ -69,7 +69,8 @@ for (const [generation, connect] of Object.entries(generations)) {
 const client = await generations.withSessions({ url: plan.tasks });
 await client.listTools();
 const stream = client.experimental.tasks.callToolStream({ name: "everything__simulate-research-query", arguments: { topic: "tides" } });
-const steps = await Array.fromAsync(stream);
+const steps = [];
+for await (const step of stream) steps.push(step);
 assert.equal(steps[0].type, "taskCreated", JSON.stringify(steps[0]));
 assert.match(JSON.stringify(steps.at(-1).result), /tides/);
 await client.close();

@@ -3,6 +3,8 @@
 package child
 
 import (
+	"cmp"
+	"crypto/rand"
 	"io"
 	"os/exec"
 	"slices"
@@ -16,28 +18,44 @@ const watchdogScript = `
 trap '' HUP INT TERM
 while read -r line; do groups=$line; done
 [ -n "$groups" ] || exit 0
-for group in $groups; do kill -s TERM -- "-$group"; done
+mark=` + markVariable + `=$1
+marked() { ` + listMarked + `; }
+signal() {
+	for group in $groups; do kill -s "$1" -- "-$group"; done
+	for pid in $(marked); do kill -s "$1" "$pid"; done
+}
+signal TERM
 /bin/sleep 1
-for group in $groups; do kill -s KILL -- "-$group"; done
+signal KILL
 `
 
-// watchdog is one sleeping shell that ends the process groups of all servers if we are killed.
+// watchdog is one sleeping shell that ends the process groups and marked processes of all servers if we are killed.
 // Linux's parent-death signal would reach only direct children, and macOS has none.
 type watchdog struct {
-	mu     sync.Mutex
+	mu sync.Mutex
+	// family begins the mark of each command, so that the shell can find them all.
+	family string
 	groups []int
 	input  io.WriteCloser
 	exited chan struct{}
 }
 
-// start makes sure that the shell is running.
+// newMark returns the value of markVariable for one command.
+func (w *watchdog) newMark() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.family = cmp.Or(w.family, rand.Text())
+	return w.family + rand.Text()
+}
+
+// start makes sure that the shell is running. It comes after newMark.
 func (w *watchdog) start() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.report() == nil {
 		return nil
 	}
-	shell := exec.Command("/bin/sh", "-c", watchdogScript, "mcpproxy-watchdog")
+	shell := exec.Command("/bin/sh", "-c", watchdogScript, "mcpproxy-watchdog", w.family)
 	shell.Env, shell.Dir, shell.SysProcAttr = []string{}, "/", &syscall.SysProcAttr{Setsid: true}
 	input, err := shell.StdinPipe()
 	if err != nil {

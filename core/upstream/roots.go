@@ -1,0 +1,189 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/core/mcp"
+)
+
+// A server with a handshake keeps the roots that it is told, for whoever calls next. So the shared
+// connection is left with none, and a client that has some gets an instance of the server to itself.
+
+const (
+	// MaxInstances is the number of clients that may have an instance of one server at a time.
+	MaxInstances     = 16
+	instanceIdleTime = time.Hour
+	// A server does not say when it has taken in its roots. It has askTime to ask, and then digestTime.
+	askTime    = time.Second
+	digestTime = 50 * time.Millisecond
+)
+
+var (
+	noRoots     = json.RawMessage(`{"roots":[]}`)
+	errReleased = errors.New("its client no longer needs it")
+)
+
+// Tenant is a client that has roots.
+type Tenant struct {
+	ID string
+	// Stateless says that the ID may stand for several windows of a client, which only their roots tell apart.
+	Stateless bool
+	// Roots is the result of roots/list, or nil if the client could not be asked this time.
+	Roots json.RawMessage
+	// Notify receives what the instance says outside any call. It must not block.
+	Notify func(method string, params json.RawMessage)
+}
+
+// tenancy makes a Server one client's instance.
+type tenancy struct {
+	id     string
+	notify func(method string, params json.RawMessage)
+	roots  atomic.Pointer[json.RawMessage]
+	// told signals that the server has been sent the roots.
+	told chan struct{}
+	// changing is held until the server knows the new roots.
+	changing chan struct{}
+	idle     *time.Timer
+}
+
+// UsesRoots reports whether the server has ever asked for roots in the way of the versions with a handshake.
+func (s *Server) UsesRoots() bool { return s.usesRoots.Load() }
+
+// For returns the instance that knows a client's roots, and starts one if need be.
+// It returns s itself for a client with no roots, and if the server cannot run twice.
+func (s *Server) For(ctx context.Context, tenant Tenant) (*Server, error) {
+	own, err := s.instance(tenant)
+	if own == nil {
+		return s, s.explain(err)
+	}
+	if err := own.Await(ctx); err != nil {
+		return nil, s.explain(unsent{err})
+	}
+	if own.Hello().Version == "" {
+		return s, nil
+	}
+	if tenant.Roots != nil {
+		own.changeRoots(ctx, tenant.Roots)
+	}
+	return own, nil
+}
+
+func (s *Server) instance(tenant Tenant) (*Server, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// The instances are kept in the order of their last use.
+	for i, own := range slices.Backward(s.instances) {
+		if own.tenancy.id == tenant.ID && (!tenant.Stateless || tenant.Roots == nil || bytes.Equal(*own.tenancy.roots.Load(), tenant.Roots)) {
+			s.instances = append(slices.Delete(s.instances, i, i+1), own)
+			own.tenancy.idle.Reset(instanceIdleTime)
+			return own, nil
+		}
+	}
+	if !bytes.Contains(mcp.Get(tenant.Roots, "roots"), []byte("{")) || s.lifetime.Err() != nil {
+		return nil, nil
+	}
+	if len(s.instances) >= MaxInstances {
+		i := slices.IndexFunc(s.instances, func(own *Server) bool { return own.inFlight.Load() == 0 })
+		if i < 0 {
+			return nil, unsent{fmt.Errorf("it is working for %d clients with roots of their own, which is the limit; try again later", MaxInstances)}
+		}
+		oldest := s.instances[i]
+		s.releaseLocked(func(own *Server) bool { return own == oldest })
+	}
+	own := newServer(s.lifetime, s.pool, s.settings)
+	own.log, own.tenancy = s.log, &tenancy{id: tenant.ID, notify: tenant.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
+	own.tenancy.roots.Store(&tenant.Roots)
+	own.tenancy.idle = time.AfterFunc(instanceIdleTime, func() { s.releaseIfIdle(own) })
+	s.instances = append(s.instances, own)
+	s.pool.running.Go(own.run)
+	return own, nil
+}
+
+// Release ends the instances of a client that has gone.
+func (s *Server) Release(tenantID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.releaseLocked(func(own *Server) bool { return own.tenancy.id == tenantID })
+}
+
+func (s *Server) releaseIfIdle(idle *Server) {
+	idle.interestsMu.Lock()
+	inUse := len(idle.subscriptions) > 0 || idle.inFlight.Load() > 0
+	idle.interestsMu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if inUse && idle.lifetime.Err() == nil {
+		idle.tenancy.idle.Reset(instanceIdleTime)
+		return
+	}
+	s.releaseLocked(func(own *Server) bool { return own == idle })
+}
+
+func (s *Server) releaseLocked(unwanted func(*Server) bool) {
+	s.instances = slices.DeleteFunc(s.instances, func(own *Server) bool {
+		if !unwanted(own) {
+			return false
+		}
+		own.tenancy.idle.Stop()
+		own.stop(errReleased)
+		return true
+	})
+}
+
+func (s *Server) changeRoots(ctx context.Context, roots json.RawMessage) {
+	select {
+	case s.tenancy.changing <- struct{}{}:
+		defer func() { <-s.tenancy.changing }()
+	case <-ctx.Done():
+		return
+	}
+	old := s.tenancy.roots.Swap(&roots)
+	s.mu.Lock()
+	c := s.conn
+	s.mu.Unlock()
+	if !bytes.Equal(*old, roots) && c.alive() {
+		select {
+		case <-s.tenancy.told:
+		default:
+		}
+		c.deliver(ctx, mcp.Message{Method: mcp.NotifyRootsChanged})
+		c.awaitRootsKnown(ctx)
+	}
+}
+
+// awaitRootsKnown keeps a call from overtaking the roots that it is meant to run under.
+func (c *conn) awaitRootsKnown(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, askTime)
+	defer cancel()
+	select {
+	case <-c.server.tenancy.told:
+		_, _ = c.request(ctx, mcp.MethodPing, nil)
+		sleep(ctx, digestTime)
+	case <-ctx.Done():
+	}
+}
+
+// rootsFor answers roots/list. On the shared connection a caller's roots are only lent: when its call
+// has ended, the server is told that they have changed, and on asking again it finds none.
+func (c *conn) rootsFor(ctx context.Context, m mcp.Message, calls []*call, refusal error) (json.RawMessage, error) {
+	switch {
+	case c.server.tenancy != nil:
+		return *c.server.tenancy.roots.Load(), nil
+	case errors.Is(refusal, errNoCaller):
+		return noRoots, nil
+	case refusal != nil:
+		return nil, refusal
+	}
+	roots, err := c.relay(ctx, m, calls)
+	if err == nil {
+		context.AfterFunc(calls[0].ctx, func() { c.deliver(c.life, mcp.Message{Method: mcp.NotifyRootsChanged}) })
+	}
+	return roots, err
+}
