@@ -15,7 +15,7 @@ import (
 var layers = [][]string{
 	{"assets", "core/activity", "core/config", "core/datadir", "core/events", "core/identity", "core/jsonc", "core/lazy", "core/mcp",
 		"core/redact", "core/script", "core/secrets", "core/socket", "core/textfile", "core/version"},
-	{"storage", "storage/journal", "storage/state", "core/api", "core/clients", "core/policy", "core/search", "core/upstream"},
+	{"storage", "storage/boltfile", "storage/journal", "storage/state", "core/api", "core/clients", "core/policy", "core/search", "core/upstream"},
 	{"core/admin", "core/bridge", "core/catalog", "core/fleet", "core/guard", "core/recorder", "core/report",
 		"gui/view", "tray/autostart", "tray/instance", "tray/macos", "tray/supervisor"},
 	{"core/proxy", "gui", "gui/web", "tray"},

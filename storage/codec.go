@@ -16,7 +16,7 @@ func sealed(value []byte) []byte {
 	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(value))
 }
 
-// unsealed is the inverse of sealed. Like bbolt, it panics on damage, which guarded turns into an error.
+// unsealed is the inverse of sealed. Like bbolt, it panics on damage, which boltfile.Guard turns into an error.
 func unsealed(stored []byte) []byte {
 	end := len(stored) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(stored[:end]) != binary.LittleEndian.Uint32(stored[end:]) {

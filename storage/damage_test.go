@@ -12,6 +12,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
 )
 
 func readFile(t *testing.T, path string) []byte {
@@ -110,7 +111,7 @@ func TestANewerFormatAndALockAreRefusedAndLeftAlone(t *testing.T) {
 	check(t, db.Update(func(tx *bbolt.Tx) error {
 		return tx.Bucket(metaBucket).Put(versionKey, sealed(appendInts(nil, formatVersion+1)))
 	}))
-	if _, err := Open(path, Options{}); !errors.Is(err, ErrLocked) {
+	if _, err := Open(path, Options{}); !errors.Is(err, boltfile.ErrLocked) {
 		t.Errorf("beside another program: %v", err)
 	}
 	check(t, db.Close())

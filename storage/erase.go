@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
 )
 
 // Erase removes a row's arguments, response and error, which may quote them, and overwrites every copy
@@ -57,8 +58,8 @@ func (s *Store) wipeFreePages() error {
 		return err
 	}
 	return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
-		found, zeros := make([]byte, pageSize), make([]byte, pageSize)
-		for id := int64(0); (id+1)*pageSize <= info.Size(); id++ {
+		found, zeros := make([]byte, boltfile.PageSize), make([]byte, boltfile.PageSize)
+		for id := int64(0); (id+1)*boltfile.PageSize <= info.Size(); id++ {
 			t.touched()
 			page, err := t.tx.Page(int(id)) // It is nil beyond the last page ever committed.
 			if page != nil && page.Type != "free" {
@@ -66,10 +67,10 @@ func (s *Store) wipeFreePages() error {
 				continue
 			}
 			if err == nil {
-				_, err = s.file.handle.ReadAt(found, id*pageSize)
+				_, err = s.file.handle.ReadAt(found, id*boltfile.PageSize)
 			}
 			if err == nil && !bytes.Equal(found, zeros) {
-				_, err = s.file.handle.WriteAt(zeros, id*pageSize)
+				_, err = s.file.handle.WriteAt(zeros, id*boltfile.PageSize)
 			}
 			if err != nil {
 				return nil, err

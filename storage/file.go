@@ -1,16 +1,13 @@
 package storage
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"runtime/debug"
-	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+
+	"mcpproxy/storage/boltfile"
 )
 
 const formatVersion = 1
@@ -20,20 +17,6 @@ var (
 	rollupsBucket = []byte("rollups")
 	versionKey    = []byte("version")
 	countersKey   = []byte("counters")
-)
-
-var (
-	// ErrLocked means that another process has the database open.
-	ErrLocked = errors.New("another program has it open")
-
-	errDamaged = errors.New("the database is damaged")
-)
-
-const (
-	// pageSize is fixed so that a block wastes as little on a machine with large pages.
-	pageSize = 4096
-	// growthStep is how far ahead the file grows. bbolt's own 16 MB would dwarf a small size limit.
-	growthStep = 256 << 10
 )
 
 // counters are the store's own facts, written with every transaction.
@@ -46,17 +29,6 @@ type counters struct {
 	wipePending bool
 }
 
-// guarded runs work, and reports as damage the panics and memory faults by which bbolt meets a corrupt page.
-func guarded(work func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", errDamaged, cause)
-		}
-	}()
-	return work()
-}
-
 // file is an open bbolt database.
 type file struct {
 	db *bbolt.DB
@@ -64,43 +36,15 @@ type file struct {
 	handle *os.File
 }
 
-// openFile opens any bbolt database. What is not the system's fault or a lock is errDamaged.
-func openFile(path string, readOnly bool) (*file, error) {
-	f := &file{}
-	options := &bbolt.Options{Timeout: time.Second, ReadOnly: readOnly, PageSize: pageSize}
-	options.OpenFile = func(name string, flag int, mode os.FileMode) (handle *os.File, err error) {
-		f.handle, err = os.OpenFile(name, flag, mode)
-		return f.handle, err
-	}
-	err := guarded(func() (err error) {
-		f.db, err = bbolt.Open(path, 0o600, options)
-		return err
-	})
-	_, isPathError := errors.AsType[*fs.PathError](err)
-	_, isErrno := errors.AsType[syscall.Errno](err)
-	switch {
-	case err == nil:
-		f.db.AllocSize = growthStep
-		return f, nil
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, ErrLocked
-	case isPathError, isErrno:
-		return nil, err
-	case errors.Is(err, errDamaged):
-		_ = f.handle.Close() // bbolt panicked with it open.
-		return nil, err
-	}
-	return nil, fmt.Errorf("%w: %w", errDamaged, err)
-}
-
 // openLogFile opens an activity log, and gives an empty database its buckets.
 func openLogFile(path string, readOnly bool) (*file, error) {
-	f, err := openFile(path, readOnly)
+	db, handle, err := boltfile.Open(path, readOnly)
 	if err != nil {
 		return nil, err
 	}
+	f := &file{db, handle}
 	var empty bool
-	err = guarded(func() error {
+	err = boltfile.Guard(func() error {
 		return f.db.View(func(tx *bbolt.Tx) error {
 			if name, _ := tx.Cursor().First(); name == nil && !readOnly {
 				empty = true
@@ -122,7 +66,7 @@ func openLogFile(path string, readOnly bool) (*file, error) {
 func checkFormat(tx *bbolt.Tx) error {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil || meta.Get(versionKey) == nil {
-		return fmt.Errorf("%w, or is not an activity log", errDamaged)
+		return fmt.Errorf("%w, or is not an activity log", boltfile.ErrDamaged)
 	}
 	d := decoder[[]byte]{unsealed(meta.Get(versionKey))}
 	if version := d.int(); version > formatVersion {
@@ -160,7 +104,7 @@ func newTransaction(tx *bbolt.Tx) *transaction {
 }
 
 func (f *file) view(work func(*transaction) error) error {
-	return guarded(func() error {
+	return boltfile.Guard(func() error {
 		return f.db.View(func(tx *bbolt.Tx) error {
 			defer releasePages(tx)
 			return work(newTransaction(tx))
@@ -169,7 +113,7 @@ func (f *file) view(work func(*transaction) error) error {
 }
 
 func (f *file) update(work func(*transaction) error) error {
-	return guarded(func() error {
+	return boltfile.Guard(func() error {
 		return f.db.Update(func(tx *bbolt.Tx) error {
 			defer releasePages(tx)
 			return work(newTransaction(tx))
@@ -181,7 +125,7 @@ func (f *file) update(work func(*transaction) error) error {
 func (f *file) size() (extent, used int64) {
 	_ = f.db.View(func(tx *bbolt.Tx) error { extent = tx.Size(); return nil })
 	stats := f.db.Stats()
-	return extent, extent - int64(stats.FreePageN+stats.PendingPageN)*pageSize
+	return extent, extent - int64(stats.FreePageN+stats.PendingPageN)*boltfile.PageSize
 }
 
 // touched counts a read, so that a long scan keeps only a few megabytes of the file resident.

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
 )
 
 // noDuration marks a row that takes no time. Real durations are clamped below it.
@@ -141,7 +142,7 @@ func loadIndex(f *file) (ix *index, err error) {
 		ix = &index{kindNumbers: map[string]uint32{}, counters: t.counters()}
 		var value indexValue
 		return t.parts[indexPart].ForEach(func(key, stored []byte) error {
-			if err := guarded(func() error { value.read(stored); return nil }); err != nil {
+			if err := boltfile.Guard(func() error { value.read(stored); return nil }); err != nil {
 				skipped = err
 				return nil
 			}

@@ -19,6 +19,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/datadir"
+	"mcpproxy/storage/boltfile"
 )
 
 var originalBucket = []byte("activity_records")
@@ -52,7 +53,7 @@ func (s *Store) ImportOriginal(path string, oldest time.Time, add func([]activit
 		return run.Imported, err
 	}
 	err := run.readFile(path)
-	if errors.Is(err, ErrLocked) {
+	if errors.Is(err, boltfile.ErrLocked) {
 		err = fmt.Errorf("%w; quit the original MCPProxy, or import a copy of the file", err)
 	}
 	if err != nil {
@@ -88,15 +89,15 @@ func (run *importRun) readFile(path string) error {
 	} else if !info.Mode().IsRegular() || info.Size() == 0 {
 		return errForeign
 	}
-	original, err := openFile(path, true)
-	if errors.Is(err, errDamaged) {
+	original, _, err := boltfile.Open(path, true)
+	if errors.Is(err, boltfile.ErrDamaged) {
 		return errForeign
 	} else if err != nil {
 		return err
 	}
-	defer original.db.Close()
-	err = guarded(func() error {
-		return original.db.View(func(tx *bbolt.Tx) error {
+	defer original.Close()
+	err = boltfile.Guard(func() error {
+		return original.View(func(tx *bbolt.Tx) error {
 			records := tx.Bucket(originalBucket)
 			if records == nil {
 				return errors.New("it holds no activity records of the original MCPProxy")
@@ -110,7 +111,7 @@ func (run *importRun) readFile(path string) error {
 			})
 		})
 	})
-	if errors.Is(err, errDamaged) {
+	if errors.Is(err, boltfile.ErrDamaged) {
 		flushErr := run.flush()
 		return cmp.Or(flushErr, fmt.Errorf("%w; the %d records before the damage were imported", err, run.Added))
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"mcpproxy/storage/boltfile"
 )
 
 const damagedSuffix = ".damaged-"
@@ -34,7 +36,7 @@ func (s *Store) healing(work func() error) error {
 	suspect := s.file
 	s.reading.RUnlock()
 	err := work()
-	if errors.Is(err, errDamaged) && !s.options.ReadOnly {
+	if errors.Is(err, boltfile.ErrDamaged) && !s.options.ReadOnly {
 		if err = s.repair(suspect, err); err == nil {
 			err = work()
 		}
@@ -163,7 +165,7 @@ func (c *logCopy) nextBlocks(t *transaction, ix *index) (blocks []storedBlock, m
 
 // salvage notes damage and carries on without what was being read.
 func (c *logCopy) salvage(read func() error) {
-	if guarded(read) != nil {
+	if boltfile.Guard(read) != nil {
 		c.damaged = true
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
 )
 
 // Retention limits the log. A zero limit is no limit. Ages are checked every hour, the rest at every write.
@@ -102,7 +103,7 @@ func (s *Store) bloated() bool {
 	const worthBytes, worthKinds = 16 << 20, 50_000
 	extent, used := s.file.size()
 	limit := s.retention.Load().MaxBytes
-	return limit > 0 && extent > limit && extent-used > extent/20+growthStep ||
+	return limit > 0 && extent > limit && extent-used > extent/20+boltfile.GrowthStep ||
 		extent-used > max(used, worthBytes) ||
 		len(s.index.Load().kinds) > 2*s.kindsAtLoad+worthKinds
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
 )
 
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
@@ -151,7 +152,7 @@ func TestTheFileStaysWithinItsLimitAndMostlyFull(t *testing.T) {
 				check(t, s.Append(batch, 1))
 				// Gaps can push the file over until a rebuild, which this writer could outrun.
 				check(t, s.maintain(epoch))
-				if size := fileSize(t, s.path); size > limit+growthStep {
+				if size := fileSize(t, s.path); size > limit+boltfile.GrowthStep {
 					t.Fatalf("the file has %d bytes after %d were written", size, written)
 				}
 			}

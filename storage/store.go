@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
 )
 
 // Options adjust a store. The callbacks may be nil, and must not write to the store.
@@ -69,7 +70,7 @@ func Open(path string, options Options) (*Store, error) {
 	s.closing, s.stop = context.WithCancel(context.Background())
 	s.retention.Store(&Retention{})
 	err := s.open()
-	if errors.Is(err, errDamaged) && !options.ReadOnly {
+	if errors.Is(err, boltfile.ErrDamaged) && !options.ReadOnly {
 		if err = s.setAside(); err == nil {
 			err = s.open()
 		}
@@ -94,7 +95,7 @@ func (s *Store) open() (err error) {
 	}
 	if ix != nil && !s.options.ReadOnly {
 		_ = os.Remove(s.rebuildPath()) // A crash may have left one.
-		if errors.Is(err, errDamaged) {
+		if errors.Is(err, boltfile.ErrDamaged) {
 			err = s.repair(s.file, err)
 		} else if err == nil && ix.wipePending {
 			err = s.healing(s.wipeFreePages)

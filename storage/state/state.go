@@ -4,29 +4,64 @@ package state
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"time"
 
 	"go.etcd.io/bbolt"
+
+	"mcpproxy/storage/boltfile"
 )
 
 const formatVersion = 1
 
+// Contents tells a person what is lost with the file.
+const Contents = "client tokens, approvals, marks, budgets and memory of approved tools"
+
 // DB is an open state file.
 type DB struct{ bolt *bbolt.DB }
 
-// Open opens or creates the file.
+// Open opens or creates the file. A damaged one is left for a person to decide on,
+// because going on without it would trust tools that had been blocked.
 func Open(path string) (*DB, error) {
-	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second})
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
+	bolt, _, err := boltfile.Open(path, false)
 	db := &DB{bolt}
-	if err := db.checkFormat(); err != nil {
-		_ = bolt.Close()
+	if err == nil {
+		if err = db.check(); err != nil {
+			_ = bolt.Close()
+		}
+	}
+	if errors.Is(err, boltfile.ErrDamaged) {
+		return nil, fmt.Errorf("open %s: %w; restore it from a backup, or move it away to start without its %s", path, err, Contents)
+	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return db, nil
+}
+
+// check reads the whole file, which is small, so that damage shows at the start.
+func (db *DB) check() error {
+	err := db.view(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(name []byte, table *bbolt.Bucket) error {
+			return table.ForEach(func(_, stored []byte) error {
+				if !json.Valid(stored) {
+					return fmt.Errorf("%w in its table %q", boltfile.ErrDamaged, name)
+				}
+				return nil
+			})
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return db.checkFormat()
+}
+
+func (db *DB) view(work func(*bbolt.Tx) error) error {
+	return boltfile.Guard(func() error { return db.bolt.View(work) })
+}
+
+func (db *DB) update(work func(*bbolt.Tx) error) error {
+	return boltfile.Guard(func() error { return db.bolt.Update(work) })
 }
 
 func (db *DB) checkFormat() error {
@@ -57,7 +92,7 @@ func NewTable[T any](db *DB, name string) Table[T] { return Table[T]{db, []byte(
 
 // Get returns the value under key, and whether there is one.
 func (t Table[T]) Get(key string) (value T, found bool, err error) {
-	err = t.db.bolt.View(func(tx *bbolt.Tx) error {
+	err = t.db.view(func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(t.name)
 		if bucket == nil {
 			return nil
@@ -74,7 +109,7 @@ func (t Table[T]) Get(key string) (value T, found bool, err error) {
 // All returns the whole table.
 func (t Table[T]) All() (map[string]T, error) {
 	all := map[string]T{}
-	return all, t.db.bolt.View(func(tx *bbolt.Tx) error {
+	return all, t.db.view(func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(t.name)
 		if bucket == nil {
 			return nil
@@ -96,7 +131,7 @@ func (t Table[T]) Delete(keys ...string) error { return t.Write(nil, keys...) }
 
 // Write stores some values and removes some keys, all or nothing.
 func (t Table[T]) Write(put map[string]T, remove ...string) error {
-	return t.db.bolt.Update(func(tx *bbolt.Tx) error {
+	return t.db.update(func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists(t.name)
 		if err != nil {
 			return err
