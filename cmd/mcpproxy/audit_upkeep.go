@@ -84,11 +84,14 @@ func newAuditPrune(c *cli) *cobra.Command {
 				return err
 			}
 			return c.print(pruned, func(p *printer) {
-				if pruned.MarkerSeq == 0 {
-					p.text("Nothing was pruned: no checkpoint seals only records from before %s.", request.Before.Format(time.RFC3339))
-					return
+				if pruned.MarkerSeq != 0 {
+					p.text("Pruned records %d to %d. Record %d is the signed marker.", pruned.FirstSeq, pruned.LastSeq, pruned.MarkerSeq)
 				}
-				p.text("Pruned records %d to %d. Record %d is the signed marker.", pruned.FirstSeq, pruned.LastSeq, pruned.MarkerSeq)
+				if pruned.KeptUnsent {
+					p.text("Records that the collector has yet to get were kept. Prune again when it has them, or remove audit_otlp_endpoint first.")
+				} else if pruned.MarkerSeq == 0 {
+					p.text("Nothing was pruned: no checkpoint seals only records from before %s.", request.Before.Format(time.RFC3339))
+				}
 			})
 		}),
 	}

@@ -118,11 +118,13 @@ type AuditPrune struct {
 	Force bool `json:"force"`
 }
 
-// AuditPruned says what was removed. All is zero when nothing was old enough.
+// AuditPruned says what was removed. The numbers are zero when nothing was old enough.
 type AuditPruned struct {
 	FirstSeq  uint64 `json:"first_seq"`
 	LastSeq   uint64 `json:"last_seq"`
 	MarkerSeq uint64 `json:"marker_seq"`
+	// KeptUnsent says that records which were old enough stay, because the collector has yet to get them.
+	KeptUnsent bool `json:"kept_unsent,omitzero"`
 }
 
 // AuditKey is the public half of a signing key.

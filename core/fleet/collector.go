@@ -3,6 +3,8 @@ package fleet
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -51,6 +53,12 @@ func newCollector(endpoint, headers string, transport http.RoundTripper) (*colle
 	}
 	c.header.Set("Content-Type", "application/json")
 	return c, nil
+}
+
+// key stands for the collector in the state file, since its URL may hold a credential.
+func (c *collector) key() string {
+	sum := sha256.Sum256([]byte(c.url))
+	return hex.EncodeToString(sum[:16])
 }
 
 // refusal is an answer other than success.

@@ -6,8 +6,6 @@ package fleet
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -130,12 +128,26 @@ type place struct {
 	Instance string `json:"instance"`
 }
 
+func placesIn(db *state.DB) state.Table[place] { return state.NewTable[place](db, "otlp") }
+
+// FirstUnsent returns the first record that the collector at endpoint has yet to get, or zero when there is no endpoint.
+func FirstUnsent(db *state.DB, endpoint string) (uint64, error) {
+	if endpoint == "" {
+		return 0, nil
+	}
+	to, err := newCollector(endpoint, "", nil)
+	if err != nil {
+		return 0, err
+	}
+	reached, _, err := placesIn(db).Get(to.key())
+	return reached.SentSeq + 1, err
+}
+
 // feed sends the journal to one collector.
 type feed struct {
 	journal   *journal.Journal
 	collector *collector
 	places    state.Table[place]
-	key       string
 	place     place
 	// batchRecords shrinks for a collector that finds a batch too large.
 	batchRecords int
@@ -146,20 +158,15 @@ func (e *Exporter) newFeed() (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The URL may hold a credential.
-	key := sha256.Sum256([]byte(to.url))
-	f := &feed{
-		journal: e.options.Journal, collector: to, batchRecords: maxBatchRecords,
-		places: state.NewTable[place](e.options.State, "otlp"), key: hex.EncodeToString(key[:16]),
-	}
+	f := &feed{journal: e.options.Journal, collector: to, batchRecords: maxBatchRecords, places: placesIn(e.options.State)}
 	var found bool
-	if f.place, found, err = f.places.Get(f.key); err != nil {
+	if f.place, found, err = f.places.Get(to.key()); err != nil {
 		return nil, err
 	}
 	// A journal that ends before the stored place is a new one.
 	if !found || f.place.SentSeq > f.journal.State().LastSeq {
 		f.place = place{Instance: ulid.Make().String()}
-		return f, f.places.Put(f.key, f.place)
+		return f, f.places.Put(to.key(), f.place)
 	}
 	return f, nil
 }
@@ -233,5 +240,5 @@ func (f *feed) send(ctx context.Context, b *batch) error {
 		return err
 	}
 	f.place.SentSeq, *b = b.last, batch{encoded: b.encoded[:0]}
-	return f.places.Put(f.key, f.place)
+	return f.places.Put(f.collector.key(), f.place)
 }

@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/fleet"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/report"
 	"mcpproxy/storage"
@@ -67,7 +68,11 @@ func (s *server) pruneAudit(r *http.Request, request api.AuditPrune) (api.AuditP
 	if err := s.Recorder.Flush(); err != nil {
 		return api.AuditPruned{}, err
 	}
-	pruned, err := s.Recorder.Journal().Prune(r.Context(), request.Before, request.Force, recorder.By(actor(r)))
+	unsent, err := fleet.FirstUnsent(s.State, s.Admin.Config().AuditOTLPEndpoint)
+	if err != nil {
+		return api.AuditPruned{}, err
+	}
+	pruned, err := s.Recorder.Journal().Prune(r.Context(), request, unsent, recorder.By(actor(r)))
 	if errors.Is(err, journal.ErrPruneDamaged) {
 		err = api.Errorf(http.StatusConflict, "%v. Keep a copy as evidence, then prune with --force", err)
 	}

@@ -11,9 +11,14 @@ import (
 )
 
 // Start records that the core has started, and whether the one before it died without a word.
+// From then on the whole journal is checked, in the background.
 func (r *Recorder) Start(start activity.SystemStart) error {
 	start.UncleanPreviousShutdown = r.journal.State().Running
-	return r.Event(identity.Core, activity.TypeSystemStart, "", start, nil)
+	if err := r.Event(identity.Core, activity.TypeSystemStart, "", start, nil); err != nil {
+		return err
+	}
+	r.journal.Inspect(r.announce)
+	return nil
 }
 
 // Event records something other than a call. It is on disk and listed when Event returns.

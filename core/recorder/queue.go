@@ -95,11 +95,10 @@ func (r *Recorder) commit(e *event) (seq uint64, err error) {
 }
 
 func (r *Recorder) append(e *event) (seq uint64, err error) {
-	if r.reset != 0 && len(e.rows) > 0 {
-		if _, err := r.append(controlEvent(journal.KindActivityReset, journal.Control{ThroughSeq: r.reset})); err != nil {
+	for ; len(r.losses) > 0 && len(e.rows) > 0; r.losses = r.losses[1:] {
+		if _, err := r.append(r.losses[0]); err != nil {
 			return 0, err
 		}
-		r.reset = 0
 	}
 	if err = r.encode(e); err == nil {
 		seq, err = r.journal.Append(*e.entry)

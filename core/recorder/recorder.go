@@ -20,6 +20,7 @@ import (
 	"mcpproxy/core/redact"
 	"mcpproxy/storage"
 	"mcpproxy/storage/journal"
+	"mcpproxy/storage/state"
 )
 
 // Options are what a Recorder is opened with.
@@ -27,6 +28,8 @@ type Options struct {
 	Dir      datadir.Dir
 	Redactor *redact.Redactor
 	Hub      *events.Hub
+	// State, when set, is watched for having been deleted.
+	State *state.DB
 	// Store's callbacks are set by the Recorder.
 	Store storage.Options
 	// WrapJournalFile is journal.Options.WrapFile.
@@ -44,8 +47,9 @@ type Recorder struct {
 	// retired is the last record whose rows retention has removed since Open.
 	retired atomic.Uint64
 	// erasing keeps an erasure from falling between the two passes of VerifyActivity.
-	erasing    sync.RWMutex
-	loadingKey sync.Mutex
+	erasing       sync.RWMutex
+	loadingKey    sync.Mutex
+	stateReplaced time.Time
 
 	// mu keeps rows in the order of their records.
 	mu     sync.Mutex
@@ -54,8 +58,8 @@ type Recorder struct {
 	open map[uint64]struct{}
 	// owed are events that happened while the journal could not be written. They go first.
 	owed []*event
-	// reset, when not zero, is the last record whose rows went with an activity log that is no more.
-	reset uint64
+	// losses tell of a missing log or digest key. They wait for the next row, so that reading writes nothing.
+	losses []*event
 
 	// lastBatch sizes the next queue, which an idle core does not hold.
 	lastBatch   int
@@ -82,13 +86,24 @@ func Open(options Options) (*Recorder, error) {
 		return nil, err
 	}
 	options.Store.BeforeTrim, options.Store.OnProblem = r.retire, r.announce
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.store, err = storage.Open(options.Dir.Activity(), options.Store); err != nil {
+	if err := r.openStore(options); err != nil {
 		return nil, cmp.Or(err, r.journal.Close())
 	}
-	r.recover()
+	if options.State != nil {
+		if err := r.checkState(options.State); err != nil {
+			return nil, cmp.Or(err, r.Close())
+		}
+	}
 	return r, nil
+}
+
+func (r *Recorder) openStore(options Options) (err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.store, err = storage.Open(options.Dir.Activity(), options.Store); err == nil {
+		r.recover()
+	}
+	return err
 }
 
 // Store is the activity log, for reading.
@@ -115,8 +130,9 @@ func (r *Recorder) Problems() []api.Problem {
 		add("journal", fmt.Sprintf("Calls are refused until they can be recorded: %v.", journalErr))
 	}
 	add("journal", r.journal.State().Problems...)
-	stored := r.store.Problems()
-	if add("storage", stored...); storeErr != nil && len(stored) == 0 {
+	add("storage", r.stateNotices()...)
+	add("storage", r.store.Problems()...)
+	if storeErr != nil {
 		add("storage", fmt.Sprintf("New activity cannot be stored: %v.", storeErr))
 	}
 	return problems

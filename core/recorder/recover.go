@@ -3,6 +3,8 @@ package recorder
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"slices"
@@ -24,8 +26,11 @@ const (
 func (r *Recorder) recover() {
 	stored, state := r.store.JournalSeq(), r.journal.State()
 	r.journal.Expect(stored)
-	if r.store.LastSeq() == 0 {
-		r.reset = state.ReplayFrom - 1
+	if r.store.LastSeq() == 0 && state.ReplayFrom > 1 {
+		r.losses = append(r.losses, controlEvent(journal.KindActivityReset, journal.Control{ThroughSeq: state.ReplayFrom - 1}))
+	}
+	if _, err := r.journal.Options().DigestKey(false); errors.Is(err, fs.ErrNotExist) && stored > 0 {
+		r.losses = append(r.losses, controlEvent(journal.KindDigestKeyChanged, journal.Control{ThroughSeq: stored}))
 	}
 	if state.ReplayFrom > state.LastSeq {
 		return

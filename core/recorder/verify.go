@@ -19,6 +19,7 @@ const (
 	ProblemRowForged      = "row_forged"
 	ProblemRowAltered     = "row_altered"
 	ProblemPayloadAltered = "payload_altered"
+	ProblemDigestKeyLost  = "digest_key_lost"
 )
 
 // Verify seals the journal and verifies it with the data folder's own keys and exported checkpoints.
@@ -62,14 +63,14 @@ type prover struct {
 	through uint64
 
 	// What later records say of earlier rows.
-	retired, reset uint64
-	erased         map[string]bool
-	rebuilt        map[string]journal.Row
+	retired, reset, rekeyed uint64
+	erased                  map[string]bool
+	rebuilt                 map[string]journal.Row
 
 	// voucher is the record that the walk has come to.
 	voucher
-	next        func() (voucher, bool)
-	lostToReset int
+	next                      func() (voucher, bool)
+	lostToReset, underLostKey int
 }
 
 func (r *Recorder) proveRows(ctx context.Context, report *api.AuditReport, through uint64) error {
@@ -104,7 +105,8 @@ func (r *Recorder) proveRows(ctx context.Context, report *api.AuditReport, throu
 
 // readAmendments skips what it cannot read, which verifying the journal has reported already.
 func (p *prover) readAmendments(reader *journal.Reader) {
-	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired, journal.KindActivityReset}
+	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired,
+		journal.KindActivityReset, journal.KindDigestKeyChanged}
 	for record, err := range reader.Records(0, func(_, kind []byte) bool { return slices.Contains(kinds, journal.Kind(kind)) }) {
 		if err != nil {
 			continue
@@ -120,6 +122,8 @@ func (p *prover) readAmendments(reader *journal.Reader) {
 			p.retired = max(p.retired, c.ThroughSeq)
 		case record.Kind == journal.KindActivityReset:
 			p.reset = max(p.reset, c.ThroughSeq)
+		case record.Kind == journal.KindDigestKeyChanged:
+			p.rekeyed = max(p.rekeyed, c.ThroughSeq)
 		}
 	}
 }
@@ -190,6 +194,8 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 	got, seq := p.digester.vouch(row), row.JournalSeq
 	erased := row.PayloadState == activity.PayloadErased
 	switch {
+	case got.Digest != want.Digest && seq <= p.rekeyed:
+		p.underLostKey++
 	case got.Digest != want.Digest || !slices.Contains([]activity.PayloadState{"", activity.PayloadLost, activity.PayloadErased}, row.PayloadState):
 		p.Add(seq, ProblemRowAltered, "row %s differs from what record %d vouches for", row.ID, seq)
 	case erased && !p.erased[row.ID]:
@@ -208,6 +214,10 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 }
 
 func (p *prover) conclude() {
+	// This is no mere note, or removing the key would excuse any edit.
+	if p.underLostKey > 0 {
+		p.Add(p.rekeyed, ProblemDigestKeyLost, "the digest key went missing after record %d, so the rows before it cannot be checked: %d", p.rekeyed, p.underLostKey)
+	}
 	proof := p.Activity
 	for _, note := range []struct {
 		rows int
@@ -215,7 +225,7 @@ func (p *prover) conclude() {
 	}{
 		{proof.Erased, "Rows whose payload was erased, as the journal says"},
 		{proof.Rebuilt, "Rows rebuilt from the journal after a crash, without their payloads"},
-		{proof.Pruned, "Rows whose records were pruned, which can no longer be checked"},
+		{proof.Pruned, "Rows from before the first record that the journal still has, which cannot be checked"},
 		{p.lostToReset, "Rows that went with an activity log that was deleted or replaced by an empty one"},
 	} {
 		if note.rows > 0 {

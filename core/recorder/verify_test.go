@@ -181,7 +181,7 @@ func TestRowsOutliveTheirPrunedRecords(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{}`, `{}`)
 	check(t, f.Flush())
-	_, err := f.journal.Prune(t.Context(), time.Now().Add(time.Hour), false, journal.Record{})
+	_, err := f.journal.Prune(t.Context(), api.AuditPrune{Before: time.Now().Add(time.Hour)}, 0, journal.Record{})
 	check(t, err)
 	f.call(`{}`, `{}`)
 	if proof := f.mustVerify().Activity; *proof != (api.ActivityProof{Proved: 2, Pruned: 2}) {

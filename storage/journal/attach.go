@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -34,7 +33,8 @@ func (j *Journal) takeOver() (err error) {
 	if err := j.claimDir(); err != nil {
 		return err
 	}
-	if j.key, err = j.options.signingKey(); err != nil {
+	var keyIsNew bool
+	if j.key, keyIsNew, err = j.options.signingKey(); err != nil {
 		return err
 	}
 	t, err := readTail(j.options.Dir)
@@ -65,8 +65,14 @@ func (j *Journal) takeOver() (err error) {
 		}
 	}
 	if found := t.Problems[t.noted:]; len(found) > 0 {
-		slog.Error("the audit journal is damaged", "problem", found[0].Message)
-		return j.note(KindDamaged, &Control{Problems: found[:min(len(found), maxNoted)]})
+		if err := j.noteDamage(found); err != nil {
+			return err
+		}
+	}
+	if keyIsNew && t.sealedLine != nil {
+		change := keyChange(t.sealed.KeyID, j.key)
+		change.Reason = "the signing key was missing"
+		return j.note(KindKeyChanged, change)
 	}
 	return nil
 }

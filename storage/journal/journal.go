@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type Journal struct {
 	// archiving is held, before mu, while full segments are compressed or pruned.
 	archiving  sync.Mutex
 	background sync.WaitGroup
+	closing    context.Context
+	stop       context.CancelFunc
 
 	mu sync.Mutex
 	// idle is signalled when an fsync, which runs outside mu, has ended.
@@ -65,6 +68,7 @@ func Open(options Options) (*Journal, error) {
 	}
 	j := &Journal{options: options}
 	j.idle.L = &j.mu
+	j.closing, j.stop = context.WithCancel(context.Background())
 	j.adopt(t)
 	j.replayFrom = cmp.Or(t.sealed.ReplayFrom, t.sealed.Seq+1)
 	return j, nil
@@ -94,7 +98,7 @@ func (j *Journal) State() State {
 	defer j.mu.Unlock()
 	state := State{LastSeq: j.last, SyncedSeq: j.synced, Sealed: j.sealed, Running: j.running, ReplayFrom: j.replayFrom}
 	if len(j.damage) > 0 {
-		state.Problems = []string{"The audit journal is damaged: " + j.damage[0].Message + ". Run `mcpproxy audit verify`."}
+		state.Problems = []string{j.describeDamage()}
 	}
 	if j.exportErr != nil {
 		state.Problems = append(state.Problems, fmt.Sprintf("An audit checkpoint could not be exported: %v.", j.exportErr))
@@ -259,6 +263,7 @@ func (j *Journal) fsync() error {
 
 // Close seals the journal, if anything was written, and releases it.
 func (j *Journal) Close() error {
+	j.stop()
 	j.mu.Lock()
 	var err error
 	if j.lock != nil && !j.closed {

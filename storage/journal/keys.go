@@ -77,17 +77,21 @@ func (o Options) PublicKeys() ([]PublicKey, error) {
 	return keys, err
 }
 
-// signingKey loads the private key, or makes the first.
-func (o Options) signingKey() (ed25519.PrivateKey, error) {
+// signingKey loads the private key, or makes one.
+func (o Options) signingKey() (key ed25519.PrivateKey, isNew bool, err error) {
 	path := filepath.Join(o.KeyDir, signingKeyFile)
-	key, err := ReadPrivateKey(path)
+	key, err = ReadPrivateKey(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		key := newSigningKey()
-		return key, o.saveSigningKey(key)
+		key = newSigningKey()
+		return key, true, o.saveSigningKey(key)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w; restore it, or remove it to have a new one made", err)
+		return nil, false, fmt.Errorf("%w; restore it, or remove it to have a new one made", err)
 	}
-	return key, o.listPublicKey(publicHalf(key))
+	return key, false, o.listPublicKey(publicHalf(key))
+}
+
+func keyChange(previousID string, key ed25519.PrivateKey) *Control {
+	return &Control{Target: publicHalf(key).String(), Version: publicHalf(key).ID(), PreviousVersion: previousID}
 }
 
 // ReadPrivateKey reads an Ed25519 key in PKCS #8 PEM form.

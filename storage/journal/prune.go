@@ -17,52 +17,58 @@ import (
 var ErrPruneDamaged = errors.New("the records to prune do not verify")
 
 // Prune removes the records written before a time, up to the last checkpoint that has only such records
-// before it. That checkpoint stays, to anchor the chain. by says who asked. With force it removes records
-// that do not verify too, and the marker lists their problems.
-func (j *Journal) Prune(ctx context.Context, before time.Time, force bool, by Record) (api.AuditPruned, error) {
+// before it. That checkpoint stays, to anchor the chain. by says who asked. With Force it removes records
+// that do not verify too, and the marker lists their problems. Records from unsent on stay, unless it is zero.
+func (j *Journal) Prune(ctx context.Context, request api.AuditPrune, unsent uint64, by Record) (api.AuditPruned, error) {
 	j.archiving.Lock()
 	defer j.archiving.Unlock()
 	if err := j.Seal(); err != nil {
 		return api.AuditPruned{}, err
 	}
-	first, anchor, err := j.findAnchor(ctx, before)
-	if err != nil || anchor <= first {
-		return api.AuditPruned{}, err
+	pruned, err := j.planPrune(ctx, request.Before, unsent)
+	anchor := pruned.LastSeq + 1
+	if err != nil || pruned.LastSeq == 0 {
+		return pruned, err
 	}
 	problems, err := j.problemsUpTo(ctx, anchor)
 	if err != nil {
 		return api.AuditPruned{}, err
 	}
-	if len(problems) > 0 && !force {
+	if len(problems) > 0 && !request.Force {
 		return api.AuditPruned{}, fmt.Errorf("%w: %s", ErrPruneDamaged, problems[0].Message)
 	}
 	by.Kind = KindPruned
-	by.Control = &Control{ThroughSeq: anchor - 1, Before: before.UTC(), Problems: problems[:min(len(problems), maxNoted)]}
-	marker, err := j.markPruned(Encode(&by), anchor)
-	if err != nil {
+	by.Control = &Control{ThroughSeq: anchor - 1, Before: request.Before.UTC(), Problems: problems[:min(len(problems), maxNoted)]}
+	if pruned.MarkerSeq, err = j.markPruned(Encode(&by), anchor); err != nil {
 		return api.AuditPruned{}, err
 	}
-	return api.AuditPruned{FirstSeq: first, LastSeq: anchor - 1, MarkerSeq: marker}, cmp.Or(j.dropSegments(anchor), j.dropExports(anchor))
+	return pruned, cmp.Or(j.dropSegments(anchor), j.dropExports(anchor))
 }
 
-func (j *Journal) findAnchor(ctx context.Context, before time.Time) (first, anchor uint64, err error) {
+func (j *Journal) planPrune(ctx context.Context, before time.Time, unsent uint64) (plan api.AuditPruned, err error) {
 	reader, err := NewReader(ctx, j.options.Dir)
 	if err != nil {
-		return 0, 0, ignoreMissing(err)
+		return plan, ignoreMissing(err)
 	}
 	defer reader.Close()
 	// A recovery needs the intents of calls that are still under way.
 	limit, needed := FormatTime(before), j.State().ReplayFrom
+	var first uint64
 	for line := range reader.Lines(0) {
 		seq, timestamp, kind := line.Head()
 		first = cmp.Or(first, seq)
-		if string(kind) == string(KindCheckpoint) && line.Whole() {
-			anchor = seq
-		} else if len(kind) > 0 && (string(timestamp) >= limit || seq >= needed) {
-			break
+		if string(kind) != string(KindCheckpoint) || !line.Whole() {
+			if len(kind) > 0 && (string(timestamp) >= limit || seq >= needed) {
+				break
+			}
+		} else if seq > first {
+			if plan.KeptUnsent = unsent != 0 && seq > unsent; plan.KeptUnsent {
+				break
+			}
+			plan.FirstSeq, plan.LastSeq = first, seq-1
 		}
 	}
-	return first, anchor, ctx.Err()
+	return plan, ctx.Err()
 }
 
 func (j *Journal) problemsUpTo(ctx context.Context, seq uint64) ([]Problem, error) {

@@ -69,6 +69,8 @@ const (
 	KindActivityRetired  Kind = "activity_retired"
 	KindActivityReset    Kind = "activity_reset"
 	KindActivityImported Kind = "activity_imported"
+	KindDigestKeyChanged Kind = "digest_key_changed"
+	KindStateReset       Kind = "state_reset"
 )
 
 // Kinds lists every kind but the checkpoint.
@@ -82,6 +84,7 @@ var Kinds = []Kind{
 	KindSystemStart, KindSystemStop, KindConfigChange, KindServerChange, KindQuarantineChange,
 	KindRecovered, KindDamaged, KindPruned, KindKeyChanged,
 	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported,
+	KindDigestKeyChanged, KindStateReset,
 }
 
 // Record is one line of the journal. Each kind uses some of the fields.

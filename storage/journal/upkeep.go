@@ -198,8 +198,7 @@ func (j *Journal) ChangeKey(by Record) (PublicKey, error) {
 	if err := j.ready(); err != nil {
 		return PublicKey{}, err
 	}
-	by.Kind = KindKeyChanged
-	by.Control = &Control{Target: publicHalf(key).String(), Version: publicHalf(key).ID(), PreviousVersion: publicHalf(j.key).ID()}
+	by.Kind, by.Control = KindKeyChanged, keyChange(publicHalf(j.key).ID(), key)
 	if err := j.append(Encode(&by)); err != nil {
 		return PublicKey{}, err
 	}

@@ -87,7 +87,7 @@ func (v *verifier) take(line Line, err error) {
 			v.report.ExportsMatched++
 		}
 		v.pruned = cmp.Or(marker, v.pruned)
-	case string(KindPruned), string(KindRecovered), string(KindDamaged):
+	case string(KindPruned), string(KindRecovered), string(KindDamaged), string(KindKeyChanged):
 		if record, err := line.Record(); err == nil && record.Control != nil {
 			v.upkeep(record)
 		}
@@ -119,19 +119,25 @@ func (v *verifier) upkeep(record *Record) {
 			found = record.Problems[0]
 		}
 		v.Add(record.Seq, ProblemDamageNoted, "record %d says that the core found the journal damaged: %s", record.Seq, found.Message)
-	case KindRecovered:
-		note := fmt.Appendf(nil, "Record %d follows a crash", record.Seq)
-		if record.Unsealed != (Range{}) {
-			note = fmt.Appendf(note, "; %s had not been sealed", record.Unsealed)
-		}
-		if record.Torn != nil {
-			note = fmt.Appendf(note, "; half a line was set aside in %s", record.Torn.File)
+	case KindRecovered, KindKeyChanged:
+		if record.Unsealed != (Range{}) || record.Torn != nil {
+			v.recoveries = append(v.recoveries, describeCrash(record))
 		}
 		if record.Reason != "" {
-			note = fmt.Appendf(note, "; %s", record.Reason)
+			v.recoveries = append(v.recoveries, fmt.Sprintf("Record %d says that %s.", record.Seq, record.Reason))
 		}
-		v.recoveries = append(v.recoveries, string(note)+".")
 	}
+}
+
+func describeCrash(record *Record) string {
+	note := fmt.Appendf(nil, "Record %d follows a crash", record.Seq)
+	if record.Unsealed != (Range{}) {
+		note = fmt.Appendf(note, "; %s had not been sealed", record.Unsealed)
+	}
+	if record.Torn != nil {
+		note = fmt.Appendf(note, "; half a line was set aside in %s", record.Torn.File)
+	}
+	return string(note) + "."
 }
 
 func (v *verifier) conclude() *api.AuditReport {
@@ -141,7 +147,7 @@ func (v *verifier) conclude() *api.AuditReport {
 	r := &v.report
 	r.FirstSeq, r.LastSeq, r.SealedSeq, r.SealedAt = v.first, v.last, v.sealed.Seq, v.sealed.Timestamp
 	if older := len(v.recoveries) - maxNotes; older > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("%d earlier crashes are not listed here.", older))
+		r.Notes = append(r.Notes, fmt.Sprintf("%d earlier recoveries are not listed here.", older))
 	}
 	r.Notes = append(r.Notes, v.recoveries[max(0, len(v.recoveries)-maxNotes):]...)
 	if tail := v.unsealed(); tail != (Range{}) {

@@ -1,0 +1,66 @@
+package journal
+
+import (
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+)
+
+// Inspect verifies the whole journal in the background, where opening it has checked only the end.
+// Damage is put on record and reported in State, and then onProblem is called.
+func (j *Journal) Inspect(onProblem func()) {
+	j.background.Go(func() {
+		j.archiving.Lock()
+		defer j.archiving.Unlock()
+		keys, err := j.options.PublicKeys()
+		if err != nil {
+			return // No record can be written either, and that says why.
+		}
+		// The exported checkpoints are left out, because people move them off the machine.
+		report, err := Verify(j.closing, VerifyOptions{Dir: j.options.Dir, Keys: keys})
+		if err == nil && !report.OK {
+			err = j.ownUpTo(report.Problems)
+			onProblem()
+		}
+		if err != nil && j.closing.Err() == nil {
+			slog.Error("cannot check the audit journal", "error", err)
+		}
+	})
+}
+
+// ownUpTo takes problems in order of Seq.
+func (j *Journal) ownUpTo(problems []Problem) error {
+	var unnoted []Problem
+	for _, problem := range problems {
+		switch problem.Code {
+		case ProblemDamageNoted:
+			unnoted = nil
+		case ProblemUnknownKey: // The journal may be whole, for an auditor who has the key.
+		default:
+			unnoted = append(unnoted, problem)
+		}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	err := j.ready()
+	if j.damage = append(j.damage, problems...); err != nil || len(unnoted) == 0 {
+		return err
+	}
+	return j.noteDamage(unnoted)
+}
+
+func (j *Journal) noteDamage(problems []Problem) error {
+	slog.Error("the audit journal is damaged", "problem", problems[0].Message)
+	return j.note(KindDamaged, &Control{Problems: problems[:min(len(problems), maxNoted)]})
+}
+
+// describeDamage returns a sentence for a person. There must be some.
+func (j *Journal) describeDamage() string {
+	if i := slices.IndexFunc(j.damage, func(p Problem) bool { return p.Code != ProblemUnknownKey }); i >= 0 {
+		return "The audit journal is damaged: " + j.damage[i].Message + ". Run `mcpproxy audit verify`."
+	}
+	return fmt.Sprintf("The audit journal cannot be verified: the key that signed checkpoint %d is not in %s. "+
+		"Add it there and restart, or start afresh with `mcpproxy audit prune --before now --force`.",
+		j.damage[0].Seq, filepath.Join(j.options.KeyDir, PublicKeysFile))
+}

@@ -1,0 +1,53 @@
+package journal_test
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"testing"
+
+	"mcpproxy/storage/journal"
+)
+
+// inspect is the life of a core that finds a problem. It returns what the status said.
+func inspect(t *testing.T, o journal.Options) string {
+	t.Helper()
+	j, found := open(t, o), make(chan struct{})
+	add(t, j, 1)
+	j.Inspect(func() { close(found) })
+	<-found
+	check(t, j.Close())
+	return strings.Join(j.State().Problems, " ")
+}
+
+func TestDamageFarFromTheEndIsPutOnRecordOnce(t *testing.T) {
+	o := optionsIn(t.TempDir())
+	o.CheckpointRecords = 1000
+	run(t, o, 8000)
+	write(t, livePath(o), bytes.Replace(read(t, livePath(o)), []byte("ci-bot"), []byte("cursor"), 1))
+	for range 2 {
+		if status := inspect(t, o); !strings.Contains(status, "record 1 was altered") {
+			t.Errorf("the status says %q", status)
+		}
+		if noted := recordsOf(t, o, journal.KindDamaged); len(noted) != 1 || noted[0].Problems[0].Seq != 1 {
+			t.Fatalf("damage records: %+v", noted)
+		}
+	}
+}
+
+func TestLostKeysAreReportedAndLeaveTheJournalWhole(t *testing.T) {
+	o := sealedJournal(t)
+	oldKeys, err := o.PublicKeys()
+	check(t, err)
+	check(t, os.RemoveAll(o.KeyDir))
+	if status := inspect(t, o); !strings.Contains(status, "the key that signed checkpoint 5") {
+		t.Errorf("the status says %q", status)
+	}
+	newKeys, err := o.PublicKeys()
+	check(t, err)
+	report, err := journal.Verify(t.Context(), journal.VerifyOptions{Dir: o.Dir, ExportDir: o.ExportDir, Keys: append(oldKeys, newKeys...)})
+	check(t, err)
+	if !report.OK || strings.Join(report.Notes, " ") != "Record 14 says that the signing key was missing." {
+		t.Errorf("%+v", report)
+	}
+}
