@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -92,7 +93,7 @@ func (p *parts) apply(cfg *config.Config) {
 	p.Guard.Configure(cfg.APIKey, cfg.RequireMCPAuth)
 	p.Recorder.SetPayloadLimit(cfg.ActivityMaxResponseSize)
 	if p.serving != nil {
-		_ = p.serving.logLevel.UnmarshalText([]byte(cfg.LogLevel))
+		_ = p.serving.logLevel.UnmarshalText([]byte(strings.Replace(cfg.LogLevel, "trace", "debug", 1)))
 		p.Pool.Apply(slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return !s.Enabled || s.Quarantined }))
 		p.fleet.Configure(cfg.AuditOTLPEndpoint, cfg.AuditOTLPHeaders)
 		p.Recorder.Store().SetRetention(storage.Retention{

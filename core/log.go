@@ -7,15 +7,18 @@ import (
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
-	"mcpproxy/core/datadir"
 	"mcpproxy/core/redact"
 )
 
-// startLog sends slog to logs/core.log and to console, with secrets masked.
-func startLog(dir datadir.Dir, console io.Writer, level slog.Leveler, redactor *redact.Redactor) io.Closer {
-	file := &lumberjack.Logger{Filename: filepath.Join(dir.Logs(), "core.log"), MaxSize: 5, MaxBackups: 2}
-	slog.SetDefault(slog.New(slog.NewTextHandler(maskedLog{redactor, file, console}, &slog.HandlerOptions{Level: level})))
-	return file
+// startLog sends slog to console and to core.log in folder, if there is one, with secrets masked.
+func startLog(folder string, console io.Writer, level slog.Leveler, redactor *redact.Redactor) (stop func()) {
+	file := &lumberjack.Logger{Filename: filepath.Join(folder, "core.log"), MaxSize: 5, MaxBackups: 2}
+	log := maskedLog{redactor, file, console}
+	if folder == "" {
+		log.file = io.Discard
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level})))
+	return func() { _ = file.Close() }
 }
 
 type maskedLog struct {

@@ -43,6 +43,8 @@ type Options struct {
 	ConfigPath string
 	// Flags overrule the config's settings.
 	Flags *pflag.FlagSet
+	// LogDir is where core.log goes. Without one, the log goes only to Console.
+	LogDir string
 	// Console gets a copy of the log.
 	Console io.Writer
 }
@@ -70,8 +72,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	running.listen, running.address = cfg.Listen, port.Addr().String()
 
 	redactor := redact.New()
-	redactor.Add(cfg.Secrets()...)
-	defer startLog(options.Dir, options.Console, running.logLevel, redactor).Close()
+	defer startLog(options.LogDir, options.Console, running.logLevel, redactor)()
 	p, err := open(options.Dir, options.ConfigPath, options.Flags, redactor, running)
 	if err != nil {
 		return err
@@ -123,6 +124,8 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	p.MCP = mcpserver.New(p.Proxy)
 	handler := httpapi.New(p.Core)
 	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(httpapi.LocalContext(requests), handler)
+	memory := new(memoryReturner)
+	tcpServer.ConnState, localServer.ConnState = memory.onConnState, memory.onConnState
 	go func() { stop(tcpServer.Serve(port)) }()
 	go func() { stop(localServer.Serve(local)) }()
 	slog.Info("MCPProxy is running", "version", version.Number, "mcp", "http://"+p.serving.address+"/mcp", "config", p.Admin.ConfigPath)

@@ -20,6 +20,8 @@ type cli struct {
 	configFlag, dataDirFlag string
 	format                  string
 	jsonFlag                bool
+	logDir                  string
+	logToFile               bool
 
 	configPath string
 	dir        datadir.Dir

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"mcpproxy/core"
 	"mcpproxy/core/activity"
@@ -20,14 +21,7 @@ import (
 func main() {
 	c := new(cli)
 	ctx, cancel := context.WithCancelCause(context.Background())
-	go func() {
-		signals := make(chan os.Signal, 1)
-		signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-		received := <-signals
-		// A second signal ends the program at once.
-		signal.Stop(signals)
-		cancel(core.Stop{Reason: activity.StopSignal, Signal: signalNames[received]})
-	}()
+	cancelOnSignal(cancel)
 	err := c.rootCommand().ExecuteContext(ctx)
 	if err = errors.Join(err, c.release()); err != nil {
 		if !errors.Is(err, errReported) {
@@ -35,6 +29,21 @@ func main() {
 		}
 		os.Exit(exitCode(err))
 	}
+}
+
+func cancelOnSignal(cancel context.CancelCauseFunc) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// Asking for a signal would undo nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		cancel(core.Stop{Reason: activity.StopSignal, Signal: signalNames[<-signals]})
+		// A later signal ends the program at once. A closing terminal, and timeout(1), send two together.
+		time.Sleep(time.Second)
+		signal.Stop(signals)
+	}()
 }
 
 var signalNames = map[os.Signal]string{os.Interrupt: "SIGINT", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP"}

@@ -18,6 +18,7 @@ var groups = []struct{ parent, name, short string }{
 	{"", "secrets", "Keep secrets in the keychain"},
 	{"", "token", "Manage the tokens of AI clients"},
 	{"", "upstream", "Manage MCP servers"},
+	{"upstream", "tools", "Turn a server's tools on and off"},
 }
 
 var commands = map[string][]func(*cli) *cobra.Command{}
@@ -41,6 +42,10 @@ func (c *cli) rootCommand() *cobra.Command {
 	flags.StringVarP(&c.dataDirFlag, "data-dir", "d", "", "data folder (default: ~/.mcpproxy)")
 	flags.StringVarP(&c.format, "output", "o", formatTable, "output format: table, json or yaml")
 	flags.BoolVar(&c.jsonFlag, "json", false, "the same as -o json")
+	flags.String("log-level", "", "how much serve logs: debug, info, warn or error")
+	flags.StringVar(&c.logDir, "log-dir", "", "where serve writes core.log (default: logs in the data folder)")
+	flags.BoolVar(&c.logToFile, "log-to-file", true, "whether serve writes core.log")
+	completeWith(root, "log-level", "debug", "info", "warn", "error")
 	completeWith(root, "output", formatTable, formatJSON, formatYAML)
 	c.addCommands(root, "")
 	return root

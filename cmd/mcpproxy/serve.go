@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +18,7 @@ import (
 func init() { register("", newServeCommand) }
 
 func newServeCommand(c *cli) *cobra.Command {
-	var supervised bool
+	var supervised, quiet bool
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the core in this terminal",
@@ -26,8 +29,15 @@ func newServeCommand(c *cli) *cobra.Command {
 			ctx, stop := context.WithCancelCause(cmd.Context())
 			defer stop(nil)
 			options := core.Options{Dir: c.dir, ConfigPath: c.configPath, Flags: cmd.Flags(), Console: os.Stderr}
-			if supervised {
+			if c.logToFile {
+				options.LogDir = cmp.Or(c.logDir, c.dir.Logs())
+			}
+			if supervised || quiet {
 				options.Console = io.Discard
+			}
+			// Go would end the program at a write to a closed stderr. Ignoring the signal would be inherited by the servers.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			if supervised {
 				go func() {
 					_, _ = io.Copy(io.Discard, os.Stdin)
 					stop(core.Stop{Reason: activity.StopManual})
@@ -38,5 +48,14 @@ func newServeCommand(c *cli) *cobra.Command {
 	}
 	config.RegisterFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&supervised, "supervised", false, "stop when standard input closes, and log to the log file only")
+	cmd.Flags().BoolVar(&quiet, "quiet", false, "log to the log file only")
+	cmd.Flags().String("tray-endpoint", "", "")
+	cmd.Flags().Bool("enable-socket", true, "")
+	cmd.Flags().Bool("debug-search", false, "")
+	cmd.Flags().Bool("enable-prompts", true, "")
+	cmd.Flags().Bool("aggregate-upstream-prompts", false, "")
+	for _, original := range []string{"tray-endpoint", "enable-socket", "debug-search", "enable-prompts", "aggregate-upstream-prompts"} {
+		cobra.CheckErr(cmd.Flags().MarkDeprecated(original, "and has no effect"))
+	}
 	return cmd
 }

@@ -46,7 +46,7 @@ func Launch(ctx context.Context, options Options) error {
 }
 
 func startUnsupervised(options Options) (<-chan exit, error) {
-	command := serveCommand(options)
+	command := serveCommand(options, "--quiet")
 	// The core serves every client, so it should not keep this one's project folder in use.
 	home, _ := os.UserHomeDir()
 	command.Dir = cmp.Or(home, string(options.Dir))

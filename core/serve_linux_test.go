@@ -1,0 +1,77 @@
+package core_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+)
+
+func TestACoreUnderNohupOutlivesItsTerminal(t *testing.T) {
+	t.Parallel()
+	home := testkit.NewHome(t)
+	terminal, stderr, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	serve := exec.Command("nohup", testkit.Binary(t), "serve")
+	serve.Env, serve.Dir, serve.Stderr = home.Env, home.Path, stderr
+	if err := serve.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = serve.Process.Kill() })
+	testkit.Eventually(t, "the core to answer", func() bool {
+		_, err := home.API.Status(t.Context())
+		return err == nil
+	})
+	_, _, _ = terminal.Close(), stderr.Close(), serve.Process.Signal(syscall.SIGHUP)
+	testkit.Contains(t, home.Run("status"), "running for")
+	_ = serve.Process.Signal(syscall.SIGTERM)
+	if err := serve.Wait(); err != nil {
+		t.Fatalf("the core ended with %v", err)
+	}
+	testkit.Contains(t, home.Run("activity", "list", "--type", string(activity.TypeSystemStop), "--json"), "SIGTERM")
+}
+
+func TestWhereTheLogGoes(t *testing.T) {
+	t.Parallel()
+	home := testkit.NewHome(t)
+	folder := filepath.Join(home.Path, "elsewhere")
+	core := home.Serve("--quiet", "--log-dir", folder)
+	core.Stop()
+	testkit.Equal(t, "the console", core.Output(), "")
+	testkit.Contains(t, home.Read(filepath.Join(folder, "core.log")), "is running")
+
+	core = home.Serve("--log-to-file=false", "--log-level", "error", "--enable-prompts")
+	core.Stop()
+	testkit.Lacks(t, core.Output(), "is running")
+	home.Serve("--log-to-file=false").Stop()
+	if _, err := os.Stat(filepath.Join(home.Dir.Logs(), "core.log")); err == nil {
+		t.Error("core.log was written")
+	}
+}
+
+func TestMemoryIsReturnedAfterABurst(t *testing.T) {
+	t.Parallel()
+	core := testkit.Start(t, mock.New(t).Stdio("s"))
+	kilobytes := func() int {
+		status := core.Read(fmt.Sprintf("/proc/%d/status", core.Process.Pid))
+		size, _ := strconv.Atoi(regexp.MustCompile(`RssAnon:\s*(\d+)`).FindStringSubmatch(status)[1])
+		return size
+	}
+	if strings.Contains(os.Getenv("GOFLAGS"), "-race") {
+		t.Skip("the race detector keeps memory of its own")
+	}
+	before := kilobytes()
+	core.Run("call", "tool-read", "-t", "s:blob", "-j", `{"bytes":20000000}`, "--timeout", "2m")
+	testkit.Eventually(t, "the memory to go back", func() bool { return kilobytes() < before+15_000 })
+}
