@@ -10,7 +10,7 @@ import (
 
 func (p *parts) status() api.Status {
 	status := api.Status{
-		Version: version.Number, ConfigPath: p.Admin.ConfigPath, DataDir: string(p.Dir), Servers: p.Admin.Servers().Stats,
+		Version: version.Number, ConfigPath: p.Admin.ConfigPath, DataDir: string(p.Dir), Servers: p.Admin.Stats(),
 	}
 	report := func(area, message string) {
 		if message != "" {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -127,11 +128,15 @@ func yamlNode(value gjson.Result) *yaml.Node {
 	return node
 }
 
+func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
+
 // confirm asks a yes-or-no question, and fails unless the answer is yes.
 func confirm(question string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+	if !canAsk() {
 		return fmt.Errorf("%s There is no terminal to ask on; add --yes to go ahead", question)
 	}
+	// Ctrl+C must end the wait, which no context can.
+	signal.Reset(os.Interrupt)
 	fmt.Fprintf(os.Stderr, "%s [y/N] ", printableText(question))
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {

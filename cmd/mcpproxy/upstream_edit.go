@@ -138,6 +138,8 @@ func (c *cli) adding(cmd *cobra.Command, entryOf func(args []string) (any, error
 	// A server that a person adds is never quarantined, but the original's users pass this.
 	cmd.Flags().Bool("no-quarantine", false, "")
 	cobra.CheckErr(cmd.Flags().MarkHidden("no-quarantine"))
+	cmd.Flags().String("trust-mode", "", "")
+	cobra.CheckErr(cmd.Flags().MarkDeprecated("trust-mode", "and has no effect: changed tools always wait for a person"))
 	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 		entry, err := entryOf(args)
 		if err != nil {

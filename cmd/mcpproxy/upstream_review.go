@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,8 +57,7 @@ func printReview(p *printer, review api.Review, only string) {
 		p.row("Error", server.Connection.LastError)
 	}
 	if review.Difference != "" {
-		p.text("\nWhat an agent changed:")
-		printDifference(p, review.Difference)
+		p.text("\nWhat an agent changed:\n%s", visibleLines(review.Difference))
 	}
 	if len(review.Tools) > 0 {
 		p.text("")
@@ -72,8 +72,7 @@ func printReview(p *printer, review api.Review, only string) {
 	}
 	for _, tool := range review.Tools {
 		if tool.Difference != "" {
-			p.text("\n%s is %s:", printableLine(tool.Name), tool.Status)
-			printDifference(p, tool.Difference)
+			p.text("\n%s is %s:\n%s", printableLine(tool.Name), tool.Status, visibleLines(tool.Difference))
 		} else if only != "" {
 			p.text("\n%s", view.Visible(string(tool.Definition)))
 		}
@@ -87,11 +86,13 @@ func printReview(p *printer, review api.Review, only string) {
 	}
 }
 
-// printDifference spells out invisible characters, in which instructions to a model can hide.
-func printDifference(p *printer, difference string) {
-	for line := range strings.Lines(difference) {
-		p.text("%s", view.Visible(strings.TrimSuffix(line, "\n")))
+// visibleLines spells out invisible characters, in which instructions to a model can hide.
+func visibleLines(text string) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, view.Visible(strings.TrimSuffix(line, "\n")))
 	}
+	return strings.Join(lines, "\n")
 }
 
 func newUpstreamApproveCommand(c *cli) *cobra.Command {
@@ -99,6 +100,15 @@ func newUpstreamApproveCommand(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "approve NAME [TOOL...]", Short: "Release a quarantined server, or accept its new and changed tools",
 		Args: cobra.MinimumNArgs(1), ValidArgsFunction: c.completeServers,
+		PreRunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			review, err := client.ReviewServer(ctx, args[0])
+			if err = errors.Join(err, c.release()); err != nil || approval.Fingerprint != "" || review.Difference == "" || !canAsk() {
+				return err
+			}
+			// An agent can change its proposal after the person has looked at it.
+			approval.Fingerprint = review.Fingerprint
+			return confirm("An agent wrote this:\n" + visibleLines(review.Difference) + "\nRun it?")
+		}),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 			approval.Tools = args[1:]
 			if err := client.ApproveServer(ctx, args[0], approval); err != nil {

@@ -85,7 +85,7 @@ func (a *Admin) Preview() {
 	if cfg, _, err := config.Load(a.ConfigPath, a.Flags); err != nil {
 		a.broken.Store(&err)
 	} else {
-		a.Redactor.Add(cfg.Secrets()...)
+		a.learnSecrets(cfg)
 		a.Apply(cfg)
 	}
 }
@@ -156,6 +156,9 @@ func (a *Admin) edit(actor identity.Actor, change func(text []byte) ([]byte, err
 }
 
 func editError(err error) error {
+	if _, known := errors.AsType[*api.Error](err); known {
+		return err
+	}
 	status := http.StatusBadRequest
 	switch {
 	case errors.Is(err, config.ErrNoServer):
@@ -169,7 +172,7 @@ func editError(err error) error {
 // adopt records how cfg differs from the last recorded config, and puts it in force.
 // The snapshot moves on only after the records, so a change that could not be recorded is found again.
 func (a *Admin) adopt(actor identity.Actor, cfg *config.Config, text []byte) error {
-	a.Redactor.Add(cfg.Secrets()...)
+	a.learnSecrets(cfg)
 	defer a.Apply(cfg)
 	previous, _, err := a.snapshots.Get(snapshotKey)
 	if err != nil {
@@ -199,11 +202,15 @@ func (a *Admin) record(actor identity.Actor, change activity.ConfigChange, cfg *
 	if err := a.Recorder.Event(actor, activity.TypeConfigChange, name, change, nil); err != nil || name == "" {
 		return err
 	}
-	if change.Action == activity.ServerRemoved {
-		return errors.Join(a.Catalog.Forget(name), a.agentEdits.Delete(name))
-	}
-	now, _ := cfg.Server(name)
 	var err error
+	// Only a person can give a name a fresh start. An agent could otherwise have changed tools accepted by adding their server again.
+	if change.Action != activity.ServerUpdated && !actor.IsAgent() {
+		err = errors.Join(a.Catalog.Forget(name), a.forgetAgentEdit(name))
+	}
+	now, exists := cfg.Server(name)
+	if !exists {
+		return err
+	}
 	if before := change.PreviousValues["enabled"]; change.Action == activity.ServerUpdated && flipped(change, "enabled", string(before) != "false", now.Enabled) {
 		action := map[bool]string{true: "enabled", false: "disabled"}[now.Enabled]
 		err = a.Recorder.Event(actor, activity.TypeServerChange, name, activity.ServerChange{Action: action}, nil)

@@ -2,7 +2,9 @@ package admin
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
+	"sync"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
@@ -11,12 +13,31 @@ import (
 	"mcpproxy/core/mcp"
 )
 
-// agentEdit is what agents have done to a server since a person last trusted it.
+// agentEdit is what agents have done to a server since a person last trusted it. It outlives a
+// removal by an agent, so that a server which is added again is compared with the one that it replaces.
 type agentEdit struct {
-	// Difference holds a unified diff for each edit.
-	Difference string `json:"difference,omitempty"`
+	// Trusted is the settingLines of that time. It is empty for a server that an agent made up.
+	Trusted string `json:"trusted,omitempty"`
+	// Written has the labels of the settings whose values came from an agent.
+	Written []string `json:"written,omitempty"`
 	// Disabled says that an agent turned the server off, and so may turn it on again.
 	Disabled bool `json:"disabled,omitzero"`
+}
+
+func (e *agentEdit) awaitsReview() bool { return e.Trusted != "" || len(e.Written) > 0 }
+
+// note adds one change. The zero Server stands for none.
+func (e *agentEdit) note(before, after config.Server) {
+	if before.Name != "" && !e.awaitsReview() {
+		e.Trusted = settingLines(before, nil)
+	}
+	old, earlier := connectionValues(before), e.Written
+	e.Written = nil
+	for label, value := range connectionValues(after) {
+		if value != old[label] || slices.Contains(earlier, label) {
+			e.Written = append(e.Written, label)
+		}
+	}
 }
 
 func (a *Admin) forgetAgentEdit(server string) error {
@@ -35,6 +56,11 @@ func (a *Admin) ProposeServer(agent identity.Actor, entry json.RawMessage) error
 // what runs or where it connects, or turns on what a person turned off.
 func (a *Admin) ProposePatch(agent identity.Actor, name string, patch json.RawMessage) error {
 	return a.propose(agent, name, func(text []byte) ([]byte, error) { return config.PatchServer(text, name, patch) })
+}
+
+// RemoveForAgent deletes a server's entry, but not the memory of what a person trusted under its name.
+func (a *Admin) RemoveForAgent(agent identity.Actor, name string) error {
+	return a.propose(agent, name, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
 }
 
 // propose saves an agent's change and its quarantine in one write, so that the server never runs in between.
@@ -56,31 +82,41 @@ func (a *Admin) propose(agent identity.Actor, name string, change func([]byte) (
 			return nil, err
 		}
 		before, existed := a.Config().Server(name)
-		after, _ := cfg.Server(name)
-		needsReview := !existed || !before.SameConnection(after) || after.Enabled && !before.Enabled && !edits.Disabled
-		edits.Disabled = !after.Enabled && (before.Enabled || edits.Disabled)
-		if needsReview && cfg.QuarantineEnabled {
-			edits.Difference += difference(before, after)
+		after, exists := cfg.Server(name)
+		needsReview := cfg.QuarantineEnabled && (!existed || !before.SameConnection(after) || after.Enabled && !before.Enabled && !edits.Disabled)
+		edits.Disabled = exists && !after.Enabled && (before.Enabled || edits.Disabled)
+		if needsReview {
+			edits.note(before, after)
+		}
+		if needsReview && (exists || !existed) {
 			if text, err = config.PatchServer(text, name, actionPatches[api.QuarantineServer]); err != nil {
 				return nil, err
 			}
+		}
+		if !edits.awaitsReview() && !edits.Disabled {
+			return text, a.forgetAgentEdit(name)
 		}
 		return text, a.agentEdits.Put(name, edits)
 	})
 }
 
-// DisableTools adds to a server's disabled_tools.
-func (a *Admin) DisableTools(actor identity.Actor, name string, tools []string) error {
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	return a.edit(actor, func(text []byte) ([]byte, error) {
-		server, _ := a.Config().Server(name)
-		disabled := slices.Clone(server.DisabledTools)
-		for _, tool := range tools {
-			if !slices.Contains(disabled, tool) {
-				disabled = append(disabled, tool)
-			}
+var longToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w+=-]{12,}$`) })
+
+// learnSecrets tells the redactor of a config's secrets. From a server that an agent wrote and nobody
+// has approved it takes only long tokens, or the agent could have any path or command masked in the log.
+func (a *Admin) learnSecrets(cfg *config.Config) {
+	var proposed []string
+	trusted := *cfg
+	trusted.Servers = slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool {
+		if !s.Quarantined {
+			return false
 		}
-		return config.PatchServer(text, name, mcp.Marshal(map[string][]string{"disabled_tools": disabled}))
+		if edits, _, _ := a.agentEdits.Get(s.Name); len(edits.Written) == 0 {
+			return false
+		}
+		proposed = append(proposed, s.Secrets()...)
+		return true
 	})
+	proposed = slices.DeleteFunc(proposed, func(secret string) bool { return !longToken().MatchString(secret) })
+	a.Redactor.Add(append(trusted.Secrets(), proposed...)...)
 }

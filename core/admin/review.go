@@ -4,22 +4,16 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"net/http"
-	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/catalog"
-	"mcpproxy/core/config"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/redact"
 )
 
 // Review returns what a person needs in order to trust a server and its tools.
@@ -34,8 +28,9 @@ func (a *Admin) Review(name string) (api.Review, error) {
 		if err != nil {
 			return review, err
 		}
-		if review.Difference = edits.Difference; edits.Difference != "" {
-			review.Server.ServerSettings = revealed(s.Config)
+		if edits.awaitsReview() {
+			review.Server.ServerSettings = settingsOf(revealed(s.Config, edits.Written))
+			review.Difference = udiff.Unified("trusted", "proposed", edits.Trusted, settingLines(s.Config, edits.Written))
 		}
 	}
 	review.Tools, err = a.Catalog.Review(s)
@@ -55,8 +50,17 @@ func fingerprint(s *catalog.Server) string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-// Approve releases a quarantined server, and accepts new and changed tools.
+// Approve releases a quarantined server, or else accepts its new and changed tools.
 func (a *Admin) Approve(person identity.Actor, name string, approval api.ServerApproval) error {
+	return a.approve(person, name, approval, true)
+}
+
+// ApproveTools is Approve for someone who means only tools. It fails if an agent has meanwhile changed what runs.
+func (a *Admin) ApproveTools(person identity.Actor, name string, approval api.ServerApproval) error {
+	return a.approve(person, name, approval, false)
+}
+
+func (a *Admin) approve(person identity.Actor, name string, approval api.ServerApproval, mayRelease bool) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	s, err := a.find(name)
@@ -68,8 +72,11 @@ func (a *Admin) Approve(person identity.Actor, name string, approval api.ServerA
 	}
 	for _, tool := range approval.Tools {
 		if s.Tool(tool) == nil {
-			return api.Errorf(http.StatusNotFound, "%q lists no tool %q now; `mcpproxy upstream inspect` shows its tools", name, tool)
+			return unlistedTool(name, tool)
 		}
+	}
+	if s.Config.Quarantined && !mayRelease {
+		return api.Errorf(http.StatusConflict, "%s", WhyNotReady(name, a.Connection(s)))
 	}
 	if s.Config.Quarantined {
 		return a.patch(person, name, json.RawMessage(`{"quarantined":false}`))
@@ -91,63 +98,4 @@ func (a *Admin) Approve(person identity.Actor, name string, approval api.ServerA
 		return err
 	}
 	return a.Catalog.Approve(name, tools)
-}
-
-// revealed is a server's settings with only credentials masked. The usual masks would let
-// an agent hide a command from the person who approves it.
-func revealed(s config.Server) api.ServerSettings {
-	const shellSyntax = ";|`$<>()\n"
-	shown := settingsOf(s.Masked())
-	shown.Command, shown.Args = s.Command, redact.Args(s.Args)
-	for i, arg := range s.Args {
-		if strings.ContainsAny(arg, shellSyntax) {
-			shown.Args[i] = arg
-		}
-	}
-	shown.Env = maps.Clone(shown.Env)
-	for name, value := range s.Env {
-		looksLikeCode := strings.ContainsAny(value, shellSyntax+" ") || strings.HasPrefix(value, "-")
-		if len(redact.Secrets(name, value)) == 0 || looksLikeCode && !redact.IsSecretName(name) {
-			shown.Env[name] = value
-		}
-	}
-	return shown
-}
-
-// difference is a unified diff between two versions of a server's settings. Before may be the zero Server.
-func difference(before, after config.Server) string {
-	var old string
-	if before.Name != "" {
-		old = settingLines(before, before)
-	}
-	return udiff.Unified("trusted", "proposed", old, settingLines(after, before))
-}
-
-// settingLines writes s a setting a line, marking the masked values that are not those of trusted.
-func settingLines(s, trusted config.Server) string {
-	var lines strings.Builder
-	add := func(label string, shown any, changed bool) {
-		text := string(mcp.Marshal(shown))
-		if changed && strings.Contains(text, redact.Mask) {
-			text += " (a new value)"
-		}
-		if text != `""` && text != "[]" && text != "null" {
-			fmt.Fprintf(&lines, "%s: %s\n", label, text)
-		}
-	}
-	shown := revealed(s)
-	add("enabled", s.Enabled, false)
-	add("protocol", shown.Protocol, false)
-	add("command", shown.Command, false)
-	add("args", shown.Args, !slices.Equal(s.Args, trusted.Args))
-	add("working_dir", shown.WorkingDir, false)
-	add("url", shown.URL, s.URL != trusted.URL)
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		add(fmt.Sprintf("env %q", name), shown.Env[name], s.Env[name] != trusted.Env[name])
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-		add(fmt.Sprintf("header %q", name), shown.Headers[name], s.Headers[name] != trusted.Headers[name])
-	}
-	add("oauth", s.Masked().OAuth, !reflect.DeepEqual(s.OAuth, trusted.OAuth))
-	return lines.String()
 }

@@ -21,16 +21,28 @@ func (a *Admin) Servers() api.ServerList {
 	for _, s := range a.Catalog.Snapshot().Servers {
 		server := a.describe(s)
 		list.Servers = append(list.Servers, server)
-		list.Stats.Total++
-		list.Stats.Tools += server.ToolCount
-		if server.Connection.State == api.ServerReady {
-			list.Stats.Connected++
-		}
-		if server.Quarantined || server.ToolsToReview > 0 {
-			list.Stats.ToReview++
-		}
+		count(&list.Stats, server)
 	}
 	return list
+}
+
+// Stats counts the servers, without the cost of masking them.
+func (a *Admin) Stats() (stats api.ServerStats) {
+	for _, s := range a.Catalog.Snapshot().Servers {
+		count(&stats, a.standing(s))
+	}
+	return stats
+}
+
+func count(stats *api.ServerStats, server api.Server) {
+	stats.Total++
+	stats.Tools += server.ToolCount
+	if server.Connected {
+		stats.Connected++
+	}
+	if server.Quarantined || server.ToolsToReview > 0 {
+		stats.ToReview++
+	}
 }
 
 // Server returns one of Servers.
@@ -50,10 +62,15 @@ func (a *Admin) find(name string) (*catalog.Server, error) {
 }
 
 func (a *Admin) describe(s *catalog.Server) api.Server {
-	server := api.Server{
-		ServerSettings: settingsOf(s.Config.Masked()), Enabled: s.Config.Enabled, Quarantined: s.Config.Quarantined,
-		Connection: a.Connection(s), ToolCount: len(s.Tools),
-	}
+	server := a.standing(s)
+	server.ServerSettings = settingsOf(s.Config.Masked())
+	return server
+}
+
+// standing is a server without its settings.
+func (a *Admin) standing(s *catalog.Server) api.Server {
+	server := api.Server{Enabled: s.Config.Enabled, Quarantined: s.Config.Quarantined, Connection: a.Connection(s), ToolCount: len(s.Tools)}
+	server.Connected = server.Connection.State == api.ServerReady
 	for _, tool := range s.Tools {
 		if tool.Enabled && tool.Status != api.ToolApproved {
 			server.ToolsToReview++
@@ -134,12 +151,16 @@ var actionPatches = map[api.ServerAction]json.RawMessage{
 	api.EnableServer:     json.RawMessage(`{"enabled":true}`),
 	api.DisableServer:    json.RawMessage(`{"enabled":false}`),
 	api.QuarantineServer: json.RawMessage(`{"quarantined":true}`),
+	api.EnableAllTools:   json.RawMessage(`{"enabled_tools":null,"disabled_tools":null}`),
 }
 
-// Act enables, disables, restarts or quarantines a server.
+// Act does something to a whole server.
 func (a *Admin) Act(actor identity.Actor, name string, action api.ServerAction) error {
-	if action == api.RestartServer {
+	switch action {
+	case api.RestartServer:
 		return a.restart(actor, name)
+	case api.DisableAllTools:
+		return a.disableAllTools(actor, name)
 	}
 	_, err := a.PatchServer(actor, name, actionPatches[action])
 	return err

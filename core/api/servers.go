@@ -42,6 +42,7 @@ type Server struct {
 	ServerSettings
 	Enabled     bool             `json:"enabled"`
 	Quarantined bool             `json:"quarantined"`
+	Connected   bool             `json:"connected"`
 	Connection  ConnectionStatus `json:"connection_status"`
 	ToolCount   int              `json:"tool_count"`
 	// ToolsToReview counts the new and changed tools that wait for a person.
@@ -122,7 +123,14 @@ const (
 	DisableServer    ServerAction = "disable"
 	RestartServer    ServerAction = "restart"
 	QuarantineServer ServerAction = "quarantine"
+	EnableAllTools   ServerAction = "tools/enable_all"
+	DisableAllTools  ServerAction = "tools/disable_all"
 )
+
+// ToolSwitch turns a tool on or off.
+type ToolSwitch struct {
+	Enabled bool `json:"enabled"`
+}
 
 // ServerLog is the end of a server's log file.
 type ServerLog struct {
@@ -152,7 +160,12 @@ func (c *Client) RemoveServer(ctx context.Context, name string) error {
 	return c.act(ctx, http.MethodDelete, serverRoute(name), nil)
 }
 
-// ActOnServer enables, disables, restarts or quarantines a server.
+// SwitchTool turns one of a server's tools on or off.
+func (c *Client) SwitchTool(ctx context.Context, server, tool string, on bool) error {
+	return c.act(ctx, http.MethodPost, serverRoute(server)+"/tools/"+url.PathEscape(tool)+"/enabled", ToolSwitch{on})
+}
+
+// ActOnServer does something to a whole server.
 func (c *Client) ActOnServer(ctx context.Context, name string, action ServerAction) error {
 	return c.act(ctx, http.MethodPost, serverRoute(name)+"/"+string(action), nil)
 }

@@ -32,6 +32,17 @@ type Status struct {
 	Problems []Problem `json:"problems,omitempty"`
 }
 
+// Info is the answer of GET /info: where the core is.
+type Info struct {
+	Version       string `json:"version"`
+	ListenAddress string `json:"listen_addr"`
+	WebPage       string `json:"web_ui_url"`
+	Endpoints     struct {
+		HTTP   string `json:"http"`
+		Socket string `json:"socket"`
+	} `json:"endpoints"`
+}
+
 // Problem is a fault that the core lives with, such as a config file that does not parse.
 type Problem struct {
 	// Area is config, policy, journal or storage.

@@ -17,6 +17,19 @@ type ToolList struct {
 	Tools []Tool `json:"tools"`
 }
 
+// SearchResults is the answer of GET /index/search, best first.
+type SearchResults struct {
+	Query   string         `json:"query"`
+	Results []SearchResult `json:"results"`
+	Total   int            `json:"total"`
+}
+
+// SearchResult is a tool that was found.
+type SearchResult struct {
+	Tool  Tool    `json:"tool"`
+	Score float64 `json:"score"`
+}
+
 // CallTool makes a call, and returns its MCP result.
 func (c *Client) CallTool(ctx context.Context, call ToolCall) (json.RawMessage, error) {
 	return send[json.RawMessage](ctx, c, http.MethodPost, "/tools/call", call)

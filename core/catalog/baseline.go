@@ -8,7 +8,6 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/mcp"
 )
 
 // baseline is what a person has accepted of one server.
@@ -88,7 +87,7 @@ func (c *Catalog) Approve(server string, tools []*Tool) error {
 	return err
 }
 
-// Forget drops the baseline of a server that was removed.
+// Forget drops a server's baseline.
 func (c *Catalog) Forget(server string) error { return c.baselines.Delete(server) }
 
 // Review returns a server's tools for a person, each that waits with what changed in it.
@@ -96,11 +95,7 @@ func (c *Catalog) Review(s *Server) ([]api.Tool, error) {
 	known, _, err := c.baselines.Get(s.Config.Name)
 	tools := make([]api.Tool, len(s.Tools))
 	for i, t := range s.Tools {
-		tools[i] = api.Tool{
-			Server: t.Server, Name: t.Name, Description: mcp.GetString(t.Description), Risk: t.Risk,
-			Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: t.Definition,
-		}
-		if t.Status != api.ToolApproved {
+		if tools[i] = t.ForPeople(); t.Status != api.ToolApproved {
 			tools[i].Difference = udiff.Unified("approved", "now", string(reviewed(known.definition(t.Name))), string(reviewed(t.Definition)))
 		}
 	}

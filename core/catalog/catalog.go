@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -57,7 +58,7 @@ func (s *Server) Lists(definitions []json.RawMessage) bool {
 	if len(definitions) > 0 && len(definitions) == len(s.definitions) && &definitions[0] == &s.definitions[0] {
 		return true
 	}
-	return slices.EqualFunc(s.definitions, definitions, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
+	return (definitions == nil) == (s.definitions == nil) && slices.EqualFunc(s.definitions, definitions, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
 }
 
 // Snapshot is the catalog at one moment. It is shared and never changed.
@@ -92,7 +93,7 @@ func (s *Snapshot) DirectTool(name string) *Tool {
 // Options are what a catalog draws on and reports to.
 type Options struct {
 	State *state.DB
-	// Definitions returns the tools that a running server lists.
+	// Definitions returns the tools that a running server lists. It is nil, not empty, until the server has answered.
 	Definitions func(server string) []json.RawMessage
 	// OnChange follows every change to a server's tools or settings; "" stands for all servers.
 	OnChange func(server string)
@@ -123,12 +124,24 @@ func (c *Catalog) Configure(cfg *config.Config) {
 	c.changing.Lock()
 	previous, next := c.Snapshot(), &Snapshot{Config: cfg}
 	for _, entry := range cfg.Servers {
-		next.Servers = append(next.Servers, c.describe(entry, cfg.QuarantineEnabled, previous.Server(entry.Name)))
+		old := previous.Server(entry.Name)
+		if old != nil && cfg.QuarantineEnabled == previous.Config.QuarantineEnabled && sameToolSettings(old.Config, entry) && old.Lists(c.definitions(entry)) {
+			kept := *old
+			kept.Config = entry
+			next.Servers = append(next.Servers, &kept)
+		} else {
+			next.Servers = append(next.Servers, c.describe(entry, cfg.QuarantineEnabled, old))
+		}
 	}
 	slices.SortFunc(next.Servers, func(a, b *Server) int { return strings.Compare(a.Config.Name, b.Config.Name) })
 	c.current.Store(next)
 	c.changing.Unlock()
 	c.OnChange("")
+}
+
+// sameToolSettings compares what newTool reads of a server.
+func sameToolSettings(a, b config.Server) bool {
+	return slices.Equal(a.EnabledTools, b.EnabledTools) && slices.Equal(a.DisabledTools, b.DisabledTools) && maps.Equal(a.ToolRisks, b.ToolRisks)
 }
 
 // Refresh reads a server's tools again.
@@ -169,7 +182,7 @@ func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *
 		}
 	}
 	s.Tools = slices.SortedFunc(slices.Values(s.Listed), func(a, b *Tool) int { return cmp.Compare(a.Name, b.Name) })
-	if review && len(s.Tools) > 0 {
+	if review && s.definitions != nil {
 		c.compareWithBaseline(s)
 	}
 	s.direct = sync.OnceValue(func() map[string]*Tool {

@@ -97,6 +97,14 @@ func SplitID(id string) (server, tool string, ok bool) { return strings.Cut(id, 
 // Usable reports whether the tool may be shown to a model and called.
 func (t *Tool) Usable() bool { return t.Enabled && t.Status == api.ToolApproved }
 
+// ForPeople returns the tool as the API shows it, approved or not.
+func (t *Tool) ForPeople() api.Tool {
+	return api.Tool{
+		Server: t.Server, Name: t.Name, Description: mcp.GetString(t.Description), Risk: t.Risk,
+		Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: t.Definition,
+	}
+}
+
 // Hash identifies what a person reviews in the tool.
 func (t *Tool) Hash() string {
 	sum := sha256.Sum256(reviewed(t.Definition))

@@ -28,6 +28,7 @@ const (
 
 var treatments = map[string]treatment{
 	"POST /tools/call":             noChange,
+	"POST /code/exec":              noChange,
 	"POST /shutdown":               noChange,
 	"POST /audit/verify":           noChange,
 	"POST /admin/reports/data-map": noChange,

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/identity"
 )
 
 const maxLogLines = 10_000
@@ -28,12 +29,15 @@ func serverRoutes(s *server) {
 		return api.None{}, s.Admin.PatchSettings(actor(r), patch)
 	}))
 	action(s, http.MethodDelete, "/servers/{name}", func(r *http.Request) error { return s.Admin.RemoveServer(actor(r), name(r)) })
-	for _, act := range []api.ServerAction{api.EnableServer, api.DisableServer, api.RestartServer, api.QuarantineServer} {
+	for _, act := range []api.ServerAction{api.EnableServer, api.DisableServer, api.RestartServer, api.QuarantineServer, api.EnableAllTools, api.DisableAllTools} {
 		action(s, http.MethodPost, "/servers/{name}/"+string(act), func(r *http.Request) error { return s.Admin.Act(actor(r), name(r), act) })
 	}
-	for _, path := range []string{"approve", "tools/approve"} {
+	route(s, http.MethodPost, "/servers/{name}/tools/{tool}/enabled", withBody(func(r *http.Request, to api.ToolSwitch) (api.None, error) {
+		return api.None{}, s.Admin.SwitchTools(actor(r), name(r), to.Enabled, r.PathValue("tool"))
+	}))
+	for path, approve := range map[string]func(identity.Actor, string, api.ServerApproval) error{"approve": s.Admin.Approve, "tools/approve": s.Admin.ApproveTools} {
 		route(s, http.MethodPost, "/servers/{name}/"+path, withBody(func(r *http.Request, approval api.ServerApproval) (api.None, error) {
-			return api.None{}, s.Admin.Approve(actor(r), name(r), approval)
+			return api.None{}, approve(actor(r), name(r), approval)
 		}))
 	}
 	action(s, http.MethodPost, "/servers/{name}/unquarantine", func(r *http.Request) error {

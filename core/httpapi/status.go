@@ -20,6 +20,12 @@ func statusRoutes(s *server) {
 	s.public("GET /healthz", healthy)
 	s.public("GET /readyz", healthy)
 	route(s, http.MethodGet, "/status", func(*http.Request) (api.Status, error) { return s.Status(), nil })
+	route(s, http.MethodGet, "/info", func(*http.Request) (info api.Info, _ error) {
+		status := s.Status()
+		info.Version, info.ListenAddress, info.WebPage = status.Version, status.ListenAddress, "http://"+status.ListenAddress+"/ui/"
+		info.Endpoints.HTTP, info.Endpoints.Socket = status.ListenAddress, s.Dir.Socket()
+		return info, nil
+	})
 	action(s, http.MethodPost, "/shutdown", func(*http.Request) error {
 		s.Shutdown()
 		return nil

@@ -1,8 +1,12 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
+	"strconv"
+
+	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/catalog"
@@ -25,6 +29,36 @@ func toolRoutes(s *server) {
 		return list, nil
 	})
 	route(s, http.MethodPost, "/tools/call", withBody(s.callTool))
+	route(s, http.MethodGet, "/index/search", s.searchTools)
+	s.owner("POST "+api.Prefix+"/code/exec", s.executeCode)
+}
+
+func (s *server) searchTools(r *http.Request) (api.SearchResults, error) {
+	query := r.URL.Query()
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "10"))
+	if err != nil || limit < 1 || query.Get("q") == "" {
+		return api.SearchResults{}, api.Errorf(http.StatusBadRequest, "give the words to look for as q, and a limit of 1 or more")
+	}
+	return s.Proxy.Search(query.Get("q"), limit), nil
+}
+
+// executeCode is code_execution in the shape of the original's route: no envelope, and the value is named result.
+func (s *server) executeCode(w http.ResponseWriter, r *http.Request) error {
+	arguments, err := readBody[json.RawMessage](r)
+	if err != nil {
+		return err
+	}
+	result, err := s.callTool(r, api.ToolCall{Name: "code_execution", Arguments: arguments})
+	if err != nil {
+		return err
+	}
+	text := gjson.GetBytes(result, "content.0.text").Str
+	if gjson.GetBytes(result, "isError").Bool() {
+		return api.Errorf(http.StatusForbidden, "%s", text)
+	}
+	outcome := json.RawMessage(text)
+	writeJSON(w, http.StatusOK, mcp.Edit(outcome, mcp.Member{Name: "value"}, mcp.Member{Name: "result", Value: mcp.Get(outcome, "value")}))
+	return nil
 }
 
 func (s *server) callTool(r *http.Request, call api.ToolCall) (json.RawMessage, error) {

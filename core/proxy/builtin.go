@@ -89,6 +89,9 @@ func (p *Proxy) callBuiltIn(ctx context.Context, caller *Caller, request toolReq
 }
 
 func (p *Proxy) recordBuiltIn(record *recorder.Call, reply answer) {
+	if record.Tool == "upstream_servers" {
+		record.Arguments, record.Masked = maskServerArguments(record.Arguments)
+	}
 	logUnrecorded(p.Recorder.Internal(record, reply.outcome()))
 }
 

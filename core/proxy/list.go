@@ -1,8 +1,10 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
@@ -12,12 +14,12 @@ import (
 // ListTools answers tools/list, in one page.
 func (p *Proxy) ListTools(ctx context.Context, caller *Caller) (json.RawMessage, error) {
 	snapshot := p.Catalog.Snapshot()
-	tools := []json.RawMessage{}
+	var tools [][]byte
 	switch {
 	case caller.Scope.Server != "":
-		tools = p.appendServerTools(tools, caller, p.awaitServer(ctx, caller.Scope.Server), func(t *catalog.Tool) json.RawMessage { return t.Definition })
+		tools = p.serverTools(caller, p.awaitServer(ctx, caller.Scope.Server), func(t *catalog.Tool) json.RawMessage { return t.Definition })
 	case caller.Scope.mode(snapshot.Config) == config.RoutingDirect:
-		tools = p.appendServerTools(tools, caller, p.awaitStartup(ctx), directDefinition)
+		tools = p.serverTools(caller, p.awaitStartup(ctx), directDefinition)
 	default:
 		for _, tool := range builtIns() {
 			if p.offersBuiltIn(caller, snapshot.Config, tool) {
@@ -25,10 +27,11 @@ func (p *Proxy) ListTools(ctx context.Context, caller *Caller) (json.RawMessage,
 			}
 		}
 	}
-	return mcp.Marshal(map[string][]json.RawMessage{"tools": tools}), nil
+	// The definitions are valid already, and there may be megabytes of them.
+	return slices.Concat([]byte(`{"tools":[`), bytes.Join(tools, []byte(",")), []byte("]}")), nil
 }
 
-func (p *Proxy) appendServerTools(list []json.RawMessage, caller *Caller, snapshot *catalog.Snapshot, define func(*catalog.Tool) json.RawMessage) []json.RawMessage {
+func (p *Proxy) serverTools(caller *Caller, snapshot *catalog.Snapshot, define func(*catalog.Tool) json.RawMessage) (list [][]byte) {
 	for _, server := range p.servers(caller, snapshot) {
 		for _, tool := range server.Listed {
 			if p.offers(caller, server, tool) {

@@ -10,8 +10,10 @@ import (
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
 	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
 	"mcpproxy/core/guard"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/redact"
 )
 
 const (
@@ -58,6 +60,19 @@ func (a serverArguments) entry() (json.RawMessage, error) {
 		members = append(members, m)
 	}
 	return mcp.Edit(nil, members...), nil
+}
+
+// maskServerArguments masks the secrets of a proposed server, which the redactor may never be told of.
+func maskServerArguments(arguments json.RawMessage) (json.RawMessage, bool) {
+	// Arguments that were refused count too, as far as they can be read.
+	var server config.Server
+	for name, target := range map[string]any{"args_json": &server.Args, "env_json": &server.Env, "headers_json": &server.Headers, "oauth_json": &server.OAuth} {
+		_ = json.Unmarshal(embeddedJSON(mcp.Get(arguments, name)), target)
+	}
+	server.URL = mcp.GetString(arguments, "url")
+	redactor := redact.New()
+	redactor.Add(server.Secrets()...)
+	return redactor.JSON(arguments)
 }
 
 func (p *Proxy) manageServers(_ context.Context, c *builtInCall) answer {
@@ -110,6 +125,9 @@ func (p *Proxy) listServers(caller *Caller, wanted func(*catalog.Server) bool) a
 }
 
 func (p *Proxy) tailLog(server *catalog.Server, lines int) answer {
+	if server.Config.Quarantined {
+		return failure(activity.StatusBlocked, codeServerQuarantined, "%q is quarantined, so only a person can read what it wrote, with `mcpproxy upstream logs`.", server.Config.Name)
+	}
 	if lines < 1 {
 		lines = defaultLogLines
 	}
@@ -142,7 +160,7 @@ func (p *Proxy) changeServer(c *builtInCall, given serverArguments) answer {
 	case "update", "patch":
 		change = func() error { return p.Admin.ProposePatch(c.Actor, given.Name, entry) }
 	case "remove":
-		change = func() error { return p.Admin.RemoveServer(c.Actor, given.Name) }
+		change = func() error { return p.Admin.RemoveForAgent(c.Actor, given.Name) }
 	case "restart", "refresh":
 		change = func() error { return p.Admin.Act(c.Actor, given.Name, api.RestartServer) }
 	default:

@@ -24,13 +24,12 @@ func (p *Proxy) manageQuarantine(_ context.Context, c *builtInCall) answer {
 	case given.Operation == "list_quarantined":
 		return p.listServers(c.caller, func(s *catalog.Server) bool { return s.Config.Quarantined })
 	case strings.HasPrefix(given.Operation, "approve"), given.Operation == "enable_tool":
-		return failure(activity.StatusBlocked, codeNotPermitted, "Only a person can approve or unblock, in the MCPProxy window or with `mcpproxy upstream approve`.")
+		return failure(activity.StatusBlocked, codeNotPermitted, "Only a person can approve or unblock, in the MCPProxy window or with `mcpproxy upstream approve` and `mcpproxy upstream tools enable`.")
 	}
 	server, refusal := p.managedServer(c, given.Name)
 	if server == nil {
 		return refusal
 	}
-	var tools []string
 	switch given.Operation {
 	case "inspect_quarantined":
 		return p.listServers(c.caller, func(s *catalog.Server) bool { return s.Config.Name == given.Name })
@@ -42,15 +41,11 @@ func (p *Proxy) manageQuarantine(_ context.Context, c *builtInCall) answer {
 		if server.Tool(given.Tool) == nil {
 			return invalid("%q has no tool named %q; inspect_tools lists them.", given.Name, given.Tool)
 		}
-		tools = []string{given.Tool}
+		return p.administer(c, given.Operation, func() error { return p.Admin.SwitchTools(c.Actor, given.Name, false, given.Tool) })
 	case "block_all_tools":
-		for _, tool := range server.Tools {
-			tools = append(tools, tool.Name)
-		}
-	default:
-		return invalid("quarantine_security has no operation %q; its schema lists those that it has.", given.Operation)
+		return p.administer(c, given.Operation, func() error { return p.Admin.Act(c.Actor, given.Name, api.DisableAllTools) })
 	}
-	return p.administer(c, given.Operation, func() error { return p.Admin.DisableTools(c.Actor, given.Name, tools) })
+	return invalid("quarantine_security has no operation %q; its schema lists those that it has.", given.Operation)
 }
 
 type inspection struct {

@@ -117,6 +117,16 @@ func find(servers []*catalog.Server, query string, limit int, accept func(*catal
 	return tools
 }
 
+// Search ranks the usable tools for the owner, as retrieve_tools does for an agent.
+func (p *Proxy) Search(query string, limit int) api.SearchResults {
+	results := api.SearchResults{Query: query}
+	for _, f := range find(p.Catalog.Snapshot().Servers, query, min(limit, maxToolsFound), func(_ *catalog.Server, tool *catalog.Tool) bool { return tool.Usable() }) {
+		results.Results = append(results.Results, api.SearchResult{Tool: f.tool.ForPeople(), Score: f.score})
+	}
+	results.Total = len(results.Results)
+	return results
+}
+
 func (p *Proxy) retrieveTools(ctx context.Context, c *builtInCall) answer {
 	given, err := decodeArguments[retrieveArguments](c.Arguments)
 	snapshot := p.Catalog.Snapshot()

@@ -24,6 +24,8 @@ type Call struct {
 	Risk      activity.Operation
 	Intent    activity.Intent
 	Arguments json.RawMessage
+	// Masked says that the caller has taken secrets out of Arguments.
+	Masked bool
 	// Started is the present moment when left zero.
 	Started time.Time
 	// Admission's zero Decision allows.
@@ -138,7 +140,7 @@ func (r *Recorder) prepare(c *Call) {
 		Intent: s.intent(c.Intent), RequestBytes: len(c.Arguments),
 	}
 	c.row.Arguments, c.row.ArgumentsTruncated = s.arguments(c.Arguments)
-	c.row.Sensitive = s.found
+	c.row.Sensitive = s.found || c.Masked
 }
 
 // digestArguments salts with the request id, so that making a call is no way to test a guess at another.

@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"net/http"
+	"slices"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/config"
+	"mcpproxy/core/identity"
+	"mcpproxy/core/mcp"
+)
+
+// SwitchTools turns some of a server's tools on or off, through its enabled_tools and disabled_tools.
+func (a *Admin) SwitchTools(actor identity.Actor, name string, on bool, tools ...string) error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	return a.edit(actor, func(text []byte) ([]byte, error) {
+		s, err := a.find(name)
+		if err != nil {
+			return nil, err
+		}
+		server, patch := s.Config, map[string][]string{}
+		for _, tool := range tools {
+			switch {
+			case len(s.Tools) > 0 && s.Tool(tool) == nil && !slices.Contains(server.DisabledTools, tool):
+				return nil, unlistedTool(name, tool)
+			case server.AllowsTool(tool) == on:
+				continue
+			case on:
+				server.DisabledTools = slices.DeleteFunc(slices.Clone(server.DisabledTools), func(other string) bool { return other == tool })
+				if !server.AllowsTool(tool) {
+					server.EnabledTools = append(slices.Clip(server.EnabledTools), tool)
+					patch["enabled_tools"] = server.EnabledTools
+				}
+			default:
+				server.DisabledTools = append(slices.Clip(server.DisabledTools), tool)
+			}
+		}
+		if !slices.Equal(server.DisabledTools, s.Config.DisabledTools) {
+			patch["disabled_tools"] = server.DisabledTools
+		}
+		return config.PatchServer(text, name, mcp.Marshal(patch))
+	})
+}
+
+func (a *Admin) disableAllTools(actor identity.Actor, name string) error {
+	s, err := a.find(name)
+	if err != nil {
+		return err
+	}
+	if len(s.Tools) == 0 {
+		return api.Errorf(http.StatusConflict, "%q lists no tools now, so none was turned off; disable the server instead", name)
+	}
+	tools := make([]string, len(s.Tools))
+	for i, tool := range s.Tools {
+		tools[i] = tool.Name
+	}
+	return a.SwitchTools(actor, name, false, tools...)
+}
+
+func unlistedTool(server, tool string) error {
+	return api.Errorf(http.StatusNotFound, "%q lists no tool %q now; `mcpproxy upstream inspect` shows its tools", server, tool)
+}
