@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -19,6 +20,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/datadir"
+	"mcpproxy/core/mcp"
 	"mcpproxy/storage/boltfile"
 )
 
@@ -185,14 +187,27 @@ func readOriginalRecord(value []byte) (activity.Record, bool) {
 		Metadata: objectOrNil(o.Metadata), RequestBytes: o.RequestBytes, ResponseBytes: o.ResponseBytes,
 		Arguments: objectOrNil(o.Arguments), Response: o.Response, ResponseTruncated: o.ResponseTruncated,
 	}
-	if row.Type == "tool_quarantine_change" {
-		row.Type = activity.TypeQuarantineChange
-	}
-	// The original leaves out a duration of zero.
-	if row.DurationMs == nil && (row.Type == activity.TypeToolCall || row.Type == activity.TypeInternalToolCall) {
-		row.DurationMs = new(int64)
-	}
+	translate(&row)
 	return row, true
+}
+
+// translate says in our terms what the original says in others.
+func translate(row *activity.Record) {
+	switch row.Type {
+	case activity.TypeToolCall, activity.TypeInternalToolCall:
+		row.DurationMs = cmp.Or(row.DurationMs, new(int64)) // It leaves out a zero.
+	case activity.TypePolicyDecision:
+		row.ErrorMessage = cmp.Or(row.ErrorMessage, mcp.GetString(row.Metadata, "reason"))
+	case "tool_quarantine_change":
+		// Its status is what became of the tool: tool_discovered, tool_blocked, tool_auto_approved and so on.
+		row.Metadata = mcp.Edit(row.Metadata,
+			mcp.Member{Name: "quarantined", Value: mcp.Marshal(!strings.HasSuffix(string(row.Status), "_approved"))},
+			mcp.Member{Name: "reason", Value: mcp.Marshal(row.Status)},
+			mcp.Member{Name: "tools", Value: mcp.Marshal([]string{row.ToolName})})
+		fallthrough
+	case activity.TypeQuarantineChange:
+		row.Type, row.Status = activity.TypeQuarantineChange, activity.StatusSuccess
+	}
 }
 
 func objectOrNil(value json.RawMessage) json.RawMessage {

@@ -130,3 +130,18 @@ func TestActivityImportReadsTheOriginalsDatabaseOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestImportedRefusalsAndChangedToolsKeepTheirMeaning(t *testing.T) {
+	t.Parallel()
+	home := testkit.NewHome(t)
+	record := func(id, rest string) string {
+		return fmt.Sprintf(`{"id":%q,"timestamp":%q,"server_name":"wiki","tool_name":%[1]q,%[3]s}`, id, time.Now().Format(time.RFC3339), rest)
+	}
+	writeOriginalDB(t, home.Dir.OriginalDB(),
+		record("edit", `"type":"tool_quarantine_change","status":"tool_description_changed","metadata":{"new_hash":"a0"}`),
+		record("view", `"type":"tool_quarantine_change","status":"tool_auto_approved"`),
+		record("drop", `"type":"policy_decision","status":"blocked","metadata":{"reason":"the tool is off"}`)).Close()
+	home.Run("activity", "import")
+	testkit.Contains(t, home.Run("activity", "list", "--status", "success"), "Needs review: edit", "Approved: view")
+	wantNewest(t, home, "-t policy_decision", map[string]string{"error_message": "the tool is off"})
+}
