@@ -33,9 +33,7 @@ func (g *Guard) Simulate(ctx context.Context, request api.SimulationRequest) (ap
 		draft: draft, row: g.Recorder.Store().Get, changes: map[api.SimulatedChange]*api.SimulatedChange{},
 		counts: map[string]policy.Count{}, marks: map[string]map[string]time.Time{},
 	}
-	isCall := func(_, kind []byte) bool {
-		return string(kind) == string(journal.KindOutcome) || string(kind) == string(journal.KindIntent)
-	}
+	isCall := func(line journal.Line) bool { return line.Is(journal.KindOutcome) || line.Is(journal.KindIntent) }
 	for record, err := range reader.Records(0, isCall) {
 		if err != nil {
 			return api.Simulation{}, err

@@ -107,7 +107,7 @@ func (r *Recorder) proveRows(ctx context.Context, report *api.AuditReport, throu
 func (p *prover) readAmendments(reader *journal.Reader) {
 	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired,
 		journal.KindActivityReset, journal.KindDigestKeyChanged}
-	for record, err := range reader.Records(0, func(_, kind []byte) bool { return slices.Contains(kinds, journal.Kind(kind)) }) {
+	for record, err := range reader.Records(0, func(line journal.Line) bool { return slices.ContainsFunc(kinds, line.Is) }) {
 		if err != nil {
 			continue
 		}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/mcp"
 	"mcpproxy/storage/journal"
 )
 
@@ -77,8 +79,20 @@ func bound(text string, now time.Time, parse func(string, time.Time) (time.Time,
 	return journal.FormatTime(moment), nil
 }
 
-func (f Filter) wants(timestamp, kind []byte) bool {
-	return string(timestamp) >= f.since && (f.until == "" || string(timestamp) < f.until) && among(f.kinds, journal.Kind(kind))
+// wants spares the decoding of a line that cannot match. A checkpoint goes by its time alone.
+func (f Filter) wants(line journal.Line) bool {
+	_, timestamp, kind := line.Head()
+	if string(timestamp) < f.since || f.until != "" && string(timestamp) >= f.until || !among(f.kinds, journal.Kind(kind)) {
+		return false
+	}
+	return string(kind) == string(journal.KindCheckpoint) || mayName(line, f.subjects) && mayName(line, f.vendors)
+}
+
+func mayName(line journal.Line, names []string) bool {
+	var quoted [64]byte
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
+		return name == "" || bytes.Contains(line, mcp.AppendString(quoted[:0], name))
+	})
 }
 
 func (f Filter) matches(r *journal.Record) bool {
@@ -105,7 +119,7 @@ func vendor(r *journal.Record) string {
 }
 
 // scan visits the selected records. It goes on past what it cannot read, and then returns the first reason.
-func (f Filter) scan(reader *journal.Reader, wants func(timestamp, kind []byte) bool, visit func(*journal.Record) error) error {
+func (f Filter) scan(reader *journal.Reader, wants func(journal.Line) bool, visit func(*journal.Record) error) error {
 	var unreadable error
 	for record, err := range reader.Records(0, wants) {
 		switch {
@@ -113,7 +127,7 @@ func (f Filter) scan(reader *journal.Reader, wants func(timestamp, kind []byte) 
 			return err
 		case err != nil:
 			unreadable = cmp.Or(unreadable, err)
-		case f.wants([]byte(journal.FormatTime(record.Timestamp)), []byte(record.Kind)) && f.matches(record):
+		case f.matches(record):
 			if err := visit(record); err != nil {
 				return err
 			}

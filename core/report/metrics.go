@@ -58,9 +58,9 @@ type place struct{ vendor, environment string }
 // it returns the metrics of the rest with the reason.
 func Measure(reader *journal.Reader, filter Filter) (*Metrics, error) {
 	m := &Metrics{Outcomes: map[string]int{}, Subjects: map[string]*SubjectMetrics{}, holds: map[string]bool{}}
-	wants := func(timestamp, kind []byte) bool {
-		wanted := filter.wants(timestamp, kind)
-		if wanted && string(kind) == string(journal.KindCheckpoint) {
+	wants := func(line journal.Line) bool {
+		wanted := filter.wants(line)
+		if wanted && line.Is(journal.KindCheckpoint) {
 			m.Checkpoints++
 		}
 		return wanted

@@ -25,7 +25,7 @@ import (
 
 type record = journal.Record
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +49,7 @@ func journalOf(t *testing.T, records ...record) string {
 	return options.Dir
 }
 
-func openReport(t *testing.T, dir string, typed api.AuditFilter) (*journal.Reader, report.Filter) {
+func openReport(t testing.TB, dir string, typed api.AuditFilter) (*journal.Reader, report.Filter) {
 	filter, err := report.NewFilter(typed, time.Now().UTC())
 	check(t, err)
 	reader, err := journal.NewReader(t.Context(), dir)
@@ -235,5 +235,19 @@ func TestAnUnreadableJournalGivesWhatItCanAndTheReason(t *testing.T) {
 			metricsErr == nil || metrics.Calls != 2 {
 			t.Errorf("%s: %v\n%s", reason, err, text)
 		}
+	}
+}
+
+func TestAFilterFindsAnyNameAndDoesNotHideDamage(t *testing.T) {
+	const odd = "<\"\u2028\\é世\x7f>"
+	dir := journalOf(t, intent(odd, "files", "", journal.Allow, ""), intent("ci-bot", "files", "", journal.Allow, ""))
+	testkit.Equal(t, "rows", cells(t, dir, api.AuditFilter{Subjects: []string{odd}}, "seq"), "1")
+
+	path := filepath.Join(dir, journal.LiveFile)
+	whole, err := os.ReadFile(path)
+	check(t, err)
+	check(t, os.WriteFile(path, bytes.Replace(whole, []byte(`ci-bot"`), []byte{0, 0}, 1), 0o600))
+	if _, err := export(t, dir, api.AuditFilter{Subjects: []string{"ci-bot"}}, activity.FormatCSV); !errors.Is(err, report.ErrIncomplete) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -14,7 +14,8 @@ import (
 
 // Table streams rows with fixed columns, as spreadsheet-safe CSV or as JSON Lines.
 type Table struct {
-	columns []string
+	// members are the columns as JSON names, each with its colon.
+	members [][]byte
 	csv     *activity.CSVWriter
 	cells   []string
 	jsonl   *bufio.Writer
@@ -23,7 +24,11 @@ type Table struct {
 // NewTable starts a table, which must be flushed.
 func NewTable(out io.Writer, format activity.Format, columns ...string) *Table {
 	if format != activity.FormatCSV {
-		return &Table{columns: columns, jsonl: bufio.NewWriterSize(out, 32<<10)}
+		t := &Table{jsonl: bufio.NewWriterSize(out, 32<<10)}
+		for _, column := range columns {
+			t.members = append(t.members, append(mcp.AppendString(nil, column), ':'))
+		}
+		return t
 	}
 	t := &Table{csv: activity.NewCSVWriter(out)}
 	// Flush reports the error.
@@ -43,8 +48,7 @@ func (t *Table) Row(values ...any) error {
 	}
 	line := append(t.jsonl.AvailableBuffer(), '{')
 	for i, value := range values {
-		line = append(mcp.AppendString(line, t.columns[i]), ':')
-		line = append(appendJSON(line, value), ',')
+		line = append(appendJSON(append(line, t.members[i]...), value), ',')
 	}
 	_, err := t.jsonl.Write(append(line[:len(line)-1], '}', '\n'))
 	return err

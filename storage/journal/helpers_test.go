@@ -134,7 +134,7 @@ func recordsOf(t tester, o journal.Options, kind journal.Kind) (records []*journ
 	reader, err := journal.NewReader(context.Background(), o.Dir)
 	check(t, err)
 	defer reader.Close()
-	for record, err := range reader.Records(0, func(_, found []byte) bool { return string(found) == string(kind) }) {
+	for record, err := range reader.Records(0, func(line journal.Line) bool { return line.Is(kind) }) {
 		check(t, err)
 		records = append(records, record)
 	}

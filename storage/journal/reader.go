@@ -220,13 +220,13 @@ var ErrTorn = errors.New("the journal ends in half a line, as a crash leaves it;
 
 // Records yields the records from the given sequence number on, without checkpoints.
 // After a line that it cannot read it yields an error, and goes on.
-// When want is not nil it sees the time and kind of every line, and only those that it passes are decoded.
-func (r *Reader) Records(from uint64, want func(timestamp, kind []byte) bool) iter.Seq2[*Record, error] {
+// When want is not nil it sees every line, and only those that it passes are decoded.
+func (r *Reader) Records(from uint64, want func(Line) bool) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		var last uint64
 		for line, err := range r.Lines(from) {
 			var record *Record
-			seq, timestamp, kind := line.Head()
+			seq, _, kind := line.Head()
 			switch {
 			case err != nil:
 			case !line.Whole():
@@ -234,14 +234,19 @@ func (r *Reader) Records(from uint64, want func(timestamp, kind []byte) bool) it
 					continue
 				}
 				err = fmt.Errorf("after record %d, %w", last, ErrTorn)
-			case len(kind) > 0 && (want != nil && !want(timestamp, kind) || string(kind) == string(KindCheckpoint)):
-				last = seq
-				continue
+			case len(kind) == 0:
+				err = fmt.Errorf("the line after record %d is not a journal record", last)
 			default:
-				if record, err = line.Record(); err != nil {
+				isCheckpoint := string(kind) == string(KindCheckpoint)
+				wanted := (want == nil || want(line)) && !isCheckpoint
+				// Damage may have taken just what want looks for.
+				if wanted || !isCheckpoint && !line.intact() {
+					record, err = line.Record()
+				}
+				if err != nil {
 					err = fmt.Errorf("the line after record %d is %w", last, err)
-				} else {
-					last = record.Seq
+				} else if last = seq; !wanted {
+					continue
 				}
 			}
 			if !yield(record, err) {
