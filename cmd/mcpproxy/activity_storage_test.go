@@ -63,7 +63,7 @@ func TestADamagedLogIsSetAsideAndReported(t *testing.T) {
 }
 
 // writeOriginalDB makes a database as the original MCPProxy keeps it.
-func writeOriginalDB(t *testing.T, path string, records ...string) *bbolt.DB {
+func writeOriginalDB(t testing.TB, path string, records ...string) *bbolt.DB {
 	t.Helper()
 	db, err := bbolt.Open(path, 0o644, nil)
 	if err == nil {
@@ -144,4 +144,19 @@ func TestImportedRefusalsAndChangedToolsKeepTheirMeaning(t *testing.T) {
 	home.Run("activity", "import")
 	testkit.Contains(t, home.Run("activity", "list", "--status", "success"), "Needs review: edit", "Approved: view")
 	wantNewest(t, home, "-t policy_decision", map[string]string{"error_message": "the tool is off"})
+}
+
+func BenchmarkActivityImport(b *testing.B) {
+	records := make([]string, 50_000)
+	for i := range records {
+		records[i] = fmt.Sprintf(`{"id":"%026d","type":"tool_call","status":"success","timestamp":%q,"server_name":"wiki","tool_name":"edit",`+
+			`"arguments":{"page":%[1]d},"response":%[3]q,"metadata":{"client_name":"cursor"}}`, i, time.Now().Format(time.RFC3339Nano), randomWords(400))
+	}
+	path := filepath.Join(b.TempDir(), "config.db")
+	writeOriginalDB(b, path, records...).Close()
+	testkit.EmptyHome(b).Run("--version") // This builds the command.
+	for b.Loop() {
+		testkit.NewHome(b).Run("activity", "import", path)
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(records)), "ns/record")
 }

@@ -41,6 +41,9 @@ func (j *Journal) takeOver() (err error) {
 	if err != nil {
 		return err
 	}
+	if t.sealed.Format > formatVersion {
+		return fmt.Errorf("checkpoint %d has format %d, newer than this program's %d; upgrade MCPProxy", t.sealed.Seq, t.sealed.Format, formatVersion)
+	}
 	exported, remark, err := t.compareExports(j.options.ExportDir)
 	if err != nil {
 		j.exportFailed(err)

@@ -51,3 +51,15 @@ func TestLostKeysAreReportedAndLeaveTheJournalWhole(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 }
+
+func TestAJournalOfANewerFormatIsLeftAlone(t *testing.T) {
+	o := sealedJournal(t)
+	newer := bytes.ReplaceAll(read(t, livePath(o)), []byte(`"format":1`), []byte(`"format":2`))
+	write(t, livePath(o), newer)
+	if _, err := open(t, o).Append(journal.Encode(intent())); err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("got %v", err)
+	}
+	if !bytes.Equal(read(t, livePath(o)), newer) {
+		t.Error("the journal was written to")
+	}
+}

@@ -40,6 +40,11 @@ func Open(path string) (*DB, error) {
 
 // check reads the whole file, which is small, so that damage shows at the start.
 func (db *DB) check() error {
+	format := NewTable[int](db, "format")
+	version, stamped, _ := format.Get("version") // The walk below meets any damage again.
+	if version > formatVersion {
+		return fmt.Errorf("format %d is newer than this program's %d; upgrade MCPProxy", version, formatVersion)
+	}
 	err := db.view(func(tx *bbolt.Tx) error {
 		return tx.ForEach(func(name []byte, table *bbolt.Bucket) error {
 			return table.ForEach(func(_, stored []byte) error {
@@ -50,10 +55,10 @@ func (db *DB) check() error {
 			})
 		})
 	})
-	if err != nil {
+	if err != nil || stamped {
 		return err
 	}
-	return db.checkFormat()
+	return format.Put("version", formatVersion)
 }
 
 func (db *DB) view(work func(*bbolt.Tx) error) error {
@@ -62,20 +67,6 @@ func (db *DB) view(work func(*bbolt.Tx) error) error {
 
 func (db *DB) update(work func(*bbolt.Tx) error) error {
 	return boltfile.Guard(func() error { return db.bolt.Update(work) })
-}
-
-func (db *DB) checkFormat() error {
-	format := NewTable[int](db, "format")
-	found, ok, err := format.Get("version")
-	switch {
-	case err != nil:
-		return err
-	case !ok:
-		return format.Put("version", formatVersion)
-	case found > formatVersion:
-		return fmt.Errorf("format %d is newer than this program's %d; upgrade MCPProxy", found, formatVersion)
-	}
-	return nil
 }
 
 // Close releases the file.
