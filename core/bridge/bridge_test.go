@@ -206,6 +206,16 @@ func TestCancellationReachesTheServer(t *testing.T) {
 	}
 }
 
+func TestKilledBridgeLeavesNoCallRunning(t *testing.T) {
+	t.Parallel()
+	m := mock.New(t)
+	c := launch(testkit.Start(t, m.Stdio("m")).Home, "--server", "m").initialize()
+	c.request(1, mcp.MethodCallTool, `{"name":"slow"}`)
+	m.Await("slow", 1)
+	_ = c.command.Process.Kill()
+	m.Await(mcp.NotifyCancelled, 1)
+}
+
 func TestBadLinesAreAnsweredAndTheNextOneWorks(t *testing.T) {
 	t.Parallel()
 	c := launch(testkit.Start(t, mock.New(t).Stdio("m")).Home, "--server", "m").initialize()

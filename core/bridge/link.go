@@ -39,7 +39,7 @@ type link struct {
 	// lifetime bounds the streams that belong to no request.
 	lifetime context.Context
 	path     string
-	// id tells this client from others with the same name and token, when it has no session.
+	// id tells this client from others with the same name and token.
 	id  string
 	out *output
 
@@ -72,10 +72,10 @@ func (l *link) send(ctx context.Context, method, sessionID string, r *request) (
 		}
 	}
 	set(api.ClientHeader, url.QueryEscape(l.ClientName))
+	set(mcp.HeaderBridge, l.id)
 	set(mcp.HeaderSession, sessionID)
 	if r.version != "" {
 		subject, _ := mcp.Subject(r.Method, r.Params)
-		set(mcp.HeaderBridge, l.id)
 		set(mcp.HeaderVersion, mcp.EncodeHeader(r.version))
 		set(mcp.HeaderMethod, mcp.EncodeHeader(r.Method))
 		set(mcp.HeaderName, mcp.EncodeHeader(subject))
@@ -97,7 +97,7 @@ func (l *link) send(ctx context.Context, method, sessionID string, r *request) (
 		return nil, errSessionLost
 	}
 	body, _ := io.ReadAll(response.Body)
-	if m, err := mcp.Parse(body); err == nil && m.Error != nil {
+	if m, err := mcp.Parse(body); err == nil && !m.Bare && m.Error != nil {
 		return nil, m.Error
 	}
 	return nil, fmt.Errorf("MCPProxy refused: %s", cmp.Or(mcp.GetString(body, "error"), response.Status))

@@ -4,6 +4,7 @@ package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +30,21 @@ type Error struct {
 	Code    int64           `json:"code"`
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data,omitempty"`
+	// extras are the members that JSON-RPC does not define.
+	extras []Member
+}
+
+// parseError keeps the sender's words also when they are not in JSON-RPC's form, as with a code of "ENOENT".
+func parseError(value json.RawMessage) *Error {
+	if string(value) == "null" {
+		return nil
+	}
+	e := new(Error)
+	if json.Unmarshal(value, e) != nil {
+		return &Error{Code: CodeInternalError, Message: cmp.Or(GetString(value, "message"), GetString(value), "see the error's data"), Data: value}
+	}
+	e.extras = Others(value, "code", "message", "data")
+	return e
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -67,7 +83,7 @@ func Parse(data []byte) (Message, error) {
 		case "result":
 			m.Result = value
 		case "error":
-			return json.Unmarshal(value, &m.Error)
+			m.Error = parseError(value)
 		}
 		return nil
 	})
@@ -102,7 +118,7 @@ func (m Message) Append(dst []byte) []byte {
 			dst = append(append(dst, `,"params":`...), m.Params...)
 		}
 	case m.Error != nil:
-		dst = append(append(dst, `,"error":`...), Marshal(m.Error)...)
+		dst = append(append(dst, `,"error":`...), Edit(Marshal(m.Error), m.Error.extras...)...)
 	default:
 		dst = append(append(dst, `,"result":`...), m.Result...)
 	}

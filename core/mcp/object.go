@@ -1,6 +1,9 @@
 package mcp
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // Member is one name and value of a JSON object.
 type Member struct {
@@ -37,6 +40,17 @@ func Edit(object []byte, changes ...Member) json.RawMessage {
 		}
 	}
 	return append(edited, '}')
+}
+
+// Others returns the members of an object that have none of the given names.
+func Others(object []byte, names ...string) (members []Member) {
+	_ = EachMember(object, func(name string, value json.RawMessage) error {
+		if !slices.Contains(names, name) {
+			members = append(members, Member{Name: name, Value: value})
+		}
+		return nil
+	})
+	return members
 }
 
 // Get follows a path of member names through nested objects, and returns nil where it ends early.

@@ -21,6 +21,8 @@ func Salvage(data []byte) (id json.RawMessage, isResponse bool) {
 		return nil, false
 	}
 	isResponse = gjson.GetBytes(head, "result").Exists() || gjson.GetBytes(head, "error").Exists()
+	// JavaScript leaves out a result that is undefined.
+	isResponse = isResponse || len(head) == len(data) && gjson.GetBytes(head, "jsonrpc").Exists() && !gjson.GetBytes(head, "method").Exists()
 	if leading := gjson.GetBytes(head, "id"); leading.Index+len(leading.Raw) < len(head) && json.Valid([]byte(leading.Raw)) {
 		return json.RawMessage(leading.Raw), isResponse
 	}

@@ -198,6 +198,28 @@ func TestServersErrorsKeepTheirCodeAndData(t *testing.T) {
 	}
 }
 
+func TestOddErrorsAndUnknownMembersOfAGreetingArrive(t *testing.T) {
+	t.Parallel()
+	m := mock.New(t, mock.Tool{Name: "raw", Annotations: mock.ReadOnly, Handle: func(r *mock.Request) (json.RawMessage, error) {
+		r.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s%s}`, r.ID, r.Argument("rest")))
+		return nil, nil
+	}})
+	m.Handle(mcp.MethodInitialize, mock.Returns(`{"protocolVersion":"2024-11-05","serverInfo":{"name":"odd"},"_meta":{"v":1},"novel":9007199254740993}`))
+	core := testkit.Start(t, m.Stdio("m"))
+	for _, version := range eras {
+		c := owner(core, version, "/mcp/s/m")
+		contains(t, c.greet().result(), `"capabilities":{}`, `"v":1`, `"novel":9007199254740993`)
+		for rest, want := range map[string]string{
+			`,"error":"disk is full"`:                             `"message":"disk is full"`,
+			`,"error":{"code":"ENOENT","message":"no such file"}`: `"message":"no such file","data":{"code":"ENOENT"`,
+			`,"error":{"code":5,"message":"m","hint":"h"}`:        `{"code":5,"message":"m","hint":"h"}`,
+			``: "not valid JSON-RPC",
+		} {
+			contains(t, c.start(mcp.MethodCallTool, toolCall("raw", fmt.Sprintf(`{"rest":%q}`, rest))).text(), want)
+		}
+	}
+}
+
 func TestOneBadServerDoesNotStopTheRest(t *testing.T) {
 	t.Parallel()
 	good, hanging := mock.New(t), mock.New(t)

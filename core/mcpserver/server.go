@@ -110,6 +110,8 @@ func (s *Server) servePost(x *exchange) {
 
 func (x *exchange) version() string { return x.request.Header.Get(mcp.HeaderVersion) }
 
+func (x *exchange) fromBridge() bool { return x.request.Header.Get(mcp.HeaderBridge) != "" }
+
 // isStateless asks the body only when the headers say nothing, so that the client learns which ones it lacks.
 func (x *exchange) isStateless(m mcp.Message) bool {
 	if x.version() != "" || x.request.Header.Get(mcp.HeaderSession) != "" {

@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/proxy"
+	"mcpproxy/core/upstream"
 )
 
 var emptyObject = json.RawMessage("{}")
@@ -46,12 +47,21 @@ func (s *Server) initialize(x *exchange, request mcp.Message) {
 		version = mcp.HandshakeVersion
 	}
 	x.w.Header().Set(mcp.HeaderSession, caller.SessionID)
-	x.succeed(request.ID, mcp.Marshal(struct {
-		Version      string          `json:"protocolVersion"`
-		Capabilities json.RawMessage `json:"capabilities"`
-		ServerInfo   json.RawMessage `json:"serverInfo"`
-		Instructions string          `json:"instructions,omitempty"`
-	}{version, hello.Capabilities, hello.ServerInfo, hello.Instructions}))
+	x.succeed(request.ID, introduction(hello, nil,
+		mcp.Member{Name: "protocolVersion", Value: mcp.Marshal(version)}, mcp.Member{Name: "serverInfo", Value: hello.ServerInfo}))
+}
+
+// introduction is the result of initialize or server/discover, given what is particular to each.
+func introduction(hello upstream.Hello, meta []mcp.Member, members ...mcp.Member) json.RawMessage {
+	// A strict client refuses a server that declares no capabilities at all.
+	members = append(members, mcp.Member{Name: "capabilities", Value: mcp.Edit(hello.Capabilities)})
+	if hello.Instructions != "" {
+		members = append(members, mcp.Member{Name: "instructions", Value: mcp.Marshal(hello.Instructions)})
+	}
+	if meta = append(meta, hello.Meta...); meta != nil {
+		members = append(members, mcp.Member{Name: "_meta", Value: mcp.Edit(nil, meta...)})
+	}
+	return mcp.Edit(nil, append(members, hello.Extras...)...)
 }
 
 // findSession answers the request itself when it returns nil.
@@ -83,6 +93,10 @@ func (s *Server) serveSessionStream(x *exchange) {
 		defer leave()
 		x.keepAlive(0)
 		x.holdOpen(ended)
+		// Many clients end a bridge with a signal, which leaves it no time for DELETE.
+		if x.fromBridge() && x.request.Context().Err() != nil {
+			s.sessions.remove(session)
+		}
 	}
 }
 
@@ -153,6 +167,10 @@ func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (jso
 	// In these versions a lost connection is no cancellation, so the request's own context is not used.
 	ctx, cancel := context.WithCancelCause(x.principal.Lifetime())
 	defer cancel(nil)
+	if x.fromBridge() {
+		// But the bridge hangs up only to cancel, and its notification can overtake a large request.
+		defer context.AfterFunc(x.request.Context(), func() { cancel(errCancelled) })()
+	}
 	request := &sessionRequest{session: session, id: m.ID, out: &x.stream, cancel: cancel}
 	session.begin(request)
 	defer session.conclude(request)

@@ -217,12 +217,7 @@ func (s *Server) discover(ctx context.Context, request *statelessRequest) (json.
 	if err != nil {
 		return nil, err
 	}
-	return mcp.Marshal(struct {
-		Versions     []string                   `json:"supportedVersions"`
-		Capabilities json.RawMessage            `json:"capabilities"`
-		Instructions string                     `json:"instructions,omitempty"`
-		Meta         map[string]json.RawMessage `json:"_meta"`
-	}{mcp.Versions, hello.Capabilities, hello.Instructions, map[string]json.RawMessage{mcp.MetaServerInfo: hello.ServerInfo}}), nil
+	return introduction(hello, []mcp.Member{{Name: mcp.MetaServerInfo, Value: hello.ServerInfo}}, mcp.Member{Name: "supportedVersions", Value: mcp.Marshal(mcp.Versions)}), nil
 }
 
 // listen serves subscriptions/listen, and returns the result that closes the stream.

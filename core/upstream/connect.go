@@ -162,7 +162,11 @@ func (c *conn) discover(ctx context.Context) error {
 }
 
 func newHello(version string, result, serverInfo json.RawMessage) Hello {
-	return Hello{Version: version, ServerInfo: serverInfo, Capabilities: mcp.Get(result, "capabilities"), Instructions: mcp.GetString(result, "instructions")}
+	return Hello{
+		Version: version, ServerInfo: serverInfo, Capabilities: mcp.Get(result, "capabilities"), Instructions: mcp.GetString(result, "instructions"),
+		Meta:   mcp.Others(mcp.Get(result, "_meta"), mcp.MetaServerInfo),
+		Extras: mcp.Others(result, "protocolVersion", "supportedVersions", "capabilities", "serverInfo", "instructions", "_meta", "resultType", "ttlMs", "cacheScope"),
+	}
 }
 
 // declares reports whether the server has a capability.

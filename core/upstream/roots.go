@@ -18,8 +18,9 @@ import (
 
 const (
 	// MaxInstances is the number of clients that may have an instance of one server at a time.
-	MaxInstances     = 16
-	instanceIdleTime = time.Hour
+	MaxInstances = 16
+	// A session's instance ends with it. A stateless client never says that it has gone.
+	sessionIdleTime, statelessIdleTime = time.Hour, 10 * time.Minute
 	// A server does not say when it has taken in its roots. It has askTime to ask, and then digestTime.
 	askTime    = time.Second
 	digestTime = 50 * time.Millisecond
@@ -39,6 +40,13 @@ type Tenant struct {
 	Roots json.RawMessage
 	// Notify receives what the instance says outside any call. It must not block.
 	Notify func(method string, params json.RawMessage)
+}
+
+func (t Tenant) idleTime() time.Duration {
+	if t.Stateless {
+		return statelessIdleTime
+	}
+	return sessionIdleTime
 }
 
 // tenancy makes a Server one client's instance.
@@ -82,7 +90,7 @@ func (s *Server) instance(tenant Tenant) (*Server, error) {
 	for i, own := range slices.Backward(s.instances) {
 		if own.tenancy.id == tenant.ID && (!tenant.Stateless || tenant.Roots == nil || bytes.Equal(*own.tenancy.roots.Load(), tenant.Roots)) {
 			s.instances = append(slices.Delete(s.instances, i, i+1), own)
-			own.tenancy.idle.Reset(instanceIdleTime)
+			own.tenancy.idle.Reset(tenant.idleTime())
 			return own, nil
 		}
 	}
@@ -100,7 +108,7 @@ func (s *Server) instance(tenant Tenant) (*Server, error) {
 	own := newServer(s.lifetime, s.pool, s.settings)
 	own.log, own.tenancy = s.log, &tenancy{id: tenant.ID, notify: tenant.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
 	own.tenancy.roots.Store(&tenant.Roots)
-	own.tenancy.idle = time.AfterFunc(instanceIdleTime, func() { s.releaseIfIdle(own) })
+	own.tenancy.idle = time.AfterFunc(tenant.idleTime(), func() { s.releaseIfIdle(own) })
 	s.instances = append(s.instances, own)
 	s.pool.running.Go(own.run)
 	return own, nil
@@ -120,7 +128,7 @@ func (s *Server) releaseIfIdle(idle *Server) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if inUse && idle.lifetime.Err() == nil {
-		idle.tenancy.idle.Reset(instanceIdleTime)
+		idle.tenancy.idle.Reset(statelessIdleTime)
 		return
 	}
 	s.releaseLocked(func(own *Server) bool { return own == idle })

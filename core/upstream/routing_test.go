@@ -3,8 +3,10 @@ package upstream_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -284,4 +286,34 @@ func TestSubscriptionsAreSharedAndSurviveARestart(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestInstancesAreLimitedAndEndWithTheirServer(t *testing.T) {
+	t.Parallel()
+	m := mock.New(t)
+	r := oldHTTP.connect(t, m)
+	instance := func(id int) *upstream.Server {
+		own, err := r.For(t.Context(), upstream.Tenant{ID: fmt.Sprint(id), Roots: []byte(`{"roots":[{"uri":"file:///a"}]}`), Notify: func(string, json.RawMessage) {}})
+		if err != nil || own == r.Server {
+			t.Errorf("client %d has no instance: %v", id, err)
+		}
+		return own
+	}
+	stopped := func(own *upstream.Server) {
+		t.Helper()
+		testkit.Eventually(t, "the instance to end", func() bool {
+			_, err := own.Call(t.Context(), mcp.MethodPing, nil, nil)
+			return errors.Is(err, upstream.ErrNotSent)
+		})
+	}
+	oldest := instance(0)
+	var starting sync.WaitGroup
+	for id := range upstream.MaxInstances {
+		starting.Go(func() { instance(id + 1) })
+	}
+	starting.Wait()
+	stopped(oldest)
+	last := instance(upstream.MaxInstances)
+	r.pool.Apply(nil)
+	stopped(last)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
 )
 
 // State is what a server is doing. The values are those of the REST interface.
@@ -37,6 +38,8 @@ type Hello struct {
 	Version                  string
 	Capabilities, ServerInfo json.RawMessage
 	Instructions             string
+	// Meta and Extras are the further members of _meta and of the result, which pass through.
+	Meta, Extras []mcp.Member
 }
 
 const (

@@ -145,7 +145,9 @@ func TestCallbackWithoutTheStateIsIgnored(t *testing.T) {
 	r := newRig(t).apply(entry)
 	page, _ := url.Parse(r.beginSignIn(entry))
 	query := page.Query()
-	if query.Get("client_id") != "mine" || query.Get("scope") != "read extra" || query.Get("prompt") != "consent" || query.Get("state") == "fixed" {
+	// The SDK keeps scopes in a map.
+	scope := query.Get("scope")
+	if query.Get("client_id") != "mine" || scope != "read extra" && scope != "extra read" || query.Get("prompt") != "consent" || query.Get("state") == "fixed" {
 		t.Errorf("the page is %s", page)
 	}
 	testkit.Contains(t, mock.Browse(t, query.Get("redirect_uri")+"?code=stray&state=wrong"), "not the sign-in")

@@ -19,6 +19,9 @@ import (
 // How long the last output of a process that has ended is waited for. Its children may hold the pipes open.
 const lastWordsTimeout = 250 * time.Millisecond
 
+// largeLine fills an ordinary pipe several times.
+const largeLine = 256 << 10
+
 // stdio talks to a child process, one message a line.
 type stdio struct {
 	conn    *conn
@@ -44,7 +47,13 @@ func openStdio(c *conn, settings config.Server) error {
 	}
 	c.transport, c.pid = t, process.PID
 	c.spawn(func() {
-		eachLine(process.Stdout, func(line []byte, err error) { c.receive(line, err, nil) })
+		widen := sync.OnceFunc(process.WidenOutput)
+		eachLine(process.Stdout, func(line []byte, err error) {
+			if len(line) > largeLine {
+				widen()
+			}
+			c.receive(line, err, nil)
+		})
 		close(t.stdoutRead)
 		nudge(t.broken)
 	})

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package child
+
+// WidenOutput does nothing: only Linux can resize a pipe.
+func (*Process) WidenOutput() {}
