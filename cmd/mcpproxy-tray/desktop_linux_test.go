@@ -38,6 +38,8 @@ func newDesktop(t testing.TB, servers ...testkit.Object) *desktop {
 	d.Write(filepath.Join(d.Path, "bus.xml"), busConfig)
 	d.bus = d.service("dbus-run-session", "--config-file", "bus.xml", "sh", "-c", `echo "$DBUS_SESSION_BUS_ADDRESS"; exec cat`)
 	d.service("openbox", "--startup", "echo ready")
+	// The first fake key changes the keyboard mapping, and the window manager misses shortcuts while it reloads that.
+	d.ask("xdotool", "key", "shift")
 	d.Env = append(d.Env, "DBUS_SESSION_BUS_ADDRESS="+d.bus)
 	return d
 }
