@@ -57,7 +57,7 @@ func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *re
 	if p.State, err = state.Open(dir.State()); err != nil {
 		return nil, err
 	}
-	if p.Recorder, err = recorder.Open(recorder.Options{Dir: dir, Redactor: redactor, Hub: p.Hub}); err != nil {
+	if p.Recorder, err = recorder.Open(recorder.Options{Dir: dir, State: p.State, Redactor: redactor, Hub: p.Hub}); err != nil {
 		return nil, errors.Join(err, p.State.Close())
 	}
 	if p.Guard, err = guard.Open(guard.Options{Dir: dir, State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub}); err != nil {

@@ -151,7 +151,7 @@ func newActionCommand(action api.ServerAction, short, done string) func(*cli) *c
 
 func chosenServers(ctx context.Context, client *api.Client, given []string, all bool, action api.ServerAction) (names []string, err error) {
 	name := cmp.Or(given...)
-	if all == (name != "") {
+	if all == (name != "") || len(given) > 1 && given[1] != "" && given[1] != name {
 		return nil, errors.New("name one server, or give --all")
 	}
 	if !all {

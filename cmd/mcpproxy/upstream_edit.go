@@ -165,6 +165,11 @@ func newUpstreamPatchCommand(c *cli) *cobra.Command {
 			if string(mcp.Marshal(f.serverPatch)) == "{}" {
 				return errors.New("there is nothing to change; --help lists what can be")
 			}
+			if f.Protocol == "" && (f.URL != "" || f.Command != "") {
+				if now, err := client.ReviewServer(ctx, args[0]); err == nil && (now.Server.Protocol == "stdio") != (f.Command != "") {
+					return fmt.Errorf("%q is reached by %s, so that would have no effect; add --transport to change the way", args[0], now.Server.Protocol)
+				}
+			}
 			server, err := client.PatchServer(ctx, args[0], f.serverPatch)
 			return c.printChanged("Changed", server, err)
 		}),

@@ -49,19 +49,21 @@ func TestWrongUpstreamCommandsChangeNothing(t *testing.T) {
 	home := testkit.NewHome(t, testkit.Object{"name": "taken", "command": "x"})
 	before := home.Read(home.Dir.Config())
 	for command, says := range map[string]string{
-		"add x":                   "URL, or -- and its command",
-		"add x npx server":        "either a URL or --",
-		"add a:b -- x":            "colon",
-		"add taken -- x":          "already a server",
-		"add x --env NAME -- x":   "NAME=value",
-		"add-json x [1]":          "JSON object",
-		"patch taken":             "nothing to change",
-		"patch missing --env A=b": "no server named",
-		"enable":                  "--all",
-		"logs missing":            "no server named",
-		"inspect taken --tool x":  "lists no tool",
-		"lsit":                    "unknown command",
-		"list -o xml":             "table, json or yaml",
+		"add x":                              "URL, or -- and its command",
+		"add x npx server":                   "either a URL or --",
+		"add a:b -- x":                       "colon",
+		"add taken -- x":                     "already a server",
+		"add x --env NAME -- x":              "NAME=value",
+		"add-json x [1]":                     "JSON object",
+		"patch taken":                        "nothing to change",
+		"patch missing --env A=b":            "no server named",
+		"patch taken http://127.0.0.1:1/mcp": "--transport",
+		"disable taken -s other":             "name one server",
+		"enable":                             "--all",
+		"logs missing":                       "no server named",
+		"inspect taken --tool x":             "lists no tool",
+		"lsit":                               "unknown command",
+		"list -o xml":                        "table, json or yaml",
 	} {
 		out := home.Try(append([]string{"upstream"}, strings.Fields(command)...)...)
 		testkit.Equal(t, "exit code of "+command, out.Code, 1)

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"sync"
@@ -49,7 +50,14 @@ func (a *Admin) forgetAgentEdit(server string) error {
 
 // ProposeServer adds an entry that an agent wrote. The server is quarantined.
 func (a *Admin) ProposeServer(agent identity.Actor, entry json.RawMessage) error {
-	return a.propose(agent, mcp.GetString(entry, "name"), func(text []byte) ([]byte, error) { return config.AddServer(text, entry) })
+	name := mcp.GetString(entry, "name")
+	return a.propose(agent, name, func(text []byte) ([]byte, error) {
+		// The file may spell the name otherwise, and then the quarantine would fall on the wrong server.
+		if _, taken := a.Config().Server(name); taken {
+			return nil, fmt.Errorf("%w %q", config.ErrServerExists, name)
+		}
+		return config.AddServer(text, entry)
+	})
 }
 
 // ProposePatch applies an agent's merge patch. The server is quarantined if the patch changes

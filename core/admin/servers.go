@@ -58,6 +58,9 @@ func (a *Admin) find(name string) (*catalog.Server, error) {
 	if s := a.Catalog.Snapshot().Server(name); s != nil {
 		return s, nil
 	}
+	if err := a.Broken(); err != nil {
+		return nil, api.Errorf(http.StatusConflict, "%q cannot be found while the config is broken: %v", name, err)
+	}
 	return nil, api.Errorf(http.StatusNotFound, "%v %q; `mcpproxy upstream list` shows the names", config.ErrNoServer, name)
 }
 

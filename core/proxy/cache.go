@@ -124,8 +124,8 @@ func prefix(text string, size int) string {
 func (p *Proxy) readCache(_ context.Context, c *builtInCall) answer {
 	given, err := decodeArguments[struct {
 		Key    string `json:"key"`
-		Offset int    `json:"offset"`
-		Limit  int    `json:"limit"`
+		Offset whole  `json:"offset"`
+		Limit  whole  `json:"limit"`
 	}](c.Arguments)
 	if err != nil || given.Offset < 0 || given.Limit < 0 || given.Limit > maxPageSize {
 		return invalid("read_cache needs a key, an offset of 0 or more, and a limit from 1 to %d.", maxPageSize)
@@ -134,7 +134,7 @@ func (p *Proxy) readCache(_ context.Context, c *builtInCall) answer {
 	if entry == nil {
 		return failure(activity.StatusError, "cache_miss", "Nothing is kept under that key: results are kept for two hours, and newer ones push them out. Make the call again.")
 	}
-	page := entry.pages().page(given.Offset, cmp.Or(given.Limit, defaultPageSize))
+	page := entry.pages().page(int(given.Offset), int(cmp.Or(given.Limit, defaultPageSize)))
 	page.Meta.Key, page.Meta.TotalSize = entry.key, entry.size
 	return success(page)
 }

@@ -26,8 +26,8 @@ type codeArguments struct {
 	Language string          `json:"language"`
 	Input    json.RawMessage `json:"input"`
 	Options  struct {
-		TimeoutMs      int      `json:"timeout_ms"`
-		MaxToolCalls   int      `json:"max_tool_calls"`
+		TimeoutMs      whole    `json:"timeout_ms"`
+		MaxToolCalls   whole    `json:"max_tool_calls"`
 		AllowedServers []string `json:"allowed_servers"`
 	} `json:"options"`
 }
@@ -70,7 +70,7 @@ func (p *Proxy) runScript(ctx context.Context, c *builtInCall) script.Outcome {
 		}
 	}
 	// An agent may lower the user's limit on calls, never raise it.
-	maxCalls := cmp.Or(options.MaxToolCalls, cfg.CodeExecutionMaxToolCalls)
+	maxCalls := cmp.Or(int(options.MaxToolCalls), cfg.CodeExecutionMaxToolCalls)
 	if cfg.CodeExecutionMaxToolCalls > 0 {
 		maxCalls = min(maxCalls, cfg.CodeExecutionMaxToolCalls)
 	}
@@ -80,7 +80,7 @@ func (p *Proxy) runScript(ctx context.Context, c *builtInCall) script.Outcome {
 	var made atomic.Int64
 	return script.Run(ctx, script.Job{
 		Code: given.Code, Input: embeddedJSON(given.Input), Parallel: cfg.CodeExecutionMaxParallel,
-		Timeout: time.Duration(cmp.Or(options.TimeoutMs, cfg.CodeExecutionTimeoutMs, maxScriptTimeoutMs)) * time.Millisecond,
+		Timeout: time.Duration(cmp.Or(int(options.TimeoutMs), cfg.CodeExecutionTimeoutMs, maxScriptTimeoutMs)) * time.Millisecond,
 		Call: func(ctx context.Context, wanted script.Call) script.Outcome {
 			sub := call{caller: c.caller, server: wanted.Server, tool: wanted.Tool, arguments: orNoArguments(wanted.Args), parentID: c.RequestID}
 			switch {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/admin"
@@ -21,11 +23,13 @@ const (
 	maxLogLines     = 500
 )
 
+var serverOperations = []string{"list", "add", "remove", "update", "patch", "enable", "disable", "restart", "refresh", "tail_log"}
+
 // serverArguments has no way to say quarantined, trust_mode or tool_risks: those are for a person.
 type serverArguments struct {
 	Operation   string          `json:"operation"`
 	Name        string          `json:"name"`
-	Lines       int             `json:"lines"`
+	Lines       whole           `json:"lines"`
 	Command     json.RawMessage `json:"command"`
 	URL         json.RawMessage `json:"url"`
 	Protocol    json.RawMessage `json:"protocol"`
@@ -81,11 +85,14 @@ func (p *Proxy) manageServers(_ context.Context, c *builtInCall) answer {
 	switch {
 	case err != nil:
 		return invalid("upstream_servers: %v.", err)
+	case !slices.Contains(serverOperations, given.Operation):
+		return invalid("upstream_servers has no operation %q. It has %s.", given.Operation, strings.Join(serverOperations, ", "))
 	case given.Operation == "list":
 		return p.listServers(c.caller, func(*catalog.Server) bool { return true })
 	case given.Operation == "add" && !cfg.AllowServerAdd, given.Operation == "remove" && !cfg.AllowServerRemove:
 		return failure(activity.StatusBlocked, codeNotPermitted, "allow_server_%s is off, so only a person can do that.", given.Operation)
 	case given.Operation == "add":
+		given.Name = strings.TrimSpace(given.Name)
 		c.Server = given.Name
 		return p.changeServer(c, given)
 	}
@@ -94,7 +101,7 @@ func (p *Proxy) manageServers(_ context.Context, c *builtInCall) answer {
 	case server == nil:
 		return refusal
 	case given.Operation == "tail_log":
-		return p.tailLog(server, given.Lines)
+		return p.tailLog(server, int(given.Lines))
 	}
 	return p.changeServer(c, given)
 }
@@ -163,8 +170,6 @@ func (p *Proxy) changeServer(c *builtInCall, given serverArguments) answer {
 		change = func() error { return p.Admin.RemoveForAgent(c.Actor, given.Name) }
 	case "restart", "refresh":
 		change = func() error { return p.Admin.Act(c.Actor, given.Name, api.RestartServer) }
-	default:
-		return invalid("upstream_servers has no operation %q. It has list, add, remove, update, patch, enable, disable, restart, refresh and tail_log.", given.Operation)
 	}
 	return p.administer(c, given.Operation, change)
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -82,6 +84,18 @@ func checkObject(arguments json.RawMessage) error {
 		return fmt.Errorf("they are not valid JSON: %w at byte %d", syntax.Err, syntax.ByteOffset)
 	}
 	return errors.New("they must be one JSON object")
+}
+
+// whole is a number among a built-in tool's arguments. Some clients write 50 as 50.0, and some models as "50".
+type whole int
+
+func (w *whole) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	number, err := strconv.ParseFloat(string(bytes.Trim(text, `"`)), 64)
+	*w = whole(max(min(number, math.MaxInt32), math.MinInt32))
+	return err
 }
 
 // decodeArguments reads a built-in tool's arguments into one of our structs.

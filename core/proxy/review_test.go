@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
@@ -94,6 +95,15 @@ func TestAPersonTurnsToolsBackOn(t *testing.T) {
 	testkit.Equal(t, "after disable-all", len(callable()), 0)
 }
 
+func TestNumbersAsClientsWriteThem(t *testing.T) {
+	_, session := serve(t, nil, mock.New(t).Stdio("s"))
+	for _, number := range []string{`1`, `1.0`, `"1"`} {
+		testkit.Equal(t, "tools found with the limit "+number, len(foundNames(t, session, object{"query": "return", "limit": json.RawMessage(number)})), 1)
+		session.MustCall("upstream_servers", object{"operation": "tail_log", "name": "s", "lines": json.RawMessage(number)})
+	}
+	testkit.Contains(t, session.Call("retrieve_tools", object{"query": "return", "limit": "many"}).Text, `"limit" has the wrong type`)
+}
+
 func TestTheOriginalsRoutes(t *testing.T) {
 	core, _ := serve(t, object{"enable_code_execution": true}, mock.New(t).Stdio("s"))
 	for request, want := range map[string]string{
@@ -110,7 +120,7 @@ func TestTheOriginalsRoutes(t *testing.T) {
 	}
 }
 
-func rest(t *testing.T, core *testkit.Core, method, path, body string) (status int, answer string) {
+func rest(t testing.TB, core *testkit.Core, method, path, body string) (status int, answer string) {
 	t.Helper()
 	request, _ := http.NewRequestWithContext(t.Context(), method, core.URL+api.Prefix+path, strings.NewReader(body))
 	response, err := testkit.Bearer(testkit.APIKey).RoundTrip(request)

@@ -97,8 +97,12 @@ func evaluate(job start, exchange func(string) string) Outcome {
 	}
 	if value.ExportType() == promiseType {
 		promise := value.Export().(*goja.Promise)
-		if value = promise.Result(); promise.State() != goja.PromiseStateFulfilled {
-			return Fail(RuntimeError, "the script's promise was not fulfilled: %v", value)
+		switch value = promise.Result(); promise.State() {
+		case goja.PromiseStatePending:
+			return Fail(RuntimeError, "the script waits for a promise that nothing can settle; call_tool needs no await")
+		case goja.PromiseStateRejected:
+			return Fail(RuntimeError, "%v", value)
+		case goja.PromiseStateFulfilled:
 		}
 	}
 	text, err := stringify(nil, value)
