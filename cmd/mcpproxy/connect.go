@@ -81,9 +81,11 @@ func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.
 			return err
 		}
 		question := fmt.Sprintf("Move the servers of %s (%s) behind the proxy?", plan.Client.Name, strings.Join(plan.Movable, ", "))
-		options.Move = len(plan.Movable) > 0 && confirm(question) == nil
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
+		if len(plan.Movable) > 0 {
+			if err = confirm(question); errors.Is(err, errInterrupted) {
+				return err
+			}
+			options.Move = err == nil
 		}
 	}
 	return c.carryOut(ctx, makePlan, flags, "connected")

@@ -202,7 +202,11 @@ func (d *checkup) checkKeychain() {
 
 func (d *checkup) checkJournal(ctx context.Context, core *api.Client) {
 	for _, problem := range d.status.Problems {
-		if problem.Area != "config" {
+		switch problem.Area {
+		case "config":
+		case "storage": // Calls and the journal go on, and some of these are only news.
+			d.add(problem.Area, notable, problem.Message, "")
+		default:
 			d.add(problem.Area, broken, problem.Message, "")
 		}
 	}

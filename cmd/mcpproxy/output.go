@@ -4,9 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -130,19 +133,32 @@ func yamlNode(value gjson.Result) *yaml.Node {
 
 func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
+// errInterrupted ends a question that got a signal for an answer.
+var errInterrupted = errors.New("interrupted; nothing was changed")
+
 // confirm asks a yes-or-no question, and fails unless the answer is yes.
 func confirm(question string) error {
-	if !canAsk() {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return fmt.Errorf("%s There is no terminal to ask on; add --yes to go ahead", question)
 	}
-	// Ctrl+C must end the wait, which no context can.
-	signal.Reset(os.Interrupt)
+	signals, answers := make(chan os.Signal, 1), make(chan string, 1)
+	signal.Notify(signals, slices.Collect(maps.Keys(signalNames))...)
+	defer signal.Stop(signals)
 	fmt.Fprintf(os.Stderr, "%s [y/N] ", printableText(question))
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return fmt.Errorf("nothing was changed")
+	go func() {
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case <-signals:
+		fmt.Fprintln(os.Stderr)
+		return errInterrupted
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return errors.New("nothing was changed")
+		}
+		return nil
 	}
-	return nil
 }
 
 // done reports that a command which has no data to show has succeeded.

@@ -60,15 +60,17 @@ func newSecretsSet(c *cli) *cobra.Command {
 func readSecret(ctx context.Context, name string) (string, error) {
 	input := int(os.Stdin.Fd())
 	state, notTerminal := term.GetState(input)
+	// Ctrl-C must end the read, and not leave the terminal without its echo.
+	defer context.AfterFunc(ctx, func() {
+		if notTerminal == nil {
+			_ = term.Restore(input, state)
+		}
+		os.Exit(api.ExitFailure)
+	})()
 	if notTerminal != nil {
 		value, err := textfile.Decode("the input", os.Stdin)
 		return string(bytes.TrimRight(value, "\r\n")), err
 	}
-	// Ctrl-C must not leave the terminal without its echo.
-	defer context.AfterFunc(ctx, func() {
-		_ = term.Restore(input, state)
-		os.Exit(api.ExitFailure)
-	})()
 	fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
 	defer fmt.Fprintln(os.Stderr)
 	value, err := term.ReadPassword(input)

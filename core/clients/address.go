@@ -3,18 +3,30 @@ package clients
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/config"
 	"mcpproxy/core/datadir"
+	"mcpproxy/core/jsonc"
 )
 
 // ourEntry is the name of MCPProxy's entry in a client's file.
 const ourEntry = "mcpproxy"
+
+// The paths of the core's endpoints.
+const (
+	mainEndpoint  = "/mcp"
+	profilePrefix = "/mcp/p/"
+	serverPrefix  = "/mcp/s/"
+)
 
 // An address is all the ways to reach one core.
 type address struct {
@@ -51,11 +63,11 @@ type clientEntry struct {
 	Headers   map[string]string `json:"headers,omitempty" toml:"http_headers,inline,omitempty"`
 }
 
-// entry returns what a client needs in its file to reach the core.
-func (a address) entry(id ID, token string, stdio bool) (*clientEntry, error) {
+// entry returns what a client needs in its file to reach an endpoint of the core.
+func (a address) entry(id ID, token, endpoint string, stdio bool) (*clientEntry, error) {
 	// Claude Desktop has no HTTP entries, and is reported to erase every server when it meets one.
 	if stdio || id == ClaudeDesktop {
-		return a.bridgeEntry(id, token)
+		return a.bridgeEntry(id, token, endpoint)
 	}
 	host, port, err := net.SplitHostPort(a.listen)
 	if err != nil || port == "0" {
@@ -64,7 +76,7 @@ func (a address) entry(id ID, token string, stdio bool) (*clientEntry, error) {
 	if net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	url, headers := "http://"+net.JoinHostPort(host, port)+"/mcp", map[string]string{"Authorization": "Bearer " + token}
+	url, headers := "http://"+net.JoinHostPort(host, port)+endpoint, map[string]string{"Authorization": "Bearer " + token}
 	switch id {
 	case Cursor, Zed, Codex:
 		return &clientEntry{URL: url, Headers: headers}, nil
@@ -75,12 +87,19 @@ func (a address) entry(id ID, token string, stdio bool) (*clientEntry, error) {
 }
 
 // bridgeEntry names everything in full, because a client starts it with another PATH, folder and environment.
-func (a address) bridgeEntry(id ID, token string) (*clientEntry, error) {
+func (a address) bridgeEntry(id ID, token, endpoint string) (*clientEntry, error) {
 	program, err := Program()
 	if err != nil {
 		return nil, err
 	}
 	args := []string{"stdio", "--client", string(id)}
+	if strings.HasPrefix(endpoint, profilePrefix) {
+		return nil, fmt.Errorf("the entry %q is limited to %s, which `mcpproxy stdio` cannot keep; leave it as it is, or remove it and connect again", ourEntry, endpoint)
+	}
+	if server, limited := strings.CutPrefix(endpoint, serverPrefix); limited {
+		server, _ = url.PathUnescape(server) // It comes from a parsed URL.
+		args = append(args, "--server", server)
+	}
 	if standard, _ := datadir.Default(); a.dir != standard {
 		args = append(args, "--data-dir", string(a.dir))
 	}
@@ -103,14 +122,34 @@ func Program() (string, error) {
 	return filepath.Join(filepath.Dir(self), strings.Replace(filepath.Base(self), "-tray", "", 1)), err
 }
 
-// activeToken returns the token that a client has now.
-func activeToken(ctx context.Context, core *api.Client, id ID) (api.Token, bool, error) {
+func hasToken(ctx context.Context, core *api.Client, id ID) (bool, error) {
 	tokens, err := core.Tokens(ctx)
-	i := slices.IndexFunc(tokens, func(t api.Token) bool { return t.Name == string(id) && t.State == api.TokenActive })
-	if i < 0 {
-		return api.Token{}, false, err
+	return isActive(tokens, string(id)), err
+}
+
+func isActive(tokens []api.Token, name string) bool {
+	return slices.ContainsFunc(tokens, func(t api.Token) bool { return t.Name == name && t.State == api.TokenActive })
+}
+
+// renewToken gives a client a new token with the limits and the lifetime of its last one, unless that was revoked.
+func renewToken(ctx context.Context, core *api.Client, id ID) (api.Token, error) {
+	tokens, err := core.Tokens(ctx)
+	if err != nil {
+		return api.Token{}, err
 	}
-	return tokens[i], true, nil
+	var last api.Token
+	for _, token := range tokens {
+		if token.Name == string(id) {
+			last = token
+		}
+	}
+	request := api.TokenRequest{Grant: api.Grant{Name: string(id)}, Replace: true}
+	if last.State == api.TokenActive || last.State == api.TokenExpired {
+		if request.Grant = last.Grant; !last.ExpiresAt.IsZero() {
+			request.ExpiresIn = last.ExpiresAt.Sub(last.CreatedAt).String()
+		}
+	}
+	return core.CreateToken(ctx, request)
 }
 
 // Snippet makes a token with the given name, and returns the JSON that connects any client with it.
@@ -124,16 +163,14 @@ func Snippet(ctx context.Context, core *api.Client, name string, stdio bool) (st
 	if unknown != nil {
 		client = Client{ID: ID(name), serversKey: "mcpServers"}
 	}
-	if _, err := a.entry(client.ID, "", stdio); err != nil {
+	if _, err := a.entry(client.ID, "", mainEndpoint, stdio); err != nil {
 		return "", err
 	}
 	tokens, err := core.Tokens(ctx)
 	if err != nil {
 		return "", err
 	}
-	name = freeName(name, func(name string) bool {
-		return slices.ContainsFunc(tokens, func(t api.Token) bool { return t.Name == name && t.State == api.TokenActive })
-	})
+	name = freeName(name, func(name string) bool { return isActive(tokens, name) })
 	token, err := core.CreateToken(ctx, api.TokenRequest{Grant: api.Grant{Name: name}})
 	if err != nil {
 		return "", err
@@ -142,15 +179,52 @@ func Snippet(ctx context.Context, core *api.Client, name string, stdio bool) (st
 	return string(doc), err
 }
 
-// connect returns doc with our entry in it.
+// connect returns doc with our entry in it. Of an earlier entry only the way to the core is replaced:
+// its endpoint and its other keys, such as tool lists, may be there to limit the client.
 func (a address) connect(client Client, doc []byte, token string, stdio bool) ([]byte, error) {
-	settings, err := a.entry(client.ID, token, stdio)
+	src, err := parseSource("", doc, client.ID)
 	if err != nil {
 		return nil, err
 	}
-	entry, err := client.syntax().encode(ourEntry, settings)
+	old := src.root.Get(client.serversKey, ourEntry)
+	settings, err := a.entry(client.ID, token, endpointOf(old), stdio)
+	if err != nil {
+		return nil, err
+	}
+	parts, kept := []any{settings}, membersOf(old.JSON())
+	maps.DeleteFunc(kept, func(key string, _ any) bool {
+		key, _ = config.ServerKey(key)
+		return slices.Contains(connectionKeys, key)
+	})
+	if len(kept) > 0 {
+		parts = append(parts, kept)
+	}
+	entry, err := client.syntax().encode(ourEntry, parts...)
 	if err != nil {
 		return nil, err
 	}
 	return client.syntax().put(doc, ourEntry, entry)
+}
+
+// connectionKeys say whether and how a client reaches a server.
+var connectionKeys = []string{
+	"enabled", "disabled", "protocol", "command", "args", "env", "env_vars", "envFile", "working_dir",
+	"url", "headers", "env_http_headers", "bearer_token", "bearer_token_env_var", "oauth",
+}
+
+// endpointOf returns the path that an entry for MCPProxy uses, directly or through a bridge.
+func endpointOf(entry *jsonc.Node) string {
+	if entry == nil {
+		return mainEndpoint
+	}
+	s, _ := config.ReadServer(nil, entry) // What cannot be read sets no limit.
+	if i := slices.Index(s.Args, "--server"); i >= 0 && i+1 < len(s.Args) {
+		return serverPrefix + url.PathEscape(s.Args[i+1])
+	}
+	for _, word := range append([]string{s.URL}, s.Args...) {
+		if address, err := url.Parse(word); err == nil && address.Host != "" && ourPaths().MatchString(address.Path) {
+			return strings.TrimSuffix(address.EscapedPath(), "/")
+		}
+	}
+	return mainEndpoint
 }

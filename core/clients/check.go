@@ -19,6 +19,9 @@ func CheckConnection(ctx context.Context, core *api.Client, state State) error {
 	if err != nil {
 		return err
 	}
+	if src.turnsOff(ourEntry, nil) {
+		return errTurnedOff
+	}
 	entry, err := src.translate(sourceEntry{node: src.root.Get(state.serversKey, ourEntry)})
 	if err != nil {
 		return fmt.Errorf("its entry is faulty: %w", err)
@@ -29,7 +32,7 @@ func CheckConnection(ctx context.Context, core *api.Client, state State) error {
 	if entry.Transport() != config.Stdio && !isProxyURL(entry.URL, a.listen) {
 		return fmt.Errorf("it uses %s, but MCPProxy listens on %s", entry.Masked().URL, a.listen)
 	}
-	_, active, err := activeToken(ctx, core, state.ID)
+	active, err := hasToken(ctx, core, state.ID)
 	if err == nil && !active {
 		err = errors.New("it has no active token of its own")
 	}

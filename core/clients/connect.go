@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -58,10 +59,14 @@ func PlanConnect(ctx context.Context, core *api.Client, id ID, options ConnectOp
 	if !p.running && !options.Stdio && p.Client.ID != ClaudeDesktop {
 		p.warn("MCPProxy is not running; start the tray app or `mcpproxy serve` before you use %s", p.Client.Name)
 	}
-	p.preview(before, after)
+	if src.turnsOff(ourEntry, nil) {
+		p.warn("%v", errTurnedOff)
+	}
 	p.apply = func(ctx context.Context) error { return p.applyConnect(ctx, agreed, options.Stdio) }
-	return p, nil
+	return p, p.preview(before, after)
 }
+
+var errTurnedOff = fmt.Errorf("the file's list of allowed or excluded servers turns %q off; allow it there", ourEntry)
 
 // planMove returns the import of those of the client's servers that would work as well behind the proxy,
 // and why the others stay.
@@ -94,6 +99,8 @@ func (p *Plan) checkMovable(move *Import, c *candidate) error {
 	switch {
 	case isProxy(c.Server, move.listen):
 		return errors.New("it leads to MCPProxy too, so you may want to remove it")
+	case c.src.turnsOff(ourEntry, nil):
+		return errors.New("the client could not reach it behind the proxy")
 	case c.incomplete:
 		return errors.New(strings.Join(c.warnings, "; "))
 	case !c.Enabled:
@@ -115,6 +122,12 @@ func (p *Plan) describeMove(move *Import, stays []string) {
 			remote = append(remote, s.Name)
 		}
 		p.step("Move %q behind the proxy: %s", s.origins[0].key, runs)
+		if bytes.Contains(s.origins[0].Entry(), []byte("${env:")) {
+			p.warn("%q needs variables of the environment, which MCPProxy lacks when a desktop icon starts it; `mcpproxy secrets set` avoids that", s.Name)
+		}
+	}
+	if len(move.Servers) > 0 {
+		p.warn("every connected client can use a moved server, and permissions that %s keeps for its tools outside this file no longer apply", p.Client.Name)
 	}
 	p.Warnings = slices.Concat(p.Warnings, move.Warnings, stays)
 	if len(remote) > 0 {
@@ -153,16 +166,14 @@ func (p *Plan) applyConnect(ctx context.Context, agreed map[string]string, stdio
 	if err != nil && len(agreed) > 0 {
 		return err
 	}
+	// A folder that takes no backup must show before the old token stops working.
+	if err := p.backUp(); err != nil {
+		return err
+	}
 	if err := move.Apply(ctx, p.core); err != nil {
 		return err
 	}
-	// A new token is as narrow as the one that it replaces.
-	old, _, err := activeToken(ctx, p.core, p.Client.ID)
-	if err != nil {
-		return err
-	}
-	old.Name = string(p.Client.ID)
-	token, err := p.core.CreateToken(ctx, api.TokenRequest{Grant: old.Grant, Replace: true})
+	token, err := renewToken(ctx, p.core, p.Client.ID)
 	if err != nil {
 		return err
 	}
@@ -172,9 +183,6 @@ func (p *Plan) applyConnect(ctx context.Context, agreed map[string]string, stdio
 	}
 	after, taken, err := p.edit(before, move, token.Secret, stdio)
 	if err != nil {
-		return err
-	}
-	if err := p.backUp(); err != nil {
 		return err
 	}
 	book.noteConnect(p, before, after, taken, move)
@@ -187,7 +195,7 @@ func (p *Plan) applyConnect(ctx context.Context, agreed map[string]string, stdio
 func (l *ledger) noteConnect(p *Plan, before, after []byte, taken []moved, move *Import) {
 	c, wasConnected := l.Clients[p.Client.ID]
 	if !wasConnected {
-		c.Backup = p.Backup
+		c.Backup, c.BackupDigest = p.Backup, digest(before)
 	} else if c.Digest != digest(before) {
 		c.Backup = ""
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/textfile"
@@ -24,7 +25,11 @@ func PlanDisconnect(ctx context.Context, core *api.Client, id ID) (*Plan, error)
 		p.step("Remove the entry %q from %s, after a backup.", ourEntry, p.Path)
 	}
 	for _, m := range u.book.Clients[p.Client.ID].Moved {
-		p.step("Give %q back to %s.", m.Key, p.Client.Name)
+		if slices.Contains(u.returned, m) {
+			p.step("Give %q back to %s.", m.Key, p.Client.Name)
+		} else {
+			p.warn("%s has another %q by now, so the one that was moved stays in MCPProxy as %q", p.Client.Name, m.Key, m.Server)
+		}
 	}
 	for _, name := range u.servers {
 		p.step("Remove %q from MCPProxy, where the move put it.", name)
@@ -32,14 +37,15 @@ func PlanDisconnect(ctx context.Context, core *api.Client, id ID) (*Plan, error)
 	if u.hasToken {
 		p.step("Revoke the token %q.", p.Client.ID)
 	}
-	p.preview(u.before, u.after)
 	p.apply = p.applyDisconnect
-	return p, nil
+	return p, p.preview(u.before, u.after)
 }
 
 type undo struct {
 	book          *ledger
 	before, after []byte
+	// returned are the moved servers that the client gets back.
+	returned []moved
 	// servers are to be removed from our config.
 	servers  []string
 	hasToken bool
@@ -52,19 +58,19 @@ func (p *Plan) planUndo(ctx context.Context) (u undo, err error) {
 	if u.before, _, err = p.read(); err != nil {
 		return u, err
 	}
-	if u.after, err = p.restore(u.before, u.book.Clients[p.Client.ID]); err != nil {
+	if u.after, u.returned, err = p.restore(u.before, u.book.Clients[p.Client.ID]); err != nil {
 		return u, fmt.Errorf("%s: %w", p.Path, err)
 	}
-	u.servers = p.leftovers(u.book)
-	_, u.hasToken, err = activeToken(ctx, p.core, p.Client.ID)
+	u.servers = p.leftovers(u.book, u.returned)
+	u.hasToken, err = hasToken(ctx, p.core, p.Client.ID)
 	return u, err
 }
 
 // restore returns the client's file without our entry and with its own servers. A file that nobody
 // has touched since comes back exactly as it was; any other keeps what was changed in it.
-func (p *Plan) restore(doc []byte, c connection) ([]byte, error) {
+func (p *Plan) restore(doc []byte, c connection) (_ []byte, returned []moved, err error) {
 	if c.Digest == digest(doc) {
-		if backup, err := textfile.Read(c.Backup); err == nil {
+		if backup, err := textfile.Read(c.Backup); err == nil && digest(backup) == c.BackupDigest {
 			doc = backup
 		}
 	}
@@ -75,15 +81,18 @@ func (p *Plan) restore(doc []byte, c connection) ([]byte, error) {
 			doc, err = syntax.put(slices.Clip(doc), m.Key, m.Entry)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		if newer == "" || slices.Equal(strings.Fields(newer), strings.Fields(m.Entry)) {
+			returned = append(returned, m)
 		}
 	}
-	doc, _, err := syntax.cut(doc, ourEntry)
-	return doc, err
+	doc, _, err = syntax.cut(doc, ourEntry)
+	return doc, returned, err
 }
 
-// leftovers are the servers that a move added, that nobody has edited since, and that no other client gave up.
-func (p *Plan) leftovers(book *ledger) (names []string) {
+// leftovers are the returned servers that a move added, that nobody has edited since, and that no other client gave up.
+func (p *Plan) leftovers(book *ledger, returned []moved) (names []string) {
 	ours, err := loadOurs(p.configPath)
 	if err != nil {
 		return nil // A broken config is not edited, and must not keep a client from its servers.
@@ -94,7 +103,7 @@ func (p *Plan) leftovers(book *ledger) (names []string) {
 			needed[m.Server] = needed[m.Server] || id != p.Client.ID
 		}
 	}
-	for _, m := range book.Clients[p.Client.ID].Moved {
+	for _, m := range returned {
 		if s, found := ours.Server(m.Server); found && !needed[m.Server] && book.Added[m.Server] == fingerprint(s) {
 			names, needed[m.Server] = append(names, m.Server), true
 		}

@@ -58,7 +58,7 @@ var formatCases = []struct {
 			`add {"name":"b","protocol":"stdio","command":"x","working_dir":"/p","enabled":false}`, []string{`"stray"`, "project /p", "turns it off"}},
 	{"bare.json", `{"plugin:a": {"command": "x"}}`, Generic, `add {"name":"plugin-a","protocol":"stdio","command":"x","enabled":true}`, []string{"colon"}},
 	{".cursor/mcp.json", `{"mcpServers": {"a": {"command": "sh", "args": ["${workspaceFolder}/run.sh", "${userHome}"], "env": {"K": "${K}"}, "envFile": ".env"}}}`, Cursor,
-		`add {"name":"a","protocol":"stdio","command":"sh","args":["HOME/project/run.sh","HOME"],"env":{"K":"${env:K}"},"working_dir":"HOME/project","enabled":true}`,
+		`add {"name":"a","protocol":"stdio","command":"sh","args":["HOME/project/run.sh","HOME"],"env":{"K":"${env:K}"},"working_dir":"HOME/project","enabled":false}`,
 		[]string{"taken to mean", "envFile"}},
 	{"../.cursor/mcp.json", `{"mcpServers": {"a": {"command": "x", "env": {"D": "${workspaceFolder}"}}}}`, Cursor,
 		`add {"name":"a","protocol":"stdio","command":"x","env":{"D":"${workspaceFolder}"},"enabled":false}`, []string{"open project"}},
@@ -70,6 +70,8 @@ var formatCases = []struct {
 		"a": {"httpUrl": "https://h/sse", "headers": {"A": "$A", "B": "${process.env.B}"}, "timeout": 5000, "includeTools": ["ls"]}, "b": {"command": "x"}}}`, Gemini,
 		`add {"name":"a","protocol":"http","url":"https://h/sse","headers":{"A":"${env:A}","B":"${process.env.B}"},"enabled":true,"enabled_tools":["ls"],"call_tool_timeout":"5s"}` + "\n" +
 			`add {"name":"b","protocol":"stdio","command":"x","enabled":false}`, []string{"process.env.B", "turns it off"}},
+	{"x.json", `{"tools": {"exclude": ["drop", "a__rm", "shell(rm)"]}, "mcpServers": {"a": {"command": "x", "trust": false}}}`, Gemini,
+		`add {"name":"a","protocol":"stdio","command":"x","enabled":true,"disabled_tools":["drop","rm"]}`, nil},
 	{"z.json", `// Zed` + "\n" + `{"context_servers": {"a": {"source": "custom", "command": {"path": "x", "args": ["y"], "env": null}}, "e": {"settings": {"k": 1}}}}`, Zed,
 		`add {"name":"a","protocol":"stdio","command":"x","args":["y"],"enabled":true}`, []string{"Zed extension"}},
 	{"codex.txt", "model = 'm'\r\n[mcp_servers.z]\r\nurl = 'https://h'\r\nbearer_token_env_var = 'T'\r\nenv_http_headers = {X = 'V'}\r\ntool_timeout_sec = 1.5\r\n" +
@@ -98,6 +100,22 @@ func TestEachFormatIsRecognisedAndTranslated(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnEnvFileIsCopiedBelowTheEntrysOwnVariables(t *testing.T) {
+	home := enterHome(t)
+	save(t, ".env", "\ufeff# mine\r\nexport A=\"x y\"\r\nB=lost\r\nC=pa$HOME\r\n")
+	save(t, "bad.env", "canary")
+	save(t, ".vscode/mcp.json", `{"servers": {"a": {"command": "a", "env": {"B": "own"}, "envFile": "${workspaceFolder}/.env"}, "b": {"command": "b", "envFile": "bad.env"}}}`)
+	imp, err := PlanImport("none", ImportOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := `add {"name":"a","protocol":"stdio","command":"a","env":{"A":"x y","B":"own","C":"pa$HOME"},"working_dir":"HOME/project","enabled":true}
+add {"name":"b","protocol":"stdio","command":"b","working_dir":"HOME/project","enabled":false}`
+	if got := outcome(imp, home); got != want || len(imp.Warnings) != 2 || strings.Contains(imp.Warnings[1], "canary") {
+		t.Errorf("got\n%s\nwith %q", got, imp.Warnings)
 	}
 }
 

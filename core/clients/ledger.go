@@ -28,10 +28,11 @@ type ledger struct {
 }
 
 type connection struct {
-	// Backup is the client's file from before. It can be restored whole while the file still has the Digest.
-	Backup string  `json:"backup,omitempty"`
-	Digest string  `json:"digest"`
-	Moved  []moved `json:"moved,omitempty"`
+	// Backup is the client's file from before. It can be restored whole while both have their digests.
+	Backup       string  `json:"backup,omitempty"`
+	BackupDigest string  `json:"backup_digest,omitempty"`
+	Digest       string  `json:"digest"`
+	Moved        []moved `json:"moved,omitempty"`
 }
 
 type moved struct {

@@ -1,6 +1,8 @@
 package clients
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"mcpproxy/core/api"
-	"mcpproxy/core/redact"
+	"mcpproxy/core/config"
 	"mcpproxy/core/textfile"
 )
 
@@ -23,7 +23,7 @@ type Plan struct {
 	// Steps say what Apply does. There are none when there is nothing to do.
 	Steps    []string `json:"steps"`
 	Warnings []string `json:"warnings,omitempty"`
-	// Diff is the change to the client's file, with secrets masked.
+	// Diff has the entries that the client's file loses and gains, with secrets masked.
 	Diff string `json:"diff"`
 	// Movable names the client's servers that can go behind the proxy, whether or not this plan moves them.
 	Movable []string `json:"movable,omitempty"`
@@ -50,7 +50,7 @@ func newPlan(ctx context.Context, core *api.Client, id ID) (p *Plan, err error) 
 	if file, err := os.OpenFile(p.Path, os.O_WRONLY, 0); err == nil {
 		file.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; `mcpproxy connect --print %s` gives the entry to add by hand", err, p.Client.ID)
+		return nil, fmt.Errorf("%w; make the file writable, or edit it by hand: `mcpproxy connect --print %s` gives an entry, and `mcpproxy token revoke` ends its access", err, p.Client.ID)
 	}
 	p.address, err = locate(ctx, core)
 	return p, err
@@ -90,29 +90,39 @@ func (p *Plan) backUp() error {
 	return nil
 }
 
-// longestShownLine keeps a file that is all on one line from filling the screen.
-const longestShownLine = 400
+// preview sets Diff. It shows whole entries and nothing around them, as the rest of the file
+// may hold secrets that no rule would know.
+func (p *Plan) preview(before, after []byte) error {
+	old, oldErr := parseSource(p.Path, before, p.Client.ID)
+	next, nextErr := parseSource(p.Path, after, p.Client.ID)
+	if err := cmp.Or(oldErr, nextErr); err != nil {
+		return err
+	}
+	removed, removedErr := p.showEntries("-", old, next)
+	added, addedErr := p.showEntries("+", next, old)
+	if removed+added != "" {
+		p.Diff = fmt.Sprintf("--- %[1]s\n+++ %[1]s\n%s%s", p.Path, removed, added)
+	}
+	return cmp.Or(removedErr, addedErr)
+}
 
-// preview sets Diff.
-func (p *Plan) preview(before, after []byte) {
-	redactor := redact.New()
-	for _, text := range [][]byte{before, after} {
-		if src, err := parseSource(p.Path, text, p.Client.ID); err == nil {
-			for _, entry := range src.entries() {
-				c, _ := src.translate(entry) // Whatever could be read of a faulty entry is masked too.
-				redactor.Add(c.Secrets()...)
-			}
-		}
-	}
-	diff, _ := redactor.Text(udiff.Unified(p.Path, p.Path, string(before), string(after)))
+// showEntries writes the entries of src that other lacks, masked, with a sign before each line.
+func (p *Plan) showEntries(sign string, src, other *source) (string, error) {
 	var shown strings.Builder
-	for line := range strings.Lines(diff) {
-		if line = strings.TrimRight(line, "\r\n"); len(line) > longestShownLine {
-			line = strings.ToValidUTF8(line[:longestShownLine/2]+" … "+line[len(line)-longestShownLine/2:], "")
+	others := other.root.Get(p.Client.serversKey)
+	for _, entry := range src.root.Get(p.Client.serversKey).Children() {
+		if bytes.Equal(entry.JSON(), others.Get(entry.Key).JSON()) {
+			continue
 		}
-		shown.WriteString(line + "\n")
+		text, err := p.Client.syntax().show(entry.Key, config.MaskEntry(entry))
+		if err != nil {
+			return "", err
+		}
+		for line := range strings.Lines(text) {
+			shown.WriteString(sign + line)
+		}
 	}
-	p.Diff = shown.String()
+	return shown.String(), nil
 }
 
 // freeName returns name, with a number if it is taken.

@@ -213,9 +213,6 @@ func (src *source) warnings() (warnings []string) {
 			}
 		}
 	}
-	if len(src.root.Get("excludeTools").Children())+len(src.root.Get("tools", "exclude").Children()) > 0 {
-		warnings = append(warnings, `the tools that are excluded for all servers are not carried over; list them in each server's "disabled_tools"`)
-	}
 	if src.Format == MCPProxy && len(src.root.Children()) > 1 {
 		warnings = append(warnings, "only the servers are imported; to use its settings and profiles too, start MCPProxy with --config and this file")
 	}

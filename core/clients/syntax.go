@@ -2,13 +2,18 @@ package clients
 
 import (
 	"bytes"
+	"encoding/json"
+	"strings"
 
 	"mcpproxy/core/jsonc"
 )
 
 // A syntax edits the servers in a client's file and leaves the rest as it is. An entry is a server's text.
 type syntax interface {
-	encode(name string, settings any) (entry string, err error)
+	// encode makes an entry of the members of all parts, none of which is empty.
+	encode(name string, parts ...any) (entry string, err error)
+	// show lays out settings for a person to read.
+	show(name string, settings json.RawMessage) (string, error)
 	// put adds an entry, or replaces the one of that name.
 	put(doc []byte, name, entry string) ([]byte, error)
 	// cut takes an entry out. It is empty if there was none.
@@ -24,8 +29,19 @@ func (c Client) syntax() syntax {
 
 type jsonSyntax struct{ serversKey string }
 
-func (jsonSyntax) encode(_ string, settings any) (string, error) {
-	return string(jsonc.Encode(settings)), nil
+func (jsonSyntax) encode(_ string, parts ...any) (string, error) {
+	var members []string
+	for _, part := range parts {
+		object := jsonc.Encode(part)
+		members = append(members, string(object[1:len(object)-1]))
+	}
+	return "{" + strings.Join(members, ",") + "}", nil
+}
+
+func (jsonSyntax) show(name string, settings json.RawMessage) (string, error) {
+	var text bytes.Buffer
+	err := json.Indent(&text, settings, "", "  ")
+	return string(jsonc.Encode(name)) + ": " + text.String() + "\n", err
 }
 
 func (j jsonSyntax) put(doc []byte, name, entry string) ([]byte, error) {
@@ -49,4 +65,12 @@ func (j jsonSyntax) cut(doc []byte, name string) ([]byte, string, error) {
 	}
 	rest, err := jsonc.Delete(doc, []string{j.serversKey, name})
 	return rest, string(node.Source()), err
+}
+
+// membersOf decodes an object for encode. Whole numbers stay whole, which TOML tells apart.
+func membersOf(object json.RawMessage) (members map[string]any) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.UseNumber()
+	_ = decoder.Decode(&members) // Any other value has no members.
+	return members
 }

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -94,10 +95,21 @@ func tomlStatements(doc []byte) (statements []tomlStatement) {
 // tomlSyntax edits Codex's file by whole lines.
 type tomlSyntax struct{}
 
-func (tomlSyntax) encode(name string, entry any) (string, error) {
-	text, err := toml.Marshal(map[string]any{tomlServersKey: map[string]any{name: entry}})
-	// The file may have this header already, and may not have it twice.
-	return string(bytes.TrimPrefix(text, []byte("["+tomlServersKey+"]\n"))), err
+func (tomlSyntax) encode(name string, parts ...any) (entry string, err error) {
+	for _, part := range parts {
+		var text strings.Builder
+		if err := toml.NewEncoder(&text).SetMarshalJSONNumbers(true).Encode(map[string]any{tomlServersKey: map[string]any{name: part}}); err != nil {
+			return "", err
+		}
+		// No header may come twice, and the file may have the first one already.
+		header, members, _ := strings.Cut(strings.TrimPrefix(text.String(), "["+tomlServersKey+"]\n"), "\n")
+		entry = cmp.Or(entry, header+"\n") + members
+	}
+	return entry, nil
+}
+
+func (t tomlSyntax) show(name string, settings json.RawMessage) (string, error) {
+	return t.encode(name, membersOf(settings))
 }
 
 func (t tomlSyntax) cut(doc []byte, name string) (rest []byte, entry string, err error) {

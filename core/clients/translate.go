@@ -132,7 +132,7 @@ func (c *candidate) carry(member *jsonc.Node) {
 			c.warn("timeout is taken to be in seconds")
 		}
 	case key == "envFile":
-		c.lack(`envFile is not carried over; put the variables of %s under "env"`, c.translateText(member.Text(), true))
+		c.copyEnvFile(c.translateText(member.Text(), true))
 	case slices.Contains(remarks, key):
 		c.warn("%s is not carried over", key)
 	default:
@@ -161,17 +161,30 @@ func (c *candidate) span(member *jsonc.Node, unit time.Duration) time.Duration {
 	return time.Duration(count * float64(unit))
 }
 
-// applyFileSwitches honours the lists, outside the entry, by which Gemini and Claude Code turn servers off.
-func (c *candidate) applyFileSwitches(project *jsonc.Node) {
+// turnsOff honours the lists, outside the entry, by which Gemini and Claude Code turn servers off.
+func (src *source) turnsOff(server string, project *jsonc.Node) bool {
 	lists := func(nodes ...*jsonc.Node) bool {
 		return slices.ContainsFunc(nodes, func(list *jsonc.Node) bool {
-			return slices.ContainsFunc(list.Children(), func(name *jsonc.Node) bool { return name.Text() == c.key })
+			return slices.ContainsFunc(list.Children(), func(name *jsonc.Node) bool { return name.Text() == server })
 		})
 	}
-	root := c.src.root
+	root := src.root
 	allowed := []*jsonc.Node{root.Get("mcp", "allowed"), root.Get("allowMCPServers")}
-	if lists(root.Get("mcp", "excluded"), root.Get("excludeMCPServers"), project.Get("disabledMcpServers")) ||
-		(allowed[0].Kind() == jsonc.Array || allowed[1].Kind() == jsonc.Array) && !lists(allowed...) {
+	return lists(root.Get("mcp", "excluded"), root.Get("excludeMCPServers"), project.Get("disabledMcpServers")) ||
+		(allowed[0].Kind() == jsonc.Array || allowed[1].Kind() == jsonc.Array) && !lists(allowed...)
+}
+
+// applyFileSwitches carries over the limits that the file sets outside the entry.
+func (c *candidate) applyFileSwitches(project *jsonc.Node) {
+	root := c.src.root
+	// Gemini excludes a tool for every server, or for the one whose name comes first.
+	for _, excluded := range slices.Concat(root.Get("excludeTools").Children(), root.Get("tools", "exclude").Children()) {
+		tool := strings.TrimPrefix(strings.TrimPrefix(excluded.Text(), c.key+"__"), "mcp_"+c.key+"_")
+		if !strings.Contains(tool, "(") && !slices.Contains(c.DisabledTools, tool) {
+			c.DisabledTools = append(c.DisabledTools, tool)
+		}
+	}
+	if c.src.turnsOff(c.key, project) || slices.Contains(c.DisabledTools, "*") {
 		c.Enabled = false
 		c.warn("the file turns it off, so it is disabled here too")
 	}

@@ -58,6 +58,11 @@ func warnings(root *jsonc.Node) (list []string) {
 			list = append(list, fmt.Sprintf("%s has no effect: %s", p.key, p.consequence))
 		}
 	}
+	for _, entry := range member(root, serversKey).Children() {
+		if member(entry, "envFile") != nil {
+			list = append(list, fmt.Sprintf(`envFile has no effect on %q: put its variables under "env"`, entryName(entry)))
+		}
+	}
 	for _, key := range []string{"servers", "context_servers"} {
 		if len(member(root, key).Children()) > 0 {
 			list = append(list, fmt.Sprintf("the servers under %q are not used; rename that key to %q", key, serversKey))

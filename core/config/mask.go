@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,6 +54,12 @@ func (s Server) Masked() Server {
 	}
 	s.sharedEnv, s.resolved, s.entry = nil, nil, nil
 	return s
+}
+
+// MaskEntry returns a server's entry in another program's file as it may be shown.
+func MaskEntry(entry *jsonc.Node) json.RawMessage {
+	s, _ := ReadServer(nil, entry) // Whatever could be read of a faulty entry is masked too.
+	return jsonc.Encode(newMasker(s.Secrets()).value("", entry))
 }
 
 // Redact masks the server's secrets in a text about it.
