@@ -20,7 +20,7 @@ var layers = [][]string{
 		"gui/view", "tray/autostart", "tray/instance", "tray/macos", "tray/supervisor"},
 	{"core/proxy", "gui", "gui/web", "tray"},
 	{"core/httpapi", "core/mcpserver"},
-	{"core", "core/testkit", "core/deps"},
+	{"core", "core/testkit"},
 	{"cmd/mcpproxy", "cmd/mcpproxy-tray", "cmd/yardstick", "packaging"},
 }
 
