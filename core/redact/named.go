@@ -1,32 +1,50 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // namedValue finds the value given to a secret name that holds word: in JSON, YAML, source code,
 // an environment, a header, a query or a command line.
 func namedValue(word string) matcher {
 	return func(found []span, text string, at int) []span {
-		// Only a plural, or the start of "value" or "base", can carry a secret's name on.
-		if next := byteAt(text, at+len(word)); isLetter(next) && !oneOf(next|0x20, "svb") || !hasPrefixFold(text[at:], word) {
+		// Only a plural or a filler can carry a secret's name on.
+		if next := byteAt(text, at+len(word)); isLetter(next) && !isUpper(next) && !oneOf(next, "svb") || !hasPrefixFold(text[at:], word) {
 			return found
 		}
-		end := skip(text[:min(len(text), at+len(word)+len("s_value_00"))], at+len(word), isNameByte)
-		if !oneOf(byteAt(text, end), "\"'\\:= \t") {
+		end := skip(text[:min(len(text), at+len(word)+len("s_confirmation"))], at+len(word), isNameByte)
+		if !oneOf(byteAt(text, end), "\"'\\:=> \t\r\n") {
 			return found
 		}
-		start := at
-		for start > 0 && at-start < longestName && isNameByte(text[start-1]) {
-			start--
-		}
-		if byteAt(text, start-1) == '\\' && start < at {
-			start += min(unitLength(text[start-1:])-1, at-start)
-		}
-		a := assignment{text: text, name: span{start: start, end: end}}
-		if !a.findValue() || !a.isSecret() {
+		a := assignment{text: text, name: span{start: nameStart(text, at), end: end}}
+		isElement := angleAt(text, end, '>') > 0
+		if !isElement && !a.findValue() {
 			return found
+		}
+		if word == "key" && a.name.start == at && oneOf(byteAt(text, at-1), " .") { // API key
+			a.name.start = nameStart(text, at-1)
+		}
+		switch {
+		case !a.isSecret():
+			return found
+		case isElement:
+			return a.appendElement(found)
 		}
 		return a.appendValue(found)
 	}
+}
+
+// nameStart goes back from inside a name to its start, but not into an escape before it.
+func nameStart(text string, at int) int {
+	start := at
+	for start > 0 && at-start < longestName && isNameByte(text[start-1]) {
+		start--
+	}
+	if byteAt(text, start-1) == '\\' && start < at {
+		start += min(unitLength(text[start-1:])-1, at-start)
+	}
+	return start
 }
 
 // assignment is a name in the text and the value that follows it.
@@ -52,49 +70,105 @@ func (a *assignment) isSecret() bool {
 
 func (a *assignment) findValue() bool {
 	text, quote := a.text, quoteAt(a.text, a.name.end)
-	at := skip(text, a.name.end+len(quote), isBlank)
-	switch c := byteAt(text, at); {
+	at := a.name.end + len(quote)
+	if quote != "" && byteAt(text, at) == ']' { // env["TOKEN"] = "x"
+		at++
+	}
+	at = skip(text, at, isBlank)
+	c := byteAt(text, at)
+	switch arrow := angleAt(text, min(at+1, len(text)), '>'); {
+	case c == '=' && arrow > 0 || c == ':' && byteAt(text, at+1) == '=':
+		a.value = skip(text, at+1+max(arrow, 1), isBlank)
+		return quoteAt(text, a.value) != "" && !a.closesString()
 	case c == ':' && quote != "":
 		a.value = skipSpace(text, at+1)
+		return true
 	case c == ':' || c == '=':
+		if strings.HasPrefix(text[at:], ":** ") { // Markdown
+			at += len("**")
+		}
 		a.value = skip(text, at+1, isBlank)
 		a.spaced = a.value > at+1
 		// Without a quote after the name, a quote here may be the one that closes the text around it.
-		return !oneOf(byteAt(text, a.value), ":=>") && (c == '=' || a.spaced || quoteAt(text, a.value) != "") && !a.closesString()
-	case c == ',' && quote != "":
-		// ["--token", "x"] or {"name": "TOKEN", "value": "x"}
-		if a.value = skipSpace(text, at+1); a.isFlag() {
-			return strings.HasPrefix(text[a.value:], quote) && byteAt(text, a.value+len(quote)) != '-'
-		}
-		rest := text[min(len(text), a.value+len(quote)):]
-		if !hasPrefixFold(rest, "value") || quoteAt(rest, len("value")) != quote {
-			return false
-		}
-		at = a.value + len("value") + 2*len(quote)
-		a.value = skipSpace(text, min(at+1, len(text)))
-		return byteAt(text, at) == ':'
-	default:
-		a.value = at
-		return quote == "" && at > a.name.end && c != '-' && strings.HasPrefix(text[a.name.start:], "--") && !a.closesString()
+		return !oneOf(byteAt(text, a.value), ":=") && (c == '=' || a.spaced || quoteAt(text, a.value) != "" || a.valueLooksRandom()) && !a.closesString()
+	case c == ',' && quote != "" && a.isFlag(): // ["--token", "x"]
+		a.value = skipSpace(text, at+1)
+		return strings.HasPrefix(text[a.value:], quote) && byteAt(text, a.value+len(quote)) != '-'
+	case a.findValueMember(at):
+		return true
 	}
+	a.value = at
+	if quote != "" || at == a.name.end || c == '-' || a.closesString() {
+		return false
+	}
+	isSQL := c == '\'' && text[a.name.start:a.name.end] == "PASSWORD"
+	return isSQL || strings.HasPrefix(text[a.name.start:], "--") || a.valueLooksRandom()
+}
+
+// findValueMember reads on from the name in {"name": "TOKEN", "value": "x"}, or its like in YAML or XML.
+func (a *assignment) findValueMember(at int) bool {
+	text := a.text
+	if byteAt(text, at) == ',' {
+		at++
+	}
+	at = skipSpace(text, at)
+	quote := quoteAt(text, at)
+	if at += len(quote); at == a.name.end || !hasPrefixFold(text[at:], "value") || quoteAt(text, at+len("value")) != quote {
+		return false
+	}
+	at += len("value") + len(quote)
+	if !oneOf(byteAt(text, at), ":=") {
+		return false
+	}
+	a.value = skipSpace(text, at+1)
 	return true
 }
 
-// closesString reports whether the value starts with a quote that JSON punctuation follows.
+// valueLooksRandom lets a value count where the punctuation leaves it in doubt.
+func (a *assignment) valueLooksRandom() bool {
+	end := skip(a.text[:min(len(a.text), a.value+longestName)], a.value, isAlphanumeric)
+	return looksRandom(a.text[a.value:end])
+}
+
+// closesString reports whether the value starts with a quote that JSON's or a program's punctuation follows.
 func (a *assignment) closesString() bool {
 	quote := quoteAt(a.text, a.value)
-	return quote != "" && oneOf(byteAt(a.text, skipSpace(a.text, a.value+len(quote))), ",:}]\x00")
+	if quote == "" {
+		return false
+	}
+	next := skipSpace(a.text, a.value+len(quote))
+	c := byteAt(a.text, next)
+	return oneOf(c, ",:}]\x00") || c == '+' && next > a.value+len(quote) || c == ')' && oneOf(byteAt(a.text, next+1), " ;)\n\\\x00")
 }
+
+// appendElement adds the text of an XML element that has nothing else in it.
+func (a *assignment) appendElement(found []span) []span {
+	start := a.name.end + angleAt(a.text, a.name.end, '>')
+	end := start
+	for end < len(a.text) && a.text[end] > ' ' && a.text[end] != '"' && angleAt(a.text, end, '<') == 0 && end-start < longestElement {
+		end++
+	}
+	if !strings.HasPrefix(a.text[end+angleAt(a.text, end, '<'):], "/"+a.text[a.name.start:a.name.end]) {
+		return found
+	}
+	return appendFound(found, a.text, start, end)
+}
+
+const longestElement = 1024
 
 func (a *assignment) appendValue(found []span) []span {
 	text, nameQuote := a.text, quoteAt(a.text, a.name.end)
 	if quote := quoteAt(text, a.value); quote != "" {
 		start := a.value + len(quote)
-		return appendSecret(found, text, start, quotedEnd(text, start, quote))
+		return appendFound(found, text, start, quotedEnd(text, start, quote))
 	}
 	switch c := byteAt(text, a.value); {
+	case c == '`':
+		if end := runEnd(text, a.value+1, "`{"); byteAt(text, end) == '`' {
+			return appendFound(found, text, a.value+1, end)
+		}
 	case nameQuote == "":
-		return appendSecret(found, text, a.value, a.bareEnd())
+		return appendFound(found, text, a.value, a.bareEnd())
 	case c == '{' || c == '[':
 		return appendMembers(found, text, a.value, nameQuote)
 	case isDigit(c):
@@ -115,7 +189,7 @@ func quotedEnd(text string, start int, quote string) int {
 // bareEnd finds the end of an unquoted value. It is the value's start if that is no secret.
 func (a *assignment) bareEnd() int {
 	text, name := a.text, a.text[a.name.start:a.name.end]
-	if oneOf(byteAt(text, a.value), "{[(<|") {
+	if oneOf(byteAt(text, a.value), "{[(|") || angleAt(text, a.value, '<')+angleAt(text, a.value, '>') > 0 {
 		return a.value
 	}
 	stops := " '&;,)<`"
@@ -131,7 +205,8 @@ func (a *assignment) bareEnd() int {
 	value := text[a.value:end]
 	isWord := all(strings.TrimRight(value, ",;:?!"), func(c byte) bool { return isLetter(c) || c == '.' || c == '_' })
 	fillsLine := a.startsLine() && (runEnd(text, end, "") == end) && !strings.ContainsAny(value, ",;")
-	if a.spaced && (strings.ContainsAny(value, "([") || isWord && len(value) < 20 && !fillsLine) {
+	isProse := isWord && !fillsLine && (len(value) < 20 || strings.HasSuffix(value, ","))
+	if a.spaced && (strings.ContainsAny(value, "([") || isProse) || isCode(value) {
 		return a.value
 	}
 	if isForm := !a.spaced && !isUpper(name[0]) && strings.Contains(strings.TrimRight(value, "="), "="); isForm {
@@ -139,6 +214,16 @@ func (a *assignment) bareEnd() int {
 	}
 	return end
 }
+
+// isCode reports whether an unquoted value is a program's way to say nothing, or where the secret is kept.
+func isCode(value string) bool {
+	value = strings.TrimRight(value, ",;:)")
+	root, _, dotted := strings.Cut(strings.TrimPrefix(value, "!"), ".")
+	return isPlaceholder(value) || dotted && slices.Contains(objects, root)
+}
+
+// objects are where programs commonly keep a secret.
+var objects = []string{"self", "this", "process", "os", "env", "config", "settings", "options", "opts", "req", "request", "args", "exports"}
 
 func isScheme(word string) bool {
 	return word != "" && endsWithWord(word, []string{"bearer", "basic", "token", "digest", "apikey", "bot", "negotiate"})
@@ -148,6 +233,15 @@ func isScheme(word string) bool {
 func (a *assignment) startsLine() bool {
 	before := strings.TrimRight(a.text[:a.name.start], " \t")
 	return before == "" || oneOf(before[len(before)-1], "\n\"") || strings.HasSuffix(before, `\n`) || strings.HasSuffix(before, "export")
+}
+
+// appendFound is appendSecret for passing text, which unlike a setting may well be a manual or a script.
+func appendFound(found []span, text string, start, end int) []span {
+	more := appendSecret(found, text, start, end)
+	if last := len(more) - 1; last == len(found) && isBlankToFill(text[more[last].start:end]) {
+		return found
+	}
+	return more
 }
 
 func appendSecret(found []span, text string, start, end int) []span {

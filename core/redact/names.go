@@ -13,6 +13,9 @@ var secretWords = []string{
 	"credential", "authorization", "auth", "cookie", "jwt", "pat", "sig", "signature",
 }
 
+// fillers may follow the word that makes a name secret.
+var fillers = []string{"prod", "production", "staging", "value", "base", "string", "data", "hash", "confirmation"}
+
 var (
 	// publicTokens come before "token" in the names of cursors and of words of a language model.
 	publicTokens = []string{
@@ -25,6 +28,8 @@ var (
 		"api", "secret", "private", "access", "signing", "encryption", "master", "license", "licence", "client", "auth",
 		"session", "subscription", "account", "app", "application", "service", "admin", "role", "ssh", "shared", "deploy",
 	}
+	// publicPasses come before "pass" in the results of tests and the stages of programs.
+	publicPasses = []string{"test", "tests", "all", "first", "second", "last", "single", "multi", "render", "to", "must", "should", "boarding"}
 	// publicKeys come before "KEY" in environment variables that hold no secret.
 	publicKeys = []string{"public", "primary", "foreign", "sort", "partition", "project", "issue", "space", "cache"}
 )
@@ -33,10 +38,13 @@ var (
 // The last word decides: access_token does; max_tokens, token_file and next_page_token do not.
 func IsSecretName(name string) bool {
 	name = strings.TrimRight(name, "0123456789_-")
-	for _, filler := range []string{"value", "base"} {
+	for _, filler := range fillers {
 		name, _ = cutWord(name, filler)
 	}
-	name, plural := cutWord(name, "s")
+	plural := false
+	if !endsWithAny(name, "ss") {
+		name, plural = cutWord(name, "s")
+	}
 	for _, word := range secretWords {
 		before, ok := cutWord(name, word)
 		if !ok {
@@ -44,14 +52,14 @@ func IsSecretName(name string) bool {
 		}
 		switch word {
 		case "token":
-			return !endsWithWord(before, publicTokens) && (!plural || endsWithAny(before, "access", "api", "auth", "refresh"))
+			return (!plural || endsWithAny(before, "access", "api", "auth", "refresh")) && !endsWithWord(before, publicTokens)
 		case "key":
 			isVariable := before != "" && !plural && strings.HasSuffix(name, "_KEY")
 			return endsWithAny(before, secretKeys...) || isVariable && !endsWithAny(before, publicKeys...)
 		case "pwd":
 			return name != "PWD" && name != "OLDPWD"
 		case "pass", "pat":
-			return !plural && before != "" && endsWithWord(name, []string{word})
+			return !plural && before != "" && endsWithWord(name, []string{word}) && !endsWithWord(before, publicPasses)
 		case "auth":
 			return endsWithWord(name, []string{word}) && !endsWithWord(before, []string{"no", "require", "mcp"})
 		case "sig", "signature":
@@ -68,10 +76,10 @@ func isSecretParameter(name string) bool {
 		func(terse string) bool { return strings.EqualFold(name, terse) })
 }
 
-// cutWord removes a suffix of any case, and the separators before it.
+// cutWord removes a lower-case word from the end of a name of any case, and the separators before it.
 func cutWord(name, word string) (string, bool) {
 	at := len(name) - len(word)
-	if at < 0 || !strings.EqualFold(name[at:], word) {
+	if at < 0 || name[at]|0x20 != word[0] || !strings.EqualFold(name[at:], word) {
 		return name, false
 	}
 	return strings.TrimRight(name[:at], "_-. "), true
@@ -102,4 +110,17 @@ var placeholders = []string{
 // isPlaceholder reports whether value says nothing secret, even under a secret's name.
 func isPlaceholder(value string) bool {
 	return isReference(value) || slices.ContainsFunc(placeholders, func(word string) bool { return strings.EqualFold(value, word) })
+}
+
+// isBlankToFill reports whether value is a shell's $VARIABLE or a manual's <your-key>.
+func isBlankToFill(value string) bool {
+	isName := func(name string) bool {
+		return name != "" && all(name, func(c byte) bool { return isLetter(c) || oneOf(c, "_- ") })
+	}
+	if name, ok := strings.CutPrefix(value, "$"); ok {
+		return isName(name) && name == strings.ToUpper(name)
+	}
+	open := angleAt(value, 0, '<')
+	end := skip(value, open, func(c byte) bool { return c != '>' && c != '\\' })
+	return open > 0 && isName(value[open:end]) && end < len(value) && end+angleAt(value, end, '>') == len(value)
 }

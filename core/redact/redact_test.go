@@ -40,13 +40,23 @@ var examples = []string{
 	`{"client_secret":"«cut off he»`,
 	`server --token «abc» --password=«d&e» --port 80`,
 	"HOME=/root\nPWD=/srv\nexport STRIPE_KEY=«a;b»\nPGPASSWORD='«c d»'\nAPI_TOKEN=${env:T}\n",
-	"db:\n  password: «swordfish»\n  host: db\n",
+	"db:\n  password: «swordfish»\n  secret: «top.secret»\n  host: db\n",
 	"Authorization: Basic «dXNlcjpwYXNz»\r\nCookie: «a=1; b=2»\r\nHost: h",
 	`postgres://app:«p%40ss»@db:5432/x and https://h/p?q=1&key=«abc»&access_token=«def»&page=2`,
 	`client_secret=«abc»&grant_type=refresh_token&refresh_token=«def»`,
 	`Server=db;Pwd=«abc»;Database=x`,
 	`invalid token: expired. The password is wrong; token = getToken(); password: string; if token == other`,
 	`task-management-system-overview sk-learn-is-a-library-for-python Bearer authentication http://localhost:8080`,
+	"DB_PASS=«hunter2»\nGITHUB_TOKEN_PROD=«abc»\nFAIL_TO_PASS=3\nbypass=1",
+	`{"smtpPass":"«a»","SecretString":"«b»","client-key-data":"«c»","password_confirmation":"«d»","api key":"«e»","sort key":"f"}`,
+	`['password' => '«a»']; password := "«b»"; os.environ["API_KEY"] = "«c»"; CREATE USER u PASSWORD '«d»';`,
+	`<password>«a»</password><token><id>1</id></token><add key="ApiKey" value="«b»"/>`,
+	"- name: DB_PASSWORD\n  value: «hunter2»\n- name: PORT\n  value: 80\n**Password:** «hunter2»\nAPI key: `«abc1»`",
+	`login me password «Zq9xK2mP7vL4nR8tW3yB» x-api-key:«Zq9xK2mP7vL4nR8tW3yB» arn:aws:secretsmanager:1:secret:prod/db`,
+	`curl -s -u admin:«hunter2» https://h; curl --user "me:«a!b»" h`,
+	`docker run -u 1000:1000 image; curl -H "Authorization: Bearer $TOKEN" -H 'Authorization: Bearer <your-token>'`,
+	"f(\n  password=None,\n  client_secret=self.consumer.secret,\n)\nlet idToken = process.env.NPM_ID_TOKEN\ntokens.map(token => 1)",
+	"ask('New password: ')\nprint(\"token=\" + t)\nAuthorization: `Bearer ${token}`",
 	`a «known"<välue>/1» and «pin7» but not spin78`,
 }
 
@@ -128,7 +138,7 @@ func TestSecretsOfSettings(t *testing.T) {
 		{"NODE_ENV", "production", ""}, {"DEBUG", "true", ""}, {"AWS_REGION", "us-east-1", ""}, {"LIMIT", "10000000", ""},
 		{"DATA", "/srv/data/files", ""}, {"Content-Type", "application/json", ""}, {"API", "https://api.example.com/v1", ""},
 		{"API_TOKEN", "${env:TOKEN}", ""}, {"USE_AUTH", "false", ""},
-		{"ANYTHING", "canary-env-value", "canary-env-value"}, {"DB_PASSWORD", "swordfish", "swordfish"},
+		{"ANYTHING", "canary-env-value", "canary-env-value"}, {"DB_PASSWORD", "swordfish", "swordfish"}, {"SMTP_PASS", "swordfish", "swordfish"},
 		{"Authorization", "Bearer abc123", "abc123"}, {"DATABASE_URL", "postgres://app:p%40ss@db/x", "p@ss"},
 	} {
 		if got := Secrets(c.name, c.value); c.want == "" && len(got) > 0 || c.want != "" && !slices.Contains(got, c.want) {

@@ -50,6 +50,8 @@ var builtIn = sync.OnceValue(func() *scanner {
 		s.on(word, namedValue(word))
 	}
 	s.on("PRIVATE KEY", matchPrivateKey)
+	s.on("-u ", matchCurlUser)
+	s.on("-user", matchCurlUser)
 	s.on("://", matchUserInfo)
 	s.on(`:\/`, matchUserInfo)
 	return s

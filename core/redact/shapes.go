@@ -16,7 +16,7 @@ const bearerPrefix = "Bearer "
 var tokenShapes = []tokenShape{
 	{"mcpp_", 32, ""}, {"mcp_agt_", 32, ""}, // ours, and the original MCPProxy's
 	{"ghp_", 20, ""}, {"gho_", 20, ""}, {"ghu_", 20, ""}, {"ghs_", 20, ""}, {"ghr_", 20, ""}, {"github_pat_", 20, "_"},
-	{"glpat-", 20, "_-"},
+	{"glpat-", 20, "_-"}, {"glrt-", 20, "_-"}, {"dckr_pat_", 20, "_-"},
 	{"sk-", 20, "_-"}, // OpenAI, Anthropic and others
 	{"sk_live_", 16, ""}, {"sk_test_", 16, ""}, {"rk_live_", 16, ""}, {"whsec_", 24, "+/="},
 	{"xoxb-", 10, "-"}, {"xoxp-", 10, "-"}, {"xoxa-", 10, "-"}, {"xoxr-", 10, "-"}, {"xoxs-", 10, "-"},
@@ -26,7 +26,8 @@ var tokenShapes = []tokenShape{
 	{"npm_", 36, ""}, {"pypi-", 50, "_-"}, {"hf_", 30, ""}, {"gsk_", 40, ""}, {"xai-", 40, ""}, {"pplx-", 40, ""},
 	{"ntn_", 40, ""}, {"lin_api_", 30, ""}, {"sbp_", 40, ""}, {"dop_v1_", 60, ""}, {"shpat_", 32, ""},
 	{"glsa_", 32, "_"}, {"sntrys_", 40, "_+/="}, {"ATATT3", 40, "_-="}, {"hvs.", 24, "_-"}, {"SG.", 60, "_-."},
-	{"AGE-SECRET-KEY-", 50, ""},
+	{"figd_", 30, "_-"}, {"tvly-", 30, "-"}, {"r8_", 36, ""}, {"sb_secret_", 20, "_-"}, {"PMAK-", 50, "-"}, {"1//0", 40, "_-"},
+	{"discord.com/api/webhooks/", 60, "/_-"}, {"api.telegram.org/bot", 40, ":_-"}, {"AGE-SECRET-KEY-", 50, ""},
 	{"eyJ", 30, "_-."}, // JSON Web Tokens
 	{bearerPrefix, 16, "_-.~+/="},
 }
@@ -128,6 +129,22 @@ func matchUserInfo(found []span, text string, at int) []span {
 		found = append(found, span{start: start + len(user) + 1, end: start + end})
 	}
 	return found
+}
+
+// matchCurlUser masks the password in curl -u name:password.
+func matchCurlUser(found []span, text string, at int) []span {
+	flag, _, _ := strings.Cut(text[at:min(len(text), at+len("-user "))], " ")
+	if flag != "-u" && flag != "-user" || byteAt(text, at+len(flag)) != ' ' || !strings.Contains(text[max(0, at-200):at], "curl ") {
+		return found
+	}
+	start := at + len(flag) + 1
+	start += len(quoteAt(text, start))
+	end := runEnd(text, start, " '`")
+	user, _, ok := strings.Cut(text[start:end], ":")
+	if !ok {
+		return found
+	}
+	return appendFound(found, text, start+len(user)+1, end)
 }
 
 // looksRandom reports whether a word is long and mixes letters with digits, as generated keys do.

@@ -71,6 +71,21 @@ func quoteAt(text string, at int) string {
 	return ""
 }
 
+// angleAt returns the length of the < or > at text[at:], which Go's encoder writes as an escape.
+func angleAt(text string, at int, angle byte) int {
+	escape := "u003c"
+	if angle == '>' {
+		escape = "u003e"
+	}
+	switch end := skip(text, at, isBackslash); {
+	case end == at && byteAt(text, at) == angle:
+		return 1
+	case end > at && strings.HasPrefix(text[end:], escape):
+		return end - at + len(escape)
+	}
+	return 0
+}
+
 // stringEnd finds where the content of a double-quoted string ends. A string that is nested d deep
 // in JSON strings is delimited by a quote after 2^d-1 backslashes, which is what escapes gives.
 func stringEnd(text string, start, escapes int) int {
