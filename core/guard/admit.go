@@ -134,9 +134,9 @@ func (g *Guard) admit(ctx context.Context, call *recorder.Call) (*Pass, *recorde
 }
 
 func (p *Pass) decide() (*recorder.Outcome, *standing) {
-	g, call, now := p.guard, p.call, time.Now()
+	g, call := p.guard, p.call
 	if len(p.policy.Classes.All) > 0 {
-		p.facts.Classes = g.marks.classes(call.Principal.Key(), now)
+		p.facts.Classes = g.marks.classes(call.Principal.Key(), time.Now())
 	}
 	call.OwnerClasses, call.Decision = p.facts.Classes, p.policy.Decide(&p.facts)
 	if call.Decision.Effect == journal.Deny {
@@ -147,7 +147,7 @@ func (p *Pass) decide() (*recorder.Outcome, *standing) {
 		p.draws = drawsOf(p.policy, &p.facts)
 	}
 	// The budget comes before the approval, so that nobody is asked about a call that cannot run.
-	if d := g.budgets.reserve(p.draws, now); d != nil {
+	if d := g.budgets.reserve(p.draws); d != nil {
 		call.Budgets = []journal.Budget{{ID: d.budget.ID, State: "exhausted"}}
 		return deny(call, CodeBudgetExhausted, d.budget.ID, d.objection()), nil
 	}

@@ -67,13 +67,15 @@ func (b *budgets) exhausted(draws []draw) *draw {
 }
 
 // reserve draws on all the budgets, or on none and returns the one that is used up.
-func (b *budgets) reserve(draws []draw, now time.Time) (exhausted *draw) {
+func (b *budgets) reserve(draws []draw) (exhausted *draw) {
 	if len(draws) == 0 {
 		return nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	now := time.Now()
 	if exhausted := firstExhausted(draws, b.counts, now); exhausted != nil {
+		b.counts[exhausted.key] = exhausted.count // Its window moves if the clock was set back.
 		return exhausted
 	}
 	for _, d := range draws {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/mcp"
 )
 
 // Constraint is a rule's demand on one argument.
@@ -45,30 +47,60 @@ func (c *Constraint) least() signature {
 type argumentPattern struct {
 	glob string
 	// isPath is set for a pattern with a slash, in which * stays within one segment.
-	isPath    bool
+	isPath bool
+	// only, if set, picks the paths that the pattern is tried on.
+	only      func(path string) bool
 	signature signature
 }
 
 func newConstraint(key string, globs []string, grants bool) Constraint {
 	constraint := Constraint{key: unique.Make(argumentKey{key, grants}), written: globs}
 	for _, glob := range globs {
-		glob = strings.ReplaceAll(glob, `\`, "/")
-		isPath := strings.Contains(glob, "/")
-		if isPath {
-			glob = clean(glob)
+		for _, pattern := range patternsOf(slashed(glob), grants) {
+			if !grants {
+				pattern.glob = strings.ToLower(pattern.glob)
+			}
+			pattern.signature = signatureOfGlob(pattern.glob)
+			constraint.patterns = append(constraint.patterns, pattern)
 		}
-		if !grants {
-			glob = strings.ToLower(glob)
-		}
-		constraint.patterns = append(constraint.patterns, argumentPattern{glob, isPath, signatureOfGlob(glob)})
 	}
 	return constraint
 }
 
+func patternsOf(written string, grants bool) []argumentPattern {
+	if !strings.Contains(written, "/") {
+		return []argumentPattern{{glob: written}}
+	}
+	if strings.HasSuffix(written, "/") && !grants {
+		written += "**"
+	}
+	whole := argumentPattern{glob: locate(written), isPath: true}
+	patterns := []argumentPattern{whole}
+	switch {
+	case strings.HasPrefix(written, "**") || strings.Contains(written, "://"):
+	case grants && isRelative(written):
+		// Otherwise ./** would let in every path there is.
+		patterns[0].only = func(p string) bool { return isRelative(p) && (!climbs(p) || climbs(whole.glob)) }
+	case grants:
+	// The server's working folder is not known, so a relative path may be the end of an absolute one.
+	case isRelative(written):
+		if !isGlob(whole.glob[:1]) {
+			patterns = append(patterns, argumentPattern{glob: "**/" + whole.glob, isPath: true, only: func(p string) bool { return !isRelative(p) }})
+		}
+	default:
+		for _, end, ok := strings.Cut(whole.glob, "/"); ok && end != ""; _, end, ok = strings.Cut(end, "/") {
+			if !isGlob(end[:1]) {
+				patterns = append(patterns, argumentPattern{glob: end, isPath: true, only: isRelative})
+			}
+		}
+	}
+	return patterns
+}
+
 // arguments reads each argument of one call at most once.
 type arguments struct {
-	object []byte
-	read   []argument
+	call *Call
+	read []argument
 }
 
 // argument holds the values under one key, prepared for allow rules or for the others.
@@ -101,9 +133,25 @@ func (a *arguments) under(key unique.Handle[argumentKey]) *argument {
 		}
 	}
 	found := argument{key: key, grants: key.Value().grants}
-	found.collect(gjson.ParseBytes(a.object), key.Value().name, 0)
+	object, name := gjson.ParseBytes(a.call.Arguments), key.Value().name
+	found.collect(object, name, 0)
+	if !found.grants {
+		found.collect(object, otherName(a.call.Tool, name), 0)
+	}
 	a.read = append(a.read, found)
 	return &a.read[len(a.read)-1]
+}
+
+// otherName is where else a server takes the same thing, so that a rule on path is not got round
+// by reading several files at once, or the file as a resource.
+func otherName(tool, name string) string {
+	switch {
+	case tool == mcp.MethodGetPrompt:
+		return "arguments." + name
+	case tool == mcp.MethodReadResource && strings.EqualFold(name, "path"):
+		return "uri"
+	}
+	return name + "s"
 }
 
 // deepest bounds the work on nested arguments. What lies deeper is matched as JSON text.
@@ -169,7 +217,9 @@ func (a *argument) fits(c *Constraint, v value) bool {
 
 func (p *argumentPattern) matches(v value, grants bool) bool {
 	asText := func(text string) bool { return matchText(p.glob, text) }
-	asPath := func(path string) bool { return doublestar.MatchUnvalidated(p.glob, path) }
+	asPath := func(path string) bool {
+		return (p.only == nil || p.only(path)) && doublestar.MatchUnvalidated(p.glob, path)
+	}
 	switch {
 	case grants && p.isPath:
 		return !slices.ContainsFunc(v.paths, func(path string) bool { return !asPath(path) })
@@ -179,62 +229,4 @@ func (p *argumentPattern) matches(v value, grants bool) bool {
 		return slices.ContainsFunc(v.paths, asPath)
 	}
 	return asText(v.text) || slices.ContainsFunc(v.paths, func(p string) bool { return asText(p) || asText(path.Base(p)) })
-}
-
-// readings returns the cleaned paths that a text could stand for.
-func readings(text string, grants bool) []string {
-	slashed := strings.ReplaceAll(strings.TrimSpace(text), `\`, "/")
-	paths := []string{clean(slashed)}
-	if isWindowsPath := strings.HasPrefix(text, `\\`) || len(text) > 2 && text[1] == ':'; slashed != text && !isWindowsPath {
-		paths = append(paths, clean(text))
-	}
-	if strings.Contains(slashed, "://") && strings.ContainsAny(slashed, "%\t\r\n") {
-		paths = append(paths, clean(decodeURL(slashed)))
-	}
-	if grants {
-		return paths
-	}
-	for _, p := range paths {
-		if rest, ok := strings.CutPrefix(strings.ToLower(p), "file://"); ok {
-			_, local, _ := strings.Cut(rest, "/")
-			paths = append(paths, "/"+local, local)
-		} else if strings.HasPrefix(p, "../") {
-			paths = append(paths, path.Clean("/"+p)) // It may climb to the root.
-		}
-	}
-	return paths
-}
-
-// decodeURL is as lenient as browsers are: it drops tabs and line breaks, and passes over a stray %.
-func decodeURL(text string) string {
-	var decoded []byte
-	for i := 0; i < len(text); i++ {
-		if text[i] == '%' && i+2 < len(text) {
-			if c, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
-				decoded, i = append(decoded, byte(c)), i+2
-				continue
-			}
-		}
-		if !strings.ContainsRune("\t\r\n", rune(text[i])) {
-			decoded = append(decoded, text[i])
-		}
-	}
-	return Compose(strings.ReplaceAll(string(decoded), `\`, "/"))
-}
-
-// clean resolves dots and repeated slashes. In a URL they cannot climb over the host.
-func clean(text string) string {
-	scheme, rest, isURL := strings.Cut(text, "://")
-	if !isURL || strings.Contains(scheme, "/") {
-		return path.Clean(text)
-	}
-	end := strings.IndexAny(rest, "/?#")
-	if end < 0 {
-		return text
-	}
-	host, location, query := rest[:end], rest[end:], ""
-	if at := strings.IndexAny(location, "?#"); at >= 0 {
-		location, query = location[:at], location[at:]
-	}
-	return scheme + "://" + host + strings.TrimSuffix(path.Clean("/"+location)+query, "/")
 }

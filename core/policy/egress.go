@@ -28,7 +28,7 @@ func (p *Policy) DecideEgress(call *Call, target *url.URL) journal.Decision {
 	namesHost := func(rule *Rule) bool {
 		return slices.ContainsFunc(rule.Hosts, func(pattern string) bool {
 			network, err := netip.ParsePrefix(pattern)
-			return err == nil && network.Contains(address) || matchText(pattern, host) || matchText(pattern, withPort)
+			return err == nil && network.Contains(address) || matchText(pattern, host) || matchText(pattern, withPort) || pattern == "["+host+"]"
 		})
 	}
 	if call.Principal == nil {

@@ -1,4 +1,4 @@
-// Package policy reads the policy file and decides calls by it. It does no I/O and keeps no state:
+// Package policy reads the policy file and decides calls by it. It reads no file and keeps no state:
 // core/guard supplies the marks and counts, and acts on the decisions.
 package policy
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -120,6 +121,8 @@ func TestDecideAgreesWithANaiveModel(t *testing.T) {
 }
 
 func TestArguments(t *testing.T) {
+	defer func(real func() string) { home = real }(home)
+	home = func() string { return "/home/me" }
 	for _, c := range []struct {
 		effect, constraint string
 		match, miss        []string
@@ -129,6 +132,16 @@ func TestArguments(t *testing.T) {
 				`"file:///a/%2Essh/id"`, `["/tmp/a",[" .ssh/id"]]`, `{"nested":"/a/.ssh/id"}`, `"/ok","PATH":"/a/.ssh/id"`},
 			[]string{`"/a/.ssh/../notes"`, `"/a/x.ssh/id"`, `null`, `[]`}},
 		{"deny", `path: /etc/**`, []string{`"//etc/passwd"`, `"../../etc/passwd"`, `"file://localhost/etc/passwd"`}, []string{`"/srv/etc/a"`}},
+		{"deny", `path: "**/.ssh/**"`, []string{`1,"paths":["/a/.ssh/id"]`, `"file:/a/%2essh/id"`}, nil},
+		{"deny", `path: "~/.aws/**"`, []string{`"~/.aws/key"`, `"/home/me/.aws/key"`, `"~/../me/.aws"`, `".aws/key"`}, []string{`"/srv/.aws/key"`}},
+		{"deny", `path: /home/me/site/private/`,
+			[]string{`"~/site/private/a"`, `"private/a"`, `"./site/private"`, `"../private/a"`, `"file:/home/me/site/private/a"`, `"file://~/site/private/a"`},
+			[]string{`"a"`, `"/private/a"`, `"docs/private/a"`, `"site/public"`}},
+		{"deny", `path: private/**`, []string{`"./private/a"`, `"/srv/private/a"`, `"C:\\site\\private\\a"`}, []string{`"docs/private/a"`}},
+		{"deny", `path: ['C:\Keys\*.pem', "https://example.com/admin/**"]`,
+			[]string{`"file:///c:/keys/a.pem#top"`, `"keys/a.pem"`, `"C:/../Keys/a.pem"`, `"https://example.com/admin?tab=1"`}, []string{`"a.pem"`, `"admin"`}},
+		{"allow", `path: ./**`, []string{`"a/b"`, `"./a"`}, []string{`"/etc/key"`, `"a/../../key"`, `"~/key"`, `"C:\\key"`, `"file:/etc/key"`, `"~/../key"`, `"C:/../key"`}},
+		{"allow", `path: "~/docs/**"`, []string{`"~/docs/a"`, `"/home/me/docs/a"`}, []string{`"docs/a"`, `"/x/../~/docs/a"`, `"./~/docs/a"`}},
 		{"deny", `path: [.env, "*drop table*", "café*"]`, []string{`"/srv/.env/."`, `"/* x */\nDROP TABLE a/b"`, `"cafe\u0301.txt"`}, []string{`".environment"`}},
 		{"deny", `path.force: [true, 100]`, []string{`{"force":true}`, `[{"force":1e2}]`}, []string{`{"force":false}`, `true`}},
 		{"deny", `"*": /etc/*`, []string{`1,"other":["/etc/a"]`}, []string{`"/srv"`}},
@@ -151,18 +164,40 @@ func TestArguments(t *testing.T) {
 	}
 }
 
+func TestARuleOnAPathCoversResourcesAndPrompts(t *testing.T) {
+	p := mustParse(t, `rules: [{id: r, effect: deny, arguments: {path: "**/.ssh/**"}}]`)
+	for method, params := range map[string]string{"resources/read": `{"uri":"file:///a/.ssh/id"}`, "prompts/get": `{"arguments":{"path":"~/.ssh/id"}}`} {
+		if p.Decide(&Call{Principal: new(identity.Principal), Tool: method, Arguments: []byte(params)}).Effect != journal.Deny {
+			t.Errorf("%s of %s is allowed", method, params)
+		}
+	}
+}
+
+func TestABudgetGoesByTheWallClock(t *testing.T) {
+	budget, now := Budget{Calls: 1, Window: time.Hour}, time.Now()
+	count, _ := budget.Draw(Count{}, now)
+	if strings.Contains(count.Start.String(), "m=") {
+		t.Error("the window is timed by a clock that stops during sleep")
+	}
+	setBack := now.AddDate(-1, 0, 0)
+	count, room := budget.Draw(count, setBack)
+	if _, roomLater := budget.Draw(count, setBack.Add(time.Hour)); room || !roomLater {
+		t.Errorf("after the clock was set back there is room: %v, and an hour later: %v", room, roomLater)
+	}
+}
+
 func TestEgress(t *testing.T) {
 	p := mustParse(t, `
 egress:
   default: deny
   rules:
-    - {id: open, effect: allow, hosts: ["*.Example.com", "docs.example:443", 192.0.2.0/24]}
+    - {id: open, effect: allow, hosts: ["*.Example.com", "docs.example:443", 192.0.2.0/24, "[2001:db8::1]"]}
     - {id: team, effect: allow, hosts: [team.example], groups: [dev], environments: [prod]}
     - {id: not-bots, effect: deny, hosts: [api.example.com], subjects: [ci-bot]}`)
 	for address, want := range map[string][2]string{ // for a call by ci-bot, and for a connection's upkeep
 		"https://WWW.example.com./x": {"open", "open"}, "https://docs.example": {"open", "open"}, "http://docs.example": {},
 		"http://[::ffff:192.0.2.7]:81": {"open", "open"}, "https://example.com": {}, "https://team.example": {"", "team"},
-		"https://api.example.com": {"not-bots", "open"},
+		"https://api.example.com": {"not-bots", "open"}, "https://[2001:DB8::1]": {"open", "open"},
 	} {
 		target, _ := url.Parse(address)
 		call := &Call{Principal: &identity.Principal{Subject: "ci-bot"}, Tool: "t"}
@@ -205,6 +240,7 @@ func BenchmarkDecideAmong1000Rules(b *testing.B) {
 		"names":     `{id: r%[1]d, effect: deny, subjects: [s%[1]d], servers: [files], tools: [t%[1]d]}`,
 		"globs":     `{id: r%[1]d, effect: deny, groups: ["*%[1]d*"], servers: ["f*"], tools: ["*_%[1]d"]}`,
 		"arguments": `{id: r%[1]d, effect: deny, servers: [files], arguments: {path: "**/private-%[1]d/**"}}`,
+		"folders":   `{id: r%[1]d, effect: deny, servers: [files], arguments: {path: "/home/me/team-%[1]d/docs/**"}}`,
 		"all match": `{id: r%[1]d, effect: allow, servers: [files]}`,
 	} {
 		text := []byte("rules:\n")

@@ -64,7 +64,7 @@ func (t *Table[T]) entries() []*Entry {
 
 // Matching yields the entries that apply to a call, in the order of precedence.
 func (t *Table[T]) Matching(call *Call) iter.Seq[T] {
-	return func(yield func(T) bool) { t.each(call, &arguments{object: call.Arguments}, yield) }
+	return func(yield func(T) bool) { t.each(call, &arguments{call: call}, yield) }
 }
 
 // candidates is Matching without regard to arguments. An empty tool stands for any,
