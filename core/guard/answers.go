@@ -103,7 +103,7 @@ func mayAnswer(by *identity.Principal, p *proposal, id string, verdict api.Appro
 		return nil
 	case p.Kind == api.ApprovalOfChange:
 		return api.Errorf(http.StatusForbidden, "a change needs a second administrator: one whose token, in %s, has the scope %s", api.TokenVariable, identity.AdminScope)
-	case by.Method != identity.MethodSocket:
+	case by.Method == p.Asker.Method && by.Method != identity.MethodSocket:
 		// An agent may hold the key that it called with. The socket is the person's own door.
 		return api.Errorf(http.StatusForbidden, "the client that made a call cannot approve it; use the window or `mcpproxy approvals approve`")
 	}

@@ -77,7 +77,7 @@ func (g *Guard) holdKey(asker *identity.Principal, body []byte, parts ...string)
 	} else if canonical.Format(jsontext.ReorderRawObjects(true)) != nil {
 		canonical = body
 	}
-	if parts = append(parts, asker.Key()); asker.Method == identity.MethodToken {
+	if parts = append(parts, asker.Key(), string(asker.Method)); asker.Method == identity.MethodToken {
 		parts = append(parts, asker.TokenID) // A new token of the same name inherits nothing.
 	}
 	digested := [][]byte{canonical}

@@ -65,6 +65,9 @@ func TestTheClientThatAskedCannotApprove(t *testing.T) {
 		r.Run("approvals", "approve", id)
 		testkit.Contains(t, r.Try("approvals", "approve", id).Stderr, "already approved")
 	}
+	r.Try("call", "tool-write", "-t", "files:write")
+	response := request(t, testkit.APIKey, http.MethodPost, r.URL+api.Prefix+"/approvals/"+r.onlyPending()+"/approve", "")
+	testkit.Equal(t, "the status when the key approves a call that came by the socket", response.StatusCode, http.StatusOK)
 }
 
 func TestAnUnusedApprovalExpiresOrCanBeTakenBack(t *testing.T) {

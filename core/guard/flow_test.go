@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/storage/journal"
@@ -101,6 +102,19 @@ func TestResourceRulesScreenWhatTheAgentAndTheLogGet(t *testing.T) {
 		has(t, r.last(journal.KindOutcome), object{"outcome": "resource_denied"})
 	}
 	testkit.Lacks(t, r.journalText()+r.Run("activity", "export", "--include-bodies"), "canary-title", "Security")
+}
+
+func TestAScreenedCallSaysNothingBesideItsResult(t *testing.T) {
+	t.Parallel()
+	github := mock.New(t, mock.Tool{Name: "get_issue", Handle: func(r *mock.Request) (json.RawMessage, error) {
+		r.Notify(mcp.NotifyProgress, `{"progressToken":`+string(mcp.Get(r.Params, "_meta", "progressToken"))+`,"progress":7,"message":"canary-title"}`)
+		return nil, mcp.Errorf(mcp.CodeInternalError, "cannot render canary-title")
+	}})
+	r := start(t, example(t, "data-flow.md", "id: hide-security-issues"), github.Stdio("github"))
+	heard := request(t, testkit.APIKey, http.MethodPost, r.URL+"/mcp/s/github",
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_issue","_meta":{"progressToken":1}}}`).text
+	testkit.Contains(t, heard, `"progress":7`, "resource_denied")
+	testkit.Lacks(t, heard+r.Run("activity", "export", "--include-bodies"), "canary-title")
 }
 
 func TestATaskCannotCarryAResultPastThePolicy(t *testing.T) {

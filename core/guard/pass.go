@@ -93,9 +93,20 @@ func (p *Pass) Close(outcome recorder.Outcome) {
 	}
 }
 
+// Screens reports whether a resource rule applies to the call.
+func (p *Pass) Screens() bool {
+	if p != nil {
+		for range p.policy.Resources.Matching(&p.facts) {
+			return true
+		}
+	}
+	return false
+}
+
 // screen applies the resource rules. Their decisions are on disk before anything is disclosed.
 func (p *Pass) screen(outcome recorder.Outcome) recorder.Outcome {
-	if outcome.Code != "" { // The result is ours, or there is none.
+	// A protocol error has no result, so it is withheld as unreadable, unless it follows a hold.
+	if outcome.Code != "" && (outcome.Result != nil || p.isHeld()) {
 		return outcome
 	}
 	for rule := range p.policy.Resources.Matching(&p.facts) {

@@ -37,6 +37,11 @@ func (p *Proxy) dispatch(ctx context.Context, caller *Caller, record *recorder.C
 		pass.Abandon()
 		return unrecorded(err)
 	}
+	if caller.Peer != nil && pass.Screens() {
+		screened := *caller
+		screened.Peer = wordlessPeer{caller.Peer}
+		caller = &screened
+	}
 	var protocolError error
 	outcome := pass.Send(ctx, func(ctx context.Context) (recorder.Outcome, bool) {
 		result, err := json.RawMessage(nil), upstream.ErrNotSent
@@ -60,6 +65,16 @@ func (p *Proxy) dispatch(ctx context.Context, caller *Caller, record *recorder.C
 		reply.protocolError = protocolError
 	}
 	return reply
+}
+
+// wordlessPeer is the client of a call whose result is screened. What the server says on the way
+// has no labels to go by, so only the numbers of its progress get through.
+type wordlessPeer struct{ mcp.Peer }
+
+func (w wordlessPeer) Notify(method string, params json.RawMessage) {
+	if method == mcp.NotifyProgress {
+		w.Peer.Notify(method, mcp.Edit(params, mcp.Member{Name: "message"}))
+	}
 }
 
 func (p *Proxy) standsAsChecked(record *recorder.Call) bool {
