@@ -3,6 +3,7 @@ package main_test
 import (
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -83,4 +84,20 @@ func TestDisconnectLosesNothingToLaterChanges(t *testing.T) {
 	home.Write(path, strings.Replace(home.Read(path), `"asks":`, `"notes":`, 1))
 	testkit.Contains(t, home.Run("disconnect", "cursor", "--yes"), `has another "notes"`)
 	testkit.Equal(t, "the servers", proxiedNames(home), "notes")
+}
+
+func TestClientsThatConnectAtOnceAllGetTheirServersBack(t *testing.T) {
+	t.Parallel()
+	core := testkit.Start(t)
+	paths := clientFiles(core.Home)
+	var connects sync.WaitGroup
+	for id, path := range paths {
+		core.Write(path, ownFile(id))
+		connects.Go(func() { core.Try("connect", string(id), "--move", "--yes") })
+	}
+	connects.Wait()
+	for id, path := range paths {
+		testkit.Contains(t, core.Run("disconnect", string(id), "--yes"), `Give "notes" back`)
+		testkit.Equal(t, path, core.Read(path), ownFile(id))
+	}
 }

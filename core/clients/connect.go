@@ -137,14 +137,17 @@ func (p *Plan) describeMove(move *Import, stays []string) {
 
 // edit returns the client's file with our entry and without the servers that move.
 func (p *Plan) edit(doc []byte, move *Import, token string, stdio bool) (_ []byte, taken []moved, err error) {
-	doc, err = p.connect(p.Client, slices.Clip(doc), token, stdio)
-	for _, s := range move.Servers {
-		if err == nil {
-			m := moved{Key: s.origins[0].key, Server: s.Name}
-			doc, m.Entry, err = p.Client.syntax().cut(doc, m.Key)
-			taken = append(taken, m)
+	doc, err = p.Client.editServers(doc, func(doc []byte) ([]byte, error) {
+		doc, err := p.connect(p.Client, doc, token, stdio)
+		for _, s := range move.Servers {
+			if err == nil {
+				m := moved{Key: s.origins[0].key, Server: s.Name}
+				doc, m.Entry, err = p.Client.syntax().cut(doc, m.Key)
+				taken = append(taken, m)
+			}
 		}
-	}
+		return doc, err
+	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", p.Path, err)
 	}

@@ -75,19 +75,22 @@ func (p *Plan) restore(doc []byte, c connection) (_ []byte, returned []moved, er
 		}
 	}
 	syntax := p.Client.syntax()
-	for _, m := range c.Moved {
-		_, newer, err := syntax.cut(doc, m.Key)
-		if err == nil && newer == "" {
-			doc, err = syntax.put(slices.Clip(doc), m.Key, m.Entry)
+	doc, err = p.Client.editServers(doc, func(doc []byte) ([]byte, error) {
+		for _, m := range c.Moved {
+			_, newer, err := syntax.cut(doc, m.Key)
+			if err == nil && newer == "" {
+				doc, err = syntax.put(doc, m.Key, m.Entry)
+			}
+			if err != nil {
+				return nil, err
+			}
+			if newer == "" || slices.Equal(strings.Fields(newer), strings.Fields(m.Entry)) {
+				returned = append(returned, m)
+			}
 		}
-		if err != nil {
-			return nil, nil, err
-		}
-		if newer == "" || slices.Equal(strings.Fields(newer), strings.Fields(m.Entry)) {
-			returned = append(returned, m)
-		}
-	}
-	doc, _, err = syntax.cut(doc, ourEntry)
+		doc, _, err := syntax.cut(doc, ourEntry)
+		return doc, err
+	})
 	return doc, returned, err
 }
 

@@ -14,7 +14,10 @@ import (
 	"mcpproxy/core/textfile"
 )
 
-const ledgerVersion = 1
+const (
+	ledgerName    = "clients.json"
+	ledgerVersion = 1
+)
 
 // The ledger remembers what connecting did, so that it can be undone.
 // It holds the entries that were moved, and so their secrets.
@@ -43,7 +46,7 @@ type moved struct {
 }
 
 func readLedger(dir datadir.Dir) (*ledger, error) {
-	l := &ledger{Version: ledgerVersion, Clients: map[ID]connection{}, Added: map[string]string{}, path: dir.Join("clients.json")}
+	l := &ledger{Version: ledgerVersion, Clients: map[ID]connection{}, Added: map[string]string{}, path: dir.Join(ledgerName)}
 	text, err := textfile.Read(l.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"mcpproxy/core/api"
 	"mcpproxy/core/config"
 	"mcpproxy/core/textfile"
@@ -36,7 +38,15 @@ type Plan struct {
 }
 
 // Apply makes the change. It reads the file anew, because a running client may have saved it meanwhile.
-func (p *Plan) Apply(ctx context.Context) error { return p.apply(ctx) }
+// Plans take turns, also across processes, since each rewrites the ledger.
+func (p *Plan) Apply(ctx context.Context) error {
+	lock := flock.New(p.dir.Join(ledgerName + ".lock"))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return p.apply(ctx)
+}
 
 func newPlan(ctx context.Context, core *api.Client, id ID) (p *Plan, err error) {
 	p = &Plan{core: core, Steps: []string{}}

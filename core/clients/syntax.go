@@ -3,6 +3,7 @@ package clients
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"mcpproxy/core/jsonc"
@@ -25,6 +26,11 @@ func (c Client) syntax() syntax {
 		return tomlSyntax{}
 	}
 	return jsonSyntax{c.serversKey}
+}
+
+// editServers applies edits of the servers in the client's file. TOML is given to them whole.
+func (c Client) editServers(doc []byte, edits func([]byte) ([]byte, error)) ([]byte, error) {
+	return jsonc.Within(slices.Clip(doc), c.serversKey, edits)
 }
 
 type jsonSyntax struct{ serversKey string }

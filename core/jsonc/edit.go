@@ -138,6 +138,22 @@ func Merge(doc []byte, path []string, patch *Node) ([]byte, error) {
 	return doc, err
 }
 
+// Within applies edits that stay inside the top-level object at key. They get a document with that member
+// alone, so that a large one is not parsed again for each.
+func Within(doc []byte, key string, edits func([]byte) ([]byte, error)) ([]byte, error) {
+	root, _ := Parse(doc) // The edits report a fault, or make what is missing.
+	node := root.Get(key)
+	if node.Kind() != Object {
+		return edits(doc)
+	}
+	head := []byte("{" + styleOf(root).newline + indentAt(doc, node.keyStart))
+	part, err := edits(slices.Concat(head, doc[node.keyStart:node.end], []byte("}")))
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(doc[:node.keyStart], part[len(head):len(part)-1], doc[node.end:]), nil
+}
+
 // nest wraps value in the objects that path names.
 func nest(path []string, value []byte) []byte {
 	for _, step := range slices.Backward(path) {
