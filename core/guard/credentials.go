@@ -180,7 +180,7 @@ func (g *Guard) CheckAdmin(p *identity.Principal) error {
 	case !p.IsAdmin():
 		return api.Errorf(http.StatusForbidden, "this token opens MCP only; use the owner's api_key, or a token with the scope %s", identity.AdminScope)
 	case !p.IsOwner() && g.authority().revoked == nil:
-		return api.Errorf(http.StatusForbidden, "only the owner is let in while the revocation list cannot be read")
+		return api.Errorf(http.StatusForbidden, "only the owner is let in while the revocation list is not in force; put good files in the data folder, as `mcpproxy status` says")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -33,12 +34,14 @@ type argumentKey struct {
 	grants bool
 }
 
-// least returns what all the patterns' signatures share.
-func (c *Constraint) least() signature {
-	shared := c.patterns[0].signature
+// least returns what the signatures share of the patterns that are ends, or of those that are not.
+func (c *Constraint) least(ends bool) signature {
+	shared := signature{math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64}
 	for _, pattern := range c.patterns {
 		for i := range shared {
-			shared[i] &= pattern.signature[i]
+			if pattern.isEnd == ends {
+				shared[i] &= pattern.signature[i]
+			}
 		}
 	}
 	return shared
@@ -48,8 +51,11 @@ type argumentPattern struct {
 	glob string
 	// isPath is set for a pattern with a slash, in which * stays within one segment.
 	isPath bool
+	// isEnd is set for the end of an absolute pattern, which stands for it among relative paths.
+	isEnd bool
 	// only, if set, picks the paths that the pattern is tried on.
 	only      func(path string) bool
+	literals  []string
 	signature signature
 }
 
@@ -60,7 +66,10 @@ func newConstraint(key string, globs []string, grants bool) Constraint {
 			if !grants {
 				pattern.glob = strings.ToLower(pattern.glob)
 			}
-			pattern.signature = signatureOfGlob(pattern.glob)
+			pattern.literals = literals(pattern.glob)
+			for _, literal := range pattern.literals {
+				pattern.signature.add(literal)
+			}
 			constraint.patterns = append(constraint.patterns, pattern)
 		}
 	}
@@ -90,7 +99,7 @@ func patternsOf(written string, grants bool) []argumentPattern {
 	default:
 		for _, end, ok := strings.Cut(whole.glob, "/"); ok && end != ""; _, end, ok = strings.Cut(end, "/") {
 			if !isGlob(end[:1]) {
-				patterns = append(patterns, argumentPattern{glob: end, isPath: true, only: isRelative})
+				patterns = append(patterns, argumentPattern{glob: end, isPath: true, isEnd: true, only: isRelative})
 			}
 		}
 	}
@@ -105,10 +114,11 @@ type arguments struct {
 
 // argument holds the values under one key, prepared for allow rules or for the others.
 type argument struct {
-	key       unique.Handle[argumentKey]
-	grants    bool
-	values    []value
-	signature signature
+	key    unique.Handle[argumentKey]
+	grants bool
+	values []value
+	// signature covers all the values, and relative those that could be relative paths.
+	signature, relative signature
 }
 
 type value struct {
@@ -194,7 +204,9 @@ func (a *argument) add(node gjson.Result) {
 		if !a.grants {
 			v.paths[i] = strings.ToLower(v.paths[i])
 		}
-		a.signature.add(v.paths[i])
+		if a.signature.add(v.paths[i]); isRelative(v.paths[i]) {
+			a.relative.add(v.paths[i])
+		}
 	}
 	a.values = append(a.values, v)
 }
@@ -215,10 +227,15 @@ func (a *argument) fits(c *Constraint, v value) bool {
 	return false
 }
 
+// mayMatch spares a long text, which has every signature, the far slower glob.
+func (p *argumentPattern) mayMatch(text string) bool {
+	return !slices.ContainsFunc(p.literals, func(literal string) bool { return !strings.Contains(text, literal) })
+}
+
 func (p *argumentPattern) matches(v value, grants bool) bool {
-	asText := func(text string) bool { return matchText(p.glob, text) }
+	asText := func(text string) bool { return p.mayMatch(text) && matchText(p.glob, text) }
 	asPath := func(path string) bool {
-		return (p.only == nil || p.only(path)) && doublestar.MatchUnvalidated(p.glob, path)
+		return p.mayMatch(path) && (p.only == nil || p.only(path)) && doublestar.MatchUnvalidated(p.glob, path)
 	}
 	switch {
 	case grants && p.isPath:

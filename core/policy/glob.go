@@ -20,7 +20,7 @@ func plain(text string) string {
 
 // matchText matches a glob in which * stands for any characters at all.
 func matchText(pattern, text string) bool {
-	return pattern == text || doublestar.MatchUnvalidated(plain(pattern), plain(text))
+	return pattern == text || isGlob(pattern) && doublestar.MatchUnvalidated(plain(pattern), plain(text))
 }
 
 // MatchesAny reports whether one of the patterns matches one of the names.
@@ -48,12 +48,10 @@ func (s *signature) contains(other *signature) bool {
 	return other[0]&^s[0]|other[1]&^s[1]|other[2]&^s[2]|other[3]&^s[3] == 0
 }
 
-func signatureOfGlob(pattern string) (s signature) {
+// literals returns parts of a pattern that every text that matches it must hold.
+func literals(pattern string) []string {
 	if end := strings.IndexAny(pattern, "[{"); end >= 0 {
 		pattern = pattern[:end]
 	}
-	for literal := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return r == '*' || r == '?' }) {
-		s.add(literal)
-	}
-	return s
+	return strings.FieldsFunc(pattern, func(r rune) bool { return r == '*' || r == '?' || r == '/' })
 }

@@ -22,6 +22,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"rules:\n- id: a\n  tools: “get_*”":                                          "line 3: “get_*” has typographic quotes",
 		"rules:\n\t- id: a":                                                          "line 2: found character that cannot start any token; indent with spaces",
 		"rules:\n  id: a":                                                            "line 2: rules must be a list",
+		"default: deny\nrules:\n- id: a\n  tools: [x\n  effect: deny":                "line 4 or soon after",
 		"rules:\n- id: a":                                                            `line 2: a rule needs "effect"`,
 		"rules:\n- {id: a, effect: block}":                                           `line 2: unknown effect "block"`,
 		"rules:\n- {id: a, effect: deny}\n- {id: a, effect: deny}":                   `line 3: the id "a" is already used on line 2`,

@@ -260,3 +260,35 @@ func BenchmarkDecideAmong1000Rules(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkDecideOnAMegabyteOfArguments(b *testing.B) {
+	p := mustParse(b, `rules: [{id: r, effect: deny, arguments: {"*": ["**/.ssh/**", "/etc/**", "*drop table*"]}}]`)
+	content, _ := json.Marshal(strings.Repeat("// See https://example.com/a?b, etc. Drop the table of ssh keys.\n", 16_000))
+	call := &Call{Principal: new(identity.Principal), Tool: "write_file", Arguments: fmt.Appendf(nil, `{"path":"a.go","content":%s}`, content)}
+	b.SetBytes(int64(len(content)))
+	for b.Loop() {
+		p.Decide(call)
+	}
+}
+
+func BenchmarkScreen1000Rows(b *testing.B) {
+	p := mustParse(b, "resources: [{id: r, rows: items, field: labels.name, deny: security}]")
+	row := `{"title":"A title","body":"` + strings.Repeat("words ", 150) + `","labels":[{"name":"bug"},{"name":"ui"}]}`
+	text, _ := json.Marshal(`{"items":[` + strings.Repeat(row+",", 999) + row + `]}`)
+	result := fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}]}`, text)
+	b.SetBytes(int64(len(result)))
+	for b.Loop() {
+		p.Screen(p.Resources.All[0], result)
+	}
+}
+
+func BenchmarkReview1000SubjectsAnd1000Rules(b *testing.B) {
+	text, members := []byte("rules:\n"), Members{}
+	for n := range 1000 {
+		text = fmt.Appendf(text, "  - {id: r%[1]d, effect: allow, groups: [g%[1]d]}\n", n)
+		members[fmt.Sprint("g", n)] = []string{fmt.Sprint("s", n)}
+	}
+	for b.Loop() {
+		mustParse(b, string(text)).Review(members, nil)
+	}
+}

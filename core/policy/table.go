@@ -24,8 +24,8 @@ type entryHolder interface{ entry() *Entry }
 // so that many entries on one argument are passed over quickly.
 type sieve struct {
 	// key is the zero handle for an entry with no arguments.
-	key   unique.Handle[argumentKey]
-	least signature
+	key                unique.Handle[argumentKey]
+	least, leastOfEnds signature
 }
 
 func (t *Table[T]) fill(items []T) {
@@ -39,7 +39,7 @@ func (t *Table[T]) add(item T) {
 	e, n := item.entry(), len(t.All)
 	t.All, t.sieves = append(t.All, item), append(t.sieves, sieve{})
 	if len(e.Arguments) > 0 {
-		t.sieves[n] = sieve{e.Arguments[0].key, e.Arguments[0].least()}
+		t.sieves[n] = sieve{e.Arguments[0].key, e.Arguments[0].least(false), e.Arguments[0].least(true)}
 	}
 	t.subjects.add(n, e.Subjects)
 	t.groups.add(n, e.Groups)
@@ -89,7 +89,8 @@ func (t *Table[T]) each(call *Call, given *arguments, yield func(T) bool) {
 				if sieve.key != last.key {
 					last = *given.under(sieve.key)
 				}
-				if !last.signature.contains(&sieve.least) || !given.satisfy(t.All[n].entry()) {
+				passes := last.signature.contains(&sieve.least) || last.relative.contains(&sieve.leastOfEnds)
+				if !passes || !given.satisfy(t.All[n].entry()) {
 					continue
 				}
 			}

@@ -50,12 +50,24 @@ func document(text []byte) (*yaml.Node, error) {
 	}
 }
 
+// countedFromZero are the faults for which the library names the line before the enclosing list or mapping.
+var countedFromZero = []string{
+	"did not find expected key", "did not find expected '-' indicator", "did not find expected node content",
+	"did not find expected ',' or ']'", "did not find expected ',' or '}'",
+}
+
 func syntaxError(err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.Contains(message, "alphabetic or numeric") || strings.Contains(message, "unknown anchor") {
 		message += `; a pattern that starts with * needs quotes, as in "*.env"`
 	} else if strings.Contains(message, "cannot start any token") {
 		message += "; indent with spaces, not tabs, and quote text that starts with @ or `"
+	}
+	var line int
+	if _, rest, _ := strings.Cut(message, ": "); slices.Contains(countedFromZero, rest) {
+		if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
+			message = fmt.Sprintf("line %d or soon after: %s; check the indentation and the brackets", line+1, rest)
+		}
 	}
 	if !strings.HasPrefix(message, "line ") && !strings.Contains(message, "anchor") {
 		message = "line 1: " + message // The library leaves the first line's number out.

@@ -18,7 +18,7 @@ func namedValue(word string) matcher {
 			return found
 		}
 		a := assignment{text: text, name: span{start: nameStart(text, at), end: end}}
-		isElement := angleAt(text, end, '>') > 0
+		isElement := angleAt(text, end, '>') > 0 && endsWithAny(text[:a.name.start], "<", "u003c")
 		if !isElement && !a.findValue() {
 			return found
 		}
