@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"mcpproxy/core/activity"
@@ -138,17 +139,17 @@ func TestSecretsStayInTheConfigFile(t *testing.T) {
 
 	// What client and server exchange is unchanged.
 	testkit.Equal(t, "the reply", session.MustCall("call_tool_read", object{"name": "well:echo", "args": object{"text": canaries[0]}, "intent_reason": "Using " + canaries[0]}), canaries[0])
-	var shown string
+	var shown []string
 	for _, name := range []string{"loud", "remote"} {
-		shown += session.Call("call_tool_read", object{"name": name + ":x"}).Text + session.MustCall("upstream_servers", object{"operation": "tail_log", "name": name})
-		shown += session.MustCall("upstream_servers", object{"operation": "patch", "name": name, "init_timeout": "9s", "env_json": `{"API_TOKEN":"` + canaries[5] + `"}`})
-		shown += core.Run("upstream", "inspect", name) + core.Run("upstream", "logs", name)
+		shown = append(shown, session.Call("call_tool_read", object{"name": name + ":x"}).Text, session.MustCall("upstream_servers", object{"operation": "tail_log", "name": name}),
+			session.MustCall("upstream_servers", object{"operation": "patch", "name": name, "init_timeout": "9s", "env_json": `{"API_TOKEN":"` + canaries[5] + `"}`}),
+			core.Run("upstream", "inspect", name), core.Run("upstream", "logs", name))
 	}
-	shown += session.MustCall("upstream_servers", object{"operation": "list"}) + session.MustCall("quarantine_security", object{"operation": "list_quarantined"}) +
+	all := strings.Join(shown, "") + session.MustCall("upstream_servers", object{"operation": "list"}) + session.MustCall("quarantine_security", object{"operation": "list_quarantined"}) +
 		session.MustCall("retrieve_tools", object{"query": "nothing like it"}) + core.Run("upstream", "list", "-o", "json") +
 		core.Run("activity", "export", "--include-bodies") + core.Run("audit", "export", "activity") + core.Output()
-	testkit.Contains(t, shown, "[REDACTED]")
-	testkit.Lacks(t, shown, canaries...)
+	testkit.Contains(t, all, "[REDACTED]")
+	testkit.Lacks(t, all, canaries...)
 	testkit.Equal(t, "the row is flagged", core.Rows(activity.TypeToolCall)[0].Sensitive, true)
 
 	// A form that saves what it was shown keeps the secrets.

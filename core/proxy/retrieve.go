@@ -33,7 +33,8 @@ type retrieveArguments struct {
 }
 
 func (a retrieveArguments) admits(tool *catalog.Tool) bool {
-	return !(a.ReadOnlyOnly && tool.Risk != activity.OperationRead || a.ExcludeDestructive && tool.MayDestroy || a.ExcludeOpenWorld && tool.OpenWorld)
+	excluded := a.ReadOnlyOnly && tool.Risk != activity.OperationRead || a.ExcludeDestructive && tool.MayDestroy || a.ExcludeOpenWorld && tool.OpenWorld
+	return !excluded
 }
 
 type retrieved[Entry any] struct {

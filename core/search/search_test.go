@@ -33,7 +33,7 @@ func TestRanking(t *testing.T) {
 		"github":            "createPullRequest",
 		"deleting branches": "delete_branch",
 		"erase":             "delete_branch",
-		"repostiory":        "delete_branch",
+		"repositoyr":        "delete_branch",
 		"appointmnets":      "calendar",
 		"明天天气":              "forecast",
 		"postal code":       "lookup",
