@@ -37,7 +37,7 @@ func layerOf(t *testing.T, pkg string) int {
 
 // list returns, for each of our packages, a list field of `go list` such as Imports.
 func list(t *testing.T, system, field string) map[string][]string {
-	cmd := exec.Command("go", "list", "-e", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "./...")
+	cmd := exec.Command("go", "list", "-race=false", "-e", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "./...")
 	cmd.Dir, cmd.Env = testkit.Root(t), append(os.Environ(), "GOOS="+system)
 	out, err := cmd.Output()
 	if err != nil {
