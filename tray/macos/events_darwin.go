@@ -19,7 +19,7 @@ type Handlers struct {
 
 var handlers Handlers
 
-// Handle must be called before the app runs: the file that launched it arrives during start-up.
+// Handle must be called before the first window is made, which is when GLFW hands its delegate to AppKit.
 func Handle(h Handlers) {
 	handlers = h
 	C.mcpproxyExtendDelegate()

@@ -31,6 +31,9 @@
 @end
 
 void mcpproxyExtendDelegate(void) {
+	// AppKit would also send the paths on our command line as files to open. It wants a string here.
+	[[NSUserDefaults standardUserDefaults] registerDefaults:@{@"NSTreatUnknownArgumentsAsOpen" : @"NO"}];
+
 	Class delegate = objc_getClass("GLFWApplicationDelegate");
 	unsigned int count = 0;
 	Method *methods = class_copyMethodList([MCPProxyEvents class], &count);
