@@ -47,6 +47,10 @@ func (s *Site) servePage(w http.ResponseWriter, r *http.Request) {
 	}
 	status := http.StatusOK
 	query, err := activity.ParseQuery(url.Values(here), now)
+	if part == "filters" {
+		render(w, status, "filters", s.form(here, query.Filter, now))
+		return
+	}
 	var table results
 	if err != nil {
 		status, table.Error = http.StatusBadRequest, err.Error()

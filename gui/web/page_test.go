@@ -76,6 +76,8 @@ func TestPageInChromium(t *testing.T) {
 
 func (p page) filters() {
 	p.click("#types summary")
+	// The page was loaded before any server had been called.
+	p.await(`[...document.querySelector("[name=server]").options].map(o => o.text)`, "All servers,archive,notes")
 	p.await(`document.querySelectorAll("#types [type=checkbox]").length`, "8")
 	p.click("[value=system_start]")
 	p.click("[value=tool_call]")

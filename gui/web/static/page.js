@@ -143,6 +143,17 @@ function applyFilters(event) {
   if (carry(url, "sort", "order", "id").href !== location.href) showResults(url);
 }
 
+// Listing the servers and clients reads the whole log, so it waits until someone reaches for the filters.
+async function refreshChoices() {
+  const fresh = await fetchPart("filters");
+  for (const name of fresh ? ["server", "client"] : []) {
+    const [select, { options }] = [byId("filters")[name], fresh[name]];
+    [...options].forEach((option, i) => {
+      if (![...select.options].some(({ value }) => value === option.value)) select.add(new Option(option.text, option.value), i);
+    });
+  }
+}
+
 async function copy(button) {
   try {
     await navigator.clipboard.writeText(button.dataset.text);
@@ -192,6 +203,7 @@ byId("pause").onclick = () => {
   catchUp();
 };
 byId("filters").onsubmit = byId("filters").onchange = applyFilters;
+for (const event of ["pointerenter", "focusin"]) byId("filters").addEventListener(event, refreshChoices);
 byId("filters").q.addEventListener("search", applyFilters);
 document.addEventListener("scroll", catchUp, true);
 document.addEventListener("visibilitychange", follow);
