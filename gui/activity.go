@@ -47,7 +47,7 @@ const dateWidth = 124
 
 // activityColumns are the sizes of view.Columns.
 var activityColumns = []kit.TableColumn{
-	{Width: 72}, {Width: 104}, {Share: 4}, {Share: 7}, {Share: 11}, {Width: 98}, {Width: 86, Align: fyne.TextAlignTrailing},
+	{Width: 72}, {Width: 104}, {Share: 4}, {Share: 9}, {Share: 9}, {Width: 98}, {Width: 86, Align: fyne.TextAlignTrailing},
 }
 
 func newActivityPage(w *Window) page {

@@ -21,8 +21,8 @@ const armingDelay = 600 * time.Millisecond
 type approvalsPage struct {
 	w              *Window
 	root           *fyne.Container
-	body, request  *fyne.Container
-	both           fyne.CanvasObject
+	body           *listing
+	request        *fyne.Container
 	count          *kit.Text
 	table          *kit.Table
 	loader, arming loader
@@ -39,29 +39,22 @@ func newApprovalsPage(w *Window) page {
 		kit.TableColumn{Title: "Asked", Width: dateWidth}, kit.TableColumn{Title: "Client", Share: 2},
 		kit.TableColumn{Title: "Wants to", Share: 4}, kit.TableColumn{Title: "Intent", Share: 5})
 	p.table.OnSelected = func(index int) { p.showRequest(p.approvals[index]) }
-	p.both = kit.Column(0, kit.Grow(1, p.table), kit.Rule(), kit.Grow(2.5, p.request))
-	p.body = kit.Grow(1, p.both)
-	p.root = kit.Column(0, pageHeader(PageApprovals, p.count), kit.Rule(), p.body)
+	p.body = newListing(w, p.table, kit.Column(0, kit.Grow(1, p.table), kit.Rule(), kit.Grow(2.5, p.request)),
+		kit.Empty("Nothing is waiting for you", "Set a server to “Ask before writes”, and its calls wait here until you answer.",
+			kit.NewButton(kit.Outlined, "Go to Servers", nil, func() { w.goTo(PageServers) })))
+	p.root = kit.Column(0, pageHeader(PageApprovals, p.count), kit.Rule(), p.body.root)
 	return p
 }
 
 func (p *approvalsPage) content() fyne.CanvasObject { return p.root }
-
-func (p *approvalsPage) firstFocus() fyne.Focusable {
-	if p.body.Objects[0] != p.both {
-		return nil
-	}
-	return p.table
-}
-
-func (p *approvalsPage) pace() *loader { return &p.loader }
-func (p *approvalsPage) load()         { fetch(&p.loader, p.w.client.Approvals, p.show) }
+func (p *approvalsPage) firstFocus() fyne.Focusable { return p.body.firstFocus() }
+func (p *approvalsPage) pace() *loader              { return &p.loader }
+func (p *approvalsPage) load()                      { fetch(&p.loader, p.w.client.Approvals, p.show) }
 
 func (p *approvalsPage) show(approvals []api.Approval) {
-	if p.approvals = approvals; len(approvals) == 0 {
+	p.approvals = approvals
+	if p.body.showEmpty(len(approvals) == 0); len(approvals) == 0 {
 		p.count.Set("")
-		kit.Fill(p.body, kit.Empty("Nothing is waiting for you", "Set a server to “Ask before writes”, and its calls wait here until you answer.",
-			kit.NewButton(kit.Outlined, "Go to Servers", nil, func() { p.w.goTo(PageServers) })))
 		return
 	}
 	p.count.Set(view.Number(len(approvals)) + " waiting")
@@ -77,14 +70,11 @@ func (p *approvalsPage) show(approvals []api.Approval) {
 	index := max(slices.IndexFunc(approvals, func(a api.Approval) bool { return a.ID == p.shownID }), 0)
 	p.table.SetRows(rows)
 	p.table.SetSelected(index)
-	if p.body.Objects[0] != p.both {
-		kit.Fill(p.body, p.both)
-	}
 	p.showRequest(approvals[index])
 }
 
 func wantsTo(approval api.Approval) string {
-	switch tool := approval.Server + ":" + approval.Tool; approval.Kind {
+	switch tool := view.ToolName(approval.Server, approval.Tool); approval.Kind {
 	case api.ApprovalOfChange:
 		return view.OneLine(approval.Operation)
 	case api.ApprovalOfEgress:

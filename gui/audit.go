@@ -61,7 +61,7 @@ func (p *auditPage) show(status api.AuditStatus) {
 		key = status.PublicKeys[len(status.PublicKeys)-1]
 	}
 	p.facts.Objects = []fyne.CanvasObject{kit.Facts(view.Facts(
-		"Records", view.Number(status.LastSeq),
+		"Last record", view.Number(status.LastSeq),
 		"Last checkpoint", checkpoint,
 		"Not sealed yet", view.Count(status.Unsealed, "record"),
 		"Public key", key,

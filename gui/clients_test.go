@@ -80,11 +80,17 @@ func TestOpeningAFile(t *testing.T) {
 	home.Serve()
 	s.see("Nothing in this file has run", "runs ", "NODE_OPTIONS=--require ./hook.js")
 	s.press("Switch to this config…")
-	s.see("lets clients in without a token", "runs ", "NODE_OPTIONS=--require ./hook.js")
+	s.see("key is written into team config.mcpproxy", "lets clients in without a token", "runs ", "NODE_OPTIONS=--require ./hook.js")
 	s.press("Switch")
 	list, err := home.API.Servers(context.Background())
 	if switchedTo != path || err != nil || len(list.Servers) > 0 || len(theirs.Processes()) > 0 {
 		t.Fatalf("switched to %q with servers %v (%v), processes %v", switchedTo, list.Servers, err, theirs.Processes())
+	}
+
+	s.see("uses team config.mcpproxy in place of your own")
+	s.press("Switch back")
+	if s.seeNo("in place of your own"); switchedTo != home.Dir.Config() {
+		t.Errorf("switched back to %q", switchedTo)
 	}
 
 	s.OpenFile(path)

@@ -73,7 +73,7 @@ func (p *dataMapPage) load() {
 func (p *dataMapPage) show(data dataMap) {
 	p.data = data
 	cells := func(class, subject, server, tool string, rest ...string) kit.TableRow {
-		row := []kit.Cell{{Text: view.OneLine(class), Mark: view.Warning}, {Text: view.OneLine(subject)}, {Text: view.OneLine(server + ":" + tool)}}
+		row := []kit.Cell{{Text: view.OneLine(class), Mark: view.Warning}, {Text: view.OneLine(subject)}, toolCell(server, tool)}
 		for _, text := range rest {
 			row = append(row, kit.Cell{Text: view.OrDash(view.OneLine(text)), Tone: view.Muted})
 		}

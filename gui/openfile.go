@@ -27,6 +27,9 @@ func (w *Window) openWaitingFiles() {
 	if w.status == nil {
 		return
 	}
+	if w.switchedTo == "" {
+		w.ownConfig = w.status.ConfigPath
+	}
 	for _, path := range w.waitingFiles {
 		if !isSameFile(path, w.status.ConfigPath) {
 			w.planImport(path, w.status.ConfigPath)
@@ -114,13 +117,24 @@ func (w *Window) offerSwitch(path string) {
 		}
 		var dialog *kit.Dialog
 		explanation := "MCPProxy restarts with these settings and servers in place of yours, until you quit the app. Your own config file stays as it is."
+		if loaded.APIKey == "" {
+			explanation += " A new owner's key is written into " + fileName(path) + ", so do not share or commit the file afterwards."
+		}
 		dialog = kit.ShowDialog(w.window.Canvas(), "Switch to "+fileName(path)+"?", wideDialog,
 			kit.Column(10, prose(explanation), codeBox(configLines(loaded))), "Cancel",
 			kit.NewButton(kit.Primary, "Switch", nil, func() {
 				dialog.Close()
-				w.options.SwitchConfig(path)
+				w.switchConfig(path)
 			}))
 	})
+}
+
+func (w *Window) switchConfig(path string) {
+	if w.switchedTo = path; isSameFile(path, w.ownConfig) {
+		w.switchedTo = ""
+	}
+	w.options.SwitchConfig(path)
+	w.showBanners()
 }
 
 func configLines(c *config.Config) []view.Line {

@@ -90,16 +90,21 @@ func (p *overviewPage) newRanking() *ranking {
 func (r *ranking) show(groups []activity.UsageGroup, figure func(activity.UsageGroup) int64, write func(int64) string) {
 	rows := make([]kit.TableRow, len(groups))
 	for i, group := range groups {
-		name := cmp.Or(group.Client, "Unknown")
+		name := cmp.Or(view.OneLine(group.Client), "Unknown")
+		cell := kit.Cell{Text: name, Hint: name}
 		if group.Tool != "" {
-			name = group.Server + ":" + group.Tool
+			cell = toolCell(group.Server, group.Tool)
 		}
-		name = view.OneLine(name)
-		bar := float32(figure(group)) / float32(max(figure(groups[0]), 1))
-		rows[i].Cells = []kit.Cell{{Text: name, Bar: bar, Hint: name + "\n" + tallyText(group.Tally)}, {Text: write(figure(group)), Tone: view.Muted}}
+		cell.Bar = float32(figure(group)) / float32(max(figure(groups[0]), 1))
+		cell.Hint += "\n" + tallyText(group.Tally)
+		rows[i].Cells = []kit.Cell{cell, {Text: write(figure(group)), Tone: view.Muted}}
 	}
 	r.groups = groups
 	r.SetRows(rows)
+}
+
+func toolCell(server, tool string) kit.Cell {
+	return kit.Cell{Text: view.ToolName(server, tool), Hint: view.OneLine(server + ":" + tool)}
 }
 
 func tallyText(tally activity.Tally) string {

@@ -69,10 +69,23 @@ func (w *Window) goTo(name Page) page {
 	shown := w.pages[name]
 	w.current = name
 	w.sidebar.highlight(name)
-	kit.Fill(w.stage, shown.content())
-	w.focusPage()
+	w.stagePage()
 	shown.load()
 	return shown
+}
+
+// covered reports whether the page is out of sight because the core is down. Logged rows stay true
+// then, but what the other pages last heard, such as that a server is running, does not.
+func (w *Window) covered() bool { return w.coreDown && w.current != PageActivity }
+
+func (w *Window) stagePage() {
+	if w.covered() {
+		kit.Fill(w.stage, kit.Column(0, pageHeader(w.current, remark("")), kit.Rule(),
+			kit.Grow(1, kit.Empty("Nothing to show yet", "This page fills in once MCPProxy is running."))))
+	} else {
+		kit.Fill(w.stage, w.pages[w.current].content())
+	}
+	w.focusPage()
 }
 
 func (w *Window) focusPage() {
@@ -81,7 +94,7 @@ func (w *Window) focusPage() {
 		return
 	}
 	c.Unfocus()
-	if p, ok := w.pages[w.current].(focuser); ok {
+	if p, ok := w.pages[w.current].(focuser); ok && !w.covered() {
 		if target := p.firstFocus(); target != nil {
 			c.Focus(target)
 		}

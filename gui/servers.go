@@ -18,8 +18,7 @@ import (
 type serversPage struct {
 	w       *Window
 	root    *fyne.Container
-	body    *fyne.Container
-	both    fyne.CanvasObject
+	body    *listing
 	count   *kit.Text
 	table   *kit.Table
 	pane    *serverPane
@@ -36,9 +35,9 @@ func newServersPage(w *Window) page {
 		p.selected = p.servers[index].Name
 		p.pane.show(p.servers[index])
 	}
-	p.both = kit.Row(0, kit.Sized(220, 0, p.table), kit.Rule(), kit.Grow(1, p.pane.root))
-	p.body = kit.Grow(1, p.both)
-	p.root = kit.Column(0, pageHeader(PageServers, p.count, p.addButtons()...), kit.Rule(), p.body)
+	p.body = newListing(w, p.table, kit.Row(0, kit.Sized(220, 0, p.table), kit.Rule(), kit.Grow(1, p.pane.root)),
+		kit.Empty("No servers yet", "Add an MCP server, or import a client's config file: you can drop it here.", p.addButtons()...))
+	p.root = kit.Column(0, pageHeader(PageServers, p.count, p.addButtons()...), kit.Rule(), p.body.root)
 	return p
 }
 
@@ -50,22 +49,14 @@ func (p *serversPage) addButtons() []fyne.CanvasObject {
 }
 
 func (p *serversPage) content() fyne.CanvasObject { return p.root }
-
-func (p *serversPage) firstFocus() fyne.Focusable {
-	if p.body.Objects[0] != p.both {
-		return nil
-	}
-	return p.table
-}
-
-func (p *serversPage) pace() *loader { return &p.loader }
-func (p *serversPage) load()         { fetch(&p.loader, p.w.client.Servers, p.show) }
+func (p *serversPage) firstFocus() fyne.Focusable { return p.body.firstFocus() }
+func (p *serversPage) pace() *loader              { return &p.loader }
+func (p *serversPage) load()                      { fetch(&p.loader, p.w.client.Servers, p.show) }
 
 func (p *serversPage) show(list api.ServerList) {
 	p.servers = list.Servers
-	if len(p.servers) == 0 {
+	if p.body.showEmpty(len(p.servers) == 0); len(p.servers) == 0 {
 		p.count.Set("")
-		kit.Fill(p.body, kit.Empty("No servers yet", "Add an MCP server, import the config file of a client that you use, or drop one on this window.", p.addButtons()...))
 		return
 	}
 	p.count.Set(fmt.Sprintf("%d of %d running, %s", list.Stats.Connected, list.Stats.Total, view.Count(list.Stats.Tools, "tool")))
@@ -89,9 +80,6 @@ func (p *serversPage) show(list api.ServerList) {
 	p.selected = cmp.Or(p.selected, p.servers[index].Name)
 	p.table.SetRows(rows)
 	p.table.SetSelected(index)
-	if p.body.Objects[0] != p.both {
-		kit.Fill(p.body, p.both)
-	}
 	p.pane.show(p.servers[index])
 }
 

@@ -176,6 +176,10 @@ func TestAskBeforeWritesHoldsACallUntilItIsApproved(t *testing.T) {
 	}
 
 	d.write("Once more")
+	d.button("Approve once")
+	if d.canvas.Focused() != d.table() {
+		t.Error("a request that arrives on an empty page is out of the keyboard's reach")
+	}
 	d.press("Reject…")
 	d.field("Tell it why").SetText("not today")
 	d.press("Reject")

@@ -64,6 +64,8 @@ type Window struct {
 	coreError string
 	// waitingFiles were opened while the core was not running.
 	waitingFiles []string
+	// switchedTo is the config that the person has switched to, if any, and ownConfig the one before.
+	switchedTo, ownConfig string
 }
 
 // New builds the window, hidden, and sets the app's theme.
@@ -170,11 +172,9 @@ func (w *Window) handle(event api.Event, err error) {
 	status, isStatus := event.Status()
 	switch {
 	case err != nil && !w.coreDown:
-		w.status, w.coreDown = nil, true
-		w.showStatus()
+		w.setStatus(nil)
 	case isStatus:
-		w.status, w.coreDown = &status, false
-		w.showStatus()
+		w.setStatus(&status)
 		w.refresh()
 		if len(w.waitingFiles) > 0 {
 			w.openWaitingFiles()
@@ -186,7 +186,12 @@ func (w *Window) handle(event api.Event, err error) {
 	}
 }
 
-func (w *Window) showStatus() {
+// setStatus takes nil for a core that is down.
+func (w *Window) setStatus(status *api.Status) {
+	wasCovered := w.covered()
+	if w.status, w.coreDown = status, status == nil; w.covered() != wasCovered {
+		w.stagePage()
+	}
 	w.sidebar.showStatus()
 	w.showBanners()
 }
@@ -206,6 +211,10 @@ func (w *Window) showBanners() {
 		for _, problem := range w.status.Problems {
 			banners = append(banners, kit.Notice(view.Bad, view.Sentence(problem.Area)+": "+problem.Message))
 		}
+	}
+	if w.switchedTo != "" {
+		banners = append(banners, kit.Notice(view.Accent, "MCPProxy uses "+fileName(w.switchedTo)+" in place of your own config, until you quit.",
+			kit.NewButton(kit.Outlined, "Switch back", nil, func() { w.switchConfig(w.ownConfig) })))
 	}
 	if len(banners)+len(w.banners.Objects) > 0 {
 		w.banners.Objects = banners

@@ -2,6 +2,7 @@ package gui_test
 
 import (
 	"image/color"
+	"strings"
 	"testing"
 
 	"fyne.io/fyne/v2"
@@ -37,6 +38,17 @@ func TestTheBannerStartsAStoppedCore(t *testing.T) {
 	s.press("Start")
 	s.seeNo("not running")
 	s.seeColumn("Type", "System start")
+}
+
+func TestAStoppedCoreLeavesNoServerShownAsRunning(t *testing.T) {
+	d := newDesk(t, gui.PageServers)
+	d.see("2 of 2 running")
+	d.core.Stop()
+	d.seeNo("2 of 2 running")
+	d.press("Overview")
+	d.seeNo("No calls in this period")
+	d.core.Home.Serve()
+	d.see("No calls in this period")
 }
 
 func TestABrokenConfigIsInPlainSight(t *testing.T) {
@@ -78,6 +90,13 @@ func TestSizeAndAppearanceAreRemembered(t *testing.T) {
 	if s.canvas = again.Fyne().Canvas(); s.canvas.Size() != size || !titleIsLight() {
 		t.Errorf("the window came back at %v, dark %v", s.canvas.Size(), titleIsLight())
 	}
+}
+
+func TestALongServerNameLeavesRoomForTheTool(t *testing.T) {
+	name := strings.Repeat("long-", 10) + "name"
+	core := testkit.Start(t, serveNotes(t).HTTP(name))
+	core.Connect("/mcp").MustCall("call_tool_read", object{"name": name + ":read_note"})
+	open(t, core.Home, gui.PageOverview).see("long-long-long-…:read_note")
 }
 
 func TestOverviewLeadsToTheRowsThatItCounts(t *testing.T) {

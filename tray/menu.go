@@ -74,7 +74,7 @@ func breakLine(text string) (line, rest string) {
 func (t *tray) callItems(calls []activity.Record) []item {
 	items := []item{{label: "No calls yet", disabled: true, hidden: len(calls) > 0}}
 	for _, call := range calls {
-		name := view.Shorten(view.OneLine(call.ServerName+": "+call.ToolName), labelWidth/2+8)
+		name := view.Shorten(view.ToolName(call.ServerName, call.ToolName), labelWidth/2+8)
 		label := view.Time(call.Timestamp, time.Now()) + "  " + name
 		if call.Status != activity.StatusSuccess {
 			label += " (" + string(call.Status) + ")"

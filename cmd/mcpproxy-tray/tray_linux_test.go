@@ -44,7 +44,7 @@ func TestFromTheTrayToARealServerAndIntoTheWindow(t *testing.T) {
 	awaitNewestRow("See what is planned")
 
 	d.closeWindow()
-	panel.click("files: read_text_file")
+	panel.click("files:read_text_file")
 	d.awaitWindow()
 
 	panel.click("Stop")

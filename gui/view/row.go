@@ -79,6 +79,9 @@ var typeLabels = map[activity.Type]string{
 // TypeLabel names an event type for people.
 func TypeLabel(t activity.Type) string { return cmp.Or(typeLabels[t], Sentence(t)) }
 
+// ToolName writes server:tool for a narrow place. It cuts a long server's name, so that the tool's stays in sight.
+func ToolName(server, tool string) string { return Shorten(OneLine(server), 16) + ":" + OneLine(tool) }
+
 // StatusTone is the colour of a status.
 func StatusTone(s activity.Status) Tone {
 	switch s {
