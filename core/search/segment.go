@@ -1,6 +1,7 @@
 package search
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -27,6 +28,9 @@ var (
 // saturation is BM25's k1: how soon more of the same word stops adding to a score.
 const saturation = 1.6
 
+// nameBonus does not saturate, so that a tool named for a word beats those that mention it in passing.
+const nameBonus = 0.7
+
 type posting struct {
 	document int32
 	strength float32
@@ -48,7 +52,7 @@ func NewSegment(documents []Document) *Segment {
 	s := &Segment{postings: map[string][]posting{}, names: make([]string, len(documents))}
 	stems := map[string]string{}
 	frequency := map[string]float32{}
-	var terms []string
+	var terms, named []string
 	count := func(text string, f field) {
 		terms = terms[:0]
 		for word := range words(text) {
@@ -74,11 +78,16 @@ func NewSegment(documents []Document) *Segment {
 		clear(frequency)
 		count(d.Server, serverField)
 		count(d.Name, nameField)
+		named = append(named[:0], terms...)
 		count(d.Description, descriptionField)
 		count(d.Parameters, parametersField)
 		count(d.Details, detailsField)
 		for stem, f := range frequency {
-			s.postings[stem] = append(s.postings[stem], posting{int32(i), f * (saturation + 1) / (f + saturation)})
+			strength := f * (saturation + 1) / (f + saturation)
+			if slices.Contains(named, stem) {
+				strength += nameBonus
+			}
+			s.postings[stem] = append(s.postings[stem], posting{int32(i), strength})
 		}
 	}
 	return s
