@@ -94,7 +94,8 @@ func (r *activityRows) advance(accept func(firstPage []activity.Record) bool) {
 	query.AsOf = 0
 	fetch(&r.live, func(ctx context.Context) (activity.Page, error) { return r.w.client.Activity(ctx, query) }, func(page activity.Page) {
 		if r.loaded && !accept(page.Activities) {
-			r.live.whenFree(r.countUnseen)
+			// It cannot wait its turn, which the next arrival would take.
+			r.countUnseen()
 			return
 		}
 		r.scrolling.stop()

@@ -194,6 +194,19 @@ func TestNewRowsDoNotPushTheSelectionOutOfSight(t *testing.T) {
 	d.see("42 rows")
 }
 
+func TestRowsHeldBackAreCountedWhileCallsKeepComing(t *testing.T) {
+	d := newDesk(t, gui.PageActivity)
+	d.click("System start")
+	d.see("Summary")
+	for range 40 {
+		d.read("notes:read_note", "flood", nil)
+	}
+	d.until("a count of the new rows", func() bool {
+		d.read("notes:read_note", "flood", nil)
+		return strings.Contains(d.says(), " new ")
+	})
+}
+
 func TestPause(t *testing.T) {
 	d := newDesk(t, gui.PageActivity)
 	d.see("1 row", "No calls yet")
