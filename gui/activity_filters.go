@@ -181,7 +181,6 @@ func (b *filterBar) askForRange() {
 		dialog.Close()
 		b.edit(func(f *activity.Filter) { f.Start, f.End = start, end })()
 	}
-	from.OnSubmitted, until.OnSubmitted = func(string) { apply() }, func(string) { apply() }
 	help := kit.NewParagraph("Write a time like "+time.Now().Format("2006-01-02 15:04")+", a date, yesterday, or 2h for two hours ago.", kit.Small, view.Muted)
 	body := kit.Column(8, kit.Field("From", from), kit.Field("Until", until), help)
 	dialog = kit.ShowDialog(b.w.window.Canvas(), "Time range", narrowDialog, body, "Cancel", kit.NewButton(kit.Primary, "Apply", nil, apply))

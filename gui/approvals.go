@@ -126,10 +126,9 @@ func approvalFacts(approval api.Approval) []view.Fact {
 func (p *approvalsPage) reject(approval api.Approval) {
 	reason := kit.NewEntry("Optional", "", 1)
 	dialog := &proposal{w: p.w, then: p.w.focusPage}
-	button := dialog.offer(kit.Danger, "Reject", "Rejected", func() (change, error) {
+	dialog.offer(kit.Danger, "Reject", "Rejected", func() (change, error) {
 		text := reason.Text
 		return func(ctx context.Context) error { return errorOf(p.w.client.Reject(ctx, approval.ID, text)) }, nil
 	})
-	reason.OnSubmitted = func(string) { button.Tapped(nil) }
 	dialog.show("Reject this request?", narrowDialog, kit.Column(10, prose(approval.Client+" wants to "+wantsTo(approval)+"."), kit.Field("Tell it why", reason)))
 }

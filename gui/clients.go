@@ -144,7 +144,7 @@ func (p *clientsPage) show(entries []clientEntry) {
 	}
 	p.entries = entries
 	p.table.SetRows(rows)
-	p.count.Set(view.Number(connected) + " connected")
+	p.count.Set(view.Number(connected) + " with a token")
 	p.all.Off = len(connectable(p.apps())) == 0
 	p.all.Refresh()
 }

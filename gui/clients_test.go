@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"fyne.io/fyne/v2"
+
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/gui"
@@ -52,7 +54,8 @@ func TestAnotherClientGetsASnippetAndLosesItsToken(t *testing.T) {
 	d := newDesk(t, gui.PageClients)
 	d.press("Another client…")
 	d.field("The name that its calls are logged under").SetText("ci-bot")
-	d.press("Make a token")
+	d.canvas.Focus(d.field("The name that its calls are logged under"))
+	d.key(fyne.KeyReturn)
 	d.press("Copy")
 	d.press("Close")
 	token := tokenInFile.FindStringSubmatch(app.Clipboard().Content())[1]

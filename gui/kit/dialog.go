@@ -14,13 +14,14 @@ type Dialog struct {
 	body    fyne.CanvasObject
 	scroll  *fyne.Container
 	problem *fyne.Container
+	actions []*Button
 }
 
 // ShowDialog opens a dialog with a button that only closes it, followed by the actions. The body
 // scrolls when it is taller than the window. The focus starts on the first field, or else on the
-// closing button, so that a stray Enter agrees to nothing.
+// closing button, so that a stray Enter agrees to nothing. Enter in a one-line field presses the last action.
 func ShowDialog(c fyne.Canvas, title string, width float32, body fyne.CanvasObject, closeLabel string, actions ...*Button) *Dialog {
-	d := &Dialog{width: width, body: body, scroll: Grow(1, Scroll(body)), problem: Column(0)}
+	d := &Dialog{width: width, body: body, scroll: Grow(1, Scroll(body)), problem: Column(0), actions: actions}
 	buttons := Bar(8, Spacer(), NewButton(Outlined, closeLabel, nil, d.Close))
 	for _, action := range actions {
 		buttons.Objects = append(buttons.Objects, action)
@@ -34,8 +35,22 @@ func ShowDialog(c fyne.Canvas, title string, width float32, body fyne.CanvasObje
 	return d
 }
 
-// Fit sizes the dialog to its body, after a change to what the body shows.
+func (d *Dialog) submitOnEnter(object fyne.CanvasObject) {
+	switch object := object.(type) {
+	case *Entry:
+		if !object.MultiLine && len(d.actions) > 0 {
+			object.OnSubmitted = func(string) { d.actions[len(d.actions)-1].Tapped(nil) }
+		}
+	case *fyne.Container:
+		for _, child := range object.Objects {
+			d.submitOnEnter(child)
+		}
+	}
+}
+
+// Fit adapts the dialog to its body, after a change to what the body shows.
 func (d *Dialog) Fit() {
+	d.submitOnEnter(d.body)
 	const margin = 48
 	room := d.popUp.Canvas.Size()
 	width := min(d.width, room.Width-margin)
