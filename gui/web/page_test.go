@@ -177,6 +177,10 @@ func (p page) paging() {
 	}
 	p.open("?server=archive&tool=echo")
 	p.awaitText("#count", "1–100 of 105 events")
+	// The link must outlast a live update, or a click during one is lost.
+	p.eval(`window.link = document.querySelector("#next"), window.before = link.href`)
+	p.call("read", "notes:echo", "", testkit.Object{})
+	p.await("link.isConnected && link.href != before", "true")
 	p.click("#next")
 	p.awaitText(".intent", "Call 4|Call 3|Call 2|Call 1|Call 0")
 	p.call("read", "archive:echo", "Late", testkit.Object{})

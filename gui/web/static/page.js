@@ -99,13 +99,20 @@ function merge(results) {
   const body = document.querySelector("#results tbody");
   const next = [...results.querySelectorAll("tbody tr")];
   if (!body || !next.length) return byId("results").replaceWith(results);
-  byId("summary").replaceWith(results.querySelector("#summary"));
+  mergeSummary(results.querySelector("#summary"));
   const wanted = new Set(next.map((row) => row.id));
   for (const row of rows()) if (!wanted.has(row.id)) row.remove();
   next.forEach((row, i) => {
     if (body.rows[i]?.id !== row.id) body.insertBefore(row, body.rows[i] ?? null);
   });
   markSelection();
+}
+
+// A link that is replaced between the press and the release loses its click.
+function mergeSummary(summary) {
+  const [parts, next] = [byId("summary"), summary].map((root) => root.querySelectorAll("#count, .chip, a"));
+  if (parts.length !== next.length) return byId("summary").replaceWith(summary);
+  next.forEach(({ href, textContent }, i) => Object.assign(parts[i], href ? { href } : { textContent }));
 }
 
 let changes;
