@@ -13,10 +13,13 @@ import (
 
 const (
 	// The core is quiet when it allocates less than quietBytes in quietTime.
-	quietTime  = 2 * time.Second
-	quietBytes = 2 << 20
+	quietTime  = 500 * time.Millisecond
+	quietBytes = 512 << 10
 	// worthReturning is how far memory must have grown since it was last returned.
-	worthReturning = 16 << 20
+	worthReturning = 4 << 20
+	// headroom is added to what a busy core may allocate between collections. Its heap is so small
+	// that they would otherwise come every few hundred calls.
+	headroom = 16 << 20
 )
 
 // memoryReturner gives a burst's memory back to the system once the core is quiet.
@@ -25,10 +28,21 @@ type memoryReturner struct {
 	watching atomic.Bool
 	mu       sync.Mutex
 	floor    uint64
+	// ballast is never touched, so it is not resident; the collector counts it as live.
+	ballast []byte
+}
+
+// newMemoryReturner begins with the memory that starting up took.
+func newMemoryReturner() *memoryReturner {
+	m := &memoryReturner{ballast: make([]byte, headroom), floor: headroom}
+	m.watch()
+	return m
 }
 
 // onConnState suits http.Server.ConnState. Nothing runs while no request comes.
-func (m *memoryReturner) onConnState(net.Conn, http.ConnState) {
+func (m *memoryReturner) onConnState(net.Conn, http.ConnState) { m.watch() }
+
+func (m *memoryReturner) watch() {
 	if !m.watching.Load() && m.watching.CompareAndSwap(false, true) {
 		go m.returnWhenQuiet()
 	}

@@ -124,7 +124,7 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	p.MCP = mcpserver.New(p.Proxy)
 	handler := httpapi.New(p.Core)
 	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(httpapi.LocalContext(requests), handler)
-	memory := new(memoryReturner)
+	memory := newMemoryReturner()
 	tcpServer.ConnState, localServer.ConnState = memory.onConnState, memory.onConnState
 	go func() { stop(tcpServer.Serve(port)) }()
 	go func() { stop(localServer.Serve(local)) }()

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -9,6 +8,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"mcpproxy/core/mcp"
 )
 
 // maxComplaints keeps the error for a long list of wrong items short.
@@ -23,7 +24,7 @@ var uncheckedFormats = strings.Fields(`date date-time duration email hostname ip
 
 func compile(schema json.RawMessage) validator {
 	const location = "mcpproxy:///input"
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
+	document, err := mcp.Decode(schema)
 	if err != nil {
 		return nil
 	}
@@ -52,7 +53,7 @@ func (t *Tool) CheckArguments(arguments json.RawMessage) error {
 	if t.validator == nil {
 		return nil
 	}
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(arguments))
+	value, err := mcp.Decode(arguments)
 	if err != nil {
 		return err
 	}

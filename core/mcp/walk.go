@@ -33,18 +33,69 @@ var (
 	errNotArray  = errors.New("not a JSON array")
 )
 
-func walk(data []byte, opening, closing jsontext.Kind, visit func(name string, value json.RawMessage) error) error {
+func newWalker(data []byte) *walker {
 	w := walkers.Get().(*walker)
-	decoder := &w.decoder
-	defer func() {
-		w.input = bytes.Buffer{}
-		decoder.Reset(&w.input)
-		walkers.Put(w)
-	}()
 	// The decoder reads a bytes.Buffer in place.
 	w.input = *bytes.NewBuffer(data[:len(data):len(data)])
-	decoder.Reset(&w.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	w.decoder.Reset(&w.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return w
+}
 
+func (w *walker) release() {
+	w.input = bytes.Buffer{}
+	w.decoder.Reset(&w.input)
+	walkers.Put(w)
+}
+
+// Decode returns a JSON value as maps and slices, with numbers as json.Number so that none is rounded.
+// It is for looking at other people's JSON, never for sending it on.
+func Decode(data []byte) (any, error) {
+	w := newWalker(data)
+	defer w.release()
+	return w.value()
+}
+
+func (w *walker) value() (any, error) {
+	token, err := w.decoder.ReadToken()
+	switch token.Kind() {
+	case '"':
+		return token.String(), nil
+	case '0':
+		return json.Number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	case '{':
+		members := map[string]any{}
+		for err == nil && w.decoder.PeekKind() != '}' {
+			if token, err = w.decoder.ReadToken(); err == nil {
+				name := token.String()
+				members[name], err = w.value()
+			}
+		}
+		return members, w.close(err)
+	case '[':
+		elements := []any{}
+		for err == nil && w.decoder.PeekKind() != ']' {
+			var element any
+			element, err = w.value()
+			elements = append(elements, element)
+		}
+		return elements, w.close(err)
+	}
+	return nil, err
+}
+
+func (w *walker) close(err error) error {
+	if err == nil {
+		_, err = w.decoder.ReadToken()
+	}
+	return err
+}
+
+func walk(data []byte, opening, closing jsontext.Kind, visit func(name string, value json.RawMessage) error) error {
+	w := newWalker(data)
+	defer w.release()
+	decoder := &w.decoder
 	switch token, err := decoder.ReadToken(); {
 	case err != nil:
 		return err

@@ -59,14 +59,13 @@ type Outcome struct {
 func (r *Recorder) Begin(c *Call) error {
 	r.prepare(c)
 	c.Decision.Effect = cmp.Or(c.Decision.Effect, journal.Allow)
-	intent := &event{record: c.record(journal.KindIntent)}
-	write := r.commit
-	if c.Risk == activity.OperationRead {
-		write = r.write
-	}
+	intent := c.event(journal.KindIntent)
 	err := r.digestArguments(c, &intent.record)
 	if err == nil {
-		c.intentSeq, err = write(intent)
+		c.intentSeq, err = r.writeCall(intent)
+	}
+	if err == nil && c.Risk != activity.OperationRead {
+		err = r.sync(c.intentSeq)
 	}
 	if err != nil {
 		r.abandon(c, err)
@@ -95,7 +94,7 @@ func (r *Recorder) abandon(c *Call, cause error) {
 func (r *Recorder) Finish(c *Call, o Outcome) (err error) {
 	e := r.conclude(c, o, journal.KindOutcome, activity.TypeToolCall)
 	e.record.IntentSeq = c.intentSeq
-	c.outcomeSeq, err = r.write(e)
+	c.outcomeSeq, err = r.writeCall(e)
 	return err
 }
 
@@ -111,14 +110,14 @@ func (r *Recorder) Refuse(c *Call, o Outcome) (err error) {
 	o.Status = cmp.Or(o.Status, activity.StatusBlocked)
 	e := r.conclude(c, o, journal.KindIntent, activity.TypePolicyDecision)
 	digestErr := r.digestArguments(c, &e.record)
-	c.intentSeq, err = r.write(e)
+	c.intentSeq, err = r.writeCall(e)
 	return cmp.Or(err, digestErr)
 }
 
 // Internal records a call to the built-in tool c.Tool. c.Server is its target, if it has one.
 func (r *Recorder) Internal(c *Call, o Outcome) error {
 	r.prepare(c)
-	_, err := r.write(r.conclude(c, o, journal.KindInternalCall, activity.TypeInternalToolCall))
+	_, err := r.writeCall(r.conclude(c, o, journal.KindInternalCall, activity.TypeInternalToolCall))
 	return err
 }
 
@@ -149,8 +148,10 @@ func (r *Recorder) digestArguments(c *Call, intent *journal.Record) (err error) 
 	return err
 }
 
-func (c *Call) record(kind journal.Kind) journal.Record {
-	record := journal.Record{
+func (c *Call) event(kind journal.Kind) *event {
+	e := callEvents.Get().(*event)
+	record := &e.record
+	*record = journal.Record{
 		Kind: kind, RequestID: c.RequestID, ParentID: c.ParentID, SessionID: c.row.SessionID,
 		Principal: c.Principal, Via: c.Source, ClientName: c.clientName, Admission: c.Admission,
 		Action: journal.Action{
@@ -167,13 +168,14 @@ func (c *Call) record(kind journal.Kind) journal.Record {
 		record.Action.ResourceType, record.Action.ResourceScope = "server", c.row.ServerName
 	}
 	record.Model = cut(c.Model, maxName)
-	return record
+	return e
 }
 
 // conclude builds the record and the rows that end a call.
 func (r *Recorder) conclude(c *Call, o Outcome, kind journal.Kind, rowType activity.Type) *event {
 	now, s := time.Now(), r.newScrubber()
-	e := &event{record: c.record(kind), happened: true, rows: make([]activity.Record, 1, 2)}
+	e := c.event(kind)
+	e.happened, e.rows = true, e.rowRoom[:1]
 	e.record.Status, e.record.Outcome, e.record.Effects = o.Status, cmp.Or(o.Code, string(o.Status)), o.Effects
 	if rowType != activity.TypePolicyDecision {
 		e.record.DurationMs = new(now.Sub(c.Started).Milliseconds())
@@ -189,11 +191,11 @@ func (r *Recorder) conclude(c *Call, o Outcome, kind journal.Kind, rowType activ
 	describe(row, &e.record, c.version)
 
 	if c.Variant != "" && rowType != activity.TypeInternalToolCall {
-		wrapper := *row
+		e.rows = append(e.rows, *row)
+		wrapper := &e.rows[1]
 		wrapper.ID, wrapper.Type, wrapper.Arguments = NewRequestID(), activity.TypeInternalToolCall, wrapArguments(row)
 		wrapper.Response, wrapper.ResponseTruncated = "", false
-		describe(&wrapper, &e.record, c.version)
-		e.rows = append(e.rows, wrapper)
+		describe(wrapper, &e.record, c.version)
 	}
 	return e
 }
@@ -220,7 +222,7 @@ func describe(row *activity.Record, record *journal.Record, clientVersion string
 			row.Access.Tenant, row.Access.Subject = p.Tenant, p.Subject
 		}
 	}
-	row.Metadata = mcp.Marshal(&metadata)
+	row.Metadata = encodeMetadata(&metadata)
 }
 
 // wrapArguments returns the input of the call_tool_* that made the row's call.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"mcpproxy/core/activity"
@@ -27,7 +28,22 @@ type event struct {
 	rows   []activity.Record
 	// happened says that the event cannot be called off, so it is written late rather than never.
 	happened bool
-	entry    *journal.Entry
+	encoded  bool
+	entry    journal.Entry
+	// rowRoom backs the rows of a call.
+	rowRoom [2]activity.Record
+}
+
+// callEvents spares a call its largest allocations.
+var callEvents = sync.Pool{New: func() any { return new(event) }}
+
+// writeCall is write for an event from callEvents, which it takes back unless it may be owed.
+func (r *Recorder) writeCall(e *event) (seq uint64, err error) {
+	if seq, err = r.write(e); err == nil {
+		*e = event{entry: e.entry}
+		callEvents.Put(e)
+	}
+	return seq, err
 }
 
 func (e *event) isOutcome() bool { return e.record.Kind == journal.KindOutcome }
@@ -39,7 +55,7 @@ func opens(record *journal.Record) bool {
 
 // encode does the part of writing that needs no lock.
 func (r *Recorder) encode(e *event) error {
-	if e.entry != nil {
+	if e.encoded {
 		return nil
 	}
 	if len(e.rows) > 0 {
@@ -52,7 +68,7 @@ func (r *Recorder) encode(e *event) error {
 			e.record.Rows[i] = d.vouch(&e.rows[i])
 		}
 	}
-	e.entry = new(journal.Encode(&e.record))
+	e.entry, e.encoded = e.entry.Reuse(&e.record), true
 	return nil
 }
 
@@ -85,13 +101,17 @@ func (r *Recorder) commit(e *event) (seq uint64, err error) {
 	if seq, err = r.write(e); err != nil {
 		return 0, err
 	}
+	return seq, r.sync(seq)
+}
+
+func (r *Recorder) sync(seq uint64) (err error) {
 	if err = r.journal.Sync(seq); err != nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.setFault(&r.journalErr, err)
 		r.flushAfter(retryDelay)
 	}
-	return seq, err
+	return err
 }
 
 func (r *Recorder) append(e *event) (seq uint64, err error) {
@@ -101,7 +121,7 @@ func (r *Recorder) append(e *event) (seq uint64, err error) {
 		}
 	}
 	if err = r.encode(e); err == nil {
-		seq, err = r.journal.Append(*e.entry)
+		seq, err = r.journal.Append(e.entry)
 	}
 	if errors.Is(err, journal.ErrTooLarge) {
 		return 0, err
@@ -120,7 +140,9 @@ func (r *Recorder) append(e *event) (seq uint64, err error) {
 		r.flushAfter(batchDelay)
 	}
 	if r.queue == nil && len(e.rows) > 0 {
-		r.queue = make([]activity.Record, 0, r.lastBatch+r.lastBatch/4)
+		if spare, ok := spareQueues.Get().(*[]activity.Record); ok {
+			r.queue = *spare
+		}
 	}
 	r.queue = append(r.queue, e.rows...)
 	return seq, nil
@@ -186,14 +208,16 @@ func (r *Recorder) flush() error {
 	return err
 }
 
+var spareQueues sync.Pool
+
 // storeQueue moves the queue into the store, and lets calls go on meanwhile.
 func (r *Recorder) storeQueue() error {
 	defer r.markReplay()
 	if len(r.queue) == 0 {
 		return nil
 	}
-	batch, bytes := r.queue, r.queuedBytes
-	r.queue, r.queuedBytes, r.lastBatch, r.committing = nil, 0, len(batch), true
+	batch, size := r.queue, r.queuedBytes
+	r.queue, r.queuedBytes, r.committing = nil, 0, true
 	r.mu.Unlock()
 	// The journal reaches the disk first, so that no power cut leaves a row without its record.
 	journalErr := r.journal.Sync(r.journal.State().LastSeq)
@@ -209,9 +233,11 @@ func (r *Recorder) storeQueue() error {
 	}
 	r.setFault(&r.storeErr, storeErr)
 	if err := cmp.Or(journalErr, storeErr); err != nil {
-		r.queue, r.queuedBytes = append(batch, r.queue...), r.queuedBytes+bytes
+		r.queue, r.queuedBytes = append(batch, r.queue...), r.queuedBytes+size
 		return fmt.Errorf("store the activity log: %w", err)
 	}
+	clear(batch)
+	spareQueues.Put(new(batch[:0]))
 	return nil
 }
 

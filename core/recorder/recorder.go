@@ -61,8 +61,6 @@ type Recorder struct {
 	// losses tell of a missing log or digest key. They wait for the next row, so that reading writes nothing.
 	losses []*event
 
-	// lastBatch sizes the next queue, which an idle core does not hold.
-	lastBatch   int
 	queue       []activity.Record
 	queuedBytes int
 	committing  bool

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"mcpproxy/core/activity"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/redact"
@@ -110,7 +112,7 @@ func (s *scrubber) response(result []byte) (string, bool) {
 // arguments returns valid JSON whatever it is given, since a refused call's arguments may be anything.
 func (s *scrubber) arguments(arguments []byte) (json.RawMessage, bool) {
 	kept, wasCut := scrub(s, arguments, s.payloadLimit, s.redactor.JSON)
-	if len(arguments) == 0 || !wasCut && utf8.Valid(kept) && json.Valid(kept) {
+	if len(arguments) == 0 || !wasCut && jsontext.Value(kept).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return bytes.Clone(kept), false
 	}
 	return append(mcp.AppendString([]byte(`{"_truncated":`), kept), '}'), true

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,9 @@ const lastWordsTimeout = 250 * time.Millisecond
 // largeLine fills an ordinary pipe several times.
 const largeLine = 256 << 10
 
+// maxGathered keeps large messages from being copied together.
+const maxGathered = 16 << 10
+
 // stdio talks to a child process, one message a line.
 type stdio struct {
 	conn    *conn
@@ -34,6 +38,9 @@ type stdio struct {
 
 	mu         sync.Mutex
 	lastErrors [][]byte
+	// gathering is the lines of the next write, while more may join them.
+	gathering []byte
+	gathered  []*exchange
 }
 
 func openStdio(c *conn, settings config.Server) error {
@@ -134,11 +141,15 @@ func (t *stdio) lastWords() string {
 
 func (t *stdio) send(ctx context.Context, m mcp.Message, x *exchange) error {
 	line := m.AppendLine(nil)
+	if t.join(line, x) {
+		return nil
+	}
 	select {
 	case t.turn <- struct{}{}:
 	case <-ctx.Done():
 		return unsent{fmt.Errorf("it is not reading its input: %w", context.Cause(ctx))}
 	}
+	line, others := t.gather(line)
 	written, err := t.process.Offer(line)
 	if err == nil && written < len(line) {
 		// The pipe is full. Half a line would spoil the next, so the rest goes out however long that
@@ -158,9 +169,40 @@ func (t *stdio) send(ctx context.Context, m mcp.Message, x *exchange) error {
 	if x != nil {
 		x.spared.Store(true)
 	}
+	for _, other := range others {
+		other.fail(unsent{errors.New("its process has ended; try again")})
+	}
 	nudge(t.broken)
 	<-t.conn.life.Done()
 	return unsent{t.conn.err()}
+}
+
+// gather lets the calls that are ready to run add their lines to this one, so that a busy server
+// is written to, and woken, once for all of them. The caller holds the turn.
+func (t *stdio) gather(line []byte) (lines []byte, others []*exchange) {
+	if t.conn.server.inFlight.Load() < 2 {
+		return line, nil
+	}
+	t.mu.Lock()
+	t.gathering = line
+	t.mu.Unlock()
+	runtime.Gosched()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lines, others = t.gathering, t.gathered
+	t.gathering, t.gathered = nil, nil
+	return lines, others
+}
+
+// join reports whether another call will write the line.
+func (t *stdio) join(line []byte, x *exchange) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if x == nil || t.gathering == nil || len(t.gathering)+len(line) > maxGathered {
+		return false
+	}
+	t.gathering, t.gathered = append(t.gathering, line...), append(t.gathered, x)
+	return true
 }
 
 func (t *stdio) close() {

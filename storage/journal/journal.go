@@ -126,7 +126,7 @@ func (j *Journal) SetReplayFrom(seq uint64) {
 // Append hands a record to the operating system, so that it survives the death of this process.
 // It is on disk within 100 ms, or after Sync. After an error the record is not in the journal.
 func (j *Journal) Append(entry Entry) (seq uint64, err error) {
-	if len(entry.members) > maxLineBytes-256 {
+	if len(entry.object) > maxLineBytes-256 {
 		return 0, ErrTooLarge
 	}
 	j.mu.Lock()

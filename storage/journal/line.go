@@ -33,15 +33,20 @@ var ErrTooLarge = errors.New("the record is larger than the journal's limit of 4
 
 // Entry is an encoded record that has no place in the journal yet.
 type Entry struct {
-	kind    Kind
-	members []byte
+	kind   Kind
+	object []byte
 }
 
 // Encode prepares a record for Append. It is a step of its own so that it runs outside any lock.
-func Encode(record *Record) Entry {
+func Encode(record *Record) Entry { return Entry{}.Reuse(record) }
+
+// Reuse is Encode into the memory of an entry that is no longer needed.
+func (e Entry) Reuse(record *Record) Entry {
 	record.Seq, record.Timestamp = 0, time.Time{}
-	object := mcp.Marshal(record)
-	return Entry{record.Kind, object[1 : len(object)-1]}
+	if record.isPlain() {
+		return Entry{record.Kind, record.appendPlain(e.object[:0])}
+	}
+	return Entry{record.Kind, mcp.Marshal(record)}
 }
 
 // appendHead starts a line, up to the comma before its kind.
@@ -53,7 +58,7 @@ func appendHead(dst []byte, seq uint64, at time.Time) []byte {
 
 func (e Entry) appendLine(dst []byte, seq uint64, at time.Time) []byte {
 	start := len(dst)
-	dst = append(appendHead(dst, seq, at), e.members...)
+	dst = append(appendHead(dst, seq, at), e.object[1:len(e.object)-1]...)
 	return appendCRC(dst, crc32.ChecksumIEEE(dst[start:]))
 }
 

@@ -1,0 +1,15 @@
+package recorder
+
+import (
+	"testing"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/testkit"
+)
+
+func TestEveryMetadataFieldIsWrittenAsItsTagSays(t *testing.T) {
+	for metadata := range testkit.OneFieldEach[activity.Call]() {
+		testkit.Equal(t, "the metadata", string(encodeMetadata(metadata)), string(mcp.Marshal(metadata)))
+	}
+}
