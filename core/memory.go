@@ -19,7 +19,7 @@ const (
 	worthReturning = 4 << 20
 	// headroom is added to what a busy core may allocate between collections. Its heap is so small
 	// that they would otherwise come every few hundred calls.
-	headroom = 16 << 20
+	headroom = 12 << 20
 )
 
 // memoryReturner gives a burst's memory back to the system once the core is quiet.
