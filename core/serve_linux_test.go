@@ -75,3 +75,21 @@ func TestMemoryIsReturnedAfterABurst(t *testing.T) {
 	core.Run("call", "tool-read", "-t", "s:blob", "-j", `{"bytes":20000000}`, "--timeout", "2m")
 	testkit.Eventually(t, "the memory to go back", func() bool { return kilobytes() < before+15_000 })
 }
+
+func TestAGeneratedKeyIsNotLeftForEveryUserToRead(t *testing.T) {
+	t.Parallel()
+	for before, after := range map[os.FileMode]os.FileMode{0o644: 0o600, 0o640: 0o640} {
+		home := testkit.EmptyHome(t)
+		home.Write(home.Dir.Config(), `{"listen": "127.0.0.1:0"}`)
+		if err := os.Chmod(home.Dir.Config(), before); err != nil {
+			t.Fatal(err)
+		}
+		home.Serve()
+		info, err := os.Stat(home.Dir.Config())
+		if err != nil {
+			t.Fatal(err)
+		}
+		testkit.Contains(t, home.Read(home.Dir.Config()), "api_key")
+		testkit.Equal(t, "the mode", info.Mode(), after)
+	}
+}

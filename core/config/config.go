@@ -189,13 +189,23 @@ func Create(path string) error {
 	key := hex.EncodeToString(random[:])
 	c, doc, err := Load(path, nil)
 	if errors.Is(err, fs.ErrNotExist) || doc != nil && len(bytes.TrimSpace(doc)) == 0 {
-		return textfile.Replace(path, fmt.Appendf(nil, firstConfig, key))
+		return saveWithKey(path, fmt.Appendf(nil, firstConfig, key))
 	}
 	if err == nil && c.APIKey == "" {
 		if doc, err = PatchSettings(doc, jsonc.Encode(map[string]string{"api_key": key})); err == nil {
 			// A read-only config works without a key, through the socket and tokens.
-			_ = textfile.Replace(path, doc)
+			_ = saveWithKey(path, doc)
 		}
 	}
 	return nil
+}
+
+// saveWithKey first closes a file that every user could read, because the key opens everything.
+func saveWithKey(path string, doc []byte) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o204 == 0o204 {
+		if err := os.Chmod(path, info.Mode().Perm()&0o700); err != nil {
+			return err
+		}
+	}
+	return textfile.Replace(path, doc)
 }
