@@ -13,7 +13,7 @@ import (
 // layers is the architecture. A package imports only from its own layer and those before it.
 // One that is not named is in the layer of its nearest named folder below the top level.
 var layers = [][]string{
-	{"assets", "core/activity", "core/config", "core/datadir", "core/events", "core/identity", "core/jsonc", "core/lazy", "core/mcp",
+	{"assets", "core/activity", "core/clip", "core/config", "core/datadir", "core/events", "core/identity", "core/jsonc", "core/lazy", "core/mcp",
 		"core/redact", "core/script", "core/secrets", "core/socket", "core/textfile", "core/version"},
 	{"storage", "storage/boltfile", "storage/journal", "storage/state", "core/api", "core/clients", "core/policy", "core/search", "core/upstream"},
 	{"core/admin", "core/bridge", "core/catalog", "core/fleet", "core/guard", "core/recorder", "core/report",

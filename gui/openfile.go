@@ -2,13 +2,13 @@ package gui
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/config"
+	"mcpproxy/core/textfile"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -31,17 +31,11 @@ func (w *Window) openWaitingFiles() {
 		w.ownConfig = w.status.ConfigPath
 	}
 	for _, path := range w.waitingFiles {
-		if !isSameFile(path, w.status.ConfigPath) {
+		if !textfile.Same(path, w.status.ConfigPath) {
 			w.planImport(path, w.status.ConfigPath)
 		}
 	}
 	w.waitingFiles = nil
-}
-
-func isSameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func fileName(path string) string { return view.OneLine(filepath.Base(path)) }
@@ -130,7 +124,7 @@ func (w *Window) offerSwitch(path string) {
 }
 
 func (w *Window) switchConfig(path string) {
-	if w.switchedTo = path; isSameFile(path, w.ownConfig) {
+	if w.switchedTo = path; textfile.Same(path, w.ownConfig) {
 		w.switchedTo = ""
 	}
 	w.options.SwitchConfig(path)

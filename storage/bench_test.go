@@ -11,6 +11,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
 )
 
 var words = []string{"check", "the", "status", "of", "build", "for", "user", "Reading", "issue", "before", "deploy", "so", "that", "tests", "pass"}
@@ -47,7 +48,7 @@ func BenchmarkAppend(b *testing.B) {
 			s, rows := openAt(b, newPath(b), Options{}), callRows(rand.New(rand.NewPCG(1, 1)), 0, size)
 			b.ReportAllocs()
 			for b.Loop() {
-				check(b, s.Append(rows, 1))
+				testkit.Check(b, s.Append(rows, 1))
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*size), "ns/row")
 		})
@@ -60,16 +61,16 @@ func BenchmarkRead(b *testing.B) {
 			path, r := newPath(b), rand.New(rand.NewPCG(1, 1))
 			s := openAt(b, path, Options{})
 			for i := 0; i < size; i += 1000 {
-				check(b, s.Append(callRows(r, i, 1000), 1))
+				testkit.Check(b, s.Append(callRows(r, i, 1000), 1))
 			}
 			benchmarkQueries(b, s, size)
-			check(b, s.Close())
+			testkit.Check(b, s.Close())
 			b.Run("open", func(b *testing.B) {
 				for b.Loop() {
-					check(b, openAt(b, path, Options{}).Close())
+					testkit.Check(b, openAt(b, path, Options{}).Close())
 				}
 				info, err := os.Stat(path)
-				check(b, err)
+				testkit.Check(b, err)
 				b.ReportMetric(float64(info.Size())/float64(size), "file-B/row")
 			})
 		})
@@ -81,7 +82,7 @@ func benchmarkQueries(b *testing.B, s *Store, size int) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				check(b, work())
+				testkit.Check(b, work())
 			}
 		})
 	}
@@ -90,7 +91,7 @@ func benchmarkQueries(b *testing.B, s *Store, size int) {
 		run(name, func() error { _, err := s.Query(q); return err })
 	}
 	oldest, err := s.Query(activity.Query{Ascending: true, Limit: 1})
-	check(b, err)
+	testkit.Check(b, err)
 	row, now := oldest.Activities[0], epoch.Add(24*time.Hour)
 	query("types", activity.Query{Filter: activity.Filter{Types: []activity.Type{activity.TypeToolCall, activity.TypeConfigChange}}})
 	query("rare-type", activity.Query{Filter: activity.Filter{Types: []activity.Type{activity.TypeConfigChange}}})

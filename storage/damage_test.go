@@ -12,21 +12,22 @@ import (
 	"go.etcd.io/bbolt"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/boltfile"
 )
 
 func readFile(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	check(t, err)
+	testkit.Check(t, err)
 	return data
 }
 
 // closedLog returns the path of a log and the rows in it.
 func closedLog(t *testing.T, count int) (string, []activity.Record) {
 	s, rows := openAt(t, newPath(t), Options{}), callRows(seeded(), 0, count)
-	check(t, s.Append(rows, 9))
-	check(t, s.Close())
+	testkit.Check(t, s.Append(rows, 9))
+	testkit.Check(t, s.Close())
 	return s.path, rows
 }
 
@@ -49,13 +50,13 @@ func TestAFileThatCannotBeOpenedIsSetAsideUnchanged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path, _ := closedLog(t, 1000)
 			damaged := damage(readFile(t, path))
-			check(t, os.WriteFile(path, damaged, 0o600))
+			testkit.Check(t, os.WriteFile(path, damaged, 0o600))
 
 			s := openAt(t, path, Options{})
 			if !bytes.Equal(wantSetAside(t, s), damaged) {
 				t.Error("the file was changed")
 			}
-			check(t, s.Append([]activity.Record{rowAt("new", epoch)}, 1))
+			testkit.Check(t, s.Append([]activity.Record{rowAt("new", epoch)}, 1))
 			wantIDs(t, s, "new")
 		})
 	}
@@ -68,15 +69,15 @@ func TestAFlippedBitCostsOneBlockAndNeverGivesAWrongRow(t *testing.T) {
 			s := openAt(t, path, Options{})
 			hit := s.index.Load().blocks[2]
 			var stored []byte
-			check(t, s.view(func(t *transaction, _ *index) { stored = bytes.Clone(t.part(part, hit.first)) }))
-			check(t, s.Close())
+			testkit.Check(t, s.view(func(t *transaction, _ *index) { stored = bytes.Clone(t.part(part, hit.first)) }))
+			testkit.Check(t, s.Close())
 			data := readFile(t, path)
 			data[bytes.Index(data, stored)+len(stored)/2] ^= 1
-			check(t, os.WriteFile(path, data, 0o600))
+			testkit.Check(t, os.WriteFile(path, data, 0o600))
 
 			s = openAt(t, path, Options{})
 			_, err := s.Query(activity.Query{Filter: activity.Filter{Text: "number"}})
-			check(t, err)
+			testkit.Check(t, err)
 			sameRows(t, "the other blocks", everyRow(t, s), append(rows[:hit.first-1], rows[hit.last():]...))
 			if wantSetAside(t, s); s.JournalSeq() != 9 {
 				t.Errorf("JournalSeq is %d", s.JournalSeq())
@@ -91,30 +92,30 @@ func TestAnyPageOfNoiseLeavesAWorkingLog(t *testing.T) {
 	for page := range len(bytes.TrimRight(whole, "\x00"))/4096 + 1 {
 		path, data := newPath(t), bytes.Clone(whole)
 		copy(data[page*4096:], noise(seeded(), 4096))
-		check(t, os.WriteFile(path, data, 0o600))
+		testkit.Check(t, os.WriteFile(path, data, 0o600))
 
 		s := openAt(t, path, Options{})
-		check(t, s.Append([]activity.Record{rowAt("new", epoch)}, 10))
+		testkit.Check(t, s.Append([]activity.Record{rowAt("new", epoch)}, 10))
 		for _, row := range everyRow(t, s) {
 			if row.ID != "new" && !reflect.DeepEqual(row, rows[row.Seq-1]) {
 				t.Fatalf("page %d: row %d reads %v", page, row.Seq, row)
 			}
 		}
-		check(t, s.Close())
+		testkit.Check(t, s.Close())
 	}
 }
 
 func TestANewerFormatAndALockAreRefusedAndLeftAlone(t *testing.T) {
 	path, _ := closedLog(t, 2)
 	db, err := bbolt.Open(path, 0o600, nil)
-	check(t, err)
-	check(t, db.Update(func(tx *bbolt.Tx) error {
+	testkit.Check(t, err)
+	testkit.Check(t, db.Update(func(tx *bbolt.Tx) error {
 		return tx.Bucket(metaBucket).Put(versionKey, sealed(appendInts(nil, formatVersion+1)))
 	}))
 	if _, err := Open(path, Options{}); !errors.Is(err, boltfile.ErrLocked) {
 		t.Errorf("beside another program: %v", err)
 	}
-	check(t, db.Close())
+	testkit.Check(t, db.Close())
 	before := readFile(t, path)
 	if _, err := Open(path, Options{}); !strings.Contains(fmt.Sprint(err), "upgrade MCPProxy") || !bytes.Equal(readFile(t, path), before) {
 		t.Errorf("with a newer format: %v", err)
@@ -123,7 +124,7 @@ func TestANewerFormatAndALockAreRefusedAndLeftAlone(t *testing.T) {
 
 func TestAFailedWriteStoresNothingAndCanBeRepeated(t *testing.T) {
 	s, rows := openAt(t, newPath(t), Options{}), callRows(seeded(), 0, 10_000)
-	check(t, s.Append(rows[:10], 1))
+	testkit.Check(t, s.Append(rows[:10], 1))
 	s.file.db.MaxSize = int(fileSize(t, s.path))
 	if err := s.Append(rows[10:], 2); !strings.Contains(fmt.Sprint(err), s.path) {
 		t.Fatalf("with no room: %v", err)
@@ -133,7 +134,7 @@ func TestAFailedWriteStoresNothingAndCanBeRepeated(t *testing.T) {
 	}
 
 	s.file.db.MaxSize = 0
-	check(t, s.Append(rows[10:], 2))
+	testkit.Check(t, s.Append(rows[10:], 2))
 	sameRows(t, "after the retry", everyRow(t, s), rows)
 	if usage, err := s.RollupUsage(activity.RollupQuery{}); err != nil || usage.Total.Calls != len(rows)/2 || len(s.Problems()) > 0 {
 		t.Errorf("the rollups count %d calls, %v; problems %q", usage.Total.Calls, err, s.Problems())
@@ -147,7 +148,7 @@ func TestEraseLeavesNoCopyOfThePayloadInTheFile(t *testing.T) {
 		secret := activity.Fold(noise(r, 9000)) // So that the copy kept for searching is seen too.
 		rows[20].Arguments, rows[20].Response, rows[20].ErrorMessage = []byte(`{"text":"`+secret[:4000]+`"}`), secret[4000:8000], secret[8000:]
 		for i := range rows { // Each write leaves the block's last version in a free page.
-			check(t, s.Append(rows[i:i+1], 1))
+			testkit.Check(t, s.Append(rows[i:i+1], 1))
 		}
 		traces := func() (n int) {
 			data := readFile(t, s.path)
@@ -161,16 +162,16 @@ func TestEraseLeavesNoCopyOfThePayloadInTheFile(t *testing.T) {
 		}
 
 		if interrupted {
-			check(t, s.dropPayload(rows[20].Seq))
+			testkit.Check(t, s.dropPayload(rows[20].Seq))
 		} else {
-			check(t, s.Erase(rows[20].ID))
+			testkit.Check(t, s.Erase(rows[20].ID))
 		}
-		check(t, s.Close())
+		testkit.Check(t, s.Close())
 		if s = openAt(t, s.path, Options{ReadOnly: !interrupted}); traces() > 0 {
 			t.Errorf("%d pieces remain (interrupted: %v)", traces(), interrupted)
 		}
 		rows[20].Arguments, rows[20].Response, rows[20].ErrorMessage, rows[20].PayloadState = nil, "", "", activity.PayloadErased
 		sameRows(t, "after the erasure", everyRow(t, s), rows)
-		check(t, s.file.db.View(func(tx *bbolt.Tx) error { return <-tx.Check() }))
+		testkit.Check(t, s.file.db.View(func(tx *bbolt.Tx) error { return <-tx.Check() }))
 	}
 }

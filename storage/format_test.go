@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
 )
 
 // fullRow is the second row of testdata/format1.db.gz, whose first has only an ID, a type, a status and a time.
@@ -28,11 +29,11 @@ func fullRow() activity.Record {
 
 func TestAFileOfFormat1StaysReadable(t *testing.T) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(readFile(t, "testdata/format1.db.gz")))
-	check(t, err)
+	testkit.Check(t, err)
 	data, err := io.ReadAll(unzipped)
-	check(t, err)
+	testkit.Check(t, err)
 	path := newPath(t)
-	check(t, os.WriteFile(path, data, 0o600))
+	testkit.Check(t, os.WriteFile(path, data, 0o600))
 
 	s, bare := openAt(t, path, Options{}), rowAt("bare", epoch)
 	bare.Seq = 1

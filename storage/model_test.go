@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
 )
 
 var epoch = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
@@ -26,20 +27,13 @@ type failer interface {
 	Cleanup(func())
 }
 
-func check(t failer, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
 func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "activity.db") }
 
 // openAt opens a store that does not wait for the disk.
 func openAt(t failer, path string, options Options) *Store {
 	t.Helper()
 	s, err := Open(path, options)
-	check(t, err)
+	testkit.Check(t, err)
 	s.file.db.NoSync = true
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -136,7 +130,7 @@ func sameRows(t failer, what any, got, want []activity.Record) {
 func collect(t failer, rows func(func(activity.Record, error) bool)) (all []activity.Record) {
 	t.Helper()
 	for row, err := range rows {
-		check(t, err)
+		testkit.Check(t, err)
 		all = append(all, row)
 	}
 	return all
@@ -158,7 +152,7 @@ func checkQuery(t failer, s *Store, log []activity.Record, r *rand.Rand) {
 	}
 	q.Offset = pick(r, 0, r.IntN(len(want)+1))
 	page, err := s.Query(q)
-	check(t, err)
+	testkit.Check(t, err)
 	if page.Total != len(want) {
 		t.Fatalf("%+v: total %d, want %d", q, page.Total, len(want))
 	}
@@ -178,7 +172,7 @@ func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
 			switch {
 			case step == 16 && len(log) > 0:
 				row := &log[r.IntN(len(log))]
-				check(t, s.Erase(row.ID))
+				testkit.Check(t, s.Erase(row.ID))
 				row.Arguments, row.Response, row.ErrorMessage, row.PayloadState = nil, "", "", activity.PayloadErased
 			case step == 17:
 				keep := 1 + r.IntN(len(log)+1)
@@ -186,18 +180,18 @@ func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
 				s.retention.Store(&Retention{})
 				log = log[max(0, len(log)-keep):]
 			case step == 18:
-				check(t, s.Close())
+				testkit.Check(t, s.Close())
 				s = openAt(t, path, Options{})
 			case step == 19:
 				s.upkeep.Lock()
-				check(t, s.rebuild(false))
+				testkit.Check(t, s.rebuild(false))
 				s.upkeep.Unlock()
 			default:
 				batch := make([]activity.Record, pick(r, 0, 1, 3, 128, r.IntN(400)))
 				for i := range batch {
 					batch[i] = randomRow(r, int(s.LastSeq())+i)
 				}
-				check(t, s.Append(batch, 7))
+				testkit.Check(t, s.Append(batch, 7))
 				log = append(log, batch...)
 			}
 			checkQuery(t, s, log, r)
@@ -207,7 +201,7 @@ func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
 		if len(log) > 0 {
 			want := pick(r, log...)
 			got, err := s.Get(want.ID)
-			check(t, err)
+			testkit.Check(t, err)
 			sameRows(t, "Get", []activity.Record{got}, []activity.Record{want})
 		}
 	})
@@ -217,7 +211,7 @@ func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
 func enforce(t failer, s *Store, limits Retention, now time.Time) {
 	t.Helper()
 	s.retention.Store(&limits)
-	check(t, s.maintain(now))
+	testkit.Check(t, s.maintain(now))
 }
 
 func TestAPageSaysWhichLargePayloadsItLeftOut(t *testing.T) {
@@ -225,9 +219,9 @@ func TestAPageSaysWhichLargePayloadsItLeftOut(t *testing.T) {
 	for i := range rows[1:] {
 		rows[i+1].Response = strings.Repeat("x", 60_000)
 	}
-	check(t, s.Append(rows, 1))
+	testkit.Check(t, s.Append(rows, 1))
 	page, err := s.Query(activity.Query{Filter: activity.Filter{IncludeCallTool: true}, Ascending: true})
-	check(t, err)
+	testkit.Check(t, err)
 	for i := 1; i <= 4; i++ {
 		rows[i].Response, rows[i].PayloadOmitted = "", true
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/boltfile"
 )
 
@@ -21,7 +22,7 @@ func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 func fileSize(t *testing.T, path string) int64 {
 	t.Helper()
 	info, err := os.Stat(path)
-	check(t, err)
+	testkit.Check(t, err)
 	return info.Size()
 }
 
@@ -53,9 +54,9 @@ func wantIDs(t *testing.T, s *Store, want ...string) {
 func TestATrickleIsStoredAsCompactlyAsABurst(t *testing.T) {
 	rows := callRows(seeded(), 0, 2000)
 	burst, trickle := openAt(t, newPath(t), Options{}), openAt(t, newPath(t), Options{})
-	check(t, burst.Append(rows, 1))
+	testkit.Check(t, burst.Append(rows, 1))
 	for i := range rows {
-		check(t, trickle.Append(rows[i:i+1], 1))
+		testkit.Check(t, trickle.Append(rows[i:i+1], 1))
 	}
 	if a, b := burst.index.Load().bytes, trickle.index.Load().bytes; a != b {
 		t.Errorf("a burst takes %d bytes and a trickle %d", a, b)
@@ -80,13 +81,13 @@ func TestTheCountHoldsAtEveryWriteAndTheJournalHearsFirst(t *testing.T) {
 		row := rowAt(fmt.Sprint(n), epoch)
 		row.JournalSeq = n
 		s.retention.Store(&Retention{MaxRows: 3})
-		check(t, s.Append([]activity.Record{row}, n))
+		testkit.Check(t, s.Append([]activity.Record{row}, n))
 		if rows, _ := s.Size(); rows > 3 {
 			t.Fatalf("%d rows after write %d", rows, n)
 		}
 	}
 	wantIDs(t, s, "3", "4", "5")
-	if check(t, s.Close()); !slices.Equal(retired, []uint64{1, 2}) {
+	if testkit.Check(t, s.Close()); !slices.Equal(retired, []uint64{1, 2}) {
 		t.Errorf("the journal heard of %v", retired)
 	}
 }
@@ -96,7 +97,7 @@ func TestRowsStayWhileTheJournalCannotNoteTheirRemoval(t *testing.T) {
 	reported := make(chan struct{}, 10)
 	s := openAt(t, newPath(t), Options{BeforeTrim: func(uint64) error { return full }, OnProblem: func() { reported <- struct{}{} }})
 	s.SetRetention(Retention{MaxRows: 10})
-	check(t, s.Append(callRows(seeded(), 0, 200), 1))
+	testkit.Check(t, s.Append(callRows(seeded(), 0, 200), 1))
 	<-reported
 	if rows, _ := s.Size(); rows != 200 || len(s.Problems()) != 1 {
 		t.Errorf("%d rows, problems %q", rows, s.Problems())
@@ -105,7 +106,7 @@ func TestRowsStayWhileTheJournalCannotNoteTheirRemoval(t *testing.T) {
 
 func TestAgeRemovesOldRowsAndKeepsTheirRollups(t *testing.T) {
 	s := openAt(t, newPath(t), Options{})
-	check(t, s.Append([]activity.Record{rowAt("year", epoch.AddDate(-1, 0, 0)), rowAt("month", epoch.AddDate(0, -1, 0)), rowAt("day", epoch)}, 1))
+	testkit.Check(t, s.Append([]activity.Record{rowAt("year", epoch.AddDate(-1, 0, 0)), rowAt("month", epoch.AddDate(0, -1, 0)), rowAt("day", epoch)}, 1))
 	enforce(t, s, Retention{MaxAge: 7 * 24 * time.Hour, RollupAge: 90 * 24 * time.Hour}, epoch)
 	wantIDs(t, s, "day")
 	if usage, err := s.RollupUsage(activity.RollupQuery{}); err != nil || usage.Total.Calls != 2 {
@@ -113,10 +114,10 @@ func TestAgeRemovesOldRowsAndKeepsTheirRollups(t *testing.T) {
 	}
 
 	enforce(t, s, Retention{MaxAge: time.Hour}, epoch.AddDate(0, 0, 1))
-	check(t, s.Close())
+	testkit.Check(t, s.Close())
 	s = openAt(t, s.path, Options{})
 	next := []activity.Record{rowAt("next", epoch)}
-	if check(t, s.Append(next, 2)); next[0].Seq != 4 {
+	if testkit.Check(t, s.Append(next, 2)); next[0].Seq != 4 {
 		t.Errorf("an emptied log gave out Seq %d", next[0].Seq)
 	}
 }
@@ -126,8 +127,8 @@ func TestImportedRowsLeaveByAgeAndOurOwnByArrival(t *testing.T) {
 	old := rowAt("imported", epoch.AddDate(0, -1, 0))
 	old.Imported = true
 	s.retention.Store(&Retention{MaxRows: 2})
-	check(t, s.Append([]activity.Record{rowAt("first", epoch), rowAt("clock set back", epoch.AddDate(-1, 0, 0))}, 1))
-	check(t, s.Append([]activity.Record{old}, 2))
+	testkit.Check(t, s.Append([]activity.Record{rowAt("first", epoch), rowAt("clock set back", epoch.AddDate(-1, 0, 0))}, 1))
+	testkit.Check(t, s.Append([]activity.Record{old}, 2))
 	enforce(t, s, Retention{MaxRows: 2}, epoch)
 	wantIDs(t, s, "first", "clock set back")
 	enforce(t, s, Retention{MaxRows: 1}, epoch)
@@ -149,9 +150,9 @@ func TestTheFileStaysWithinItsLimitAndMostlyFull(t *testing.T) {
 					batch[i].Response = noise(r, size(r))
 					written += len(batch[i].Response)
 				}
-				check(t, s.Append(batch, 1))
+				testkit.Check(t, s.Append(batch, 1))
 				// Gaps can push the file over until a rebuild, which this writer could outrun.
-				check(t, s.maintain(epoch))
+				testkit.Check(t, s.maintain(epoch))
 				if size := fileSize(t, s.path); size > limit+boltfile.GrowthStep {
 					t.Fatalf("the file has %d bytes after %d were written", size, written)
 				}
@@ -171,7 +172,7 @@ func TestALowerLimitShrinksTheFileWhileRowsArrive(t *testing.T) {
 		for i := range batch {
 			batch[i].Response = noise(r, payload)
 		}
-		check(t, s.Append(batch, 1))
+		testkit.Check(t, s.Append(batch, 1))
 		written = append(written, batch...)
 	}
 	write(1000, 30_000)
@@ -181,7 +182,7 @@ func TestALowerLimitShrinksTheFileWhileRowsArrive(t *testing.T) {
 			t.Fatalf("the file still has %d bytes", fileSize(t, s.path))
 		}
 	}
-	check(t, s.Close())
+	testkit.Check(t, s.Close())
 	kept := everyRow(t, openAt(t, s.path, Options{}))
 	if len(kept) < 150 {
 		t.Fatalf("only %d rows were kept", len(kept))
@@ -196,10 +197,10 @@ func TestRollupsKeepToTheirShareOfTheLimit(t *testing.T) {
 		rows[i] = rowAt(fmt.Sprint(i), epoch.Add(time.Duration(i)*time.Minute))
 		rows[i].ToolName = fmt.Sprint("made-up tool ", i)
 	}
-	check(t, s.Append(rows, 1))
+	testkit.Check(t, s.Append(rows, 1))
 	enforce(t, s, Retention{MaxBytes: 4 << 20}, epoch)
 	usage, err := s.RollupUsage(activity.RollupQuery{})
-	check(t, err)
+	testkit.Check(t, err)
 	newest := rows[len(rows)-1].Timestamp.Format(time.DateOnly)
 	if calls := usage.Total.Calls; calls < 5000 || calls > 10_000 || usage.Timeline[len(usage.Timeline)-1].Name != newest {
 		t.Errorf("the rollups count %d calls on %v", calls, usage.Timeline)
@@ -245,10 +246,10 @@ func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
 		return nil
 	})
 	for batch := range slices.Chunk(rows, 75) {
-		check(t, s.Append(batch, 1))
+		testkit.Check(t, s.Append(batch, 1))
 	}
 	close(written)
-	check(t, readers.Wait())
+	testkit.Check(t, readers.Wait())
 	if wantIDs(t, s, ids(rows[len(rows)-500:])...); len(s.Problems()) > 0 {
 		t.Error(s.Problems())
 	}

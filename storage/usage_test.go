@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
 )
 
 // naiveGroup works out the figures of some calls from their rows.
@@ -47,13 +48,13 @@ func TestUsageAgreesWithANaiveModel(t *testing.T) {
 	for i := range log {
 		log[i] = randomRow(r, i)
 	}
-	check(t, s.Append(log, 1))
+	testkit.Check(t, s.Append(log, 1))
 	now := epoch.Add(11 * time.Hour).In(time.FixedZone("", 5*3600+1800))
 	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		q := activity.UsageQuery{Filter: randomFilter(r, len(log)), Window: pick(r, "all", "10h", "7d"), Sort: pick(r, activity.UsageSorts...), Top: 100}
 		usage, err := s.Usage(q, now)
-		check(t, err)
+		testkit.Check(t, err)
 		q.Start = usage.Start
 		calls := func(keep func(activity.Record) bool) []activity.Record {
 			return slices.DeleteFunc(slices.Clone(log), func(c activity.Record) bool {
@@ -98,25 +99,25 @@ func TestHeldCallsLowerTheAllowShareButAreNeitherDenialsNorLatency(t *testing.T)
 	in := func(environment string) activity.Access {
 		return activity.Access{Subject: "ci-bot", Environment: environment}
 	}
-	check(t, s.Append([]activity.Record{
+	testkit.Check(t, s.Append([]activity.Record{
 		call(activity.TypeToolCall, activity.StatusSuccess, 10, epoch, in("dev")),
 		call(activity.TypePolicyDecision, activity.StatusHeld, 5000, epoch, in("staging")),
 	}, 1))
 	usage, err := s.RollupUsage(activity.RollupQuery{})
-	check(t, err)
+	testkit.Check(t, err)
 	want := activity.RollupGroup{Tally: activity.Tally{Calls: 2, Allowed: 1, Held: 1}, AllowShare: 0.5, MeanMs: 10}
 	if usage.Total != want || usage.Timeline[0].Held != 1 || usage.Subjects[0].Held != 1 || len(usage.DenialsByEnvironment) > 0 {
 		t.Errorf("one allow and one hold: %+v", usage)
 	}
 
-	check(t, s.Append([]activity.Record{
+	testkit.Check(t, s.Append([]activity.Record{
 		call(activity.TypeToolCall, activity.StatusHeld, 7000, epoch, in("staging")), // Held at egress before any mutating send.
 		call(activity.TypeToolCall, activity.StatusError, 30, epoch, in("dev")),      // A partial execution stays allowed.
 		call(activity.TypePolicyDecision, activity.StatusBlocked, 1, epoch, in("prod")),
 		call(activity.TypeInternalToolCall, activity.StatusError, 1, epoch, in("prod")),
 	}, 2))
 	usage, err = s.RollupUsage(activity.RollupQuery{})
-	check(t, err)
+	testkit.Check(t, err)
 	want = activity.RollupGroup{Tally: activity.Tally{Calls: 5, Allowed: 2, Held: 2, Denied: 1, Errors: 1}, AllowShare: 0.4, MeanMs: 20}
 	if denials := usage.DenialsByEnvironment; usage.Total != want || len(denials) != 1 || denials[0].Name != "prod" {
 		t.Errorf("with egress holds and a denial: %+v", usage)
@@ -128,7 +129,7 @@ func TestTheDataMapCountsEachClassForOneTenantAndWindow(t *testing.T) {
 	later, last := epoch.Add(time.Minute), epoch.AddDate(0, 0, 2)
 	labelled := func(tenant string, when time.Time, classes ...string) {
 		access := activity.Access{Tenant: tenant, Subject: "cursor", Model: "m1", Classes: classes}
-		check(t, s.Append([]activity.Record{call(activity.TypeToolCall, activity.StatusSuccess, 1, when, access)}, 1))
+		testkit.Check(t, s.Append([]activity.Record{call(activity.TypeToolCall, activity.StatusSuccess, 1, when, access)}, 1))
 	}
 	labelled("acme", epoch, "pii", "code", "pii")
 	labelled("acme", later, "pii")

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/csv"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,25 +17,6 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/testkit"
 )
-
-// askCore sends a request over TCP with a bearer token, and returns the status and the body.
-func askCore(core *testkit.Core, token, method, path, body string) (int, string) {
-	core.T.Helper()
-	request, err := http.NewRequest(method, core.URL+path, strings.NewReader(body))
-	if err != nil {
-		core.T.Fatal(err)
-	}
-	response, err := (&http.Client{Transport: testkit.Bearer(token)}).Do(request)
-	if err != nil {
-		core.T.Fatal(err)
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil {
-		core.T.Fatal(err)
-	}
-	return response.StatusCode, string(answer)
-}
 
 func TestActivityRoutesHaveTheOriginalsShapesAndNeedTheKey(t *testing.T) {
 	t.Parallel()
@@ -62,7 +42,7 @@ func TestActivityRoutesHaveTheOriginalsShapesAndNeedTheKey(t *testing.T) {
 		{"/activity/summary?period=soon", 400, "success", "false"},
 		{"/activity/export?format=xls", 400, "success", "false"},
 	} {
-		status, body := askCore(core, testkit.APIKey, http.MethodGet, "/api/v1"+c.path, "")
+		status, body := core.Request(testkit.APIKey, http.MethodGet, "/api/v1"+c.path, "")
 		if got := gjson.Get(body, c.picked).Raw; status != c.status || got != c.want {
 			t.Errorf("%s: %d %s, want %d %s", c.path, status, got, c.status, c.want)
 		}
@@ -70,14 +50,14 @@ func TestActivityRoutesHaveTheOriginalsShapesAndNeedTheKey(t *testing.T) {
 	for _, route := range []string{"GET /api/v1/activity", "GET /api/v1/activity/" + id, "GET /api/v1/activity/export", "GET /api/v1/activity/usage",
 		"POST /api/v1/activity/import", "GET /events", "GET /metrics", "POST /admin/reports/data-map"} {
 		method, path, _ := strings.Cut(route, " ")
-		if status, _ := askCore(core, "wrong", method, path, ""); status != http.StatusUnauthorized {
+		if status, _ := core.Request("wrong", method, path, ""); status != http.StatusUnauthorized {
 			t.Errorf("%s without the key: %d", route, status)
 		}
 	}
 
-	_, metrics := askCore(core, testkit.APIKey, http.MethodGet, "/metrics", "")
+	_, metrics := core.Request(testkit.APIKey, http.MethodGet, "/metrics", "")
 	agent.MustCall("call_tool_read", notesCall("read", "", nil))
-	_, later := askCore(core, testkit.APIKey, http.MethodGet, "/metrics", "")
+	_, later := core.Request(testkit.APIKey, http.MethodGet, "/metrics", "")
 	for line, page := range map[string]string{
 		`mcpproxy_tool_calls_total{server="notes",tool="read",status="success"} 1`: metrics,
 		`mcpproxy_tool_calls_total{server="notes",tool="read",status="success"} 2`: later,

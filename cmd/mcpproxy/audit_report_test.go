@@ -48,7 +48,7 @@ classes: [{id: private, servers: [notes], tools: [read]}]`)
 		{cursor, "", 403, ""},
 		{testkit.APIKey, `{"tenant":"other"}`, 200, `[["ci-bot","notes","read","","private",1]]`},
 	} {
-		status, body := askCore(core, c.token, http.MethodPost, "/admin/reports/data-map", c.body)
+		status, body := core.Request(c.token, http.MethodPost, "/admin/reports/data-map", c.body)
 		if rows := gjson.Get(body, "data.rows.#.[subject,vendor,tool,model,class,count]").Raw; status != c.status || rows != c.rows {
 			t.Errorf("%s: %d %s", c.body, status, body)
 		}

@@ -13,10 +13,7 @@ import (
 	"mcpproxy/core/api"
 )
 
-func init() {
-	register("audit", newAuditPubkey, newAuditKeygen, newAuditPrune)
-	register("activity", newActivityErase)
-}
+func init() { register("audit", newAuditPubkey, newAuditKeygen, newAuditPrune) }
 
 func newAuditPubkey(c *cli) *cobra.Command {
 	var all bool
@@ -99,25 +96,4 @@ func newAuditPrune(c *cli) *cobra.Command {
 	cmd.Flags().BoolVar(&request.Force, "force", false, "also remove records that do not verify; the marker lists their problems")
 	cobra.CheckErr(cmd.MarkFlagRequired("before"))
 	return cmd
-}
-
-func newActivityErase(c *cli) *cobra.Command {
-	return &cobra.Command{
-		Use:   "erase ID",
-		Short: "Remove a call's arguments, result and error for good; its row and its proof remain",
-		Args:  cobra.ExactArgs(1),
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
-			erased, err := client.ErasePayload(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return c.print(erased, func(p *printer) {
-				if len(erased.IDs) == 0 {
-					p.text("The payload of %s was erased already.", args[0])
-					return
-				}
-				p.text("Erased the payload of %s.", strings.Join(erased.IDs, " and "))
-			})
-		}),
-	}
 }

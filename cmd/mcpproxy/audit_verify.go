@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/textfile"
 	"mcpproxy/storage/journal"
 )
 
@@ -68,18 +69,12 @@ func (c *cli) journalAt(args []string) (own journal.Options, dir string, err err
 	return own, "", fmt.Errorf("%s is a file; name the folder that holds %s", args[0], journal.LiveFile)
 }
 
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
 func (c *cli) verify(ctx context.Context, args []string, flags verifyFlags, working *progress) (*api.AuditReport, error) {
 	own, dir, err := c.journalAt(args)
 	if err != nil {
 		return nil, err
 	}
-	isOwn := sameFile(dir, own.Dir)
+	isOwn := textfile.Same(dir, own.Dir)
 	plain := isOwn && len(flags.keys) == 0 && flags.checkpoints == ""
 	if !flags.activity {
 		if plain {
@@ -118,7 +113,7 @@ func verifyAgainst(ctx context.Context, dir string, own journal.Options, flags v
 			return nil, fmt.Errorf("there are no exported checkpoints to compare: %s", err.Error())
 		}
 	}
-	if sameFile(dir, own.Dir) {
+	if textfile.Same(dir, own.Dir) {
 		options.ExportDir = cmp.Or(flags.checkpoints, own.ExportDir)
 	}
 	for _, text := range flags.keys {

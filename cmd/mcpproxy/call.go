@@ -19,11 +19,11 @@ import (
 
 func init() {
 	for _, operation := range activity.Operations {
-		register("call", func(c *cli) *cobra.Command { return newCallCommand(c, operation) })
+		register("call", func(c *cli) *cobra.Command { return newCall(c, operation) })
 	}
 }
 
-func newCallCommand(c *cli, operation activity.Operation) *cobra.Command {
+func newCall(c *cli, operation activity.Operation) *cobra.Command {
 	var timeout time.Duration
 	var arguments struct {
 		Name        string `json:"name"`

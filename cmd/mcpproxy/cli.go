@@ -13,6 +13,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/config"
 	"mcpproxy/core/datadir"
+	"mcpproxy/core/textfile"
 )
 
 // cli is what the commands share: the global flags and the way to the core.
@@ -69,8 +70,7 @@ func (c *cli) checkSameConfig(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	given, _ := os.Stat(c.configPath)
-	if served, _ := os.Stat(status.ConfigPath); status.ConfigPath != c.configPath && !os.SameFile(given, served) {
+	if !textfile.Same(c.configPath, status.ConfigPath) {
 		return fmt.Errorf("the core that runs on %s uses %s; leave --config out, or give this config its own --data-dir", c.dir, status.ConfigPath)
 	}
 	return nil

@@ -18,6 +18,7 @@ import (
 	"mcpproxy/core/config"
 	"mcpproxy/core/secrets"
 	"mcpproxy/core/upstream/child"
+	"mcpproxy/gui/view"
 )
 
 func init() { register("", newDoctor) }
@@ -110,7 +111,7 @@ func (d *checkup) checkConfig(path string) *config.Config {
 		d.add("config", broken, err.Error(), "correct that and save the file")
 		return nil
 	}
-	d.add("config", healthy, fmt.Sprintf("%s has %s", path, countServers(len(cfg.Servers))), "")
+	d.add("config", healthy, fmt.Sprintf("%s has %s", path, view.Count(len(cfg.Servers), "server")), "")
 	for _, warning := range cfg.Warnings {
 		d.add("config", notable, warning, "")
 	}

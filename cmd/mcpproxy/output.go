@@ -1,23 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"os/signal"
-	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/term"
 
 	"mcpproxy/core/mcp"
 )
@@ -73,37 +66,6 @@ func (p *printer) text(format string, args ...any) {
 	fmt.Fprintln(p.columns, strings.ReplaceAll(printableText(fmt.Sprintf(format, args...)), "\t", "    "))
 }
 
-// steersTerminal reports whether a terminal would act on r instead of showing it.
-func steersTerminal(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
-
-// printableLine escapes what would steer a terminal, line ends included.
-func printableLine(s string) string { return escapeRunes(s, "", quoteRune) }
-
-// printableText is printableLine for text that may keep its line ends and tabs.
-func printableText(s string) string { return escapeRunes(s, "\n\t", quoteRune) }
-
-// printableJSON encodes value on one line, escaping the control characters that JSON allows in strings.
-func printableJSON(value any) []byte {
-	return []byte(escapeRunes(string(mcp.Marshal(value)), "", unicodeEscape))
-}
-
-func unicodeEscape(r rune) string { return fmt.Sprintf(`\u%04x`, r) }
-
-func quoteRune(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") }
-
-func escapeRunes(s, allowed string, escape func(rune) string) string {
-	var out strings.Builder
-	out.Grow(len(s))
-	for _, r := range s {
-		if steersTerminal(r) && !strings.ContainsRune(allowed, r) {
-			out.WriteString(escape(r))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
-
 // yamlNode converts JSON without losing the order of keys or the digits of numbers.
 func yamlNode(value gjson.Result) *yaml.Node {
 	switch {
@@ -129,36 +91,6 @@ func yamlNode(value gjson.Result) *yaml.Node {
 		node.Content = append(node.Content, yamlNode(member))
 	}
 	return node
-}
-
-func canAsk() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
-
-// errInterrupted ends a question that got a signal for an answer.
-var errInterrupted = errors.New("interrupted; nothing was changed")
-
-// confirm asks a yes-or-no question, and fails unless the answer is yes.
-func confirm(question string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return fmt.Errorf("%s There is no terminal to ask on; add --yes to go ahead", question)
-	}
-	signals, answers := make(chan os.Signal, 1), make(chan string, 1)
-	signal.Notify(signals, slices.Collect(maps.Keys(signalNames))...)
-	defer signal.Stop(signals)
-	fmt.Fprintf(os.Stderr, "%s [y/N] ", printableText(question))
-	go func() {
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case <-signals:
-		fmt.Fprintln(os.Stderr)
-		return errInterrupted
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return errors.New("nothing was changed")
-		}
-		return nil
-	}
 }
 
 // done reports that a command which has no data to show has succeeded.

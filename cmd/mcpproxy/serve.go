@@ -15,9 +15,9 @@ import (
 	"mcpproxy/core/config"
 )
 
-func init() { register("", newServeCommand) }
+func init() { register("", newServe) }
 
-func newServeCommand(c *cli) *cobra.Command {
+func newServe(c *cli) *cobra.Command {
 	var supervised, quiet bool
 	cmd := &cobra.Command{
 		Use:   "serve",

@@ -12,9 +12,9 @@ import (
 	"mcpproxy/core/api"
 )
 
-func init() { register("", newStatusCommand, newStopCommand) }
+func init() { register("", newStatus, newStop) }
 
-func newStatusCommand(c *cli) *cobra.Command {
+func newStatus(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Say whether the core is running, and what needs attention", Args: cobra.NoArgs,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
@@ -49,7 +49,7 @@ func printStatus(p *printer, status api.Status) {
 	}
 }
 
-func newStopCommand(c *cli) *cobra.Command {
+func newStop(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "stop", Short: "Stop the running core and its servers", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

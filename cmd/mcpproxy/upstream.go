@@ -17,14 +17,14 @@ import (
 )
 
 func init() {
-	register("upstream", newUpstreamListCommand, newUpstreamRemoveCommand,
-		newActionCommand(api.EnableServer, "Turn a server on", "Enabled"),
-		newActionCommand(api.DisableServer, "Turn a server off", "Disabled"),
-		newActionCommand(api.RestartServer, "Connect to a server afresh", "Restarted"),
-		newActionCommand(api.QuarantineServer, "Stop a server until it is approved again", "Quarantined"))
+	register("upstream", newUpstreamList, newUpstreamRemove,
+		newUpstreamAction(api.EnableServer, "Turn a server on", "Enabled"),
+		newUpstreamAction(api.DisableServer, "Turn a server off", "Disabled"),
+		newUpstreamAction(api.RestartServer, "Connect to a server afresh", "Restarted"),
+		newUpstreamAction(api.QuarantineServer, "Stop a server until it is approved again", "Quarantined"))
 }
 
-func newUpstreamListCommand(c *cli) *cobra.Command {
+func newUpstreamList(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the servers and their state", Args: cobra.NoArgs,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
@@ -96,7 +96,7 @@ func hasStatus(err error, status int) bool {
 	return ok && failure.Status == status
 }
 
-func newUpstreamRemoveCommand(c *cli) *cobra.Command {
+func newUpstreamRemove(c *cli) *cobra.Command {
 	var yes, ifExists bool
 	cmd := &cobra.Command{
 		Use: "remove NAME", Short: "Stop a server and delete it from the config", Args: cobra.ExactArgs(1), ValidArgsFunction: c.completeServers,
@@ -121,7 +121,7 @@ func newUpstreamRemoveCommand(c *cli) *cobra.Command {
 	return cmd
 }
 
-func newActionCommand(action api.ServerAction, short, done string) func(*cli) *cobra.Command {
+func newUpstreamAction(action api.ServerAction, short, done string) func(*cli) *cobra.Command {
 	return func(c *cli) *cobra.Command {
 		var server string
 		var all bool

@@ -18,7 +18,7 @@ import (
 )
 
 func init() {
-	register("upstream", newUpstreamAddCommand, newUpstreamAddJSONCommand, newUpstreamPatchCommand)
+	register("upstream", newUpstreamAdd, newUpstreamAddJSON, newUpstreamPatch)
 }
 
 // serverPatch is a config entry, or a merge patch for one, in which a nil value deletes its key.
@@ -105,7 +105,7 @@ func pairs(set, removed []string, separator, usage string) (map[string]*string, 
 	return values, nil
 }
 
-func newUpstreamAddCommand(c *cli) *cobra.Command {
+func newUpstreamAdd(c *cli) *cobra.Command {
 	var f serverFlags
 	cmd := &cobra.Command{
 		Use: "add NAME [URL] [-- COMMAND ARG...]", Short: "Add a server",
@@ -122,7 +122,7 @@ func newUpstreamAddCommand(c *cli) *cobra.Command {
 	})
 }
 
-func newUpstreamAddJSONCommand(c *cli) *cobra.Command {
+func newUpstreamAddJSON(c *cli) *cobra.Command {
 	cmd := &cobra.Command{Use: "add-json NAME JSON", Short: "Add a server from its config entry", Args: cobra.ExactArgs(2)}
 	return c.adding(cmd, func(args []string) (any, error) {
 		if err := mcp.EachMember([]byte(args[1]), func(string, json.RawMessage) error { return nil }); err != nil {
@@ -156,7 +156,7 @@ func (c *cli) adding(cmd *cobra.Command, entryOf func(args []string) (any, error
 	return cmd
 }
 
-func newUpstreamPatchCommand(c *cli) *cobra.Command {
+func newUpstreamPatch(c *cli) *cobra.Command {
 	var f serverFlags
 	cmd := &cobra.Command{
 		Use: "patch NAME [URL] [-- COMMAND ARG...]", Short: "Change some of a server's settings",

@@ -13,9 +13,9 @@ import (
 	"mcpproxy/core/upstream"
 )
 
-func init() { register("upstream", newUpstreamLogsCommand) }
+func init() { register("upstream", newUpstreamLogs) }
 
-func newUpstreamLogsCommand(c *cli) *cobra.Command {
+func newUpstreamLogs(c *cli) *cobra.Command {
 	var tail int
 	var follow bool
 	var server string

@@ -14,9 +14,9 @@ import (
 	"mcpproxy/gui/view"
 )
 
-func init() { register("upstream", newUpstreamInspectCommand, newUpstreamApproveCommand) }
+func init() { register("upstream", newUpstreamInspect, newUpstreamApprove) }
 
-func newUpstreamInspectCommand(c *cli) *cobra.Command {
+func newUpstreamInspect(c *cli) *cobra.Command {
 	var only string
 	cmd := &cobra.Command{
 		Use: "inspect NAME", Short: "Show what a server runs, its tools, and what waits for approval",
@@ -95,7 +95,7 @@ func visibleLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func newUpstreamApproveCommand(c *cli) *cobra.Command {
+func newUpstreamApprove(c *cli) *cobra.Command {
 	var approval api.ServerApproval
 	cmd := &cobra.Command{
 		Use: "approve NAME [TOOL...]", Short: "Release a quarantined server, or accept its new and changed tools",

@@ -10,15 +10,15 @@ import (
 
 func init() {
 	register("upstream tools",
-		newToolCommand("enable", "Turn one of a server's tools on", true),
-		newToolCommand("disable", "Turn one of a server's tools off", false),
-		newAllToolsCommand("enable-all", "Turn all of a server's tools on", true),
-		newAllToolsCommand("disable-all", "Turn off every tool that a server has now", false))
+		newUpstreamTool("enable", "Turn one of a server's tools on", true),
+		newUpstreamTool("disable", "Turn one of a server's tools off", false),
+		newUpstreamAllTools("enable-all", "Turn all of a server's tools on", true),
+		newUpstreamAllTools("disable-all", "Turn off every tool that a server has now", false))
 }
 
 var onOrOff = map[bool]string{true: "on", false: "off"}
 
-func newToolCommand(name, short string, on bool) func(*cli) *cobra.Command {
+func newUpstreamTool(name, short string, on bool) func(*cli) *cobra.Command {
 	return func(c *cli) *cobra.Command {
 		return &cobra.Command{
 			Use: name + " NAME TOOL", Short: short, Args: cobra.ExactArgs(2), ValidArgsFunction: c.completeServers,
@@ -32,7 +32,7 @@ func newToolCommand(name, short string, on bool) func(*cli) *cobra.Command {
 	}
 }
 
-func newAllToolsCommand(name, short string, on bool) func(*cli) *cobra.Command {
+func newUpstreamAllTools(name, short string, on bool) func(*cli) *cobra.Command {
 	return func(c *cli) *cobra.Command {
 		return &cobra.Command{
 			Use: name + " NAME", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: c.completeServers,

@@ -141,7 +141,7 @@ var flagHelp = map[string]string{
 	"disable_management":  "offer agents no management tools",
 	"allow_server_add":    "let agents propose servers",
 	"allow_server_remove": "let agents remove servers",
-	"tool_response_limit": "`characters` of a result's text after which it is paged; 0 for no limit",
+	"tool_response_limit": "`bytes` of a result's text after which it is paged; 0 for no limit",
 	"tool_response_mode":  "`detail` of search results: full or compact",
 }
 

@@ -32,27 +32,27 @@ func TestTheRealCollectorTakesRecordsFromBeforeItStarted(t *testing.T) {
 	}
 	// The port stays ours, and refuses each request, until the collector takes it over.
 	port, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	testkit.Check(t, err)
 	outage := &http.Server{Handler: http.NotFoundHandler()}
 	go func() { _ = outage.Serve(port) }()
 	m := start(t, datadir.Dir(t.TempDir()), http.DefaultTransport, "http://"+port.Addr().String())
 	m.record(2)
 	testkit.Eventually(t, "the outage to show", func() bool { return m.Problem() != "" })
-	check(t, outage.Close())
+	testkit.Check(t, outage.Close())
 
-	check(t, os.WriteFile(config, []byte(strings.Replace(collectorConfig, "ADDRESS", port.Addr().String(), 1)), 0o600))
+	testkit.Check(t, os.WriteFile(config, []byte(strings.Replace(collectorConfig, "ADDRESS", port.Addr().String(), 1)), 0o600))
 	output, err := os.Create(printed)
-	check(t, err)
+	testkit.Check(t, err)
 	defer output.Close()
 	cmd := exec.Command(program, "--config", config)
 	cmd.Stderr = output
-	check(t, cmd.Start())
+	testkit.Check(t, cmd.Start())
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	testkit.Eventually(t, "the outage to end", func() bool { return m.Problem() == "" })
 	m.stop()
 
 	text, err := os.ReadFile(printed)
-	check(t, err)
+	testkit.Check(t, err)
 	for _, want := range []string{"service.name: Str(mcpproxy)", `Body: Str({"seq":1,`, "mcpproxy.audit.seq: Int(2)", "EventName: mcpproxy.audit.checkpoint"} {
 		if !strings.Contains(string(text), want) {
 			t.Fatalf("no %s in\n%s", want, text)

@@ -20,16 +20,10 @@ import (
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/fleet"
 	"mcpproxy/core/identity"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // collector decodes requests strictly, with OTLP's own message types.
 type collector struct {
@@ -91,12 +85,12 @@ type machine struct {
 
 func start(t *testing.T, dir datadir.Dir, transport http.RoundTripper, endpoint string) *machine {
 	options, err := journal.OptionsFor(dir)
-	check(t, err)
+	testkit.Check(t, err)
 	m := &machine{t: t}
 	m.journal, err = journal.Open(options)
-	check(t, err)
+	testkit.Check(t, err)
 	m.state, err = state.Open(dir.State())
-	check(t, err)
+	testkit.Check(t, err)
 	m.Exporter = fleet.New(fleet.Options{Journal: m.journal, State: m.state, Transport: transport, OnProblem: func() {}})
 	m.Configure(endpoint, "Authorization=Bearer%20hunter2, X-Team=a")
 	return m
@@ -105,14 +99,14 @@ func start(t *testing.T, dir datadir.Dir, transport http.RoundTripper, endpoint 
 func (m *machine) record(n int) {
 	for range n {
 		_, err := m.journal.Append(journal.Encode(&journal.Record{Kind: journal.KindIntent, Principal: &identity.Principal{Subject: `"ci-böt"`}}))
-		check(m.t, err)
+		testkit.Check(m.t, err)
 	}
 }
 
 func (m *machine) stop() {
 	err := m.journal.Close()
 	m.Close()
-	check(m.t, errors.Join(err, m.state.Close()))
+	testkit.Check(m.t, errors.Join(err, m.state.Close()))
 }
 
 func TestTheCollectorGetsTheWholeJournalAcrossOutagesAndRestarts(t *testing.T) {
@@ -146,7 +140,7 @@ func TestTheCollectorGetsTheWholeJournalAcrossOutagesAndRestarts(t *testing.T) {
 
 		copied := m.journal.Options()
 		copied.Dir = t.TempDir()
-		check(t, os.WriteFile(filepath.Join(copied.Dir, journal.LiveFile), c.text(), 0o600))
+		testkit.Check(t, os.WriteFile(filepath.Join(copied.Dir, journal.LiveFile), c.text(), 0o600))
 		if report, err := copied.Verify(t.Context(), nil); err != nil || !report.OK || report.LastSeq != m.journal.State().LastSeq {
 			t.Fatalf("the collector's copy: %+v, %v", report, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/clip"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
@@ -31,7 +32,7 @@ type Change struct {
 // Authorize journals a change before its effect. An error means that it must not be made;
 // that includes a change that now waits for a second administrator.
 func (g *Guard) Authorize(actor identity.Actor, change Change) error {
-	target, _ := g.Redactor.Text(strings.ToValidUTF8(change.Target[:min(len(change.Target), 2*longestName)], ""))
+	target, _ := g.Redactor.Text(clip.Valid(change.Target, 2*longestName))
 	record := recorder.By(actor)
 	record.Kind, record.Control = journal.KindAdminMutation, &journal.Control{Source: change.Operation, Target: target}
 	if g.twoAdmins && !change.Urgent {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/clip"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
@@ -52,7 +53,7 @@ func (g *Guard) Approve(actor identity.Actor, id string) (api.Approval, error) {
 
 // Reject refuses a held call or change.
 func (g *Guard) Reject(actor identity.Actor, id, reason string) (api.Approval, error) {
-	reason, _ = g.Redactor.Text(strings.ToValidUTF8(reason[:min(len(reason), 1000)], ""))
+	reason, _ = g.Redactor.Text(clip.Valid(reason, 1000))
 	approval, _, err := g.answer(actor, id, api.ApprovalRejected, reason)
 	return approval, err
 }

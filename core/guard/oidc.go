@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"slices"
@@ -19,8 +18,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/clip"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/socket"
 )
 
 // Issuer is the identity provider whose tokens are accepted.
@@ -59,16 +60,11 @@ func issuerFromEnvironment(g *Guard) (*issuer, error) {
 	switch {
 	case i.URL == "" || i.Audience == "":
 		return nil, errors.New("set both MCP_OIDC_ISSUER and MCP_OIDC_AUDIENCE, or neither")
-	case err != nil || address.Scheme != "https" && (address.Scheme != "http" || !isLoopback(address.Hostname())):
+	case err != nil || address.Scheme != "https" && (address.Scheme != "http" || !socket.IsLoopback(address)):
 		return nil, fmt.Errorf("MCP_OIDC_ISSUER is %q; it must be an https URL, or http on this machine", i.URL)
 	}
 	i.client = &http.Client{Transport: g.Transport("", http.DefaultTransport), Timeout: 10 * time.Second}
 	return i, nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
 // Issuer returns the identity provider, or nil if there is none.
@@ -151,5 +147,5 @@ func displayName(name string) string {
 	if name = strings.TrimSpace(name); strings.ContainsFunc(name, isUnprintable) {
 		return ""
 	}
-	return strings.TrimSpace(strings.ToValidUTF8(name[:min(len(name), longestName)], ""))
+	return strings.TrimSpace(clip.Valid(name, longestName))
 }

@@ -5,9 +5,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/socket"
 )
 
 type localKey struct{}
@@ -24,7 +24,7 @@ func checkHostAndOrigin(next http.Handler) http.Handler {
 	return handler(func(w http.ResponseWriter, r *http.Request) error {
 		if !isLocal(r) {
 			port, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-			if (port == nil || port.IP.IsLoopback()) && !isLoopback(&url.URL{Host: r.Host}) {
+			if (port == nil || port.IP.IsLoopback()) && !socket.IsLoopback(&url.URL{Host: r.Host}) {
 				return api.Errorf(http.StatusForbidden, "the Host %q is refused; use localhost or 127.0.0.1", r.Host)
 			}
 			if origin := r.Header.Get("Origin"); origin != "" {
@@ -36,9 +36,4 @@ func checkHostAndOrigin(next http.Handler) http.Handler {
 		next.ServeHTTP(w, r)
 		return nil
 	})
-}
-
-func isLoopback(u *url.URL) bool {
-	host := u.Hostname()
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }

@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/clip"
 	"mcpproxy/core/config"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/mcp"
@@ -142,7 +143,7 @@ func (x *exchange) caller(clientInfo json.RawMessage) proxy.Caller {
 
 func shorten(text string) string {
 	if len(text) > maxClientName {
-		return strings.Clone(strings.ToValidUTF8(text[:maxClientName], ""))
+		return strings.Clone(clip.Valid(text, maxClientName))
 	}
 	return text
 }

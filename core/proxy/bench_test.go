@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"testing"
 
+	"mcpproxy/core/api"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 )
@@ -28,11 +29,11 @@ func BenchmarkManyTools(b *testing.B) {
 			}
 		})
 	}
-	run("status", func(b *testing.B) { rest(b, core, http.MethodGet, "/status", "") })
+	run("status", func(b *testing.B) { core.Request(testkit.APIKey, http.MethodGet, api.Prefix+"/status", "") })
 	run("search", func(*testing.B) { session.MustCall("retrieve_tools", object{"query": "read a record"}) })
 	run("servers", func(*testing.B) { session.MustCall("upstream_servers", object{"operation": "list"}) })
 	run("direct_call", func(*testing.B) { all.MustCall("s99__read_record_7", object{}) })
-	run("rest_tools", func(b *testing.B) { rest(b, core, http.MethodGet, "/tools", "") })
+	run("rest_tools", func(b *testing.B) { core.Request(testkit.APIKey, http.MethodGet, api.Prefix+"/tools", "") })
 	run("list_all", func(b *testing.B) {
 		if _, err := all.ListTools(b.Context(), nil); err != nil {
 			b.Fatal(err)
@@ -41,7 +42,7 @@ func BenchmarkManyTools(b *testing.B) {
 	edits := 0
 	run("reload", func(b *testing.B) {
 		edits++
-		rest(b, core, http.MethodPatch, "/config", fmt.Sprintf(`{"tools_limit":%d}`, 20+edits%2))
+		core.Request(testkit.APIKey, http.MethodPatch, api.Prefix+"/config", fmt.Sprintf(`{"tools_limit":%d}`, 20+edits%2))
 	})
 	run("restart", func(*testing.B) {
 		core.Stop()

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/clip"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/mcp"
 )
@@ -96,7 +96,7 @@ func (p *Proxy) shorten(caller *Caller, result json.RawMessage) json.RawMessage 
 		case len(text) <= room:
 			blocks = append(blocks, json.RawMessage(block.Raw))
 		case room > 0:
-			blocks = append(blocks, mcp.Edit([]byte(block.Raw), mcp.Member{Name: "text", Value: mcp.AppendString(nil, prefix(text, room))}))
+			blocks = append(blocks, mcp.Edit([]byte(block.Raw), mcp.Member{Name: "text", Value: mcp.AppendString(nil, clip.Prefix(text, room))}))
 		}
 		texts, room = append(texts, text), room-len(text)
 	}
@@ -108,17 +108,6 @@ func (p *Proxy) shorten(caller *Caller, result json.RawMessage) json.RawMessage 
 	notice := fmt.Sprintf(`[The text was cut at %d of its %d bytes. To read it all, call read_cache with key=%q, offset=0.]`, limit, len(whole), key)
 	blocks = append(blocks, mcp.Marshal(map[string]string{"type": "text", "text": notice}))
 	return mcp.Edit(result, mcp.Member{Name: "content", Value: mcp.Marshal(blocks)})
-}
-
-// prefix returns up to size bytes of text, ending at a character boundary.
-func prefix(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	for size > 0 && !utf8.RuneStart(text[size]) {
-		size--
-	}
-	return text[:size]
 }
 
 func (p *Proxy) readCache(_ context.Context, c *builtInCall) answer {

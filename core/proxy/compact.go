@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/catalog"
+	"mcpproxy/core/clip"
 	"mcpproxy/core/mcp"
 )
 
@@ -27,7 +28,7 @@ func newCompactEntry(tool *catalog.Tool, score float64) compactEntry {
 	entry := compactEntry{ID: tool.ID(), Score: score, CallWith: tool.Risk.Variant()}
 	entry.Summary, _, _ = strings.Cut(strings.TrimSpace(mcp.GetString(tool.Description)), "\n")
 	if len(entry.Summary) > maxSummaryLength {
-		entry.Summary = prefix(entry.Summary, maxSummaryLength) + "…"
+		entry.Summary = clip.Prefix(entry.Summary, maxSummaryLength) + "…"
 	}
 	schema := gjson.ParseBytes(tool.InputSchema)
 	required := schema.Get("required").Array()

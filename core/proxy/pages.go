@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mcpproxy/core/clip"
 	"mcpproxy/core/mcp"
 )
 
@@ -28,7 +29,7 @@ func paginate(text string, limit int) paged {
 	p := paged{limit: limit}
 	for line := range strings.Lines(text) {
 		for line != "" {
-			part := prefix(line, max(limit, utf8.UTFMax))
+			part := clip.Prefix(line, max(limit, utf8.UTFMax))
 			if part == "" {
 				part = line[:1]
 			}

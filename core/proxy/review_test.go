@@ -2,7 +2,6 @@ package proxy_test
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -55,7 +54,7 @@ func TestAReviewShowsWhatAnAgentWroteAndMasksWhatAPersonDid(t *testing.T) {
 	testkit.Lacks(t, shown+core.Read(core.Dir.State()), persons, agents)
 	testkit.Lacks(t, shown, "abandoned")
 	testkit.Equal(t, "its log", code(session.Call("upstream_servers", object{"operation": "tail_log", "name": "s"})), "server_quarantined")
-	status, _ := rest(t, core, http.MethodPost, "/servers/s/tools/approve", `{"approve_all":true}`)
+	status, _ := core.Request(testkit.APIKey, http.MethodPost, api.Prefix+"/servers/s/tools/approve", `{"approve_all":true}`)
 	testkit.Equal(t, "approving its tools", status, http.StatusConflict)
 }
 
@@ -115,19 +114,7 @@ func TestTheOriginalsRoutes(t *testing.T) {
 		`POST /code/exec {"code":"("}`: `{"ok":false,"error":{"code":"SYNTAX_ERROR"`,
 	} {
 		words := strings.SplitN(request, " ", 3)
-		_, answer := rest(t, core, words[0], words[1], words[2])
+		_, answer := core.Request(testkit.APIKey, words[0], api.Prefix+words[1], words[2])
 		testkit.Contains(t, answer, want)
 	}
-}
-
-func rest(t testing.TB, core *testkit.Core, method, path, body string) (status int, answer string) {
-	t.Helper()
-	request, _ := http.NewRequestWithContext(t.Context(), method, core.URL+api.Prefix+path, strings.NewReader(body))
-	response, err := testkit.Bearer(testkit.APIKey).RoundTrip(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(text)
 }

@@ -10,6 +10,7 @@ import (
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/events"
 	"mcpproxy/core/redact"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )
@@ -18,21 +19,21 @@ func TestADeletedStateFileIsJournaledOnceAndReported(t *testing.T) {
 	dir := datadir.Dir(t.TempDir())
 	live := func() (reported bool) {
 		db, err := state.Open(dir.State())
-		check(t, err)
+		testkit.Check(t, err)
 		r, err := Open(Options{Dir: dir, State: db, Redactor: redact.New(), Hub: new(events.Hub)})
-		check(t, err)
-		check(t, errors.Join(r.Start(activity.SystemStart{}), r.Close(), db.Close()))
+		testkit.Check(t, err)
+		testkit.Check(t, errors.Join(r.Start(activity.SystemStart{}), r.Close(), db.Close()))
 		return len(r.Problems()) == 1 && strings.Contains(r.Problems()[0].Message, "state.db was missing")
 	}
 	if first, second := live(), live(); first || second {
 		t.Error("a first state file was reported")
 	}
-	check(t, os.Remove(dir.State()))
+	testkit.Check(t, os.Remove(dir.State()))
 	if first, second := live(), live(); !first || !second {
 		t.Error("the loss was not reported at each start")
 	}
 	written, err := os.ReadFile(dir.Join("audit", journal.LiveFile))
-	check(t, err)
+	testkit.Check(t, err)
 	if n := strings.Count(string(written), string(journal.KindStateReset)); n != 1 {
 		t.Errorf("journaled %d times", n)
 	}

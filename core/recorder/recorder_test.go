@@ -24,6 +24,7 @@ import (
 	"mcpproxy/core/events"
 	"mcpproxy/core/identity"
 	"mcpproxy/core/redact"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -32,13 +33,6 @@ const secret = "s3cr3t-Zq8xW2vK9mLp4Tn7"
 var cursor = identity.Actor{
 	Principal: &identity.Principal{Subject: "cursor", Tenant: "acme", Method: identity.MethodToken},
 	Source:    activity.SourceMCP, SessionID: "session-1", ClientName: "Cursor", ClientVersion: "2.1",
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // disk is the journal's file, with switches.
@@ -78,7 +72,7 @@ func openIn(t testing.TB, dir datadir.Dir) *fixture {
 	var err error
 	f.Recorder, err = Open(Options{Dir: dir, Redactor: redactor, Hub: new(events.Hub),
 		WrapJournalFile: func(file journal.File) journal.File { f.disk.File = file; return f.disk }})
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = f.Close() })
 	return f
 }
@@ -86,14 +80,14 @@ func openIn(t testing.TB, dir datadir.Dir) *fixture {
 func newFixture(t testing.TB) *fixture { return openIn(t, datadir.Dir(t.TempDir())) }
 
 func (f *fixture) reopen() *fixture {
-	check(f.t, f.Close())
+	testkit.Check(f.t, f.Close())
 	return openIn(f.t, f.dir)
 }
 
 // crash opens a copy of the files as kill -9 would leave them. It needs a synctest bubble, where no timer runs meanwhile.
 func (f *fixture) crash() *fixture {
 	dir := f.t.TempDir()
-	check(f.t, os.CopyFS(dir, os.DirFS(string(f.dir))))
+	testkit.Check(f.t, os.CopyFS(dir, os.DirFS(string(f.dir))))
 	return openIn(f.t, datadir.Dir(dir))
 }
 
@@ -111,7 +105,7 @@ func success(result string) Outcome {
 func (f *fixture) call(arguments, result string) *Call {
 	f.t.Helper()
 	c := newCall(arguments)
-	check(f.t, errors.Join(f.Begin(c), f.Finish(c, success(result))))
+	testkit.Check(f.t, errors.Join(f.Begin(c), f.Finish(c, success(result))))
 	return c
 }
 
@@ -119,7 +113,7 @@ func (f *fixture) call(arguments, result string) *Call {
 func (f *fixture) rows(types ...activity.Type) (rows []activity.Record) {
 	f.t.Helper()
 	for row, err := range f.store.Appended(0, f.store.LastSeq(), activity.Filter{Types: types, IncludeCallTool: true}, true) {
-		check(f.t, err)
+		testkit.Check(f.t, err)
 		rows = append(rows, row)
 	}
 	return rows
@@ -127,14 +121,14 @@ func (f *fixture) rows(types ...activity.Type) (rows []activity.Record) {
 
 func (f *fixture) journalText() string {
 	text, err := os.ReadFile(f.dir.Join("audit", journal.LiveFile))
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	return string(text)
 }
 
 func (f *fixture) verify() *api.AuditReport {
 	f.t.Helper()
 	report, err := f.Verify(f.t.Context(), true)
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	return report
 }
 
@@ -175,7 +169,7 @@ func TestOnlyWritesWaitForTheDisk(t *testing.T) {
 		for _, risk := range append(slices.Clone(activity.Operations), "") {
 			c, before := newCall(`{}`), f.disk.syncs.Load()
 			c.Risk = risk
-			check(t, f.Begin(c))
+			testkit.Check(t, f.Begin(c))
 			if waited := f.disk.syncs.Load() > before; waited == (risk == activity.OperationRead) {
 				t.Errorf("risk %q: waited %v", risk, waited)
 			}
@@ -187,7 +181,7 @@ func TestTheJournalHoldsNoContent(t *testing.T) {
 	f := newFixture(t)
 	c := newCall(`{"pin":"ARGUMENT"}`)
 	c.Intent.Reason = "REASON"
-	check(t, errors.Join(f.Begin(c), f.Finish(c, Outcome{Status: activity.StatusError, Result: []byte(`"RESULT"`), Error: "ERROR"}),
+	testkit.Check(t, errors.Join(f.Begin(c), f.Finish(c, Outcome{Status: activity.StatusError, Result: []byte(`"RESULT"`), Error: "ERROR"}),
 		f.Refuse(newCall(`{"pin":"ARGUMENT"}`), Outcome{Code: "invalid_arguments", Error: "ERROR"}),
 		f.Internal(&Call{Tool: "retrieve_tools", Arguments: []byte(`{"query":"ARGUMENT"}`)}, success(`"RESULT"`)),
 		f.Event(cursor, activity.TypeConfigChange, "files", activity.ConfigChange{
@@ -228,7 +222,7 @@ func TestEverythingThatACallerSuppliesIsCapped(t *testing.T) {
 	f, huge := newFixture(t), secret+strings.Repeat(" x", 1<<20)
 	c := newCall(`{"a":"` + huge + `"}`)
 	c.Server, c.Tool, c.ClientName, c.ClientVersion, c.Intent.Reason, c.Intent.Sensitivity = huge, huge, huge, huge, huge, huge
-	check(t, errors.Join(f.Refuse(c, Outcome{Error: huge, Result: c.Arguments}), f.Refuse(newCall("{\"a\":\xff"), Outcome{}), f.Flush()))
+	testkit.Check(t, errors.Join(f.Refuse(c, Outcome{Error: huge, Result: c.Arguments}), f.Refuse(newCall("{\"a\":\xff"), Outcome{}), f.Flush()))
 	rows := f.rows(activity.TypePolicyDecision)
 	encoded, err := json.Marshal(rows)
 	if row := rows[0]; err != nil || len(encoded) > 150<<10 || bytes.Contains(encoded, []byte(secret)) ||
@@ -270,7 +264,7 @@ func TestAFailingDiskRefusesCallsUntilItRecovers(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFixture(t)
 			inFlight, refused := newCall(`{}`), newCall(`{}`)
-			check(t, f.Begin(inFlight))
+			testkit.Check(t, f.Begin(inFlight))
 			fault := map[string]*atomic.Bool{"write": &f.disk.failWrites, "sync": &f.disk.failSyncs}[failure]
 			fault.Store(true)
 			refused.Risk = activity.OperationWrite
@@ -314,15 +308,15 @@ func TestACrashLosesNoCall(t *testing.T) {
 	t.Setenv("MCP_AUDIT_CHECKPOINT_RECORDS", "3")
 	synctest.Test(t, func(t *testing.T) {
 		f, slow := newFixture(t), newCall(`{}`)
-		check(t, errors.Join(f.Start(activity.SystemStart{}), f.Begin(slow)))
+		testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Begin(slow)))
 		for range 5 {
 			f.call(`{}`, `"stored"`)
 		}
-		check(t, f.Flush())
+		testkit.Check(t, f.Flush())
 		for range 300 {
 			f.call(`{}`, `"waiting"`)
 		}
-		check(t, f.Refuse(newCall(`{}`), Outcome{Status: activity.StatusHeld, Code: "approval_required"}))
+		testkit.Check(t, f.Refuse(newCall(`{}`), Outcome{Status: activity.StatusHeld, Code: "approval_required"}))
 
 		// The first to open the files is a command, and it dies too.
 		f = f.crash().crash().reopen()
@@ -338,9 +332,9 @@ func TestACrashLosesNoCall(t *testing.T) {
 			t.Errorf("%+v", proof)
 		}
 
-		check(t, errors.Join(f.Start(activity.SystemStart{}), f.Event(identity.Core, activity.TypeSystemStop, "", activity.SystemStop{}, nil)))
+		testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Event(identity.Core, activity.TypeSystemStop, "", activity.SystemStop{}, nil)))
 		f = f.reopen()
-		check(t, f.Start(activity.SystemStart{}))
+		testkit.Check(t, f.Start(activity.SystemStart{}))
 		for i, row := range f.rows(activity.TypeSystemStart) {
 			if unclean := bytes.Contains(row.Metadata, []byte(`"unclean_previous_shutdown":true`)); unclean != (i == 1) {
 				t.Errorf("start %d: %s", i, row.Metadata)
@@ -356,12 +350,12 @@ func TestOpeningWithNothingToRecordWritesNothing(t *testing.T) {
 		t.Errorf("a new folder gained %q", files)
 	}
 	f.call(`{}`, `{}`)
-	check(t, f.Close())
+	testkit.Check(t, f.Close())
 	journalBefore := f.journalText()
 	logBefore, _ := os.ReadFile(f.dir.Activity())
 	f = openIn(t, f.dir)
 	f.mustVerify()
-	check(t, f.Close())
+	testkit.Check(t, f.Close())
 	if logAfter, _ := os.ReadFile(f.dir.Activity()); f.journalText() != journalBefore || !bytes.Equal(logBefore, logAfter) {
 		t.Error("the files changed")
 	}
@@ -374,7 +368,7 @@ func BenchmarkCall(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				c := newCall(`{"message":"hello"}`)
-				check(b, errors.Join(f.Begin(c), f.Finish(c, outcome)))
+				testkit.Check(b, errors.Join(f.Begin(c), f.Finish(c, outcome)))
 			}
 		})
 	}

@@ -13,18 +13,19 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage"
 	"mcpproxy/storage/journal"
 )
 
 // rewriteLog replaces the activity log with an edited one, as someone with the file and bbolt could.
 func (f *fixture) rewriteLog(edit func([]activity.Record) []activity.Record) *fixture {
-	check(f.t, f.Flush())
+	testkit.Check(f.t, f.Flush())
 	rows, through := edit(f.rows()), f.store.JournalSeq()
-	check(f.t, errors.Join(f.Close(), os.Remove(f.dir.Activity())))
+	testkit.Check(f.t, errors.Join(f.Close(), os.Remove(f.dir.Activity())))
 	store, err := storage.Open(f.dir.Activity(), storage.Options{})
-	check(f.t, err)
-	check(f.t, errors.Join(store.Append(rows, through), store.Close()))
+	testkit.Check(f.t, err)
+	testkit.Check(f.t, errors.Join(store.Append(rows, through), store.Close()))
 	return openIn(f.t, f.dir)
 }
 
@@ -113,8 +114,8 @@ func TestErasureRemovesEveryCopyAndKeepsTheProof(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{"note":"kept"}`, `"kept"`)
 	private := newCall(`{"note":"PRIVATE"}`)
-	check(t, errors.Join(f.Begin(private), f.Finish(private, Outcome{Status: activity.StatusError, Result: private.Arguments, Error: "PRIVATE"})))
-	check(t, errors.Join(f.Start(activity.SystemStart{}), f.Flush()))
+	testkit.Check(t, errors.Join(f.Begin(private), f.Finish(private, Outcome{Status: activity.StatusError, Result: private.Arguments, Error: "PRIVATE"})))
+	testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Flush()))
 	rows := f.rows()
 	erased, err := f.Erase(cursor, rows[2].ID)
 	if err != nil || !slices.Equal(erased, []string{rows[2].ID, rows[3].ID}) {
@@ -158,7 +159,7 @@ func TestRetentionIsNotTamperingAndExcusesNoOtherRow(t *testing.T) {
 
 func TestImportedRowsAreRedactedAndVouchedFor(t *testing.T) {
 	f := newFixture(t)
-	check(t, f.Import([]activity.Record{{ID: "old", Type: activity.TypeToolCall, Timestamp: time.Unix(1e9, 0), Response: secret}}))
+	testkit.Check(t, f.Import([]activity.Record{{ID: "old", Type: activity.TypeToolCall, Timestamp: time.Unix(1e9, 0), Response: secret}}))
 	if row := f.rows()[0]; strings.Contains(row.Response, secret) || !row.Imported || f.mustVerify().Activity.Proved != 1 {
 		t.Fatalf("%+v", row)
 	}
@@ -167,7 +168,7 @@ func TestImportedRowsAreRedactedAndVouchedFor(t *testing.T) {
 func TestADeletedLogIsFoundAndThenOnRecord(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{}`, `{}`)
-	check(t, errors.Join(f.Close(), os.Remove(f.dir.Activity())))
+	testkit.Check(t, errors.Join(f.Close(), os.Remove(f.dir.Activity())))
 	if f = openIn(t, f.dir); f.verify().OK {
 		t.Fatal("a deleted log passed")
 	}
@@ -180,9 +181,9 @@ func TestADeletedLogIsFoundAndThenOnRecord(t *testing.T) {
 func TestRowsOutliveTheirPrunedRecords(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{}`, `{}`)
-	check(t, f.Flush())
+	testkit.Check(t, f.Flush())
 	_, err := f.journal.Prune(t.Context(), api.AuditPrune{Before: time.Now().Add(time.Hour)}, 0, journal.Record{})
-	check(t, err)
+	testkit.Check(t, err)
 	f.call(`{}`, `{}`)
 	if proof := f.mustVerify().Activity; *proof != (api.ActivityProof{Proved: 2, Pruned: 2}) {
 		t.Fatalf("%+v", proof)
@@ -192,7 +193,7 @@ func TestRowsOutliveTheirPrunedRecords(t *testing.T) {
 func TestTheLogExposesAJournalRemovedWithItsCheckpoints(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{}`, `{}`)
-	check(t, errors.Join(f.Close(), os.RemoveAll(f.dir.Join("audit")), os.RemoveAll(f.dir.Join("audit-checkpoints"))))
+	testkit.Check(t, errors.Join(f.Close(), os.RemoveAll(f.dir.Join("audit")), os.RemoveAll(f.dir.Join("audit-checkpoints"))))
 	f = openIn(t, f.dir)
 	f.call(`{}`, `{}`)
 	if f.verify().OK || len(f.Problems()) != 1 {

@@ -7,6 +7,17 @@ import (
 	"testing"
 )
 
+// Check ends the test if there is an error. It takes rapid's T too.
+func Check(t interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
 // Decode reads JSON into a T.
 func Decode[T any, Text ~string | ~[]byte](t testing.TB, text Text) T {
 	t.Helper()

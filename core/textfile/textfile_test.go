@@ -9,34 +9,28 @@ import (
 	"testing"
 	"time"
 
+	"mcpproxy/core/testkit"
 	"mcpproxy/core/textfile"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func link(t *testing.T, target, name string) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("symbolic links need a privilege")
 	}
-	must(t, os.Symlink(target, name+".new"))
-	must(t, os.Rename(name+".new", name))
+	testkit.Check(t, os.Symlink(target, name+".new"))
+	testkit.Check(t, os.Rename(name+".new", name))
 }
 
 func TestEncodingsAreReadAndKept(t *testing.T) {
 	for _, saved := range []string{"é\r\n", "\xef\xbb\xbfé\r\n", "\xff\xfe\xe9\x00\r\x00\n\x00", "\xfe\xff\x00\xe9\x00\r\x00\n"} {
 		path := filepath.Join(t.TempDir(), "f")
-		must(t, os.WriteFile(path, []byte(saved), 0o600))
+		testkit.Check(t, os.WriteFile(path, []byte(saved), 0o600))
 		text, err := textfile.Read(path)
 		if string(text) != "é\r\n" {
 			t.Errorf("%q reads as %q, %v", saved, text, err)
 		}
-		must(t, textfile.Replace(path, text))
+		testkit.Check(t, textfile.Replace(path, text))
 		if again, _ := os.ReadFile(path); string(again) != saved {
 			t.Errorf("%q was saved as %q", saved, again)
 		}
@@ -45,7 +39,7 @@ func TestEncodingsAreReadAndKept(t *testing.T) {
 
 func TestUnknownEncodingIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f")
-	must(t, os.WriteFile(path, []byte("a\ncaf\xe9\n"), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte("a\ncaf\xe9\n"), 0o600))
 	if _, err := textfile.Read(path); err == nil || !strings.Contains(err.Error(), "line 2 is not UTF-8") {
 		t.Errorf("got %v", err)
 	}
@@ -54,12 +48,12 @@ func TestUnknownEncodingIsRefused(t *testing.T) {
 func TestReplaceKeepsLinkAndMode(t *testing.T) {
 	t.Chdir(t.TempDir())
 	link(t, "dotfiles/real", "name")
-	must(t, textfile.Replace("name", []byte("one")))
+	testkit.Check(t, textfile.Replace("name", []byte("one")))
 	if info, err := os.Stat("dotfiles/real"); err != nil || info.Mode() != 0o600 {
 		t.Fatalf("the new file is %v, %v", info, err)
 	}
-	must(t, os.Chmod("name", 0o664))
-	must(t, textfile.Replace("name", []byte("two")))
+	testkit.Check(t, os.Chmod("name", 0o664))
+	testkit.Check(t, textfile.Replace("name", []byte("two")))
 	text, _ := os.ReadFile("dotfiles/real")
 	info, _ := os.Stat("name")
 	files, _ := os.ReadDir("dotfiles")
@@ -77,7 +71,7 @@ func TestWatchSeesEveryKindOfSave(t *testing.T) {
 		text, _ := textfile.Read(path)
 		seen <- string(text)
 	})
-	must(t, err)
+	testkit.Check(t, err)
 	defer wait()
 	defer cancel()
 	expect := func(want string) {
@@ -93,15 +87,15 @@ func TestWatchSeesEveryKindOfSave(t *testing.T) {
 			}
 		}
 	}
-	save := func(name, text string) { must(t, textfile.Replace(name, []byte(text))) }
+	save := func(name, text string) { testkit.Check(t, textfile.Replace(name, []byte(text))) }
 
 	for _, text := range []string{"appears later", "renamed over", "renamed over again"} {
 		save(path, text)
 		expect(text)
 	}
-	must(t, os.WriteFile(path, []byte("in place"), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte("in place"), 0o600))
 	expect("in place")
-	must(t, os.RemoveAll("app"))
+	testkit.Check(t, os.RemoveAll("app"))
 	expect("")
 	save(path, "folder made again")
 	expect("folder made again")
@@ -115,6 +109,6 @@ func TestWatchSeesEveryKindOfSave(t *testing.T) {
 	save("v2/f", "folder link retargeted")
 	link(t, "v2", "current")
 	expect("folder link retargeted")
-	must(t, os.WriteFile("v2/f", []byte("new target in place"), 0o600))
+	testkit.Check(t, os.WriteFile("v2/f", []byte("new target in place"), 0o600))
 	expect("new target in place")
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -27,14 +28,14 @@ func BenchmarkVerifyMillion(b *testing.B) {
 			record.Rows[k] = journal.Row{ID: rand.Text(), Type: "tool_call", Digest: rand.Text(), PayloadDigest: rand.Text()}
 		}
 		_, err := j.Append(journal.Encode(record))
-		check(b, err)
+		testkit.Check(b, err)
 	}
-	check(b, j.Close())
+	testkit.Check(b, j.Close())
 
 	plain := filepath.Join(b.TempDir(), "plain")
 	b.SetBytes(writePlain(b, o, plain))
 	started := time.Now()
-	check(b, exec.Command("sha256sum", plain).Run())
+	testkit.Check(b, exec.Command("sha256sum", plain).Run())
 	baseline := time.Since(started)
 
 	var peak uint64
@@ -58,17 +59,17 @@ func BenchmarkVerifyMillion(b *testing.B) {
 
 func writePlain(b *testing.B, o journal.Options, path string) (size int64) {
 	reader, err := journal.NewReader(b.Context(), o.Dir)
-	check(b, err)
+	testkit.Check(b, err)
 	defer reader.Close()
 	file, err := os.Create(path)
-	check(b, err)
+	testkit.Check(b, err)
 	out := bufio.NewWriter(file)
 	for line, err := range reader.Lines(0) {
-		check(b, err)
+		testkit.Check(b, err)
 		n, _ := out.Write(line)
 		size += int64(n)
 	}
-	check(b, errors.Join(out.Flush(), file.Close()))
+	testkit.Check(b, errors.Join(out.Flush(), file.Close()))
 	return size
 }
 
@@ -78,7 +79,7 @@ func BenchmarkOpen(b *testing.B) {
 	run(b, o, 50_000)
 	for b.Loop() {
 		j, err := journal.Open(o)
-		check(b, err)
-		check(b, j.Close())
+		testkit.Check(b, err)
+		testkit.Check(b, j.Close())
 	}
 }

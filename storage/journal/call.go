@@ -123,7 +123,6 @@ type Subprocess struct {
 
 // The outcome labels that reports count. Any refusal's code is a label too.
 const (
-	OutcomeSuccess           = "success"
 	OutcomeInterrupted       = "interrupted"
 	OutcomeAuditUnavailable  = "audit_unavailable"
 	OutcomeEgressDenied      = "egress_denied"

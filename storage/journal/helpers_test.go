@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/identity"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -19,13 +20,6 @@ type tester interface {
 	Helper()
 	Fatal(...any)
 	Fatalf(string, ...any)
-}
-
-func check(t tester, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func optionsIn(root string) journal.Options {
@@ -38,7 +32,7 @@ func optionsIn(root string) journal.Options {
 func open(t testing.TB, o journal.Options) *journal.Journal {
 	t.Helper()
 	j, err := journal.Open(o)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = j.Close() })
 	return j
 }
@@ -55,7 +49,7 @@ func add(t testing.TB, j *journal.Journal, records int) {
 	t.Helper()
 	for range records {
 		seq, err := j.Append(journal.Encode(intent()))
-		check(t, err)
+		testkit.Check(t, err)
 		j.SetReplayFrom(seq + 1)
 	}
 }
@@ -65,7 +59,7 @@ func run(t testing.TB, o journal.Options, records int) {
 	t.Helper()
 	j := open(t, o)
 	add(t, j, records)
-	check(t, j.Close())
+	testkit.Check(t, j.Close())
 }
 
 // sealedJournal has ten records, with checkpoints at 5, 10 and 13.
@@ -77,7 +71,7 @@ func sealedJournal(t testing.TB) journal.Options {
 
 func copyOf(t testing.TB, o journal.Options) journal.Options {
 	root := t.TempDir()
-	check(t, os.CopyFS(root, os.DirFS(filepath.Dir(o.Dir))))
+	testkit.Check(t, os.CopyFS(root, os.DirFS(filepath.Dir(o.Dir))))
 	return optionsIn(root)
 }
 
@@ -86,13 +80,13 @@ func livePath(o journal.Options) string { return filepath.Join(o.Dir, journal.Li
 func read(t tester, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	check(t, err)
+	testkit.Check(t, err)
 	return data
 }
 
 func write(t tester, path string, data []byte) {
 	t.Helper()
-	check(t, os.WriteFile(path, data, 0o600))
+	testkit.Check(t, os.WriteFile(path, data, 0o600))
 }
 
 func editLines(t tester, o journal.Options, edit func([][]byte) [][]byte) {
@@ -102,14 +96,14 @@ func editLines(t tester, o journal.Options, edit func([][]byte) [][]byte) {
 
 func exports(t tester, o journal.Options) []string {
 	paths, err := filepath.Glob(filepath.Join(o.ExportDir, "*"))
-	check(t, err)
+	testkit.Check(t, err)
 	return paths
 }
 
 func verify(t tester, o journal.Options) *api.AuditReport {
 	t.Helper()
 	report, err := o.Verify(context.Background(), nil)
-	check(t, err)
+	testkit.Check(t, err)
 	return report
 }
 
@@ -132,10 +126,10 @@ func mustFind(t tester, report *api.AuditReport, code string, seq uint64) {
 func recordsOf(t tester, o journal.Options, kind journal.Kind) (records []*journal.Record) {
 	t.Helper()
 	reader, err := journal.NewReader(context.Background(), o.Dir)
-	check(t, err)
+	testkit.Check(t, err)
 	defer reader.Close()
 	for record, err := range reader.Records(0, func(line journal.Line) bool { return line.Is(kind) }) {
-		check(t, err)
+		testkit.Check(t, err)
 		records = append(records, record)
 	}
 	return records

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -16,7 +17,7 @@ func inspect(t *testing.T, o journal.Options) string {
 	add(t, j, 1)
 	j.Inspect(func() { close(found) })
 	<-found
-	check(t, j.Close())
+	testkit.Check(t, j.Close())
 	return strings.Join(j.State().Problems, " ")
 }
 
@@ -38,15 +39,15 @@ func TestDamageFarFromTheEndIsPutOnRecordOnce(t *testing.T) {
 func TestLostKeysAreReportedAndLeaveTheJournalWhole(t *testing.T) {
 	o := sealedJournal(t)
 	oldKeys, err := o.PublicKeys()
-	check(t, err)
-	check(t, os.RemoveAll(o.KeyDir))
+	testkit.Check(t, err)
+	testkit.Check(t, os.RemoveAll(o.KeyDir))
 	if status := inspect(t, o); !strings.Contains(status, "the key that signed checkpoint 5") {
 		t.Errorf("the status says %q", status)
 	}
 	newKeys, err := o.PublicKeys()
-	check(t, err)
+	testkit.Check(t, err)
 	report, err := journal.Verify(t.Context(), journal.VerifyOptions{Dir: o.Dir, ExportDir: o.ExportDir, Keys: append(oldKeys, newKeys...)})
-	check(t, err)
+	testkit.Check(t, err)
 	if !report.OK || strings.Join(report.Notes, " ") != "Record 14 says that the signing key was missing." {
 		t.Errorf("%+v", report)
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"mcpproxy/core/datadir"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -45,7 +46,7 @@ func TestTimeSealsAndSyncsOnlyWhenThereIsSomethingToSeal(t *testing.T) {
 func TestOpeningWritesNothing(t *testing.T) {
 	for _, o := range []journal.Options{optionsIn(t.TempDir()), sealedJournal(t)} {
 		list := func() (files []string) {
-			check(t, filepath.Walk(filepath.Dir(o.Dir), func(path string, info fs.FileInfo, err error) error {
+			testkit.Check(t, filepath.Walk(filepath.Dir(o.Dir), func(path string, info fs.FileInfo, err error) error {
 				files = append(files, path+info.ModTime().String())
 				return err
 			}))
@@ -53,7 +54,7 @@ func TestOpeningWritesNothing(t *testing.T) {
 		}
 		before := list()
 		j := open(t, o)
-		check(t, errors.Join(j.Seal(), j.Close()))
+		testkit.Check(t, errors.Join(j.Seal(), j.Close()))
 		if after := list(); !slices.Equal(before, after) {
 			t.Fatalf("before: %q\nafter: %q", before, after)
 		}
@@ -70,7 +71,7 @@ func TestNoCrashLooksLikeTampering(t *testing.T) {
 		o := copyOf(t, whole)
 		write(t, livePath(o), text[:size])
 		last := exports(t, o)[2]
-		check(t, os.Rename(last, last+".pending"))
+		testkit.Check(t, os.Rename(last, last+".pending"))
 		crashed := mustVerify(t, o)
 		run(t, o, 1)
 		if report := mustVerify(t, o); report.Unsealed != 0 || report.TornBytes != 0 || len(exports(t, o)) != report.Checkpoints {
@@ -96,7 +97,7 @@ func TestDamageIsNeverSignedOverInSilence(t *testing.T) {
 	whole := sealedJournal(t)
 	for name, damage := range map[string]func(journal.Options){
 		"cut at a checkpoint": func(o journal.Options) { editLines(t, o, func(l [][]byte) [][]byte { return l[:5] }) },
-		"deleted":             func(o journal.Options) { check(t, os.RemoveAll(o.Dir)) },
+		"deleted":             func(o journal.Options) { testkit.Check(t, os.RemoveAll(o.Dir)) },
 		"edited": func(o journal.Options) {
 			write(t, livePath(o), bytes.Replace(read(t, livePath(o)), []byte("ci-bot"), []byte("cursor"), 1))
 		},
@@ -114,7 +115,7 @@ func TestDamageIsNeverSignedOverInSilence(t *testing.T) {
 			if name == "edited" && !strings.Contains(strings.Join(j.State().Problems, ""), "record 1 was altered") {
 				t.Errorf("%s: problems %q", name, j.State().Problems)
 			}
-			check(t, j.Close())
+			testkit.Check(t, j.Close())
 		}
 		mustFind(t, verify(t, o), journal.ProblemDamageNoted, 14)
 		if !bytes.Equal(kept, read(t, exports(t, o)[2])) {
@@ -127,8 +128,8 @@ func TestALiveFileThatIsReplacedIsNoticed(t *testing.T) {
 	o := optionsIn(t.TempDir())
 	j := open(t, o)
 	add(t, j, 3)
-	check(t, os.Truncate(livePath(o), 0))
-	check(t, j.Close())
+	testkit.Check(t, os.Truncate(livePath(o), 0))
+	testkit.Check(t, j.Close())
 	mustFind(t, verify(t, o), journal.ProblemDamageNoted, 4)
 }
 
@@ -177,9 +178,9 @@ func TestTheJournalRecoversWhenTheDiskDoes(t *testing.T) {
 		}
 		fault.Store(false)
 		_, err := j.Commit(intent())
-		check(t, err)
+		testkit.Check(t, err)
 	}
-	check(t, j.Close())
+	testkit.Check(t, j.Close())
 	mustVerify(t, o)
 	// The record whose sync failed had been written; the one whose write failed had not.
 	if got := len(recordsOf(t, o, journal.KindIntent)); got != 9 {
@@ -195,7 +196,7 @@ func TestAFailedExportIsReportedAndStopsNothing(t *testing.T) {
 	if state := j.State(); state.Sealed.Seq != 5 || !strings.Contains(strings.Join(state.Problems, ""), "could not be exported") {
 		t.Fatalf("%+v", state)
 	}
-	check(t, errors.Join(os.Remove(o.ExportDir), j.Close()))
+	testkit.Check(t, errors.Join(os.Remove(o.ExportDir), j.Close()))
 	mustFind(t, verify(t, o), journal.ProblemExportMissing, 5)
 }
 
@@ -211,14 +212,14 @@ func TestAJournalSpansKeys(t *testing.T) {
 	o := sealedJournal(t)
 	j := open(t, o)
 	second, err := j.ChangeKey(journal.Record{})
-	check(t, err)
+	testkit.Check(t, err)
 	add(t, j, 1)
-	check(t, j.Close())
+	testkit.Check(t, j.Close())
 	if report := mustVerify(t, o); len(report.KeyIDs) != 2 || report.KeyIDs[1] != second.ID() {
 		t.Fatalf("keys %v", report.KeyIDs)
 	}
 	report, err := journal.Verify(t.Context(), journal.VerifyOptions{Dir: o.Dir, Keys: []journal.PublicKey{second}})
-	check(t, err)
+	testkit.Check(t, err)
 	mustFind(t, report, journal.ProblemUnknownKey, 5)
 }
 
@@ -251,7 +252,7 @@ func TestItVerifiesWhileWrittenAndRotated(t *testing.T) {
 	}
 	stop.Store(true)
 	writers.Wait()
-	check(t, j.Close())
+	testkit.Check(t, j.Close())
 	run(t, o, 1)
 	mustVerify(t, o)
 	if got := len(recordsOf(t, o, journal.KindIntent)); got != int(written.Load())+2 {
@@ -272,7 +273,7 @@ func TestTheJournalFollowsItsVariablesAndIsFoundWithoutThem(t *testing.T) {
 		t.Setenv("MCP_AUDIT_JOURNAL_DIR", variables[0])
 		t.Setenv("MCP_AUDIT_CHECKPOINT_EXPORT_DIR", variables[1])
 		o, err := journal.OptionsFor(data)
-		check(t, err)
+		testkit.Check(t, err)
 		run(t, o, 1)
 		_, err = os.Stat(data.Join("audit", journal.LiveFile))
 		if report := mustVerify(t, o); report.Checkpoints != i+1 || len(report.Notes) != 0 || (err == nil) != (i%3 == 0) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -37,7 +38,7 @@ func TestLinesStartAnywhere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		j, _ := rotated(t, 3000, 8)
 		reader, err := journal.NewReader(t.Context(), j.Options().Dir)
-		check(t, err)
+		testkit.Check(t, err)
 		defer reader.Close()
 		last := j.State().LastSeq
 		for from := uint64(1); from <= last+1; from++ {
@@ -62,7 +63,7 @@ func TestPruneKeepsNewerRecordsAndVerifies(t *testing.T) {
 			o := j.Options()
 			for _, hour := range []int{0, 1, 4, 4, 7} {
 				_, err := j.Prune(t.Context(), api.AuditPrune{Before: times[hour]}, 0, journal.Record{})
-				check(t, err)
+				testkit.Check(t, err)
 				report := mustVerify(t, o)
 				// The hour's own first record shares a checkpoint with later ones, and stays.
 				if got, want := len(recordsOf(t, o, journal.KindIntent)), 3*(8-hour); got != want || len(exports(t, o)) != report.Checkpoints {
@@ -72,7 +73,7 @@ func TestPruneKeepsNewerRecordsAndVerifies(t *testing.T) {
 					t.Fatalf("notes %q", report.Notes)
 				}
 			}
-			check(t, j.Close())
+			testkit.Check(t, j.Close())
 			run(t, o, 1)
 			mustVerify(t, o)
 		})
@@ -83,7 +84,7 @@ func TestRemovingTheStartNeedsASignedMarker(t *testing.T) {
 	o := sealedJournal(t)
 	j := open(t, o)
 	_, err := j.Commit(&journal.Record{Kind: journal.KindPruned, Control: &journal.Control{ThroughSeq: 4}})
-	check(t, err)
+	testkit.Check(t, err)
 	forged := copyOf(t, o)
 	editLines(t, forged, func(lines [][]byte) [][]byte { return lines[4:] })
 	mustFind(t, verify(t, forged), journal.ProblemMissing, 1)
@@ -101,7 +102,7 @@ func TestPruneDoesNotHideDamage(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := j.Prune(t.Context(), api.AuditPrune{Before: future, Force: true}, 0, journal.Record{})
-	check(t, err)
+	testkit.Check(t, err)
 	if notes := strings.Join(mustVerify(t, o).Notes, ""); !strings.Contains(notes, "record 2: missing") || len(j.State().Problems) > 0 {
 		t.Fatalf("notes %q, problems %q", notes, j.State().Problems)
 	}
@@ -122,11 +123,11 @@ func TestABundleVerifiesByItself(t *testing.T) {
 		j, _ := rotated(t, 2500, 5)
 		add(t, j, 1)
 		var packed bytes.Buffer
-		check(t, j.WriteBundle(t.Context(), &packed))
+		testkit.Check(t, j.WriteBundle(t.Context(), &packed))
 		files, err := zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len()))
-		check(t, err)
+		testkit.Check(t, err)
 		root := t.TempDir()
-		check(t, os.CopyFS(root, files))
+		testkit.Check(t, os.CopyFS(root, files))
 		o := optionsIn(root)
 		o.KeyDir = root
 		if report := mustVerify(t, o); report.LastSeq != j.State().LastSeq || report.Unsealed != 0 {
@@ -143,7 +144,7 @@ func TestACrashDuringRotationLeavesAWholeJournal(t *testing.T) {
 	add(t, open(t, whole), 2)
 	o := copyOf(t, whole)
 	segment := filepath.Join(o.Dir, "audit-journal-00000000000000000001.jsonl")
-	check(t, os.Rename(livePath(o), segment))
+	testkit.Check(t, os.Rename(livePath(o), segment))
 	write(t, segment+".zst.part", []byte("half"))
 	mustVerify(t, o)
 	run(t, o, 1)

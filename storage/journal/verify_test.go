@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"pgregory.net/rapid"
 
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
@@ -25,7 +26,7 @@ func TestVectors(t *testing.T) {
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			vector, root := txtar.Parse(read(t, path)), t.TempDir()
-			check(t, txtar.Write(vector, root))
+			testkit.Check(t, txtar.Write(vector, root))
 			var got strings.Builder
 			for _, problem := range verify(t, optionsIn(root)).Problems {
 				fmt.Fprintln(&got, problem.Seq, problem.Code)
@@ -48,7 +49,7 @@ func TestTheRotatedVector(t *testing.T) {
 		whole := read(t, segment)
 		write(t, segment, whole[:len(whole)-9])
 		cut := verify(t, o)
-		check(t, os.Remove(segment))
+		testkit.Check(t, os.Remove(segment))
 		if cut.OK || verify(t, o).OK {
 			t.Errorf("%s was cut, then removed, and that passed", segment)
 		}

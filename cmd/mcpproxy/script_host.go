@@ -6,10 +6,10 @@ import (
 	"mcpproxy/core/script"
 )
 
-func init() { register("", newScriptHostCommand) }
+func init() { register("", newScriptHost) }
 
-// newScriptHostCommand is the child process of code_execution. It has no home folder to prepare.
-func newScriptHostCommand(*cli) *cobra.Command {
+// newScriptHost is the child process of code_execution. It has no home folder to prepare.
+func newScriptHost(*cli) *cobra.Command {
 	return &cobra.Command{
 		Use: script.HostCommand, Hidden: true,
 		PersistentPreRun: func(*cobra.Command, []string) {},

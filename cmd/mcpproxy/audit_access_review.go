@@ -13,9 +13,9 @@ import (
 	"mcpproxy/core/textfile"
 )
 
-func init() { register("audit export", newAccessReview) }
+func init() { register("audit export", newAuditAccessReview) }
 
-func newAccessReview(c *cli) *cobra.Command {
+func newAuditAccessReview(c *cli) *cobra.Command {
 	var flags reportFlags
 	var policyFile, publicKey, groupsFile, scopesFile, tenant string
 	cmd := &cobra.Command{

@@ -66,7 +66,7 @@ func (c *cli) importServers(ctx context.Context, options clients.ImportOptions, 
 		return err
 	}
 	if !yes {
-		if err := confirm(fmt.Sprintf("Import %s? The enabled ones will start.", countServers(plan.Pending()))); err != nil {
+		if err := confirm(fmt.Sprintf("Import %s? The enabled ones will start.", view.Count(plan.Pending(), "server"))); err != nil {
 			return err
 		}
 	}
@@ -77,15 +77,8 @@ func (c *cli) importServers(ctx context.Context, options clients.ImportOptions, 
 	if err := plan.Apply(ctx, core); err != nil {
 		return err
 	}
-	c.announce("Imported %s. `mcpproxy upstream list` shows how they are doing.", countServers(plan.Pending()))
+	c.announce("Imported %s. `mcpproxy upstream list` shows how they are doing.", view.Count(plan.Pending(), "server"))
 	return nil
-}
-
-func countServers(count int) string {
-	if count == 1 {
-		return "1 server"
-	}
-	return fmt.Sprintf("%d servers", count)
 }
 
 // announce tells a person what was done, where that would not spoil the output for a program.

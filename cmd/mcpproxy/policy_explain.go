@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/policy"
+	"mcpproxy/core/textfile"
+	"mcpproxy/gui/view"
+)
+
+func init() { register("policy", newPolicyExplain, newPolicySimulate) }
+
+// readDraft returns the text of a policy, after checking it here so that a fault names the file.
+func readDraft(path string) (string, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return "", err
+	}
+	if _, err := policy.Parse(text); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return string(text), nil
+}
+
+func newPolicyExplain(c *cli) *cobra.Command {
+	var q api.Question
+	var draft, arguments, risk string
+	cmd := &cobra.Command{
+		Use:     "explain SERVER:TOOL",
+		Short:   "Say what the policy would decide about a call, and why",
+		Example: `  mcpproxy policy explain files:read_file --subject cursor --args '{"path":"/home/me/.ssh/id_ed25519"}'`,
+		Args:    cobra.ExactArgs(1),
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
+			var ok bool
+			if q.Server, q.Tool, ok = catalog.SplitID(args[0]); !ok {
+				return errors.New("name the tool as SERVER:TOOL")
+			}
+			if q.Risk, q.Arguments = activity.Operation(risk), []byte(arguments); !json.Valid(q.Arguments) || !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
+				return errors.New(`--args must be a JSON object, such as '{"path":"notes.txt"}'`)
+			}
+			if draft != "" {
+				if q.Draft, err = readDraft(draft); err != nil {
+					return err
+				}
+			}
+			explanation, err := client.Explain(ctx, q)
+			if err != nil {
+				return err
+			}
+			return c.print(explanation, func(p *printer) { printExplanation(p, explanation) })
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&q.Subject, "subject", "", "who calls; a token of that name brings its groups, scopes and marks (default: owner)")
+	flags.StringArrayVar(&q.Groups, "group", nil, "a further `group` of the subject; may be repeated")
+	flags.StringArrayVar(&q.Scopes, "scope", nil, "a further `scope` of the subject; may be repeated")
+	flags.StringArrayVar(&q.Classes, "class", nil, "a further `class` that the subject is marked with; may be repeated")
+	flags.StringVar(&risk, "risk", "", "read, write or destructive (default: the tool's own)")
+	flags.StringVar(&q.Environment, "environment", "", "the server's environment (default: as configured)")
+	flags.StringVarP(&arguments, "args", "j", "{}", "the call's arguments, a JSON `object`")
+	flags.StringVar(&draft, "policy", "", "a draft `file` to use in place of the policy in force")
+	completeWith(cmd, "risk", activity.Operations...)
+	return cmd
+}
+
+func printExplanation(p *printer, e api.Explanation) {
+	p.row("Decision", e.Effect)
+	for _, fact := range view.Facts(
+		"Rule", e.RuleID, "Reason", e.Reason, "Policy", e.PolicyVersion, "Subject", e.Call.Subject,
+		"Groups", strings.Join(e.Call.Groups, ", "), "Scopes", strings.Join(e.Call.Scopes, ", "), "Marks", strings.Join(e.Call.Classes, ", "),
+		"Risk", string(e.Call.Risk), "Environment", e.Call.Environment,
+	) {
+		p.row(fact.Name, fact.Value)
+	}
+	if p.text(""); len(e.Matches) == 0 {
+		p.text("No rule applies to this call.")
+		return
+	}
+	p.row("LINE", "SECTION", "ID", "DOES")
+	for _, m := range e.Matches {
+		p.row(m.Line, m.Section, m.ID, m.Does)
+	}
+}
+
+func newPolicySimulate(c *cli) *cobra.Command {
+	var since string
+	cmd := &cobra.Command{
+		Use: "simulate [DRAFT]", Short: "Replay the recorded calls against a draft, and show what would have changed", Args: cobra.MaximumNArgs(1),
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
+			var request api.SimulationRequest
+			if request.Draft, err = readDraft(c.policyPath(args)); err == nil && since != "" {
+				request.Since, err = activity.ParseTime(since, time.Now())
+			}
+			if err != nil {
+				return err
+			}
+			result, err := client.Simulate(ctx, request)
+			if err != nil {
+				return err
+			}
+			return c.print(result, func(p *printer) { printSimulation(p, result) })
+		}),
+	}
+	cmd.Flags().StringVar(&since, "since", "", "only calls from this `time` on: RFC 3339, a date, or a span such as 7d")
+	return cmd
+}
+
+func printSimulation(p *printer, s api.Simulation) {
+	p.text("%d of %s would have been decided differently.", s.Changed, view.Count(s.Calls, "call"))
+	if s.Uncertain > 0 {
+		p.text("%s could not be judged: a rule looks at arguments that were cut or are gone.", view.Count(s.Uncertain, "call"))
+	}
+	if len(s.Changes) > 0 {
+		p.text("")
+		p.row("CALLS", "SUBJECT", "TOOL", "WAS", "WOULD BE", "RULE", "LATEST")
+	}
+	for _, change := range s.Changes {
+		p.row(change.Calls, change.Subject, change.Server+":"+change.Tool, change.Was, change.Now, cmp.Or(change.RuleID, "(default)"), change.Example)
+	}
+}
