@@ -65,7 +65,46 @@ func (a *assignment) inQuery() bool {
 
 func (a *assignment) isSecret() bool {
 	name := strings.TrimLeft(a.text[a.name.start:a.name.end], "-")
-	return IsSecretName(name) || a.inQuery() && isSecretParameter(name)
+	return IsSecretName(name) || a.inQuery() && isSecretParameter(name) || strings.EqualFold(name, "pass") && a.passIsPassword()
+}
+
+// passIsPassword tells the "pass" of a login from that of prose, a test's verdict or a count.
+func (a *assignment) passIsPassword() bool {
+	text, quote := a.text, quoteAt(a.text, a.value)
+	nameQuote := quoteAt(text, a.name.end)
+	before := strings.TrimRight(text[:max(0, a.name.start-len(nameQuote))], " ")
+	last := byteAt(before, len(before)-1)
+	if last == '?' || isLetter(last) && !startsWord(text, len(before)) && !endsWithAny(before, "const", "let", "var") ||
+		!oneOf(byteAt(text, skip(text, a.name.end+len(nameQuote), isBlank)), ":=") {
+		return false
+	}
+	start := a.value + len(quote)
+	value := text[start:runEnd(text[:min(len(text), start+longestName)], start, "'")]
+	isYAML := nameQuote == "" && text[a.name.start] == 'p' && a.startsLine() && !strings.Contains(value, " ") && strings.Trim(value, "0123456789.,%/") != ""
+	return (quote != "" || isYAML) && !slices.ContainsFunc(verdicts, func(word string) bool { return strings.EqualFold(value, word) })
+}
+
+var verdicts = []string{"ok", "pass", "passed", "fail", "failed", "success", "green", "✓", "✅"}
+
+// stringTypes may stand between a name and its value in a declaration.
+var stringTypes = []string{
+	"string", "string?", "string | undefined", "string | null", "str", "str | None", "Optional[str]", "SecretStr", "&str", "&'static str",
+}
+
+// skipType moves on to the literal in apiKey: string = "x".
+func (a *assignment) skipType() {
+	declared, _, ok := strings.Cut(a.text[a.value:min(len(a.text), a.value+longestName)], "=")
+	if !ok {
+		return
+	}
+	literal := skip(a.text, a.value+len(declared)+1, isBlank)
+	if _, name, escaped := strings.Cut(declared, `\u0026`); escaped {
+		declared = "&" + name
+	}
+	isType := func(name string) bool { return strings.EqualFold(strings.TrimSpace(declared), name) }
+	if quoteAt(a.text, literal) != "" && slices.ContainsFunc(stringTypes, isType) {
+		a.value = literal
+	}
 }
 
 func (a *assignment) findValue() bool {
@@ -88,6 +127,7 @@ func (a *assignment) findValue() bool {
 			at += len("**")
 		}
 		a.value = skip(text, at+1, isBlank)
+		a.skipType()
 		a.spaced = a.value > at+1
 		// Without a quote after the name, a quote here may be the one that closes the text around it.
 		return !oneOf(byteAt(text, a.value), ":=") && (c == '=' || a.spaced || quoteAt(text, a.value) != "" || a.valueLooksRandom()) && !a.closesString()
@@ -167,6 +207,8 @@ func (a *assignment) appendValue(found []span) []span {
 		if end := runEnd(text, a.value+1, "`{"); byteAt(text, end) == '`' {
 			return appendFound(found, text, a.value+1, end)
 		}
+	case c == '|' || angleAt(text, a.value, '>') > 0:
+		return a.appendBlock(found)
 	case nameQuote == "":
 		return appendFound(found, text, a.value, a.bareEnd())
 	case c == '{' || c == '[':

@@ -57,6 +57,17 @@ var examples = []string{
 	`docker run -u 1000:1000 image; curl -H "Authorization: Bearer $TOKEN" -H 'Authorization: Bearer <your-token>'`,
 	"f(\n  password=None,\n  client_secret=self.consumer.secret,\n)\nlet idToken = process.env.NPM_ID_TOKEN\ntokens.map(token => 1)",
 	"ask('New password: ')\nprint(\"token=\" + t)\nAuthorization: `Bearer ${token}`",
+	`postgres://app:«a/b+c»@db/x redis://:«p#1»@cache amqp://app:«/x?y»@mq/a@b`,
+	`http://h:8080/@vite/client http://h:${PORT}/a@b http://h:port/a@b http://[::1]/a@b file://C:/a@b https://h/a:b@c`,
+	"mysql -u root -p«hunter2» db; /usr/bin/mysqldump -h mysql.local \\\n  -p'«a b»' db\nmariadb -p\"«c»\"",
+	`{"command":"mysql","args":["-P3306","-p«hunter2»"],"next":"mysql -p"}`,
+	"mysql -p db; mysql -p$PW | tar -pxf a\nmysql db\nls -pl; mysql db && cp -pr a b; find /var/mysql -print; docker run --name mysql -p3306:3306",
+	`const apiKey: string = "«a»"; password: Optional[str] = '«b»'; const TOKEN: &str = "«c»"; token: string = read(); secret: str = ""`,
+	`password: «hunter2» user="me"`,
+	`{"user":"me","pass":"«hunter2»"} auth: { user: 'me', pass: '«b»' }` + "\nsmtp:\n  pass: «hunter2»\n",
+	`{"pass":true} {"pass":12345} {"pass":"ok"} {"result":"pass","value":"x"} ok ? "pass" : "no good"; first pass: "parse"` + "\npass: 12\nPASS: TestA\n",
+	"db:\n  password: |\n    «one \"1\" \\n\n\n      two»\n  host: db\nsecret: >- # folded\r\n  «three\r\n  four»\r\nport: 1\ntoken: |\n  «last»",
+	"- name: DB_PASSWORD\n  value: |\n    «a»\n- password: |\n  user: me\n  text: |\n    hello\n| token: |\n| a |",
 	`a «known"<välue>/1» and «pin7» but not spin78`,
 }
 
@@ -112,6 +123,7 @@ func TestValidJSONStaysValid(t *testing.T) {
 	piece := rapid.SampledFrom([]string{
 		"token", "--password", "cookie", "Authorization", "value", `"`, `'`, `\`, ":", "=", ",", " ", "\n", "{", "[", "]", "}", "12345678",
 		"nabcdefgh", "abcdefgh", "://", "@", "&", "é", "Bearer ", githubToken, keyArmour,
+		"pass", "mysql -p", "token: |\n ", "/",
 	})
 	text := rapid.Map(rapid.SliceOfN(piece, 0, 8), func(parts []string) string { return strings.Join(parts, "") })
 	r := New()

@@ -52,6 +52,8 @@ var builtIn = sync.OnceValue(func() *scanner {
 	s.on("PRIVATE KEY", matchPrivateKey)
 	s.on("-u ", matchCurlUser)
 	s.on("-user", matchCurlUser)
+	s.on(" -p", matchMySQLPassword)
+	s.on(`"-p`, matchMySQLPassword)
 	s.on("://", matchUserInfo)
 	s.on(`:\/`, matchUserInfo)
 	return s

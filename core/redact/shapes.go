@@ -1,6 +1,10 @@
 package redact
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
 
 // tokenShape is a credential that its issuer marks with a prefix.
 type tokenShape struct {
@@ -113,6 +117,13 @@ func matchUserInfo(found []span, text string, at int) []span {
 	}
 	authority := text[start:runEnd(text, start, " /?#<>")]
 	end := strings.LastIndexByte(authority, '@')
+	if end < 0 && goesOnAsPassword(authority) {
+		// People do not escape the / ? or # in a password.
+		longer := text[start:runEnd(text[:min(len(text), start+longestUserInfo)], start, " <>")]
+		if end = strings.IndexByte(longer, '@'); end >= 0 {
+			authority = longer
+		}
+	}
 	user, password, hasPassword := strings.Cut(authority[:max(end, 0)], ":")
 	if end < 0 && start+len(authority) == len(text) {
 		// The input may have been cut before the @. What is not a port is then a password.
@@ -129,6 +140,42 @@ func matchUserInfo(found []span, text string, at int) []span {
 		found = append(found, span{start: start + len(user) + 1, end: start + end})
 	}
 	return found
+}
+
+const longestUserInfo = 256
+
+// goesOnAsPassword reports whether what looks like a host has a colon with no port after it.
+func goesOnAsPassword(authority string) bool {
+	user, port, ok := strings.Cut(strings.TrimRight(authority, `\`), ":")
+	digits := skip(port, 0, isDigit)
+	isPort := digits > 0 && digits <= len("65535") && !isAlphanumeric(byteAt(port, digits))
+	isTemplate := strings.Contains(port, "{") || isBlankToFill(port) || endsWithAny(port, "port", "%d", "%s", "%v", "*")
+	isDrive := len(user) == 1 && port == ""
+	return ok && !isPort && !isTemplate && !isDrive && !strings.HasPrefix(user, "[")
+}
+
+// mysqlCommand matches text that ends within a command of MySQL's, which may go on over lines.
+var mysqlCommand = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|[^\w/.-]|bin/|\\n)(?:mysql|mariadb)(?:-?(?:dump|admin|import|check|show|sh))?(?:\.exe)?` +
+		`(?:[ "]|\\+")(?:[^|;&\n\\]|\\+[^nu\\]|\\{3,}n)*$`)
+})
+
+// matchMySQLPassword masks the password in mysql -pPASSWORD, as one line or as a list of arguments.
+func matchMySQLPassword(found []span, text string, at int) []span {
+	before, start := text[max(0, at-200):at+1], at+len(" -p")
+	if text[at+1:start] != "-p" || !strings.Contains(before, "mysql") && !strings.Contains(before, "mariadb") || !mysqlCommand().MatchString(before) {
+		return found
+	}
+	end := runEnd(text, start, " '`")
+	if quote := quoteAt(text, start); quote != "" && text[at] == ' ' && !(&assignment{text: text, value: start}).closesString() {
+		start += len(quote)
+		end = quotedEnd(text, start, quote)
+	}
+	value := text[start:end]
+	if isDockerPort := strings.Contains(value, ":") && strings.Trim(value, "0123456789.:") == ""; isDockerPort {
+		return found
+	}
+	return appendFound(found, text, start, end)
 }
 
 // matchCurlUser masks the password in curl -u name:password.
