@@ -46,6 +46,9 @@ type conn struct {
 	closed  bool
 	lastID  int64
 	pending map[int64]*exchange
+	// lastAnswered is the highest id that has had its response, and afterNotice the first id
+	// that follows the last message of ours that was no request.
+	lastAnswered, afterNotice int64
 	audience
 }
 
@@ -190,12 +193,19 @@ func (c *conn) abandon(x *exchange, reason error) bool {
 
 // deliver sends a message that has no response. It takes the values of ctx, but not its end.
 func (c *conn) deliver(ctx context.Context, m mcp.Message) {
+	c.noteNotice()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deliveryTimeout)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	if err := c.transport.send(ctx, m, nil); err != nil && c.alive() {
 		c.server.log.printf("a message to the server was lost: %v", err)
 	}
+}
+
+func (c *conn) noteNotice() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.afterNotice = c.lastID + 1
 }
 
 // receive takes one line or event from the server, with the error, if any, that reading it gave.
@@ -232,7 +242,13 @@ func (c *conn) resolve(response mcp.Message, owner *exchange) {
 		id = owner.id
 	}
 	c.mu.Lock()
+	if id == 0 && response.Error != nil && (response.ID == nil || string(response.ID) == "null") {
+		id = c.onlySuspect()
+	}
 	x := c.pending[id]
+	if x != nil {
+		c.lastAnswered = max(c.lastAnswered, id)
+	}
 	delete(c.pending, id)
 	delete(c.abandoned, id)
 	c.mu.Unlock()
@@ -244,8 +260,35 @@ func (c *conn) resolve(response mcp.Message, owner *exchange) {
 	}
 }
 
+// onlySuspect returns the id of the one request that an error without an id can be about, or 0.
+// Some servers answer a notification with such an error, so none may be under way. The caller holds mu.
+func (c *conn) onlySuspect() (id int64) {
+	if c.lastAnswered < c.afterNotice {
+		return 0
+	}
+	for _, x := range c.pending {
+		switch {
+		case x.acknowledged != nil: // A subscription waits for as long as the connection lives.
+		case id != 0:
+			return 0
+		default:
+			id = x.id
+		}
+	}
+	return id
+}
+
 // reject deals with what is no message: a banner, or a response that cannot be read and must not be waited for.
 func (c *conn) reject(data []byte, reason error, owner *exchange) {
+	if glued, rest := mcp.Unglue(data); len(glued) > 0 && len(glued[0]) < len(bytes.TrimSpace(data)) && !errors.Is(reason, mcp.ErrTooLarge) {
+		for _, m := range glued {
+			c.receive(m, nil, owner)
+		}
+		if len(rest) > 0 {
+			c.receive(rest, nil, owner)
+		}
+		return
+	}
 	if m, ok := afterNoise(data); ok && !errors.Is(reason, mcp.ErrTooLarge) {
 		c.receive(m, nil, owner)
 		data = data[:len(data)-len(m)]

@@ -140,6 +140,7 @@ func (c *conn) confirm(ctx context.Context) error {
 	if t, ok := c.transport.(*streamable); ok {
 		t.version.Store(&c.hello.Version)
 	}
+	c.noteNotice()
 	return c.transport.send(ctx, mcp.Message{Method: mcp.NotifyInitialized}, nil)
 }
 

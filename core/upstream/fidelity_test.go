@@ -1,11 +1,14 @@
 package upstream_test
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"mcpproxy/core/mcp"
@@ -122,6 +125,102 @@ func TestUnreadableResponseFailsItsCallAtOnce(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestBadlyFramedAnswersArrive(t *testing.T) {
+	each(t, []way{oldStdio, newStdio}, func(t *testing.T, w way) {
+		r := w.connect(t, w.mock(t, mock.Tool{Name: "raw", Handle: func(r *mock.Request) (json.RawMessage, error) {
+			r.Send(strings.ReplaceAll(r.Argument("text"), "ID", string(r.ID)))
+			return nil, nil
+		}}), "call_tool_timeout", "10s")
+		const note, answer = `{"jsonrpc":"2.0","method":"notifications/x"}`, `{"result":{"content":[{"text":"\"}"}]},"jsonrpc":"2.0","id":1234}`
+		var pretty bytes.Buffer
+		_ = json.Indent(&pretty, []byte(answer), "", "  ")
+		for _, text := range []string{
+			note + answer, answer + " " + note + "done", pretty.String(), strings.ReplaceAll(pretty.String(), "\n", "\r\n"),
+			"{\n" + answer, "{\n  a: 1\n}\n{\n" + pretty.String(),
+		} {
+			if got := r.text("raw", fmt.Sprintf(`{"text":%q}`, strings.ReplaceAll(text, "1234", "ID")), nil); got != `"}` {
+				t.Errorf("%s gave %q", text, got)
+			}
+		}
+		for range 2 {
+			_, err := r.try(t.Context(), "raw", fmt.Sprintf(`{"text":%q}`, namelessError), nil)
+			if own, ok := errors.AsType[*mcp.Error](err); !ok || own.Message != "unreadable" {
+				t.Errorf("an error with a null id gave %v", err)
+			}
+		}
+	})
+}
+
+const namelessError = `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"unreadable"}}`
+
+func TestErrorWithoutAnIDFailsNoCallOnAGuess(t *testing.T) {
+	t.Parallel()
+	m := oldStdio.mock(t, mock.Tool{Name: "grumble", Handle: func(r *mock.Request) (json.RawMessage, error) {
+		r.Send(namelessError)
+		return mock.Text("ok"), nil
+	}})
+	// This one may be about notifications/initialized.
+	m.Handle(mcp.MethodListTools, func(r *mock.Request) (json.RawMessage, error) {
+		r.Send(namelessError)
+		return json.RawMessage(`{"tools":[{"name":"grumble"}]}`), nil
+	})
+	r := oldStdio.connect(t, m)
+	slow := r.inBackground(t.Context(), "slow", nil)
+	m.Await("slow", 1)
+	r.text("grumble", "{}", nil)
+	m.Release()
+	if err := <-slow; err != nil || r.toolNames() != "grumble" {
+		t.Errorf("got %v and the tools %q", err, r.toolNames())
+	}
+}
+
+func TestCallsThatShareAWriteAreReportedTrulyInACrash(t *testing.T) {
+	t.Parallel()
+	const callers, each = 32, 12
+	for range 4 {
+		var arrivals atomic.Int64
+		m := oldStdio.mock(t, mock.Tool{Name: "count", Handle: func(r *mock.Request) (json.RawMessage, error) {
+			if arrivals.Add(1) == 3*callers {
+				r.Crash()
+			}
+			return mock.Text(r.Argument("text")), nil
+		}})
+		r := oldStdio.connect(t, m)
+		var outcomes [callers * each]error
+		var done sync.WaitGroup
+		for caller := range callers {
+			done.Go(func() {
+				for n := caller * each; n < (caller+1)*each; n++ {
+					ctx, cancel := context.WithCancel(t.Context())
+					if n%7 == 0 {
+						go cancel()
+					}
+					// A few are longer than a pipe holds.
+					result, err := r.try(ctx, "count", fmt.Sprintf(`{"text":"%d","pad":"%*s"}`, n, n%50/49*100_000, ""), nil)
+					if outcomes[n] = err; err == nil && textOf(result) != fmt.Sprint(n) {
+						t.Errorf("call %d got %s", n, result)
+					}
+					cancel()
+				}
+			})
+		}
+		done.Wait()
+		<-r.crashed
+		r.works()
+		arrived := map[string]int{}
+		for _, request := range m.Received("count") {
+			arrived[request.Argument("text")]++
+		}
+		for n, err := range outcomes {
+			times := arrived[fmt.Sprint(n)]
+			isTrue := err == nil && times == 1 || errors.Is(err, upstream.ErrNotSent) && times == 0 || errors.Is(err, upstream.ErrOutcomeUnknown) && times <= 1
+			if !isTrue || errors.Is(err, upstream.ErrTimeout) {
+				t.Errorf("call %d arrived %d times and gave %v", n, times, err)
+			}
+		}
+	}
 }
 
 func TestNoiseOnStdoutGoesToTheLog(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -23,6 +24,8 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = os.Setenv("MCPPROXY_KEYRING", "file")
+	// These tests mostly wait, for a timeout or a process to end, so more may run than there are cores.
+	_ = flag.Set("test.parallel", "8")
 	m.Run()
 }
 

@@ -55,12 +55,14 @@ func openStdio(c *conn, settings config.Server) error {
 	c.transport, c.pid = t, process.PID
 	c.spawn(func() {
 		widen := sync.OnceFunc(process.WidenOutput)
-		eachLine(process.Stdout, func(line []byte, err error) {
+		messages := mcp.LineJoiner{Visit: func(line []byte, err error) {
 			if len(line) > largeLine {
 				widen()
 			}
 			c.receive(line, err, nil)
-		})
+		}}
+		eachLine(process.Stdout, messages.Add)
+		messages.Flush(nil)
 		close(t.stdoutRead)
 		nudge(t.broken)
 	})
@@ -79,14 +81,15 @@ func eachLine(source io.Reader, visit func(line []byte, err error)) {
 		if err != nil && !errors.Is(err, mcp.ErrTooLarge) {
 			return
 		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
-			visit(line, err)
-		}
+		visit(line, err)
 	}
 }
 
 func (t *stdio) noteError(line []byte, _ error) {
 	const remembered = 30
+	if line = bytes.TrimSpace(line); len(line) == 0 {
+		return
+	}
 	t.conn.server.log.write("stderr", line)
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -1,0 +1,88 @@
+package mcp
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// Unglue cuts the objects that follow one another at the start of data from what comes after them.
+func Unglue(data []byte) (objects []json.RawMessage, rest []byte) {
+	w := newWalker(data)
+	defer w.release()
+	end := 0
+	for w.decoder.PeekKind() == '{' {
+		object, err := w.decoder.ReadValue()
+		if err != nil {
+			break
+		}
+		end = int(w.decoder.InputOffset())
+		objects = append(objects, data[end-len(object):end:end])
+	}
+	return objects, bytes.TrimSpace(data[end:])
+}
+
+// LineJoiner puts a pretty-printed object together again. Any other line passes straight through.
+type LineJoiner struct {
+	// Visit gets each line or object, trimmed, and ErrTooLarge if it is not whole.
+	Visit func(text []byte, err error)
+	held  []byte
+	depth int
+}
+
+// Add takes what LineReader.Next returned.
+func (j *LineJoiner) Add(line []byte, err error) {
+	text := bytes.TrimSpace(line)
+	if len(text) == 0 {
+		return
+	}
+	// A stray brace must not swallow the messages after it.
+	if j.held != nil && bytes.IndexByte([]byte(" \t\"}]"), line[0]) < 0 {
+		j.Flush(nil)
+	}
+	if j.held == nil && !opensObject(text) {
+		j.Visit(text, err)
+		return
+	}
+	j.held, j.depth = append(append(j.held, text...), ' '), j.depth+openBraces(text)
+	if len(j.held) > MaxMessageSize {
+		err = ErrTooLarge
+	}
+	if j.depth <= 0 || err != nil {
+		j.Flush(err)
+	}
+}
+
+// Flush hands over what is held.
+func (j *LineJoiner) Flush(err error) {
+	if j.held != nil {
+		j.Visit(bytes.TrimSpace(j.held), err)
+		j.held, j.depth = nil, 0
+	}
+}
+
+// opensObject is false for a response that already names its request: the rest may never come, and its caller can be told now.
+func opensObject(line []byte) bool {
+	if last := line[len(line)-1]; line[0] != '{' || last != '{' && last != ',' {
+		return false
+	}
+	id, isResponse := Salvage(line)
+	return id == nil || !isResponse
+}
+
+// openBraces counts the braces that a line of JSON opens, less those that it closes.
+func openBraces(line []byte) (open int) {
+	quoted := false
+	for at := 0; at < len(line); at++ {
+		switch c := line[at]; {
+		case c == '\\':
+			at++
+		case c == '"':
+			quoted = !quoted
+		case c == '{' && !quoted:
+			open++
+		case c == '}' && !quoted:
+			open--
+		}
+	}
+	return open
+}
