@@ -24,14 +24,21 @@ var activityColumns = []string{
 // When part of the journal cannot be read, it writes all that can and then returns the reason.
 func Activity(reader *journal.Reader, filter Filter, format activity.Format, out io.Writer) error {
 	table := NewTable(out, format, activityColumns...)
+	var row []any
 	err := filter.scan(reader, filter.wants, func(record *journal.Record) error {
-		return table.Row(activityRow(record)...)
+		row = appendActivityRow(row[:0], record)
+		return table.Row(row...)
 	})
 	return cmp.Or(table.Flush(), err)
 }
 
-func activityRow(r *journal.Record) []any {
-	who, control := cmp.Or(r.Principal, &identity.Principal{}), cmp.Or(r.Control, &journal.Control{})
+var (
+	nobody    identity.Principal
+	noControl journal.Control
+)
+
+func appendActivityRow(row []any, r *journal.Record) []any {
+	who, control := cmp.Or(r.Principal, &nobody), cmp.Or(r.Control, &noControl)
 	var duration, allowed, denied, attempted, held any
 	if r.DurationMs != nil {
 		duration = *r.DurationMs
@@ -44,18 +51,18 @@ func activityRow(r *journal.Record) []any {
 	for i, budget := range r.Budgets {
 		ids[i], states[i], settlements[i] = budget.ID, budget.State, budget.Settlement
 	}
-	a, d := r.Action, r.Decision
-	return []any{
-		r.Seq, journal.FormatTime(r.Timestamp), string(r.Kind), given(r.RequestID), given(who.Subject), given(who.Tenant), who.Groups,
-		given(a.Tool), given(vendor(r)), given(a.Environment), given(a.Normalized), given(a.ResourceType), given(a.ResourceScope),
-		given(string(a.Risk)), given(string(d.Effect)), given(d.RuleID),
+	a, d := &r.Action, &r.Decision
+	return append(row,
+		r.Seq, journal.FormatTime(r.Timestamp), (*string)(&r.Kind), &r.RequestID, &who.Subject, &who.Tenant, who.Groups,
+		&a.Tool, given(vendor(r)), &a.Environment, &a.Normalized, &a.ResourceType, &a.ResourceScope,
+		(*string)(&a.Risk), (*string)(&d.Effect), &d.RuleID,
 		given(cmp.Or(d.PolicyVersion, control.PolicyVersion, r.Authorization.PolicyVersion)), given(cmp.Or(d.Reason, control.Reason)),
-		given(r.Upstream.Label), given(r.Upstream.Authority), given(r.Outcome), duration, allowed, denied, attempted,
+		&r.Upstream.Label, &r.Upstream.Authority, &r.Outcome, duration, allowed, denied, attempted,
 		given(cmp.Or(control.Version, control.GenerationLabel)), held,
 		given(cmp.Or(control.Generation, r.Authorization.Generation)),
-		given(cmp.Or(control.RevocationVersion, r.Authorization.RevocationVersion)), given(r.Model),
-		joined(r.OwnerClasses), joined(r.Labels), joined(r.Marked), joined(ids), joined(states), joined(settlements), given(who.Display),
-	}
+		given(cmp.Or(control.RevocationVersion, r.Authorization.RevocationVersion)), &r.Model,
+		joined(r.OwnerClasses), joined(r.Labels), joined(r.Marked), joined(ids), joined(states), joined(settlements), &who.Display,
+	)
 }
 
 // given turns a zero value into an empty cell.

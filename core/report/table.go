@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"mcpproxy/core/activity"
@@ -37,7 +38,7 @@ func NewTable(out io.Writer, format activity.Format, columns ...string) *Table {
 }
 
 // Row writes one value for each column. In CSV, nil is an empty cell, a []string is joined
-// with semicolons, and a json.RawMessage is its text.
+// with semicolons, and a json.RawMessage is its text. A *string, which costs no allocation, counts as nil when it is empty.
 func (t *Table) Row(values ...any) error {
 	if t.csv != nil {
 		t.cells = t.cells[:0]
@@ -68,6 +69,12 @@ func cell(value any) string {
 		return ""
 	case string:
 		return v
+	case *string:
+		return *v
+	case int:
+		return strconv.Itoa(v)
+	case uint64:
+		return strconv.FormatUint(v, 10)
 	case []string:
 		return strings.Join(v, ";")
 	case json.RawMessage:
@@ -82,6 +89,15 @@ func appendJSON(dst []byte, value any) []byte {
 		return append(dst, "null"...)
 	case string:
 		return mcp.AppendString(dst, v)
+	case *string:
+		if *v == "" {
+			return append(dst, "null"...)
+		}
+		return mcp.AppendString(dst, *v)
+	case []string:
+		if len(v) == 0 {
+			return append(dst, "[]"...)
+		}
 	case int, int64, uint64:
 		return fmt.Append(dst, v)
 	}
