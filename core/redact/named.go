@@ -74,7 +74,8 @@ func (a *assignment) passIsPassword() bool {
 	nameQuote := quoteAt(text, a.name.end)
 	before := strings.TrimRight(text[:max(0, a.name.start-len(nameQuote))], " ")
 	last := byteAt(before, len(before)-1)
-	if last == '?' || isLetter(last) && !startsWord(text, len(before)) && !endsWithAny(before, "const", "let", "var") ||
+	endsString := nameQuote == "" && quote != "" && strings.HasSuffix(before, quote) // "pass:" + x
+	if endsString || last == '?' || isLetter(last) && !startsWord(text, len(before)) && !endsWithAny(before, "const", "let", "var") ||
 		!oneOf(byteAt(text, skip(text, a.name.end+len(nameQuote), isBlank)), ":=") {
 		return false
 	}

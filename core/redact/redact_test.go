@@ -65,7 +65,7 @@ var examples = []string{
 	`const apiKey: string = "«a»"; password: Optional[str] = '«b»'; const TOKEN: &str = "«c»"; token: string = read(); secret: str = ""`,
 	`password: «hunter2» user="me"`,
 	`{"user":"me","pass":"«hunter2»"} auth: { user: 'me', pass: '«b»' }` + "\nsmtp:\n  pass: «hunter2»\n",
-	`{"pass":true} {"pass":12345} {"pass":"ok"} {"result":"pass","value":"x"} ok ? "pass" : "no good"; first pass: "parse"` + "\npass: 12\nPASS: TestA\n",
+	`{"pass":true} {"pass":12345} {"pass":"ok"} {"result":"pass","value":"x"} ok ? "pass" : "no good"; first pass: "parse"; f("pass:"+p, "x")` + "\npass: 12\nPASS: TestA\n",
 	"db:\n  password: |\n    «one \"1\" \\n\n\n      two»\n  host: db\nsecret: >- # folded\r\n  «three\r\n  four»\r\nport: 1\ntoken: |\n  «last»",
 	"- name: DB_PASSWORD\n  value: |\n    «a»\n- password: |\n  user: me\n  text: |\n    hello\n| token: |\n| a |",
 	`a «known"<välue>/1» and «pin7» but not spin78`,
