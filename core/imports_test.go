@@ -14,7 +14,7 @@ import (
 // One that is not named is in the layer of its nearest named folder below the top level.
 var layers = [][]string{
 	{"assets", "core/activity", "core/clip", "core/config", "core/datadir", "core/events", "core/identity", "core/jsonc", "core/lazy", "core/mcp",
-		"core/redact", "core/script", "core/secrets", "core/socket", "core/textfile", "core/version"},
+		"core/redact", "core/script", "core/secrets", "core/socket", "core/textfile", "core/version", "core/wait"},
 	{"storage", "storage/boltfile", "storage/journal", "storage/state", "core/api", "core/clients", "core/policy", "core/search", "core/upstream"},
 	{"core/admin", "core/bridge", "core/catalog", "core/fleet", "core/guard", "core/recorder", "core/report",
 		"gui/view", "tray/autostart", "tray/instance", "tray/macos", "tray/supervisor"},

@@ -6,6 +6,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"mcpproxy/core/wait"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -57,10 +58,7 @@ func fetch[T any](l *loader, request func(context.Context) (T, error), show func
 }
 
 func (l *loader) wait(ctx context.Context) (any, error) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(l.rest):
-	}
+	wait.For(ctx, l.rest)
 	return nil, nil
 }
 

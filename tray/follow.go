@@ -7,6 +7,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/events"
+	"mcpproxy/core/wait"
 )
 
 // callsPause keeps the list of recent calls readable, and cheap, while the core is busy.
@@ -79,8 +80,5 @@ func (t *tray) fetchCalls(ctx context.Context) {
 	if page, err := t.client.Activity(ctx, activity.Query{Filter: calls, Limit: recentCalls, ExcludePayloads: true}); err == nil {
 		t.update(func(s *state) { s.calls = page.Activities })
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(callsPause):
-	}
+	wait.For(ctx, callsPause)
 }

@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/upstream"
+	"mcpproxy/core/wait"
 )
 
 func init() { register("upstream", newUpstreamLogs) }
@@ -57,10 +58,8 @@ func (c *cli) printLog(lines []string) error {
 func (c *cli) followLog(ctx context.Context, name string, shown []string) error {
 	const window = 5000
 	for {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 300*time.Millisecond) {
 			return nil
-		case <-time.After(300 * time.Millisecond):
 		}
 		lines, err := upstream.TailLog(c.dir.Logs(), name, window)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 // The events that a stream makes itself. Package events and activity.Record.EventName name the others.
@@ -86,10 +87,8 @@ func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[Eve
 			if err == nil || ctx.Err() != nil || !yield(Event{}, err) {
 				return
 			}
-			select {
-			case <-ctx.Done():
+			if !wait.For(ctx, delay) {
 				return
-			case <-time.After(delay):
 			}
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 // restartTime is how long a core that was there before is given to come back, so that the
@@ -170,7 +171,7 @@ func (l *link) ensureCore(ctx context.Context) error {
 		if !reached || time.Now().After(deadline) {
 			return l.StartCore(ctx)
 		}
-		pause(ctx, 50*time.Millisecond)
+		wait.For(ctx, 50*time.Millisecond)
 	}
 }
 
@@ -198,12 +199,5 @@ func (l *link) tell(ctx context.Context, line []byte) {
 		if response, err := l.send(ctx, http.MethodPost, id, &request{line: line}); err == nil {
 			response.Body.Close()
 		}
-	}
-}
-
-func pause(ctx context.Context, duration time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 // session is the client's session with the core, and what it takes to open an equal one.
@@ -180,7 +181,7 @@ func reconnect(ctx context.Context, connection func() bool) {
 		if time.Since(began) > longest {
 			delay = shortest
 		}
-		pause(ctx, delay)
+		wait.For(ctx, delay)
 	}
 }
 

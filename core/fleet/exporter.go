@@ -16,6 +16,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"mcpproxy/core/wait"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )
@@ -189,10 +190,8 @@ func (f *feed) run(ctx context.Context, report func(error)) {
 		if refused, ok := errors.AsType[*refusal](err); ok {
 			delay = max(delay, refused.retryAfter)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, delay) {
 			return
-		case <-time.After(delay):
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/socket"
+	"mcpproxy/core/wait"
 )
 
 const (
@@ -69,10 +70,8 @@ func Claim(dir datadir.Dir, request Request) (*Instance, error) {
 		if send(ctx, dir, request) == nil {
 			return nil, ErrHandedOver
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, retryEvery) {
 			return nil, fmt.Errorf("another mcpproxy-tray uses %s and does not answer; end it and try again", dir)
-		case <-time.After(retryEvery):
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/datadir"
+	"mcpproxy/core/wait"
 )
 
 const (
@@ -194,10 +195,8 @@ func (s *Supervisor) stopForeignCore() error {
 		return err
 	}
 	for s.coreAnswers() {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 50*time.Millisecond) {
 			return errors.New("it still answers; end it where it was started")
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 	return nil
