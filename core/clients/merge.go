@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/lazy"
+	"mcpproxy/core/socket"
 )
 
 // target is equal for entries that start the same program or reach the same address.
@@ -96,5 +97,5 @@ func isProxyURL(text, listen string) bool {
 	_, port, _ := net.SplitHostPort(listen)
 	address, err := url.Parse(text)
 	return err == nil && address.Port() == port && ourPaths().MatchString(address.Path) &&
-		(address.Host == listen || address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback())
+		(address.Host == listen || socket.IsLoopback(address))
 }

@@ -14,19 +14,20 @@ import (
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/report"
+	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
 func recordCalls(b *testing.B, calls int) (dir string) {
 	r, err := recorder.Open(recorder.Options{Dir: datadir.Dir(b.TempDir()), Redactor: redact.New(), Hub: new(events.Hub)})
-	check(b, err)
+	testkit.Check(b, err)
 	cursor := identity.Actor{Principal: &identity.Principal{Subject: "cursor", Method: identity.MethodToken}, Source: activity.SourceMCP}
 	for range calls {
 		call := &recorder.Call{Actor: cursor, Server: "files", Tool: "read_file", Variant: "call_tool_read",
 			Risk: activity.OperationRead, Arguments: json.RawMessage(`{"path":"notes.txt"}`)}
-		check(b, errors.Join(r.Begin(call), r.Finish(call, recorder.Outcome{Status: activity.StatusSuccess})))
+		testkit.Check(b, errors.Join(r.Begin(call), r.Finish(call, recorder.Outcome{Status: activity.StatusSuccess})))
 	}
-	check(b, r.Close())
+	testkit.Check(b, r.Close())
 	return r.Journal().Options().Dir
 }
 
@@ -38,7 +39,7 @@ func BenchmarkReports(b *testing.B) {
 			b.ReportAllocs()
 			reader, filter := openReport(b, dir, typed)
 			for b.Loop() {
-				check(b, work(reader, filter))
+				testkit.Check(b, work(reader, filter))
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*records), "ns/record")
 		})

@@ -13,7 +13,7 @@ import (
 
 func measure(t *testing.T, records ...record) *report.Metrics {
 	metrics, err := report.Measure(openReport(t, journalOf(t, records...), api.AuditFilter{}))
-	check(t, err)
+	testkit.Check(t, err)
 	return metrics
 }
 
@@ -110,6 +110,6 @@ func TestEgressIsCountedApartFromAdmissions(t *testing.T) {
 
 func TestMetricsKeepToTheirWindow(t *testing.T) {
 	m, err := report.Measure(openReport(t, journalOf(t, allowed, denied, held), api.AuditFilter{Since: "2000-01-01T00:00:02Z", Until: "2000-01-01T00:00:03Z"}))
-	check(t, err)
+	testkit.Check(t, err)
 	testkit.Equal(t, "counts", fmt.Sprint(m.Admissions, m.Checkpoints), fmt.Sprint(report.Admissions{Calls: 1, Denied: 1}, 0))
 }

@@ -25,35 +25,28 @@ import (
 
 type record = journal.Record
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // journalOf writes the records a second apart, the first at 2000-01-01T00:00:01Z, and seals them.
 func journalOf(t *testing.T, records ...record) string {
 	options, err := journal.OptionsFor(datadir.Dir(t.TempDir()))
-	check(t, err)
+	testkit.Check(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		j, err := journal.Open(options)
-		check(t, err)
+		testkit.Check(t, err)
 		for _, r := range records {
 			time.Sleep(time.Second)
 			_, err := j.Append(journal.Encode(&r))
-			check(t, err)
+			testkit.Check(t, err)
 		}
-		check(t, j.Close())
+		testkit.Check(t, j.Close())
 	})
 	return options.Dir
 }
 
 func openReport(t testing.TB, dir string, typed api.AuditFilter) (*journal.Reader, report.Filter) {
 	filter, err := report.NewFilter(typed, time.Now().UTC())
-	check(t, err)
+	testkit.Check(t, err)
 	reader, err := journal.NewReader(t.Context(), dir)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(reader.Close)
 	return reader, filter
 }
@@ -69,9 +62,9 @@ func export(t *testing.T, dir string, typed api.AuditFilter, format activity.For
 func cells(t *testing.T, dir string, typed api.AuditFilter, columns ...string) string {
 	t.Helper()
 	text, err := export(t, dir, typed, activity.FormatCSV)
-	check(t, err)
+	testkit.Check(t, err)
 	table, err := csv.NewReader(strings.NewReader(text)).ReadAll()
-	check(t, err)
+	testkit.Check(t, err)
 	var rows []string
 	for _, row := range table[1:] {
 		var picked []string
@@ -120,7 +113,7 @@ func fullCall() (record, record) {
 func TestTheColumnsAndTheirOrder(t *testing.T) {
 	in, out := fullCall()
 	text, err := export(t, journalOf(t, in, out), api.AuditFilter{}, activity.FormatCSV)
-	check(t, err)
+	testkit.Check(t, err)
 	testkit.Equal(t, "export", text, `seq,timestamp,kind,request_id,subject,tenant,groups,tool,vendor,environment,normalized_action,resource_type,resource_scope,request_risk,effect,rule_id,policy_version,reason,upstream_label,upstream_authority,outcome,duration_ms,egress_allowed,egress_denied,egress_attempted,version,egress_held,generation,revocation_version,model,owner_classes,labels,marked,budget_ids,budget_states,budget_settlements,subject_display
 1,2000-01-01T00:00:01.000000000Z,tool_call_intent,r1,ci-bot,acme,"sre;ops",post,chat,prod,tools/call,channel,public,write,allow,sre-posts,p7,on call,oauth,chat.example,,,,,,,,3,r2,model-1,"private;secret",,,"hourly;daily","reserved;low",";",CI Bot
 2,2000-01-01T00:00:02.000000000Z,tool_call_outcome,r1,ci-bot,acme,"sre;ops",post,chat,prod,tools/call,channel,public,write,allow,sre-posts,p7,on call,oauth,chat.example,success,12,1,0,1,,0,3,r2,model-1,"private;secret","pii;private",pii,"hourly;daily","reserved;low",";charged",CI Bot
@@ -131,10 +124,10 @@ func TestJSONLinesHasTheSameRows(t *testing.T) {
 	in, out := fullCall()
 	dir := journalOf(t, in, out, record{Kind: journal.KindSystemStart})
 	text, err := export(t, dir, api.AuditFilter{}, activity.FormatJSONLines)
-	check(t, err)
+	testkit.Check(t, err)
 	for i, line := range strings.Split(strings.TrimSpace(text), "\n") {
 		var row map[string]any
-		check(t, json.Unmarshal([]byte(line), &row))
+		testkit.Check(t, json.Unmarshal([]byte(line), &row))
 		testkit.Equal(t, "columns", len(row), 37)
 		for column, value := range row {
 			cell := strings.NewReplacer("<nil>", "", "[]", "", "[sre ops]", "sre;ops").Replace(fmt.Sprint(value))
@@ -223,12 +216,12 @@ func TestAnUnreadableJournalGivesWhatItCanAndTheReason(t *testing.T) {
 	dir := journalOf(t, call, call, call)
 	path := filepath.Join(dir, journal.LiveFile)
 	whole, err := os.ReadFile(path)
-	check(t, err)
+	testkit.Check(t, err)
 	for reason, damaged := range map[string][]byte{
 		"the line after record 1":  bytes.Replace(whole, []byte(`{"seq":2`), []byte("#"), 1),
 		"after record 2, the jour": whole[:bytes.Index(whole, []byte(`{"seq":3`))+20],
 	} {
-		check(t, os.WriteFile(path, damaged, 0o600))
+		testkit.Check(t, os.WriteFile(path, damaged, 0o600))
 		text, err := export(t, dir, api.AuditFilter{}, activity.FormatJSONLines)
 		metrics, metricsErr := report.Measure(openReport(t, dir, api.AuditFilter{}))
 		if !errors.Is(err, report.ErrIncomplete) || !strings.Contains(err.Error(), reason) || strings.Count(text, "\n") != 2 ||
@@ -245,8 +238,8 @@ func TestAFilterFindsAnyNameAndDoesNotHideDamage(t *testing.T) {
 
 	path := filepath.Join(dir, journal.LiveFile)
 	whole, err := os.ReadFile(path)
-	check(t, err)
-	check(t, os.WriteFile(path, bytes.Replace(whole, []byte(`ci-bot"`), []byte{0, 0}, 1), 0o600))
+	testkit.Check(t, err)
+	testkit.Check(t, os.WriteFile(path, bytes.Replace(whole, []byte(`ci-bot"`), []byte{0, 0}, 1), 0o600))
 	if _, err := export(t, dir, api.AuditFilter{Subjects: []string{"ci-bot"}}, activity.FormatCSV); !errors.Is(err, report.ErrIncomplete) {
 		t.Errorf("got %v", err)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/version"
+	"mcpproxy/core/wait"
 )
 
 const (
@@ -128,7 +129,7 @@ func (k *call) gather(requests json.RawMessage, round int) (json.RawMessage, err
 	})
 	if len(answers) == 0 {
 		// The server is only asking us to come back.
-		sleep(k.ctx, time.Duration(round)*100*time.Millisecond)
+		wait.For(k.ctx, time.Duration(round)*100*time.Millisecond)
 		return nil, nil
 	}
 	asking, ctx := errgroup.WithContext(k.ctx)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 // interests is what clients have asked a server to tell them. Every new connection is asked for the same.
@@ -223,7 +224,7 @@ func reopen(ctx context.Context, stream func() (again bool)) {
 		if time.Since(began) > steady {
 			delay = firstRetry
 		}
-		if !sleep(ctx, delay) {
+		if !wait.For(ctx, delay) {
 			return
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
+	"mcpproxy/core/clip"
 	"mcpproxy/core/redact"
 )
 
@@ -86,7 +87,7 @@ func shorten(text string, size int) string {
 	if len(text) <= size {
 		return text
 	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
+	return clip.Valid(text, size) + "…"
 }
 
 // TailLog returns up to count lines from the end of a server's log, whether or not the server is running.

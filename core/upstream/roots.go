@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 // A server with a handshake keeps the roots that it is told, for whoever calls next. So the shared
@@ -173,7 +174,7 @@ func (c *conn) awaitRootsKnown(ctx context.Context) {
 	select {
 	case <-c.server.tenancy.told:
 		_, _ = c.request(ctx, mcp.MethodPing, nil)
-		sleep(ctx, digestTime)
+		wait.For(ctx, digestTime)
 	case <-ctx.Done():
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 // State is what a server is doing. The values are those of the REST interface.
@@ -270,7 +271,7 @@ func (s *Server) pause(ctx context.Context, delay time.Duration, worthRetrying b
 	case <-ctx.Done():
 	case <-s.wake:
 		if s.Status().RetryCount > 0 {
-			sleep(ctx, time.Until(earliest))
+			wait.For(ctx, time.Until(earliest))
 		}
 	}
 }
@@ -314,15 +315,5 @@ func nudge(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 var errSessionLost = errors.New("it has forgotten our session")
@@ -156,7 +157,7 @@ func (t *streamable) follow(ctx context.Context, hangUp context.CancelCauseFunc,
 			return nil
 		}
 		_ = response.Body.Close()
-		if events.LastID != "" && !t.conn.stateless.Load() && sleep(ctx, max(events.Retry, firstRetry)) {
+		if events.LastID != "" && !t.conn.stateless.Load() && wait.For(ctx, max(events.Retry, firstRetry)) {
 			response, err = t.openStream(ctx, events.LastID) //nolint:bodyclose // The next turn closes it.
 		}
 		if err != nil {
@@ -212,7 +213,7 @@ func (t *streamable) listen() {
 		}
 		events, offered = events.Resume(response.Body), true
 		_ = t.readEvents(events, nil)
-		return sleep(t.conn.life, min(events.Retry, slowestRetry))
+		return wait.For(t.conn.life, min(events.Retry, slowestRetry))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/wait"
 )
 
 const (
@@ -127,7 +128,7 @@ func (s *Server) followTools(ctx context.Context, c *conn) {
 			s.log.printf("the list of tools may be out of date: %v", err)
 			next, retry = retry, min(4*retry, relistEvery)
 		}
-		sleep(serving, relistGap)
+		wait.For(serving, relistGap)
 	}
 }
 

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
+
+	"mcpproxy/core/socket"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
@@ -71,17 +72,12 @@ func resource(ctx context.Context, client *http.Client, server *url.URL, challen
 // SameOrigin reports whether credentials for one address may go to the other.
 func SameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
 
-func isLoopback(address *url.URL) bool {
-	ip, err := netip.ParseAddr(address.Hostname())
-	return err == nil && ip.Unmap().IsLoopback() || strings.EqualFold(address.Hostname(), "localhost")
-}
-
 // checkAddress says why a server may not send us, or a browser, to an address.
 func checkAddress(server, address *url.URL) error {
 	switch {
-	case isLoopback(address) && !isLoopback(server):
+	case socket.IsLoopback(address) && !socket.IsLoopback(server):
 		return errors.New("a remote server may not have its sign-in on this computer")
-	case address.Scheme != "https" && (address.Scheme != "http" || !isLoopback(address)):
+	case address.Scheme != "https" && (address.Scheme != "http" || !socket.IsLoopback(address)):
 		return fmt.Errorf("signing in needs https, which %s://%s does not use", address.Scheme, address.Host)
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"mcpproxy/core/config"
+	"mcpproxy/core/socket"
 )
 
 const signInTimeout = 10 * time.Minute
@@ -108,7 +109,7 @@ func (a *Account) SignIn(ctx context.Context, server *url.URL, settings config.O
 // listen opens the port that the browser comes back to, and returns the address to register for it.
 func listen(configured string) (net.Listener, string, error) {
 	address, err := url.Parse(cmp.Or(configured, "http://127.0.0.1:0/oauth/callback"))
-	if err != nil || address.Scheme != "http" || !isLoopback(address) {
+	if err != nil || address.Scheme != "http" || !socket.IsLoopback(address) {
 		return nil, "", errors.New(`"redirect_uri" must be on this computer, such as http://127.0.0.1:8765/callback`)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "80")))
