@@ -134,3 +134,11 @@ func recordsOf(t tester, o journal.Options, kind journal.Kind) (records []*journ
 	}
 	return records
 }
+
+// commit appends a record and waits until it is on disk.
+func commit(j *journal.Journal, record *journal.Record) (seq uint64, err error) {
+	if seq, err = j.Append(journal.Encode(record)); err != nil {
+		return 0, err
+	}
+	return seq, j.Sync(seq)
+}

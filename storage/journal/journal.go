@@ -145,14 +145,6 @@ func (j *Journal) Append(entry Entry) (seq uint64, err error) {
 	return seq, nil
 }
 
-// Commit appends a record and waits until it is on disk.
-func (j *Journal) Commit(record *Record) (seq uint64, err error) {
-	if seq, err = j.Append(Encode(record)); err != nil {
-		return 0, err
-	}
-	return seq, j.Sync(seq)
-}
-
 func (j *Journal) append(entry Entry) error {
 	if err := j.write(entry.appendLine(j.unsynced, j.last+1, time.Now())); err != nil {
 		return err

@@ -170,14 +170,14 @@ func TestTheJournalRecoversWhenTheDiskDoes(t *testing.T) {
 	for _, fault := range []*atomic.Bool{&disk.failWrites, &disk.failSyncs} {
 		add(t, j, 3)
 		fault.Store(true)
-		if _, err := j.Commit(intent()); !errors.Is(err, errDisk) {
+		if _, err := commit(j, intent()); !errors.Is(err, errDisk) {
 			t.Fatalf("commit on a failing disk: %v", err)
 		}
 		if _, err := j.Append(journal.Encode(intent())); !errors.Is(err, errDisk) {
 			t.Fatalf("append after the failure: %v", err)
 		}
 		fault.Store(false)
-		_, err := j.Commit(intent())
+		_, err := commit(j, intent())
 		testkit.Check(t, err)
 	}
 	testkit.Check(t, j.Close())
@@ -203,7 +203,7 @@ func TestAFailedExportIsReportedAndStopsNothing(t *testing.T) {
 func TestOneWriterAtATime(t *testing.T) {
 	o := optionsIn(t.TempDir())
 	add(t, open(t, o), 1)
-	if _, err := open(t, o).Commit(intent()); err == nil || !strings.Contains(err.Error(), "MCP_AUDIT_JOURNAL_DIR") {
+	if _, err := commit(open(t, o), intent()); err == nil || !strings.Contains(err.Error(), "MCP_AUDIT_JOURNAL_DIR") {
 		t.Fatalf("a second writer: %v", err)
 	}
 }
@@ -234,7 +234,7 @@ func TestItVerifiesWhileWrittenAndRotated(t *testing.T) {
 	for range 4 {
 		writers.Go(func() {
 			for !stop.Load() {
-				if _, err := j.Commit(intent()); err != nil {
+				if _, err := commit(j, intent()); err != nil {
 					t.Error(err)
 					return
 				}

@@ -83,7 +83,7 @@ func TestPruneKeepsNewerRecordsAndVerifies(t *testing.T) {
 func TestRemovingTheStartNeedsASignedMarker(t *testing.T) {
 	o := sealedJournal(t)
 	j := open(t, o)
-	_, err := j.Commit(&journal.Record{Kind: journal.KindPruned, Control: &journal.Control{ThroughSeq: 4}})
+	_, err := commit(j, &journal.Record{Kind: journal.KindPruned, Control: &journal.Control{ThroughSeq: 4}})
 	testkit.Check(t, err)
 	forged := copyOf(t, o)
 	editLines(t, forged, func(lines [][]byte) [][]byte { return lines[4:] })
