@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
-	"mcpproxy/gui/view"
 	"mcpproxy/gui/web"
 )
 
@@ -39,7 +38,7 @@ func newOpen(c *cli) *cobra.Command {
 				if !printOnly && openBrowser(link.URL) {
 					p.text("Opening your browser. If nothing appears, use this link:")
 				} else {
-					p.text("Open this link in a browser. It works once, within %s:", view.Duration(web.LinkLifetime))
+					p.text("Open this link in a browser. It works once, within %.0f minutes:", web.LinkLifetime.Minutes())
 				}
 				p.text("%s", link.URL)
 			})

@@ -22,7 +22,7 @@ import (
 const (
 	cacheLifetime = 2 * time.Hour
 	// cacheSize bounds all entries but the newest, which always stays.
-	cacheSize       = 32 << 20
+	cacheSize       = 16 << 20
 	defaultPageSize = 50
 	maxPageSize     = 1000
 )

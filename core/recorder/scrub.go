@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/clip"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/redact"
 )
@@ -58,25 +59,14 @@ func scrub[T string | []byte](s *scrubber, data T, limit int, redact func(T) (T,
 	if len(window) < len(data) {
 		keep = max(0, keep-lookahead)
 	}
-	kept := prefix(masked, min(keep, limit))
+	kept := clip.Prefix(masked, min(keep, limit))
 	return kept, len(window) < len(data) || len(kept) < len(masked)
-}
-
-// prefix cuts data to at most n bytes, at a character boundary.
-func prefix[T string | []byte](data T, n int) T {
-	if n >= len(data) {
-		return data
-	}
-	for least := max(0, n-utf8.UTFMax+1); n > least && !utf8.RuneStart(data[n]); {
-		n--
-	}
-	return data[:n]
 }
 
 // cut caps text that holds no secret.
 func cut(text string, limit int) string {
 	if len(text) > limit {
-		text = prefix(text, limit) + ellipsis
+		text = clip.Prefix(text, limit) + ellipsis
 	}
 	return validText(text)
 }
