@@ -18,7 +18,7 @@ func ask[T any](ctx context.Context, request func(context.Context) (T, error), a
 		if ctx.Err() != nil {
 			return
 		}
-		fyne.Do(func() {
+		kit.Do(func() {
 			if ctx.Err() == nil {
 				answer(value, err)
 			}

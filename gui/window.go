@@ -159,7 +159,7 @@ func (w *Window) follow() {
 	w.stopFollowing = stop
 	go func() {
 		for event, err := range w.client.Events(ctx, api.EventOptions{Rows: api.RowsAsNotice}) {
-			fyne.Do(func() {
+			kit.Do(func() {
 				if ctx.Err() == nil {
 					w.handle(event, err)
 				}

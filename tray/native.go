@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"strings"
 
-	"fyne.io/fyne/v2"
 	"fyne.io/systray"
 
 	"mcpproxy/assets"
+	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
 
@@ -94,7 +94,7 @@ func (s *slot) add(first item) *slot {
 	}
 	go func() {
 		for range added.entry.ClickedCh {
-			fyne.Do(added.click)
+			kit.Do(added.click)
 		}
 	}()
 	return added

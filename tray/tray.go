@@ -7,16 +7,19 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/dialog"
 	"fyne.io/systray"
+	"github.com/go-gl/glfw/v3.3/glfw"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/datadir"
 	"mcpproxy/core/textfile"
 	"mcpproxy/gui"
+	"mcpproxy/gui/kit"
 	"mcpproxy/tray/autostart"
 	"mcpproxy/tray/instance"
 	"mcpproxy/tray/supervisor"
@@ -92,6 +95,9 @@ func (t *tray) started() {
 	}
 	t.background.Go(func() { t.follow(t.lifetime) })
 	t.background.Go(func() {
+		kit.Doze(t.lifetime, func(timeout time.Duration) { glfw.WaitEventsTimeout(timeout.Seconds()) }, glfw.PostEmptyEvent)
+	})
+	t.background.Go(func() {
 		t.options.Instance.Serve(t.lifetime, func(request instance.Request) { t.onMain(func() { t.handle(request) }) })
 	})
 	t.handle(t.options.Launch)
@@ -128,7 +134,7 @@ func (t *tray) closeWindow() {
 // onMain runs work on the main thread, unless the app is quitting.
 func (t *tray) onMain(work func()) {
 	if t.lifetime.Err() == nil {
-		fyne.Do(work)
+		kit.Do(work)
 	}
 }
 

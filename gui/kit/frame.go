@@ -70,7 +70,7 @@ func (f *Frame) show(b *bubble, now string, delay time.Duration, later string) {
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(delay, func() {
-		fyne.Do(func() {
+		Do(func() {
 			if b.timer == timer {
 				f.show(b, later, 0, later)
 			}
