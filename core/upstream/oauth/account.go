@@ -240,7 +240,7 @@ func (a *Account) Status(server *url.URL) (Status, error) {
 	if g == nil {
 		return status, err
 	}
-	status.Stored, status.Scopes = true, g.Scopes
+	status.Stored, status.Scopes = true, slices.Sorted(slices.Values(g.Scopes))
 	status.MissingScopes, status.Usable = insufficientScopes(a.challenge)
 	status.Usable = status.Usable || !status.Challenged
 	if g.RefreshToken == "" || g == a.revoked {

@@ -1,0 +1,2 @@
+// This file keeps ./... out of the built site and its npm packages.
+module site
