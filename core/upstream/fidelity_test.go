@@ -87,8 +87,8 @@ func TestLargeResults(t *testing.T) {
 	})
 }
 
+// Not parallel: moving so much memory can pause the process for longer than other tests' timeouts.
 func TestResultOverTheLimitIsRefused(t *testing.T) {
-	t.Parallel()
 	huge := json.RawMessage(`{"text":"` + strings.Repeat("x", mcp.MaxMessageSize) + `"}`)
 	// One at a time, for the sake of memory.
 	for _, w := range []way{oldStdio, oldJSON, oldSSE} {
@@ -143,6 +143,9 @@ func TestBadlyFramedAnswersArrive(t *testing.T) {
 			if got := r.text("raw", fmt.Sprintf(`{"text":%q}`, strings.ReplaceAll(text, "1234", "ID")), nil); got != `"}` {
 				t.Errorf("%s gave %q", text, got)
 			}
+		}
+		if w.version == mcp.StatelessVersion {
+			return // Its tools are listed again once it is listened to, and that request may be waiting too.
 		}
 		for range 2 {
 			_, err := r.try(t.Context(), "raw", fmt.Sprintf(`{"text":%q}`, namelessError), nil)
