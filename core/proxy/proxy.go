@@ -2,6 +2,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -78,10 +79,7 @@ func (p *Proxy) Drain(patience time.Duration) int {
 }
 
 func (s Scope) mode(cfg *config.Config) config.RoutingMode {
-	if s.Mode != "" {
-		return s.Mode
-	}
-	return cfg.RoutingMode
+	return cmp.Or(s.Mode, cfg.RoutingMode)
 }
 
 func (s Scope) includes(cfg *config.Config, server string) bool {

@@ -37,8 +37,9 @@ func (a retrieveArguments) admits(tool *catalog.Tool) bool {
 	return !excluded
 }
 
-type retrieved[Entry any] struct {
-	Tools             []Entry       `json:"tools"`
+type retrieved struct {
+	// Tools is a []fullEntry or a []compactEntry.
+	Tools             any           `json:"tools"`
 	Query             string        `json:"query"`
 	Total             int           `json:"total"`
 	UsageInstructions string        `json:"usage_instructions"`
@@ -150,11 +151,13 @@ func (p *Proxy) retrieveTools(ctx context.Context, c *builtInCall) answer {
 	servers := p.servers(c.caller, snapshot)
 	tools := find(servers, given.Query, limit, accept)
 	if len(tools) == 0 {
-		servers = p.servers(c.caller, p.awaitStartup(ctx))
-		tools = find(servers, given.Query, limit, accept)
+		if later := p.awaitStartup(ctx); later != snapshot {
+			servers = p.servers(c.caller, later)
+			tools = find(servers, given.Query, limit, accept)
+		}
 	}
 
-	summary := retrieved[api.None]{
+	summary := retrieved{
 		Query: given.Query, Total: len(tools), SessionRisk: riskOf(servers), Notice: p.notice(servers, len(tools) == 0),
 		UsageInstructions: "Call a tool with the tool that its call_with names, giving name, args and intent_reason.",
 	}
@@ -167,17 +170,19 @@ func (p *Proxy) retrieveTools(ctx context.Context, c *builtInCall) answer {
 		}
 	}
 	if detail == "compact" {
-		return success(withEntries(summary, tools, newCompactEntry))
+		summary.Tools = entriesOf(tools, newCompactEntry)
+	} else {
+		summary.Tools = entriesOf(tools, newFullEntry)
 	}
-	return success(withEntries(summary, tools, newFullEntry))
+	return success(summary)
 }
 
-func withEntries[Entry any](r retrieved[api.None], tools []found, entry func(*catalog.Tool, float64) Entry) retrieved[Entry] {
+func entriesOf[Entry any](tools []found, entry func(*catalog.Tool, float64) Entry) []Entry {
 	entries := make([]Entry, len(tools))
 	for i, f := range tools {
 		entries[i] = entry(f.tool, f.score)
 	}
-	return retrieved[Entry]{entries, r.Query, r.Total, r.UsageInstructions, r.SessionRisk, r.Notice, r.Disabled}
+	return entries
 }
 
 func toolState(tool *catalog.Tool) string {
