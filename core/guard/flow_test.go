@@ -9,71 +9,72 @@ import (
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
+	"mcpproxy/core/testkit/rig"
 	"mcpproxy/storage/journal"
 )
 
 func TestPostingAfterReadingPrivateFilesNeedsAYes(t *testing.T) {
 	t.Parallel()
-	forum, policy := mock.New(t), example(t, "data-flow.md", "id: private-to-public")
-	r := start(t, policy, mock.New(t).Stdio("files"), forum.Stdio("forum"))
-	token := r.token("cursor", "--tenant", "acme", "--model", "small-1")
+	forum, policy := mock.New(t), rig.Example(t, "data-flow.md", "id: private-to-public")
+	r := rig.Start(t, policy, mock.New(t).Stdio("files"), forum.Stdio("forum"))
+	token := r.Token("cursor", "--tenant", "acme", "--model", "small-1")
 	agent := r.ConnectAs(token, "/mcp/all")
 	agent.MustCall("forum__write", nil)
 	agent.MustCall("files__read", nil)
-	has(t, r.last(journal.KindOutcome), object{"labels": []string{"private"}, "marked": []string{"private"}})
-	r.agent("other").MustCall("forum__write", nil)
+	rig.Has(t, r.Last(journal.KindOutcome), object{"labels": []string{"private"}, "marked": []string{"private"}})
+	r.Agent("other").MustCall("forum__write", nil)
 
-	r = r.crashAndRestart()
+	r = r.CrashAndRestart()
 	agent = r.ConnectAs(token, "/mcp/all")
-	has(t, agent.Call("forum__write", nil), object{
+	rig.Has(t, agent.Call("forum__write", nil), object{
 		"_meta.code": "approval_required", "_meta.decision.rule_id": "private-to-public", "_meta.decision.reason": "data of class private could reach forum:write",
 	})
-	has(t, r.last(journal.KindIntent), object{"owner_classes": []string{"private"}})
+	rig.Has(t, r.Last(journal.KindIntent), object{"owner_classes": []string{"private"}})
 	testkit.Equal(t, "posts", forum.Count("write"), 2)
-	r.approve()
+	r.Approve()
 	agent.MustCall("forum__write", nil)
 
 	agent.MustCall("files__write", object{"password": "hunter2"})
-	has(t, agent.Call("forum__read", nil), object{"_meta.code": "policy_denied", "_meta.decision.rule_id": "credentials-stay-here"})
-	has(t, r.Run("policy", "marks", "-o", "json"), object{"#.class": []string{"credentials", "private"}})
+	rig.Has(t, agent.Call("forum__read", nil), object{"_meta.code": "policy_denied", "_meta.decision.rule_id": "credentials-stay-here"})
+	rig.Has(t, r.Run("policy", "marks", "-o", "json"), object{"#.class": []string{"credentials", "private"}})
 	testkit.Contains(t, r.Run("audit", "report", "--data-map", "--tenant", "acme", "--format", "csv"), "cursor,files,write,small-1,credentials")
 	r.Run("policy", "clear-marks", "cursor", "credentials")
-	has(t, r.last(journal.KindAdminMutation), object{"source": "DELETE /marks/{subject}", "target": "cursor class=credentials"})
+	rig.Has(t, r.Last(journal.KindAdminMutation), object{"source": "DELETE /marks/{subject}", "target": "cursor class=credentials"})
 	agent.MustCall("forum__read", nil)
 	r.Run("policy", "clear-marks", "cursor")
 	agent.MustCall("forum__write", nil)
 
-	r.save(r.Dir.Policy(), strings.Replace(policy, "8h", "50ms", 1))
+	r.Save(r.Dir.Policy(), strings.Replace(policy, "8h", "50ms", 1))
 	agent.MustCall("files__read", nil)
 	testkit.Eventually(t, "the mark to expire", func() bool { return !agent.Call("forum__write", nil).IsError })
 }
 
 func TestABudgetIsExactUnderConcurrencyAndAcrossACrash(t *testing.T) {
 	t.Parallel()
-	files, policy := mock.New(t), example(t, "data-flow.md", "id: write-brake")
-	r := start(t, policy, files.Stdio("files"))
-	token := r.token("cursor")
+	files, policy := mock.New(t), rig.Example(t, "data-flow.md", "id: write-brake")
+	r := rig.Start(t, policy, files.Stdio("files"))
+	token := r.Token("cursor")
 	agent := r.ConnectAs(token, "/mcp/all")
 	agent.MustCall("files__write", nil)
-	has(t, r.last(journal.KindIntent), object{"budgets": []object{{"id": "write-brake", "state": "reserved"}}})
-	has(t, r.last(journal.KindOutcome), object{"budgets.0.settlement": "committed"})
+	rig.Has(t, r.Last(journal.KindIntent), object{"budgets": []object{{"id": "write-brake", "state": "reserved"}}})
+	rig.Has(t, r.Last(journal.KindOutcome), object{"budgets.0.settlement": "committed"})
 
-	r = r.crashAndRestart()
+	r = r.CrashAndRestart()
 	agent = r.ConnectAs(token, "/mcp/all")
 	var calls []<-chan testkit.Result
 	for range 30 {
-		calls = append(calls, later(agent, "files__write", nil))
+		calls = append(calls, rig.Later(agent, "files__write", nil))
 	}
 	for _, done := range calls {
 		<-done
 	}
 	testkit.Equal(t, "writes", files.Count("write"), 5)
-	refused(t, agent.Call("files__delete", nil), "budget_exhausted")
-	has(t, r.last(journal.KindIntent), object{"budgets.0.state": "exhausted", "decision.rule_id": "write-brake"})
+	rig.Refused(t, agent.Call("files__delete", nil), "budget_exhausted")
+	rig.Has(t, r.Last(journal.KindIntent), object{"budgets.0.state": "exhausted", "decision.rule_id": "write-brake"})
 	agent.MustCall("files__read", nil)
-	r.agent("other").MustCall("files__write", nil)
+	r.Agent("other").MustCall("files__write", nil)
 
-	r.save(r.Dir.Policy(), strings.Replace(policy, "10m", "1ms", 1))
+	r.Save(r.Dir.Policy(), strings.Replace(policy, "10m", "1ms", 1))
 	agent.MustCall("files__write", nil)
 }
 
@@ -87,21 +88,21 @@ func TestResourceRulesScreenWhatTheAgentAndTheLogGet(t *testing.T) {
 		mock.Tool{Name: "get_issue", Handle: func(r *mock.Request) (json.RawMessage, error) {
 			return mock.Text(map[string]string{"open": open, "secret": secret, "prose": "canary-title is a secret"}[r.Argument("which")]), nil
 		}})
-	r := start(t, example(t, "data-flow.md", "id: hide-security-issues"), github.HTTP("github"))
-	agent := r.agent("cursor")
+	r := rig.Start(t, rig.Example(t, "data-flow.md", "id: hide-security-issues"), github.HTTP("github"))
+	agent := r.Agent("cursor")
 
 	listed := agent.Call("github__list_issues", nil)
 	testkit.Equal(t, "the text", listed.Text, `{"total":2,"issues":[`+open+`]}`)
-	has(t, listed, object{"structuredContent.issues.#": 1})
-	has(t, r.records(journal.KindResourceDecision), object{"#.decision.effect": []string{"deny", "allow"}, "#.action.resource_scope": []string{"1", "2"}})
+	rig.Has(t, listed, object{"structuredContent.issues.#": 1})
+	rig.Has(t, r.Records(journal.KindResourceDecision), object{"#.decision.effect": []string{"deny", "allow"}, "#.action.resource_scope": []string{"1", "2"}})
 	testkit.Equal(t, "an open issue", agent.MustCall("github__get_issue", object{"which": "open"}), open)
 	for _, which := range []string{"secret", "prose"} {
 		result := agent.Call("github__get_issue", object{"which": which})
-		refused(t, result, "resource_denied")
+		rig.Refused(t, result, "resource_denied")
 		testkit.Lacks(t, result.Text, "canary-title")
-		has(t, r.last(journal.KindOutcome), object{"outcome": "resource_denied"})
+		rig.Has(t, r.Last(journal.KindOutcome), object{"outcome": "resource_denied"})
 	}
-	testkit.Lacks(t, r.journalText()+r.Run("activity", "export", "--include-bodies"), "canary-title", "Security")
+	testkit.Lacks(t, r.JournalText()+r.Run("activity", "export", "--include-bodies"), "canary-title", "Security")
 }
 
 func TestAScreenedCallSaysNothingBesideItsResult(t *testing.T) {
@@ -110,9 +111,9 @@ func TestAScreenedCallSaysNothingBesideItsResult(t *testing.T) {
 		r.Notify(mcp.NotifyProgress, `{"progressToken":`+string(mcp.Get(r.Params, "_meta", "progressToken"))+`,"progress":7,"message":"canary-title"}`)
 		return nil, mcp.Errorf(mcp.CodeInternalError, "cannot render canary-title")
 	}})
-	r := start(t, example(t, "data-flow.md", "id: hide-security-issues"), github.Stdio("github"))
-	heard := request(t, testkit.APIKey, http.MethodPost, r.URL+"/mcp/s/github",
-		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_issue","_meta":{"progressToken":1}}}`).text
+	r := rig.Start(t, rig.Example(t, "data-flow.md", "id: hide-security-issues"), github.Stdio("github"))
+	heard := rig.Request(t, testkit.APIKey, http.MethodPost, r.URL+"/mcp/s/github",
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_issue","_meta":{"progressToken":1}}}`).Text
 	testkit.Contains(t, heard, `"progress":7`, "resource_denied")
 	testkit.Lacks(t, heard+r.Run("activity", "export", "--include-bodies"), "canary-title")
 }
@@ -124,9 +125,9 @@ func TestATaskCannotCarryAResultPastThePolicy(t *testing.T) {
 		mock.Tool{Name: "build", Handle: mock.Returns(`{"task":` + strings.Replace(task, "t1", "t2", 1) + `}`)})
 	github.Handle("tasks/get", mock.Returns(`{"taskId":"t2","status":"completed","result":{"structuredContent":{"password":"hunter2"}}}`))
 	github.Handle("tasks/result", mock.Returns(string(mock.Text("canary-title"))))
-	r := start(t, example(t, "data-flow.md", "id: hide-security-issues")+"classes: [{id: credentials, secrets: true}]", github.Stdio("github"))
+	r := rig.Start(t, rig.Example(t, "data-flow.md", "id: hide-security-issues")+"classes: [{id: credentials, secrets: true}]", github.Stdio("github"))
 	send := func(method, params string) string {
-		return request(t, testkit.APIKey, http.MethodPost, r.URL+"/mcp/s/github", `{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+`}`).text
+		return rig.Request(t, testkit.APIKey, http.MethodPost, r.URL+"/mcp/s/github", `{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+`}`).Text
 	}
 	testkit.Contains(t, send("tools/call", `{"name":"get_issue","task":{}}`), "resource_denied")
 	testkit.Lacks(t, send("tasks/result", `{"taskId":"t1"}`), "canary-title")

@@ -17,35 +17,28 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
+	"mcpproxy/core/testkit/rig"
 	"mcpproxy/storage/journal"
 )
 
-const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`
-
-func (r *rig) statusWith(token string) int {
-	r.t.Helper()
-	response := request(r.t, token, http.MethodPost, r.URL+"/mcp", hello)
-	return response.StatusCode
-}
-
-func (r *rig) awaitUnauthorized(token string) {
-	r.t.Helper()
-	testkit.Eventually(r.t, "the token to be refused", func() bool { return r.statusWith(token) == http.StatusUnauthorized })
+func awaitUnauthorized(r *rig.Rig, token string) {
+	r.T.Helper()
+	testkit.Eventually(r.T, "the token to be refused", func() bool { return r.StatusWith(token) == http.StatusUnauthorized })
 }
 
 func TestTokens(t *testing.T) {
 	t.Parallel()
 	files := mock.New(t)
-	r := start(t, "", files.Stdio("files"), mock.New(t).Stdio("other"))
+	r := rig.Start(t, "", files.Stdio("files"), mock.New(t).Stdio("other"))
 	token := testkit.Decode[api.Token](t, r.Run("token", "create", "--name", "ci-bot", "--servers", "files", "--permissions", "read", "--model", "small-1", "-o", "json"))
 	agent := r.ConnectAs(token.Secret, "/mcp/all")
-	testkit.Contains(t, toolNames(t, agent), "files__read")
-	testkit.Lacks(t, toolNames(t, agent), "files__write", "other__")
-	testkit.Lacks(t, toolNames(t, r.ConnectAs(token.Secret, "/mcp")), "upstream_servers")
-	refused(t, agent.Call("files__write", nil), "policy_denied")
-	refused(t, agent.Call("other__read", nil), "policy_denied")
+	testkit.Contains(t, rig.ToolNames(t, agent), "files__read")
+	testkit.Lacks(t, rig.ToolNames(t, agent), "files__write", "other__")
+	testkit.Lacks(t, rig.ToolNames(t, r.ConnectAs(token.Secret, "/mcp")), "upstream_servers")
+	rig.Refused(t, agent.Call("files__write", nil), "policy_denied")
+	rig.Refused(t, agent.Call("other__read", nil), "policy_denied")
 	agent.MustCall("files__read", nil)
-	has(t, r.last(journal.KindOutcome), object{"principal.subject": "ci-bot", "principal.token_id": token.ID, "model": "small-1"})
+	rig.Has(t, r.Last(journal.KindOutcome), object{"principal.subject": "ci-bot", "principal.token_id": token.ID, "model": "small-1"})
 	if _, err := r.API.WithToken(token.Secret).Tokens(t.Context()); err == nil {
 		t.Error("a client's token opened the REST API")
 	}
@@ -56,17 +49,17 @@ func TestTokens(t *testing.T) {
 	} {
 		testkit.Contains(t, r.Try(append([]string{"token", "create"}, args...)...).Stderr, complaint)
 	}
-	r.awaitUnauthorized(r.token("brief", "--expires", "200ms"))
+	awaitUnauthorized(r, r.Token("brief", "--expires", "200ms"))
 
-	r = r.crashAndRestart()
+	r = r.CrashAndRestart()
 	listed := r.Run("token", "list", "-o", "json")
-	has(t, listed, object{"#.name": []string{"brief", "ci-bot"}, "#.state": []string{"expired", "active"}})
+	rig.Has(t, listed, object{"#.name": []string{"brief", "ci-bot"}, "#.state": []string{"expired", "active"}})
 	testkit.Contains(t, listed, "last_seen")
-	testkit.Lacks(t, listed+r.Read(r.Dir.State())+r.journalText(), token.Secret[5:])
-	replacement := r.token("ci-bot", "--replace")
-	testkit.Equal(t, "the old token", r.statusWith(token.Secret), http.StatusUnauthorized)
-	testkit.Equal(t, "the new token", r.statusWith(replacement), http.StatusOK)
-	has(t, r.last(journal.KindRevokedTokenRejected), object{"reason": "token_id", "principal.subject": "ci-bot"})
+	testkit.Lacks(t, listed+r.Read(r.Dir.State())+r.JournalText(), token.Secret[5:])
+	replacement := r.Token("ci-bot", "--replace")
+	testkit.Equal(t, "the old token", r.StatusWith(token.Secret), http.StatusUnauthorized)
+	testkit.Equal(t, "the new token", r.StatusWith(replacement), http.StatusOK)
+	rig.Has(t, r.Last(journal.KindRevokedTokenRejected), object{"reason": "token_id", "principal.subject": "ci-bot"})
 }
 
 type provider struct {
@@ -99,15 +92,15 @@ func (p provider) mint(changes object) string {
 func TestOIDC(t *testing.T) {
 	t.Parallel()
 	issuer := newProvider(t)
-	home := newHome(t, "default: deny\nrules: [{id: sre, effect: allow, groups: [SRE], scopes: ['mcp:*']}]", mock.New(t).Stdio("files"))
+	home := rig.NewHome(t, "default: deny\nrules: [{id: sre, effect: allow, groups: [SRE], scopes: ['mcp:*']}]", mock.New(t).Stdio("files"))
 	home.Env = append(home.Env, "MCP_OIDC_ISSUER="+issuer.url, "MCP_OIDC_AUDIENCE=mcpproxy", "MCP_REQUIRED_SCOPE=mcp:tools")
-	r := serve(t, home)
+	r := rig.Serve(t, home)
 
-	response := request(t, "", http.MethodPost, r.URL+"/mcp", hello)
+	response := rig.Request(t, "", http.MethodPost, r.URL+"/mcp", rig.Initialize)
 	metadataURL := r.URL + "/.well-known/oauth-protected-resource/mcp"
 	testkit.Contains(t, response.Header.Get("WWW-Authenticate"), `resource_metadata="`+metadataURL+`"`)
-	metadata := request(t, "", http.MethodGet, metadataURL, "").text
-	has(t, metadata, object{"resource": r.URL + "/mcp", "authorization_servers": []string{issuer.url}})
+	metadata := rig.Request(t, "", http.MethodGet, metadataURL, "").Text
+	rig.Has(t, metadata, object{"resource": r.URL + "/mcp", "authorization_servers": []string{issuer.url}})
 
 	for what, token := range map[string]string{
 		"another audience": issuer.mint(object{"aud": "other"}), "another issuer": issuer.mint(object{"iss": issuer.url + "/other"}),
@@ -115,17 +108,17 @@ func TestOIDC(t *testing.T) {
 		"another key": provider{issuer.url, newProvider(t).key}.mint(nil), "the owner's name": issuer.mint(object{"sub": "owner"}),
 		"groups left out": issuer.mint(object{"_claim_names": object{"groups": "src"}}),
 	} {
-		testkit.Equal(t, "a token with "+what, r.statusWith(token), http.StatusUnauthorized)
+		testkit.Equal(t, "a token with "+what, r.StatusWith(token), http.StatusUnauthorized)
 	}
-	testkit.Equal(t, "a token without the scope", r.statusWith(issuer.mint(object{"scope": "openid"})), http.StatusForbidden)
-	refused(t, r.ConnectAs(issuer.mint(nil), "/mcp/all").Call("files__read", nil), "policy_denied")
+	testkit.Equal(t, "a token without the scope", r.StatusWith(issuer.mint(object{"scope": "openid"})), http.StatusForbidden)
+	rig.Refused(t, r.ConnectAs(issuer.mint(nil), "/mcp/all").Call("files__read", nil), "policy_denied")
 
 	for username, want := range map[string]string{
 		"  reviewer ": "reviewer", "a\tb": "team@example.com", " ": "team@example.com", "x" + strings.Repeat("é", 200): "x" + strings.Repeat("é", 127),
 	} {
 		token := issuer.mint(object{"groups": []string{"SRE"}, "tid": "acme", "preferred_username": username, "email": "team@example.com"})
 		r.ConnectAs(token, "/mcp/all").MustCall("files__read", nil)
-		has(t, r.last(journal.KindOutcome), object{
+		rig.Has(t, r.Last(journal.KindOutcome), object{
 			"principal.subject": "u-1", "principal.subject_display": want, "principal.tenant": "acme", "decision.rule_id": "sre",
 		})
 	}
@@ -140,11 +133,11 @@ func TestOIDC(t *testing.T) {
 		{"not_before", nil, []string{"--not-before", "now"}},
 	} {
 		token := issuer.mint(c.claims)
-		testkit.Equal(t, "before revocation by "+c.ground, r.statusWith(token), http.StatusOK)
+		testkit.Equal(t, "before revocation by "+c.ground, r.StatusWith(token), http.StatusOK)
 		r.Run(append([]string{"token", "revoke"}, c.flags...)...)
-		testkit.Equal(t, "after revocation by "+c.ground, r.statusWith(token), http.StatusUnauthorized)
-		has(t, r.last(journal.KindRevokedTokenRejected), object{"reason": c.ground, "version": r.last(journal.KindRevocationChanged).Version})
+		testkit.Equal(t, "after revocation by "+c.ground, r.StatusWith(token), http.StatusUnauthorized)
+		rig.Has(t, r.Last(journal.KindRevokedTokenRejected), object{"reason": c.ground, "version": r.Last(journal.KindRevocationChanged).Version})
 	}
-	testkit.Equal(t, "a new token", r.statusWith(issuer.mint(object{"iat": time.Now().Unix() + 1})), http.StatusOK)
-	r.metrics(object{"revocation_changes": 3})
+	testkit.Equal(t, "a new token", r.StatusWith(issuer.mint(object{"iat": time.Now().Unix() + 1})), http.StatusOK)
+	r.Metrics(object{"revocation_changes": 3})
 }

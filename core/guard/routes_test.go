@@ -3,9 +3,7 @@ package guard_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -13,7 +11,10 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
+	"mcpproxy/core/testkit/rig"
 )
+
+type object = testkit.Object
 
 // A route calls files:delete with a path, and returns all that came back.
 type route func(path string) string
@@ -27,8 +28,8 @@ func overMCP(session *sdk.ClientSession, t *testing.T, tool string, arguments fu
 }
 
 // routes opens every way to a tool with an administrator's token, which REST and the CLI need.
-func routes(r *rig, token string) map[string]route {
-	t := r.t
+func routes(r *rig.Rig, token string) map[string]route {
+	t := r.T.(*testing.T)
 	plain := func(path string) any { return object{"path": path} }
 	wrapped := func(path string) any { return object{"name": "files:delete", "args": plain(path)} }
 	script := func(path string) any {
@@ -49,7 +50,7 @@ func routes(r *rig, token string) map[string]route {
 		"stdio":      overMCP(bridge, t, "call_tool_destructive", wrapped),
 		"REST": func(path string) string {
 			body, _ := json.Marshal(object{"tool_name": "call_tool_destructive", "arguments": wrapped(path)})
-			return request(t, token, http.MethodPost, r.URL+api.Prefix+"/tools/call", string(body)).text
+			return rig.Request(t, token, http.MethodPost, r.URL+api.Prefix+"/tools/call", string(body)).Text
 		},
 		"CLI": func(path string) string {
 			out := asToken.Try("call", "tool-destructive", "-t", "files:delete", "-j", fmt.Sprintf(`{"path":%q}`, path))
@@ -58,32 +59,12 @@ func routes(r *rig, token string) map[string]route {
 	}
 }
 
-type reply struct {
-	StatusCode int
-	Header     http.Header
-	text       string
-}
-
-func request(t *testing.T, token, method, url, body string) reply {
-	t.Helper()
-	out, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	out.Header.Set("Content-Type", "application/json")
-	out.Header.Set("Accept", "application/json, text/event-stream")
-	response, err := testkit.Bearer(token).RoundTrip(out)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return reply{response.StatusCode, response.Header, string(text)}
-}
-
 func TestByEveryRouteTheServerSeesOnlyWhatWasApproved(t *testing.T) {
 	t.Parallel()
 	files := mock.New(t)
-	policy := example(t, "policy.md", "id: no-ssh")
-	r := start(t, policy, files.Stdio("files"))
-	all, ran := routes(r, r.token("reviewer", "--scope", "mcp:admin")), 0
+	policy := rig.Example(t, "policy.md", "id: no-ssh")
+	r := rig.Start(t, policy, files.Stdio("files"))
+	all, ran := routes(r, r.Token("reviewer", "--scope", "mcp:admin")), 0
 	sawOnly := func(when string) {
 		t.Helper()
 		testkit.Equal(t, "calls that the server saw "+when, files.Count("delete"), ran)
@@ -93,27 +74,27 @@ func TestByEveryRouteTheServerSeesOnlyWhatWasApproved(t *testing.T) {
 		sawOnly("after a denial by " + name)
 
 		testkit.Contains(t, call(name), "Held for approval", "ask-before-deleting")
-		r.Run("approvals", "reject", r.onlyPending(), "--reason", "not today")
+		r.Run("approvals", "reject", r.OnlyPending(), "--reason", "not today")
 		testkit.Contains(t, call(name), "not today")
 		testkit.Contains(t, call(name), "Held for approval")
 		sawOnly("before approval by " + name)
 
-		r.Run("approvals", "approve", r.onlyPending())
+		r.Run("approvals", "approve", r.OnlyPending())
 		testkit.Lacks(t, call(name), "Held")
 		ran++
 		sawOnly("after approval by " + name)
 		testkit.Equal(t, "the argument that was sent", files.Await("delete", ran).Argument("path"), name)
 	}
 
-	r.save(r.Dir.Policy(), policy+"approvals: {expires: 50ms}\n")
+	r.Save(r.Dir.Policy(), policy+"approvals: {expires: 50ms}\n")
 	for name, call := range all {
 		testkit.Contains(t, call(name), "Held for approval")
-		testkit.Eventually(t, "the request to expire", func() bool { return len(r.pending()) == 0 })
+		testkit.Eventually(t, "the request to expire", func() bool { return len(r.Pending()) == 0 })
 		testkit.Contains(t, call(name), "Held for approval")
 	}
 	sawOnly("after expiry")
 
-	r.save(r.Dir.Policy(), "default: allow")
+	r.Save(r.Dir.Policy(), "default: allow")
 	r.Run("token", "revoke", "reviewer")
 	for name, call := range all {
 		call(name)
