@@ -1,0 +1,121 @@
+package core_test
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+	"mcpproxy/core/testkit/rig"
+	"mcpproxy/storage/journal"
+)
+
+// released is a home folder that the program of commit acacb61 wrote, with what that program then
+// said of it. The archive is never written again: a later format gets an archive of its own.
+type released struct {
+	*testkit.Home `json:"-"`
+	notes         *mock.Server
+	// Tokens has the secrets by name, and Answers the JSON output by command.
+	Tokens       map[string]string          `json:"tokens"`
+	Answers      map[string]json.RawMessage `json:"answers"`
+	PolicyKey    string                     `json:"policy_public_key"`
+	OriginalHome string                     `json:"home"`
+}
+
+func openReleased(t *testing.T) *released {
+	archive, err := zip.OpenReader(filepath.Join("testdata", "released-1.zip"))
+	testkit.Check(t, err)
+	defer archive.Close()
+	home := testkit.EmptyHome(t)
+	testkit.Check(t, os.CopyFS(home.Path, archive))
+	old := testkit.Decode[*released](t, home.Read(filepath.Join(home.Path, "released.json")))
+
+	// The server lists what it did at the end: one tool changed and one added since its baseline.
+	tools := append(mock.Standard()[:4], mock.Tool{Name: "added"})
+	tools[0].Description = "Changed after it was approved."
+	old.Home, old.notes = home, mock.New(t, tools...)
+	home.Env = append(home.Env, "NOTES_URL="+old.notes.URL()+"/mcp", "MCP_POLICY_PUBLIC_KEY="+old.PolicyKey)
+
+	ledger := home.Dir.Join("clients.json")
+	moved, _ := json.Marshal(home.Path)
+	home.Write(ledger, strings.ReplaceAll(home.Read(ledger), `"`+old.OriginalHome, strings.TrimSuffix(string(moved), `"`)))
+	return old
+}
+
+// says checks that a command still gives these parts of its answer, or all of it.
+func (old *released) says(command string, parts ...string) {
+	old.T.Helper()
+	got := old.Run(append(strings.Fields(command), "-o", "json")...)
+	if parts == nil {
+		parts = []string{"@this"}
+	}
+	for _, part := range parts {
+		rig.Has(old.T, got, testkit.Object{part: gjson.GetBytes(old.Answers[command], part).Value()})
+	}
+}
+
+func TestAReleasedDataFolderReadsAsItDid(t *testing.T) {
+	t.Parallel()
+	old := openReleased(t)
+	for _, command := range []string{"token list", "approvals list", "policy marks", "secrets list", "audit verify --activity"} {
+		old.says(command)
+	}
+	rows := old.Read(filepath.Join(old.Path, "rows.jsonl"))
+	testkit.Equal(t, "the rows", old.Run("activity", "export", "--include-bodies"), rows)
+
+	r := rig.Serve(t, old.Home)
+	old.says("upstream inspect notes", "server", "tools")
+	old.says("upstream inspect local", "server", "difference")
+	testkit.Equal(t, "config changes", len(r.Rows(activity.TypeConfigChange)), strings.Count(rows, `"type":"config_change"`))
+	testkit.Equal(t, "reviews asked for", len(r.Rows(activity.TypeQuarantineChange)), strings.Count(rows, `"type":"quarantine_change"`))
+	testkit.Equal(t, "resets of the state", len(r.Records(journal.KindStateReset)), 0)
+
+	r.Run("disconnect", "cursor", "--yes")
+	testkit.Contains(t, r.Read(filepath.Join(old.Path, ".cursor", "mcp.json")), "// mine", `"no-such-command"`)
+	testkit.Lacks(t, r.Read(r.Dir.Config()), "no-such-command")
+	r.Run("audit", "verify", "--activity")
+}
+
+func TestAReleasedDataFolderAllowsNoMoreThanItDid(t *testing.T) {
+	t.Parallel()
+	old := openReleased(t)
+	r := rig.Serve(t, old.Home)
+	testkit.Equal(t, "the generation", r.Policy().Generation, 2)
+	as := func(name string) *testkit.Session { return r.ConnectAs(old.Tokens[name], "/mcp/all") }
+
+	for _, name := range []string{"revoked", "listed", "expired"} {
+		testkit.Equal(t, "the token "+name, r.StatusWith(old.Tokens[name]), http.StatusUnauthorized)
+	}
+	for name, want := range map[string]int{"admin": http.StatusOK, "asker": http.StatusForbidden} {
+		status, _ := r.Request(old.Tokens[name], http.MethodGet, "/api/v1/status", "")
+		testkit.Equal(t, "REST for "+name, status, want)
+	}
+	as("narrow").MustCall("notes__read", nil)
+	rig.Has(t, r.Last(journal.KindOutcome), testkit.Object{
+		"principal.tenant": "acme", "principal.groups": []string{"dev"}, "principal.scopes": []string{"mcp:tools"}, "model": "small-1",
+	})
+	testkit.Equal(t, "the stored secret", old.notes.Await("read", 1).Header.Get("X-Key"), "secret-of-notes")
+	rig.Refused(t, as("narrow").Call("notes__write", nil), "policy_denied")
+	rig.Refused(t, as("nowhere").Call("notes__read", nil), "policy_denied")
+	rig.Has(t, as("marked").Call("notes__write", nil), testkit.Object{"_meta.decision.rule_id": "private-stays"})
+	as("spender").MustCall("notes__write", nil)
+	rig.Refused(t, as("spender").Call("notes__write", nil), "budget_exhausted")
+
+	asker := as("asker")
+	rig.Refused(t, asker.Call("notes__echo", nil), "tool_quarantined")
+	rig.Refused(t, asker.Call("notes__added", nil), "tool_quarantined")
+	r.Approve()
+	asker.MustCall("notes__delete", testkit.Object{"which": "pending", "password": "hunter2"})
+	asker.MustCall("notes__delete", json.RawMessage(`{"n":9007199254740993,"which":"approved"}`))
+	testkit.Contains(t, asker.Call("notes__delete", testkit.Object{"which": "rejected"}).Text, "not today")
+	rig.Refused(t, asker.Call("notes__delete", testkit.Object{"which": "used"}), "approval_required")
+	testkit.Equal(t, "deletions", old.notes.Count("delete"), 2)
+}
