@@ -9,7 +9,7 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 # One setting for building, testing and linting, so that they share compiled packages.
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
-.PHONY: run build core tray test race lint bench bench-all soak clean
+.PHONY: run build core tray test race cover lint bench bench-all soak clean
 
 # Linux has a display only when one of these says so.
 ifeq ($(shell uname -s)$(DISPLAY)$(WAYLAND_DISPLAY),Linux)
@@ -37,6 +37,16 @@ test:
 
 race:
 	GOFLAGS="$(GOFLAGS) -race" $(MAKE) test
+
+# Counts the statements that the built programs run too. One that a test kills writes no counts.
+cover: export COVER_DIR := $(CURDIR)/.tools/cover
+cover:
+	rm -rf "$(COVER_DIR)" && mkdir -p "$(COVER_DIR)"
+	@$(NEED) desktop tests npm chromium
+	go test -count=1 -timeout 30m -cover -coverpkg=mcpproxy/... $(TESTFLAGS) ./... -args -test.gocoverdir="$(COVER_DIR)"
+	go tool covdata percent -i "$(COVER_DIR)"
+	go tool covdata textfmt -i "$(COVER_DIR)" -o .tools/cover.out
+	@echo "To see it line by line: go tool cover -html .tools/cover.out"
 
 lint: $(LINT)
 	@$(NEED) desktop

@@ -51,6 +51,9 @@ func Exclusively(t testing.TB, name string, do func()) {
 
 var built sync.Map
 
+// coverDir is where `make cover` collects counts. It is not GOCOVERDIR, which `go test` sets for itself.
+var coverDir = os.Getenv("COVER_DIR")
+
 // Build compiles a main package, such as "./cmd/mcpproxy", and returns the program's path.
 // All programs land in one folder, as they do when installed.
 func Build(t testing.TB, pkg string) string {
@@ -63,7 +66,11 @@ func Build(t testing.TB, pkg string) string {
 		if _, done := built.Load(pkg); done {
 			return
 		}
-		build := exec.Command("go", "build", "-ldflags=-w", "-o", program, pkg)
+		flags := []string{"build", "-ldflags=-w", "-o", program}
+		if coverDir != "" {
+			flags = append(flags, "-cover", "-covermode="+testing.CoverMode(), "-coverpkg=mcpproxy/...")
+		}
+		build := exec.Command("go", append(flags, pkg)...)
 		build.Dir = Root(t)
 		if output, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("build %s: %v\n%s", pkg, err, output)

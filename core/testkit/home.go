@@ -57,6 +57,9 @@ func EmptyHome(t testing.TB) *Home {
 	})
 	env = append(env, "HOME="+path, "USERPROFILE="+path, "MCPPROXY_KEYRING=file",
 		"APPDATA="+filepath.Join(path, "AppData", "Roaming"), "LOCALAPPDATA="+filepath.Join(path, "AppData", "Local"))
+	if coverDir != "" {
+		env = append(env, "GOCOVERDIR="+coverDir)
+	}
 	dir := datadir.Dir(filepath.Join(path, ".mcpproxy"))
 	return &Home{T: t, Path: path, Dir: dir, Env: env, API: api.NewClient(dir, activity.SourceAPI)}
 }
