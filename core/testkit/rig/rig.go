@@ -215,11 +215,15 @@ type Reply struct {
 	Text       string
 }
 
-func Request(t testing.TB, token, method, url, body string) Reply {
+// Request sends a body with a token, and with further headers given as names and values.
+func Request(t testing.TB, token, method, url, body string, headers ...string) Reply {
 	t.Helper()
 	out, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
 	out.Header.Set("Content-Type", "application/json")
 	out.Header.Set("Accept", "application/json, text/event-stream")
+	for header := range slices.Chunk(headers, 2) {
+		out.Header.Set(header[0], header[1])
+	}
 	response, err := testkit.Bearer(token).RoundTrip(out)
 	if err != nil {
 		t.Fatal(err)
