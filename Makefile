@@ -1,5 +1,5 @@
 VERSION := $(shell sed -n 's/^Version = "\(.*\)"/\1/p' FyneApp.toml)
-LDFLAGS := -s -w -X mcpproxy/core/version.Number=$(VERSION)
+LDFLAGS := -s -w -X mcpproxy/core/base/version.Number=$(VERSION)
 # A fading caret repaints the whole window 60 times a second, so animations are off.
 TRAY_TAGS := migrated_fynedo,no_animations
 NEED := sh packaging/need.sh

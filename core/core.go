@@ -16,28 +16,28 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
+	apiserver "mcpproxy/core/api/server"
+	"mcpproxy/core/audit/otlp"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/events"
-	"mcpproxy/core/fleet"
 	"mcpproxy/core/guard"
-	"mcpproxy/core/httpapi"
-	"mcpproxy/core/identity"
 	"mcpproxy/core/proxy"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
 	"mcpproxy/core/upstream"
-	"mcpproxy/storage"
+	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/state"
 )
 
 // parts is a core with its files open.
 type parts struct {
-	httpapi.Core
+	apiserver.Core
 	catalog *catalog.Catalog
-	fleet   *fleet.Exporter
+	fleet   *otlp.Exporter
 	// serving is nil while a command has the files.
 	serving *serving
 }
@@ -52,7 +52,7 @@ type serving struct {
 
 // open opens the files in dir, whose lock the caller holds. No config is in force yet.
 func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *redact.Redactor, running *serving) (p *parts, err error) {
-	p = &parts{Core: httpapi.Core{Dir: dir, Hub: new(events.Hub), Secrets: secrets.Open(dir)}, serving: running}
+	p = &parts{Core: apiserver.Core{Dir: dir, Hub: new(events.Hub), Secrets: secrets.Open(dir)}, serving: running}
 	p.Status = p.status
 	if p.State, err = state.Open(dir.State()); err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *re
 	if p.Guard, err = guard.Open(guard.Options{Dir: dir, State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub}); err != nil {
 		return nil, errors.Join(err, p.Recorder.Close(), p.State.Close())
 	}
-	p.fleet = fleet.New(fleet.Options{
+	p.fleet = otlp.New(otlp.Options{
 		Journal: p.Recorder.Journal(), State: p.State, Transport: p.Guard.Transport("", http.DefaultTransport),
 		OnProblem: func() { p.Hub.Publish(events.StatusChanged, nil) },
 	})
@@ -96,7 +96,7 @@ func (p *parts) apply(cfg *config.Config) {
 		_ = p.serving.logLevel.UnmarshalText([]byte(strings.Replace(cfg.LogLevel, "trace", "debug", 1)))
 		p.Pool.Apply(slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return !s.Enabled || s.Quarantined }))
 		p.fleet.Configure(cfg.AuditOTLPEndpoint, cfg.AuditOTLPHeaders)
-		p.Recorder.Store().SetRetention(storage.Retention{
+		p.Recorder.Store().SetRetention(activitylog.Retention{
 			MaxAge: time.Duration(cfg.ActivityRetentionDays) * day, MaxRows: cfg.ActivityMaxRecords,
 			MaxBytes: int64(cfg.ActivityMaxSizeMB) << 20, RollupAge: time.Duration(cfg.RollupRetentionDays) * day,
 		})
@@ -150,7 +150,7 @@ func (p *parts) toolsBlocked(server string, tools []string) {
 }
 
 func (p *parts) record(eventType activity.Type, server string, metadata any, failure error) {
-	if err := p.Recorder.Event(identity.Core, eventType, server, metadata, failure); err != nil {
+	if err := p.Recorder.Event(call.Core, eventType, server, metadata, failure); err != nil {
 		slog.Error("cannot record an event", "type", eventType, "error", err)
 	}
 }

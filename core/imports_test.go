@@ -13,13 +13,12 @@ import (
 // layers is the architecture. A package imports only from its own layer and those before it.
 // One that is not named is in the layer of its nearest named folder below the top level.
 var layers = [][]string{
-	{"assets", "core/activity", "core/clip", "core/config", "core/datadir", "core/events", "core/identity", "core/jsonc", "core/lazy", "core/mcp",
-		"core/redact", "core/script", "core/secrets", "core/socket", "core/textfile", "core/version", "core/wait"},
-	{"storage", "storage/boltfile", "storage/journal", "storage/state", "core/api", "core/clients", "core/policy", "core/search", "core/upstream"},
-	{"core/admin", "core/bridge", "core/catalog", "core/fleet", "core/guard", "core/recorder", "core/report",
+	{"assets", "core/activity", "core/audit", "core/base", "core/config", "core/call", "core/mcp", "core/redact", "core/builtin/script", "core/secrets"},
+	{"storage", "core/api", "core/clients", "core/policy", "core/builtin/search", "core/upstream"},
+	{"core/admin", "core/mcp/bridge", "core/catalog", "core/audit/otlp", "core/guard", "core/recorder", "core/audit/report",
 		"gui/view", "tray/autostart", "tray/instance", "tray/macos", "tray/supervisor"},
 	{"core/proxy", "gui", "gui/web", "tray"},
-	{"core/httpapi", "core/mcpserver"},
+	{"core/api/server", "core/mcp/server"},
 	{"core", "core/testkit"},
 	{"cmd/mcpproxy", "cmd/mcpproxy-tray", "cmd/yardstick", "packaging"},
 }
@@ -70,10 +69,10 @@ func TestForbiddenDependencies(t *testing.T) {
 	for _, rule := range []struct{ pkg, forbidden, reason string }{
 		{"cmd/mcpproxy", "fyne.io/", "the core runs without a display or cgo"},
 		{"cmd/mcpproxy", "mcpproxy/core/testkit", "it is for tests"},
-		{"cmd/mcpproxy-tray", "mcpproxy/storage", "the desktop reads everything through the API"},
-		{"gui", "mcpproxy/storage", "the window reads everything through the API"},
-		{"gui/web", "mcpproxy/storage", "the page is handed its rows"},
-		{"tray", "mcpproxy/storage", "the tray reads everything through the API"},
+		{"cmd/mcpproxy-tray", "mcpproxy/storage/activitylog", "the desktop reads everything through the API"},
+		{"gui", "mcpproxy/storage/activitylog", "the window reads everything through the API"},
+		{"gui/web", "mcpproxy/storage/activitylog", "the page is handed its rows"},
+		{"tray", "mcpproxy/storage/activitylog", "the tray reads everything through the API"},
 	} {
 		if len(dependencies[rule.pkg]) == 0 {
 			t.Errorf("there is no package %s", rule.pkg)

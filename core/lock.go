@@ -9,8 +9,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/socket"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/socket"
 )
 
 // ErrRunning means that a core already serves the data folder.

@@ -11,7 +11,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 )
@@ -38,7 +38,7 @@ func TestAnEditRestartsOnlyItsServer(t *testing.T) {
 	delete(b, "name")
 	text := func(mode string) string {
 		a["env"] = object{"MODE": mode}
-		return fmt.Sprintf("\ufeff{ // mine\r\n\"listen\": \"127.0.0.1:0\", \"api_key\": %q,\r\n\"mcpServers\": {\"a\": %s, \"b\": %s,},}", testkit.APIKey, mcp.Marshal(a), mcp.Marshal(b))
+		return fmt.Sprintf("\ufeff{ // mine\r\n\"listen\": \"127.0.0.1:0\", \"api_key\": %q,\r\n\"mcpServers\": {\"a\": %s, \"b\": %s,},}", testkit.APIKey, rawjson.Marshal(a), rawjson.Marshal(b))
 	}
 	home.Write(target, text("first"))
 	if err := errors.Join(home.Dir.Create(), os.Symlink(target, home.Dir.Config())); err != nil {

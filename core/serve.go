@@ -15,15 +15,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"mcpproxy/core/activity"
+	apiserver "mcpproxy/core/api/server"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/socket"
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/base/version"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/httpapi"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcpserver"
+	mcpserver "mcpproxy/core/mcp/server"
 	"mcpproxy/core/redact"
-	"mcpproxy/core/socket"
-	"mcpproxy/core/textfile"
-	"mcpproxy/core/version"
 )
 
 // drainTime is how long a stop waits for running calls.
@@ -122,8 +122,8 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 
 	requests, endRequests := context.WithCancel(context.Background())
 	p.MCP = mcpserver.New(p.Proxy)
-	handler := httpapi.New(p.Core)
-	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(httpapi.LocalContext(requests), handler)
+	handler := apiserver.New(p.Core)
+	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(apiserver.LocalContext(requests), handler)
 	memory := newMemoryReturner()
 	tcpServer.ConnState, localServer.ConnState = memory.onConnState, memory.onConnState
 	go func() { stop(tcpServer.Serve(port)) }()
@@ -165,7 +165,7 @@ func (p *parts) recordStop(cause error, callsCut int) error {
 	}
 	stop.UptimeSeconds = int64(time.Since(p.serving.started).Seconds())
 	slog.Info("MCPProxy is stopping", "reason", stop.Reason)
-	return p.Recorder.Event(identity.Core, activity.TypeSystemStop, "", activity.SystemStop(stop), failure)
+	return p.Recorder.Event(call.Core, activity.TypeSystemStop, "", activity.SystemStop(stop), failure)
 }
 
 func newHTTPServer(requests context.Context, handler http.Handler) *http.Server {

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -115,7 +116,7 @@ func (s *soak) stallAndVanish(round int) {
 	}
 	defer conn.Close()
 	post := func(path, method string, params object) string {
-		body := mcp.Message{ID: json.RawMessage("1"), Method: method, Params: mcp.Marshal(params)}.Append(nil)
+		body := mcp.Message{ID: json.RawMessage("1"), Method: method, Params: rawjson.Marshal(params)}.Append(nil)
 		return fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nX-Api-Key: %s\r\nContent-Type: application/json\r\n"+
 			"Accept: application/json, text/event-stream\r\nContent-Length: %d\r\n\r\n%s", path, testkit.APIKey, len(body), body)
 	}

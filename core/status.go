@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/version"
+	"mcpproxy/core/base/version"
 )
 
 func (p *parts) status() api.Status {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/httpapi"
+	apiserver "mcpproxy/core/api/server"
+	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/redact"
 )
 
@@ -42,7 +42,7 @@ func OpenStopped(ctx context.Context, dir datadir.Dir, configPath string) (*Stop
 	s := &Stopped{parts: p, lock: lock, pipes: pipeListener{make(chan net.Conn), make(chan struct{})}}
 	ctx, s.cancel = context.WithCancel(ctx)
 	p.Shutdown = s.cancel
-	s.server = newHTTPServer(httpapi.LocalContext(ctx), httpapi.New(p.Core))
+	s.server = newHTTPServer(apiserver.LocalContext(ctx), apiserver.New(p.Core))
 	go func() { _ = s.server.Serve(s.pipes) }()
 	return s, nil
 }

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/config"
-	"mcpproxy/core/textfile"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )

@@ -7,7 +7,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/events"
+	"mcpproxy/core/base/events"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )

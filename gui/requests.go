@@ -6,7 +6,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"mcpproxy/core/wait"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )

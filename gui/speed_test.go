@@ -17,12 +17,12 @@ import (
 	"mcpproxy/core/testkit"
 	"mcpproxy/gui"
 	"mcpproxy/gui/view"
-	"mcpproxy/storage"
+	"mcpproxy/storage/activitylog"
 )
 
 // seed writes calls into a log, one a second up to now.
 func seed(t testing.TB, home *testkit.Home, count int) {
-	store, err := storage.Open(home.Dir.Activity(), storage.Options{})
+	store, err := activitylog.Open(home.Dir.Activity(), activitylog.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

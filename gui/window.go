@@ -11,7 +11,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
+	"mcpproxy/core/base/datadir"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )

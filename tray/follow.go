@@ -6,8 +6,8 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/events"
-	"mcpproxy/core/wait"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/wait"
 )
 
 // callsPause keeps the list of recent calls readable, and cheap, while the core is busy.

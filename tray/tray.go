@@ -16,8 +16,8 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/gui"
 	"mcpproxy/gui/kit"
 	"mcpproxy/tray/autostart"

@@ -57,7 +57,7 @@ jobs:
           if (Test-Path "$folder\mcpproxy.exe") { throw "the uninstaller left the program" }
           $stops = go run ./cmd/mcpproxy activity list --type system_stop -o json
           if (-not ($stops -match '"manual"')) { throw "the core did not stop cleanly, or its data was removed" }
-      - run: go test ./storage/... ./core/config/... ./core/textfile/... ./tray/instance/... ./tray/supervisor/...
+      - run: go test ./storage/... ./core/config/... ./core/base/textfile/... ./tray/instance/... ./tray/supervisor/...
 
   macos:
     runs-on: macos-15

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/assets"
+	"mcpproxy/core/base/version"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/config"
-	"mcpproxy/core/version"
 	"mcpproxy/tray"
 	"mcpproxy/tray/instance"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/version"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
-	"mcpproxy/core/version"
 )
 
 // The acceptance scenarios and edge cases of the activity log's specification, on the built command.

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/audit/report"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/policy"
-	"mcpproxy/core/report"
-	"mcpproxy/core/textfile"
 )
 
 func init() { register("audit export", newAuditAccessReview) }

@@ -17,7 +17,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/report"
+	"mcpproxy/core/audit/report"
 	"mcpproxy/storage/journal"
 )
 
@@ -65,7 +65,7 @@ func addAuditFilter(cmd *cobra.Command, filter *api.AuditFilter) {
 	cmd.Flags().StringVar(&filter.Since, "since", "", "from this `time` on: RFC 3339, a date, or a span such as 7d")
 	cmd.Flags().StringVar(&filter.Until, "until", "", "before this `time`; a date includes that day")
 	cmd.Flags().StringArrayVar(&filter.Subjects, "subject", nil, "only this `subject`; may be repeated")
-	cmd.Flags().StringArrayVar(&filter.Vendors, "vendor", nil, "only this `server`; may be repeated")
+	cmd.Flags().StringArrayVar(&filter.Servers, "vendor", nil, "only this `server`; may be repeated")
 }
 
 func (c *cli) openJournal(ctx context.Context, args []string, typed api.AuditFilter) (*journal.Reader, report.Filter, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/report"
+	"mcpproxy/core/audit/report"
 )
 
 func init() { register("audit", newAuditMetrics) }

@@ -13,9 +13,9 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/report"
-	"mcpproxy/storage"
+	"mcpproxy/core/audit/report"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/storage/activitylog"
 )
 
 func init() { register("audit", newAuditReport) }
@@ -51,13 +51,13 @@ func newAuditReport(c *cli) *cobra.Command {
 		path := cmp.Or(*store, os.Getenv("MCP_ROLLUP_STORE"), c.dir.Activity())
 		return writeOutput(*out, func(w io.Writer) error {
 			if *dataMap {
-				rows, err := askRollups(cmd.Context(), path, query, (*api.Client).DataMap, (*storage.Store).DataMap)
+				rows, err := askRollups(cmd.Context(), path, query, (*api.Client).DataMap, (*activitylog.Store).DataMap)
 				if err != nil {
 					return err
 				}
 				return report.DataMap(w, format, rows)
 			}
-			usage, err := askRollups(cmd.Context(), path, query, (*api.Client).RollupUsage, (*storage.Store).RollupUsage)
+			usage, err := askRollups(cmd.Context(), path, query, (*api.Client).RollupUsage, (*activitylog.Store).RollupUsage)
 			if err != nil {
 				return err
 			}
@@ -70,7 +70,7 @@ func newAuditReport(c *cli) *cobra.Command {
 // askRollups asks the core that has the file open, or else reads the file without changing it.
 func askRollups[T any](ctx context.Context, path string, query activity.RollupQuery,
 	ofCore func(*api.Client, context.Context, activity.RollupQuery) (T, error),
-	ofFile func(*storage.Store, activity.RollupQuery) (T, error),
+	ofFile func(*activitylog.Store, activity.RollupQuery) (T, error),
 ) (answer T, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return answer, err
@@ -80,7 +80,7 @@ func askRollups[T any](ctx context.Context, path string, query activity.RollupQu
 			return answer, err
 		}
 	}
-	store, err := storage.Open(path, storage.Options{ReadOnly: true})
+	store, err := activitylog.Open(path, activitylog.Options{ReadOnly: true})
 	if err != nil {
 		return answer, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 )
@@ -36,7 +36,7 @@ classes: [{id: private, servers: [notes], tools: [read]}]`)
 	agent.Call("call_tool_write", notesCall("write", "", nil))
 	core.ConnectAs(token(api.Grant{Name: "ci-bot", Tenant: "other"}), "/mcp").MustCall("call_tool_read", notesCall("read", "", nil))
 
-	reviewer := token(api.Grant{Name: "reviewer", Tenant: "acme", Scopes: []string{identity.AdminScope}})
+	reviewer := token(api.Grant{Name: "reviewer", Tenant: "acme", Scopes: []string{call.AdminScope}})
 	for _, c := range []struct {
 		token, body string
 		status      int

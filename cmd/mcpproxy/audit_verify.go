@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/storage/journal"
 )
 

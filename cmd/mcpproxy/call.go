@@ -14,7 +14,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 )
 
 func init() {
@@ -39,7 +39,7 @@ func newCall(c *cli, operation activity.Operation) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 			defer cancel()
-			result, err := c.running().CallTool(ctx, api.ToolCall{Name: operation.Variant(), Arguments: mcp.Marshal(arguments)})
+			result, err := c.running().CallTool(ctx, api.ToolCall{Name: operation.Variant(), Arguments: rawjson.Marshal(arguments)})
 			if errors.Is(err, context.DeadlineExceeded) {
 				return fmt.Errorf("no answer within %v, so the call was cancelled and may or may not have taken effect; allow more with --timeout", timeout)
 			}

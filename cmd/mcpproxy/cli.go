@@ -11,9 +11,9 @@ import (
 	"mcpproxy/core"
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/textfile"
 )
 
 // cli is what the commands share: the global flags and the way to the core.

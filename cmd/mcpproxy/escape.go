@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 )
 
 // steersTerminal reports whether a terminal would act on r instead of showing it.
@@ -20,7 +20,7 @@ func printableText(s string) string { return escapeRunes(s, "\n\t", quoteRune) }
 
 // printableJSON encodes value on one line, escaping the control characters that JSON allows in strings.
 func printableJSON(value any) []byte {
-	return []byte(escapeRunes(string(mcp.Marshal(value)), "", unicodeEscape))
+	return []byte(escapeRunes(string(rawjson.Marshal(value)), "", unicodeEscape))
 }
 
 func unicodeEscape(r rune) string { return fmt.Sprintf(`\u%04x`, r) }

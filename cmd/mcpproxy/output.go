@@ -9,10 +9,10 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"mcpproxy/core/base/rawjson"
+
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
-
-	"mcpproxy/core/mcp"
 )
 
 const (
@@ -34,7 +34,7 @@ func (c *cli) print(value any, forPeople func(*printer)) error {
 		var text strings.Builder
 		encoder := yaml.NewEncoder(&text)
 		encoder.SetIndent(2)
-		if err := encoder.Encode(yamlNode(gjson.ParseBytes(mcp.Marshal(value)))); err != nil {
+		if err := encoder.Encode(yamlNode(gjson.ParseBytes(rawjson.Marshal(value)))); err != nil {
 			return err
 		}
 		out.WriteString(escapeRunes(text.String(), "\n\t", unicodeEscape))

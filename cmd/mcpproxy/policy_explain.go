@@ -13,9 +13,9 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/policy"
-	"mcpproxy/core/textfile"
 	"mcpproxy/gui/view"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/guard"
 	"mcpproxy/core/policy"
-	"mcpproxy/core/textfile"
 	"mcpproxy/storage/journal"
 )
 

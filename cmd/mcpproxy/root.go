@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/version"
+	"mcpproxy/core/base/version"
 )
 
 // groups are the commands that only hold others, by path. A parent comes before its children.

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/script"
+	"mcpproxy/core/builtin/script"
 )
 
 func init() { register("", newScriptHost) }

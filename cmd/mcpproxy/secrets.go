@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
 	"mcpproxy/core/secrets"
-	"mcpproxy/core/textfile"
 )
 
 func init() { register("secrets", newSecretsSet, newSecretsList, newSecretsDelete) }

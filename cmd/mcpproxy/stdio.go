@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/bridge"
+	"mcpproxy/core/mcp/bridge"
 	"mcpproxy/tray/supervisor"
 )
 

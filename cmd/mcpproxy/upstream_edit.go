@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 )
 
 func init() {
@@ -125,10 +125,10 @@ func newUpstreamAdd(c *cli) *cobra.Command {
 func newUpstreamAddJSON(c *cli) *cobra.Command {
 	cmd := &cobra.Command{Use: "add-json NAME JSON", Short: "Add a server from its config entry", Args: cobra.ExactArgs(2)}
 	return c.adding(cmd, func(args []string) (any, error) {
-		if err := mcp.EachMember([]byte(args[1]), func(string, json.RawMessage) error { return nil }); err != nil {
+		if err := rawjson.EachMember([]byte(args[1]), func(string, json.RawMessage) error { return nil }); err != nil {
 			return nil, fmt.Errorf(`the entry must be a JSON object such as {"command": "npx", "args": []}: %w`, err)
 		}
-		return mcp.Edit([]byte(args[1]), mcp.Member{Name: "name", Value: mcp.Marshal(args[0])}), nil
+		return rawjson.Edit([]byte(args[1]), rawjson.Member{Name: "name", Value: rawjson.Marshal(args[0])}), nil
 	})
 }
 
@@ -162,7 +162,7 @@ func newUpstreamPatch(c *cli) *cobra.Command {
 		Use: "patch NAME [URL] [-- COMMAND ARG...]", Short: "Change some of a server's settings",
 		ValidArgsFunction: c.completeServers, PreRunE: f.read,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
-			if string(mcp.Marshal(f.serverPatch)) == "{}" {
+			if string(rawjson.Marshal(f.serverPatch)) == "{}" {
 				return errors.New("there is nothing to change; --help lists what can be")
 			}
 			if f.Protocol == "" && (f.URL != "" || f.Command != "") {

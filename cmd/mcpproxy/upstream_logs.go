@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/upstream"
-	"mcpproxy/core/wait"
 )
 
 func init() { register("upstream", newUpstreamLogs) }

@@ -16,13 +16,13 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
-	"mcpproxy/core/events"
-	"mcpproxy/core/identity"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/redact"
-	"mcpproxy/core/textfile"
 	"mcpproxy/core/upstream"
 	"mcpproxy/storage/state"
 )
@@ -58,7 +58,7 @@ type Admin struct {
 
 const snapshotKey = "config"
 
-var fileEditor = identity.Actor{Source: activity.SourceFile}
+var fileEditor = call.Actor{Source: activity.SourceFile}
 
 // New returns an Admin that has not read the file yet.
 func New(options Options) *Admin {
@@ -127,7 +127,7 @@ func (a *Admin) reportBroken(err error) {
 }
 
 // edit saves a change to the file. The caller holds a.changing.
-func (a *Admin) edit(actor identity.Actor, change func(text []byte) ([]byte, error)) error {
+func (a *Admin) edit(actor call.Actor, change func(text []byte) ([]byte, error)) error {
 	if !a.Running {
 		if err := config.Create(a.ConfigPath); err != nil {
 			return err
@@ -171,7 +171,7 @@ func editError(err error) error {
 
 // adopt records how cfg differs from the last recorded config, and puts it in force.
 // The snapshot moves on only after the records, so a change that could not be recorded is found again.
-func (a *Admin) adopt(actor identity.Actor, cfg *config.Config, text []byte) error {
+func (a *Admin) adopt(actor call.Actor, cfg *config.Config, text []byte) error {
 	a.learnSecrets(cfg)
 	defer a.Apply(cfg)
 	previous, _, err := a.snapshots.Get(snapshotKey)
@@ -194,7 +194,7 @@ func (a *Admin) adopt(actor identity.Actor, cfg *config.Config, text []byte) err
 }
 
 // record writes a change's config_change row, and the rows for what it means to a server.
-func (a *Admin) record(actor identity.Actor, change activity.ConfigChange, cfg *config.Config) error {
+func (a *Admin) record(actor call.Actor, change activity.ConfigChange, cfg *config.Config) error {
 	name := change.AffectedEntity
 	if change.Action == activity.SettingsChanged {
 		name = ""
@@ -228,7 +228,7 @@ func flipped(change activity.ConfigChange, field string, before, now bool) bool 
 	return before != now && slices.Contains(change.ChangedFields, field)
 }
 
-func (a *Admin) recordQuarantine(actor identity.Actor, server string, quarantined bool) error {
+func (a *Admin) recordQuarantine(actor call.Actor, server string, quarantined bool) error {
 	reason := "approved by a person"
 	switch {
 	case quarantined && actor.IsAgent():

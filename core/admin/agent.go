@@ -3,15 +3,14 @@ package admin
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
-	"sync"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcp"
 )
 
 // agentEdit is what agents have done to a server since a person last trusted it. It outlives a
@@ -49,8 +48,8 @@ func (a *Admin) forgetAgentEdit(server string) error {
 }
 
 // ProposeServer adds an entry that an agent wrote. The server is quarantined.
-func (a *Admin) ProposeServer(agent identity.Actor, entry json.RawMessage) error {
-	name := mcp.GetString(entry, "name")
+func (a *Admin) ProposeServer(agent call.Actor, entry json.RawMessage) error {
+	name := rawjson.GetString(entry, "name")
 	return a.propose(agent, name, func(text []byte) ([]byte, error) {
 		// The file may spell the name otherwise, and then the quarantine would fall on the wrong server.
 		if _, taken := a.Config().Server(name); taken {
@@ -62,17 +61,17 @@ func (a *Admin) ProposeServer(agent identity.Actor, entry json.RawMessage) error
 
 // ProposePatch applies an agent's merge patch. The server is quarantined if the patch changes
 // what runs or where it connects, or turns on what a person turned off.
-func (a *Admin) ProposePatch(agent identity.Actor, name string, patch json.RawMessage) error {
+func (a *Admin) ProposePatch(agent call.Actor, name string, patch json.RawMessage) error {
 	return a.propose(agent, name, func(text []byte) ([]byte, error) { return config.PatchServer(text, name, patch) })
 }
 
 // RemoveForAgent deletes a server's entry, but not the memory of what a person trusted under its name.
-func (a *Admin) RemoveForAgent(agent identity.Actor, name string) error {
+func (a *Admin) RemoveForAgent(agent call.Actor, name string) error {
 	return a.propose(agent, name, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
 }
 
 // propose saves an agent's change and its quarantine in one write, so that the server never runs in between.
-func (a *Admin) propose(agent identity.Actor, name string, change func([]byte) ([]byte, error)) error {
+func (a *Admin) propose(agent call.Actor, name string, change func([]byte) ([]byte, error)) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	agent.Source = activity.SourceMCP
@@ -108,7 +107,7 @@ func (a *Admin) propose(agent identity.Actor, name string, change func([]byte) (
 	})
 }
 
-var longToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w+=-]{12,}$`) })
+var longToken = texts.Regexp(`^[\w+=-]{12,}$`)
 
 // learnSecrets tells the redactor of a config's secrets. From a server that an agent wrote and nobody
 // has approved it takes only long tokens, or the agent could have any path or command masked in the log.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/config"
-	"mcpproxy/core/mcp"
 	"mcpproxy/core/redact"
 )
 
@@ -19,10 +19,10 @@ func headerLabel(name string) string { return fmt.Sprintf("header %q", name) }
 func connectionValues(s config.Server) map[string]string {
 	values := encodeSet(map[string]any{"command": s.Command, "args": s.Args, "working_dir": s.WorkingDir, "url": s.URL, "oauth": s.OAuth})
 	for name, value := range s.Env {
-		values[envLabel(name)] = string(mcp.Marshal(value))
+		values[envLabel(name)] = string(rawjson.Marshal(value))
 	}
 	for name, value := range s.Headers {
-		values[headerLabel(name)] = string(mcp.Marshal(value))
+		values[headerLabel(name)] = string(rawjson.Marshal(value))
 	}
 	return values
 }
@@ -31,7 +31,7 @@ func connectionValues(s config.Server) map[string]string {
 func encodeSet(values map[string]any) map[string]string {
 	encoded := map[string]string{}
 	for label, value := range values {
-		if text := string(mcp.Marshal(value)); !slices.Contains([]string{`""`, "[]", "{}", "null"}, text) {
+		if text := string(rawjson.Marshal(value)); !slices.Contains([]string{`""`, "[]", "{}", "null"}, text) {
 			encoded[label] = text
 		}
 	}

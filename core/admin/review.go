@@ -11,9 +11,9 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcp"
 )
 
 // Review returns what a person needs in order to trust a server and its tools.
@@ -43,7 +43,7 @@ func waiting(s *catalog.Server) []*catalog.Tool {
 
 func fingerprint(s *catalog.Server) string {
 	hash := sha256.New()
-	hash.Write(mcp.Marshal([]any{settingsOf(s.Config), s.Config.OAuth, s.Config.Enabled, s.Config.Quarantined}))
+	hash.Write(rawjson.Marshal([]any{settingsOf(s.Config), s.Config.OAuth, s.Config.Enabled, s.Config.Quarantined}))
 	for _, tool := range waiting(s) {
 		hash.Write([]byte(tool.Hash()))
 	}
@@ -51,16 +51,16 @@ func fingerprint(s *catalog.Server) string {
 }
 
 // Approve releases a quarantined server, or else accepts its new and changed tools.
-func (a *Admin) Approve(person identity.Actor, name string, approval api.ServerApproval) error {
+func (a *Admin) Approve(person call.Actor, name string, approval api.ServerApproval) error {
 	return a.approve(person, name, approval, true)
 }
 
 // ApproveTools is Approve for someone who means only tools. It fails if an agent has meanwhile changed what runs.
-func (a *Admin) ApproveTools(person identity.Actor, name string, approval api.ServerApproval) error {
+func (a *Admin) ApproveTools(person call.Actor, name string, approval api.ServerApproval) error {
 	return a.approve(person, name, approval, false)
 }
 
-func (a *Admin) approve(person identity.Actor, name string, approval api.ServerApproval, mayRelease bool) error {
+func (a *Admin) approve(person call.Actor, name string, approval api.ServerApproval, mayRelease bool) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	s, err := a.find(name)

@@ -8,10 +8,10 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream"
 )
 
@@ -29,7 +29,7 @@ func (a *Admin) Servers() api.ServerList {
 // Stats counts the servers, without the cost of masking them.
 func (a *Admin) Stats() (stats api.ServerStats) {
 	for _, s := range a.Catalog.Snapshot().Servers {
-		count(&stats, a.standing(s))
+		count(&stats, a.summarize(s))
 	}
 	return stats
 }
@@ -65,13 +65,13 @@ func (a *Admin) find(name string) (*catalog.Server, error) {
 }
 
 func (a *Admin) describe(s *catalog.Server) api.Server {
-	server := a.standing(s)
+	server := a.summarize(s)
 	server.ServerSettings = settingsOf(s.Config.Masked())
 	return server
 }
 
-// standing is a server without its settings.
-func (a *Admin) standing(s *catalog.Server) api.Server {
+// summarize is a server without its settings.
+func (a *Admin) summarize(s *catalog.Server) api.Server {
 	server := api.Server{Enabled: s.Config.Enabled, Quarantined: s.Config.Quarantined, Connection: a.Connection(s), ToolCount: len(s.Tools)}
 	server.Connected = server.Connection.State == api.ServerReady
 	for _, tool := range s.Tools {
@@ -113,38 +113,38 @@ func (a *Admin) Connection(s *catalog.Server) api.ConnectionStatus {
 }
 
 // AddServer adds a config entry that a person wrote.
-func (a *Admin) AddServer(actor identity.Actor, entry json.RawMessage) (api.Server, error) {
+func (a *Admin) AddServer(actor call.Actor, entry json.RawMessage) (api.Server, error) {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	if err := a.edit(actor, func(text []byte) ([]byte, error) { return config.AddServer(text, entry) }); err != nil {
 		return api.Server{}, err
 	}
-	return a.Server(mcp.GetString(entry, "name"))
+	return a.Server(rawjson.GetString(entry, "name"))
 }
 
 // PatchServer applies a merge patch to a server's entry.
-func (a *Admin) PatchServer(actor identity.Actor, name string, patch json.RawMessage) (api.Server, error) {
+func (a *Admin) PatchServer(actor call.Actor, name string, patch json.RawMessage) (api.Server, error) {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	if err := a.patch(actor, name, patch); err != nil {
 		return api.Server{}, err
 	}
-	return a.Server(cmp.Or(mcp.GetString(patch, "name"), name))
+	return a.Server(cmp.Or(rawjson.GetString(patch, "name"), name))
 }
 
-func (a *Admin) patch(actor identity.Actor, name string, patch json.RawMessage) error {
+func (a *Admin) patch(actor call.Actor, name string, patch json.RawMessage) error {
 	return a.edit(actor, func(text []byte) ([]byte, error) { return config.PatchServer(text, name, patch) })
 }
 
 // PatchSettings applies a merge patch to the settings.
-func (a *Admin) PatchSettings(actor identity.Actor, patch json.RawMessage) error {
+func (a *Admin) PatchSettings(actor call.Actor, patch json.RawMessage) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	return a.edit(actor, func(text []byte) ([]byte, error) { return config.PatchSettings(text, patch) })
 }
 
 // RemoveServer stops a server and deletes its entry.
-func (a *Admin) RemoveServer(actor identity.Actor, name string) error {
+func (a *Admin) RemoveServer(actor call.Actor, name string) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	return a.edit(actor, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
@@ -158,7 +158,7 @@ var actionPatches = map[api.ServerAction]json.RawMessage{
 }
 
 // Act does something to a whole server.
-func (a *Admin) Act(actor identity.Actor, name string, action api.ServerAction) error {
+func (a *Admin) Act(actor call.Actor, name string, action api.ServerAction) error {
 	switch action {
 	case api.RestartServer:
 		return a.restart(actor, name)
@@ -169,7 +169,7 @@ func (a *Admin) Act(actor identity.Actor, name string, action api.ServerAction) 
 	return err
 }
 
-func (a *Admin) restart(actor identity.Actor, name string) error {
+func (a *Admin) restart(actor call.Actor, name string) error {
 	s, err := a.find(name)
 	switch {
 	case err != nil:

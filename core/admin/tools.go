@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcp"
 )
 
 // SwitchTools turns some of a server's tools on or off, through its enabled_tools and disabled_tools.
-func (a *Admin) SwitchTools(actor identity.Actor, name string, on bool, tools ...string) error {
+func (a *Admin) SwitchTools(actor call.Actor, name string, on bool, tools ...string) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	return a.edit(actor, func(text []byte) ([]byte, error) {
@@ -39,11 +39,11 @@ func (a *Admin) SwitchTools(actor identity.Actor, name string, on bool, tools ..
 		if !slices.Equal(server.DisabledTools, s.Config.DisabledTools) {
 			patch["disabled_tools"] = server.DisabledTools
 		}
-		return config.PatchServer(text, name, mcp.Marshal(patch))
+		return config.PatchServer(text, name, rawjson.Marshal(patch))
 	})
 }
 
-func (a *Admin) disableAllTools(actor identity.Actor, name string) error {
+func (a *Admin) disableAllTools(actor call.Actor, name string) error {
 	s, err := a.find(name)
 	if err != nil {
 		return err

@@ -142,7 +142,7 @@ type Erased struct {
 type AuditFilter struct {
 	// Since is inclusive, and Until is not.
 	Since, Until             string
-	Subjects, Vendors, Kinds []string
+	Subjects, Servers, Kinds []string
 }
 
 // ParseAuditFilter reads the parameters of GET /audit/export.
@@ -164,7 +164,7 @@ func (c *Client) VerifyAudit(ctx context.Context, request AuditVerify) (AuditRep
 func (c *Client) ExportAudit(ctx context.Context, filter AuditFilter, format activity.Format, out io.Writer) error {
 	query := url.Values{
 		"since": {filter.Since}, "until": {filter.Until}, "format": {string(format)},
-		"subject": filter.Subjects, "vendor": filter.Vendors, "kind": filter.Kinds,
+		"subject": filter.Subjects, "vendor": filter.Servers, "kind": filter.Kinds,
 	}
 	return c.download(ctx, "/audit/export?"+query.Encode(), out)
 }

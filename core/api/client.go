@@ -14,8 +14,8 @@ import (
 	"net/url"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/socket"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/socket"
 )
 
 // Prefix starts the path of every REST route.

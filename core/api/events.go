@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/wait"
 )
 
 // The events that a stream makes itself. Package events and activity.Record.EventName name the others.

@@ -14,8 +14,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/builtin/search"
 	"mcpproxy/core/config"
-	"mcpproxy/core/search"
 	"mcpproxy/storage/state"
 )
 

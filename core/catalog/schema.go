@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/core/base/rawjson"
+
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-
-	"mcpproxy/core/mcp"
 )
 
 // maxComplaints keeps the error for a long list of wrong items short.
@@ -24,7 +24,7 @@ var uncheckedFormats = strings.Fields(`date date-time duration email hostname ip
 
 func compile(schema json.RawMessage) validator {
 	const location = "mcpproxy:///input"
-	document, err := mcp.Decode(schema)
+	document, err := rawjson.Decode(schema)
 	if err != nil {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (t *Tool) CheckArguments(arguments json.RawMessage) error {
 	if t.validator == nil {
 		return nil
 	}
-	value, err := mcp.Decode(arguments)
+	value, err := rawjson.Decode(arguments)
 	if err != nil {
 		return err
 	}

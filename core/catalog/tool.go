@@ -12,8 +12,8 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/config"
-	"mcpproxy/core/mcp"
 )
 
 // Tool is one of a server's tools. Its raw fields are parts of Definition, as the server wrote them.
@@ -39,10 +39,10 @@ type Tool struct {
 // newTool returns nil for a definition without a name.
 func newTool(server config.Server, definition json.RawMessage) *Tool {
 	t := &Tool{Server: server.Name, Definition: definition, Status: api.ToolApproved}
-	err := mcp.EachMember(definition, func(name string, value json.RawMessage) error {
+	err := rawjson.EachMember(definition, func(name string, value json.RawMessage) error {
 		switch name {
 		case "name":
-			t.Name = mcp.GetString(value)
+			t.Name = rawjson.GetString(value)
 		case "description":
 			t.Description = value
 		case "inputSchema":
@@ -62,7 +62,7 @@ func newTool(server config.Server, definition json.RawMessage) *Tool {
 
 func (t *Tool) classify(configured activity.Operation) {
 	var readOnly, destructive, openWorld string
-	_ = mcp.EachMember(t.Annotations, func(name string, value json.RawMessage) error {
+	_ = rawjson.EachMember(t.Annotations, func(name string, value json.RawMessage) error {
 		switch name {
 		case "readOnlyHint":
 			readOnly = string(value)
@@ -100,7 +100,7 @@ func (t *Tool) Usable() bool { return t.Enabled && t.Status == api.ToolApproved 
 // ForPeople returns the tool as the API shows it, approved or not.
 func (t *Tool) ForPeople() api.Tool {
 	return api.Tool{
-		Server: t.Server, Name: t.Name, Description: mcp.GetString(t.Description), Risk: t.Risk,
+		Server: t.Server, Name: t.Name, Description: rawjson.GetString(t.Description), Risk: t.Risk,
 		Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: t.Definition,
 	}
 }
@@ -117,7 +117,7 @@ func reviewed(definition json.RawMessage) []byte {
 	if definition == nil {
 		return nil
 	}
-	text := jsontext.Value(mcp.Edit(definition, mcp.Member{Name: "_meta"}, mcp.Member{Name: "icons"}))
+	text := jsontext.Value(rawjson.Edit(definition, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "icons"}))
 	_ = text.Indent(jsontext.WithIndent("  "), jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false))
 	return append(text, '\n')
 }

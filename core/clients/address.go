@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/config"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/jsonc"
 )
 
 // ourEntry is the name of MCPProxy's entry in a client's file.

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
-	"mcpproxy/core/textfile"
 )
 
 // ConnectOptions choose how a client is connected.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/textfile"
 )
 
 // PlanDisconnect plans to take MCPProxy out of a client, revoke its token, and give back the servers that were moved.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/subosito/gotenv"
 
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/textfile"
 )
 
 // copyEnvFile gives the server the variables of its envFile, below its own. Without them it is

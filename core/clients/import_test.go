@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/textfile"
 )
 
 // enterHome makes an empty home folder and works in a project inside it.

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"io/fs"
 
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/jsonc"
-	"mcpproxy/core/textfile"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/core/base/socket"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
-	"mcpproxy/core/lazy"
-	"mcpproxy/core/socket"
 )
 
 // target is equal for entries that start the same program or reach the same address.
@@ -84,7 +84,7 @@ func union(a, b map[string]string) map[string]string {
 	return both
 }
 
-var ourPaths = lazy.Regexp(`^/mcp(/(call|all|code|[ps]/.+))?/?$`)
+var ourPaths = texts.Regexp(`^/mcp(/(call|all|code|[ps]/.+))?/?$`)
 
 // isProxy reports whether an entry leads to MCPProxy itself, which would then call itself.
 func isProxy(s config.Server, listen string) bool {

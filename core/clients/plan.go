@@ -14,8 +14,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
-	"mcpproxy/core/textfile"
 )
 
 // Plan is a change to one client, for a person to see before it is made.

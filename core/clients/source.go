@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
-	"mcpproxy/core/jsonc"
-	"mcpproxy/core/lazy"
-	"mcpproxy/core/textfile"
 )
 
 // File is a file that servers were read from.
@@ -72,7 +72,7 @@ func parseSource(path string, text []byte, format ID) (*source, error) {
 }
 
 // tomlStart matches a comment, a table's header or an assignment.
-var tomlStart = lazy.Regexp(`^(#|\[\[?\s*[\w"']|[\w."'-]+\s*=)`)
+var tomlStart = texts.Regexp(`^(#|\[\[?\s*[\w"']|[\w."'-]+\s*=)`)
 
 // place finds the file's project, and returns the client that reads a file in that place.
 func (src *source) place() ID {

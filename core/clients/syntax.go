@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // A syntax edits the servers in a client's file and leaves the rest as it is. An entry is a server's text.

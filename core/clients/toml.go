@@ -13,7 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 const tomlServersKey = "mcp_servers"

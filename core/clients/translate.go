@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
-	"mcpproxy/core/jsonc"
-	"mcpproxy/core/lazy"
 )
 
 // A candidate is a client's server in our terms.
@@ -140,7 +140,7 @@ func (c *candidate) carry(member *jsonc.Node) {
 	}
 }
 
-var oauthKey = lazy.Regexp(`(?i)^(client_?(id|secret)|redirect_?uri|scopes|extra_?params|(pkce_?)?enabled)$`)
+var oauthKey = texts.Regexp(`(?i)^(client_?(id|secret)|redirect_?uri|scopes|extra_?params|(pkce_?)?enabled)$`)
 
 func isEmpty(node *jsonc.Node) bool {
 	return len(node.Children()) == 0 && (node.Text() == "" || node.Text() == "false")
@@ -222,8 +222,8 @@ func (c *candidate) settle(entry *jsonc.Node) {
 }
 
 var (
-	anchored     = lazy.Regexp(`^([/\\~]|\$\{|[A-Za-z]:)`)
-	relativePath = lazy.Regexp(`^(\.\.?([/\\]|$)|[\w.-][\w./\\ -]*\.([cm]?[jt]s|py|sh|rb|php|jar|dll|db|sqlite|json|ya?ml|toml|env)$)`)
+	anchored     = texts.Regexp(`^([/\\~]|\$\{|[A-Za-z]:)`)
+	relativePath = texts.Regexp(`^(\.\.?([/\\]|$)|[\w.-][\w./\\ -]*\.([cm]?[jt]s|py|sh|rb|php|jar|dll|db|sqlite|json|ya?ml|toml|env)$)`)
 )
 
 // isAnchored is filepath.IsAbs for the paths of any system, and for those that start with ~ or a variable.

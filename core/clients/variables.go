@@ -6,14 +6,14 @@ import (
 	"runtime"
 	"strings"
 
-	"mcpproxy/core/lazy"
+	"mcpproxy/core/base/texts"
 )
 
 var (
 	// variable matches ${anything}, $NAME and %NAME%.
-	variable  = lazy.Regexp(`\$\{[^{}]*\}|\$[A-Za-z_]\w*|%[A-Za-z_]\w*%`)
-	shellName = lazy.Regexp(`^[A-Za-z_]\w*(:-.*)?$`)
-	notInName = lazy.Regexp(`[^\w.-]+`)
+	variable  = texts.Regexp(`\$\{[^{}]*\}|\$[A-Za-z_]\w*|%[A-Za-z_]\w*%`)
+	shellName = texts.Regexp(`^[A-Za-z_]\w*(:-.*)?$`)
+	notInName = texts.Regexp(`[^\w.-]+`)
 )
 
 // translateVariables rewrites the client's variables as ours, or as the values that they had there.

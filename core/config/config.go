@@ -16,8 +16,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"mcpproxy/core/jsonc"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/textfile"
 )
 
 const serversKey = "mcpServers"

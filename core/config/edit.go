@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // The edits return a new text in which only the lines concerned differ, and which Parse accepts.

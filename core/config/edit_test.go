@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/config"
-	"mcpproxy/core/jsonc"
 )
 
 const arrayForm = `{

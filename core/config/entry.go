@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // ReadServer reads one entry of another file, whose top value is root. It does not check the name.

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/lazy"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/redact"
 )
 
 // reference matches ${env:NAME}, ${env:NAME:-default} and ${keyring:name}. It also matches VS Code's
 // ${input:name}, which must not reach a server as text. Other forms, such as a shell's ${NAME}, are text.
-var reference = lazy.Regexp(`\$\{(env|keyring|input):([^{}]+?)(:-[^{}]*)?\}`)
+var reference = texts.Regexp(`\$\{(env|keyring|input):([^{}]+?)(:-[^{}]*)?\}`)
 
 // Keyring returns a stored secret, or an error that names it.
 type Keyring func(name string) (string, error)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // sections are the top-level keys that are honoured beside the scalar settings.

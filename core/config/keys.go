@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // fold makes the spellings of a key equal: working_dir, workingDir, Working-Dir.

@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/jsonc"
-	"mcpproxy/core/lazy"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/base/texts"
 )
 
 // Locate returns the config file and the data folder for the values of --config and --data-dir,
@@ -33,7 +33,7 @@ func Locate(configFlag, dataDirFlag string) (path string, dir datadir.Dir, err e
 	return path, datadir.Dir(folder), errors.Join(pathErr, err)
 }
 
-var dataDirMember = lazy.Regexp(`(?m)(?:^|[{,])\s*("data_dir"\s*:\s*"(?:[^"\\]|\\.)*")`)
+var dataDirMember = texts.Regexp(`(?m)(?:^|[{,])\s*("data_dir"\s*:\s*"(?:[^"\\]|\\.)*")`)
 
 // dataDirIn returns the data_dir of a config file. A relative one starts at the file,
 // so that every program finds the same core from wherever it is run.

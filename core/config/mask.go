@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/jsonc"
-	"mcpproxy/core/lazy"
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/redact"
 )
 
@@ -65,7 +65,7 @@ func MaskEntry(entry *jsonc.Node) json.RawMessage {
 // Redact masks the server's secrets in a text about it.
 func (s Server) Redact(text string) string { return newMasker(s.Secrets()).text(text) }
 
-var onlyReference = lazy.Regexp(`^(?i:(bearer|basic|token) )?\$\{(env|keyring|input):[^{}:]+\}$`)
+var onlyReference = texts.Regexp(`^(?i:(bearer|basic|token) )?\$\{(env|keyring|input):[^{}:]+\}$`)
 
 func hide(value string) string {
 	if value == "" || onlyReference().MatchString(value) {
@@ -168,7 +168,7 @@ func (m masker) restore(edited, stored *jsonc.Node) any {
 	return strings.Join(restoreParts(split(edited.Text()), split(m.url(stored.Text())), split(stored.Text())), "")
 }
 
-var urlPart = lazy.Regexp(`[/?&#@]|[^/?&#@]+`)
+var urlPart = texts.Regexp(`[/?&#@]|[^/?&#@]+`)
 
 // restoreParts gives each masked part of edited the stored part that was shown so. Where several were,
 // it takes the first that follows the same part, such as its flag. A part with no match keeps its mask.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // A reader turns values into Go types and keeps the first error. Null reads as absent.

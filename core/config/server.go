@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // Transport is the way to reach a server.

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
-	"mcpproxy/core/jsonc"
+	"mcpproxy/core/base/jsonc"
 )
 
 // RoutingMode is the way in which an endpoint offers the servers' tools.

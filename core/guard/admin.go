@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/clip"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
 )
@@ -31,8 +31,8 @@ type Change struct {
 
 // Authorize journals a change before its effect. An error means that it must not be made;
 // that includes a change that now waits for a second administrator.
-func (g *Guard) Authorize(actor identity.Actor, change Change) error {
-	target, _ := g.Redactor.Text(clip.Valid(change.Target, 2*longestName))
+func (g *Guard) Authorize(actor call.Actor, change Change) error {
+	target, _ := g.Redactor.Text(texts.Valid(change.Target, 2*longestName))
 	record := recorder.By(actor)
 	record.Kind, record.Control = journal.KindAdminMutation, &journal.Control{Source: change.Operation, Target: target}
 	if g.twoAdmins && !change.Urgent {
@@ -46,7 +46,7 @@ func (g *Guard) Authorize(actor identity.Actor, change Change) error {
 	return err
 }
 
-func (g *Guard) askSecondAdmin(actor identity.Actor, change Change, target string) (standing, error) {
+func (g *Guard) askSecondAdmin(actor call.Actor, change Change, target string) (standing, error) {
 	key, err := g.holdKey(actor.Principal, change.Body, change.Operation, change.Target)
 	if err != nil {
 		return standing{}, err

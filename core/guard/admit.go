@@ -10,7 +10,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
@@ -23,8 +23,8 @@ func withinToken(call *policy.Call) (objection string) {
 	switch {
 	case len(p.Servers) > 0 && !policy.MatchesAny(p.Servers, call.Server):
 		return "the token is limited to the servers " + activity.Join(p.Servers, ", ")
-	case len(p.Permissions) > 0 && call.Tool != "" && !slices.Contains(p.Permissions, call.Risk):
-		return "the token is limited to " + activity.Join(p.Permissions, " and ") + " calls"
+	case len(p.Risks) > 0 && call.Tool != "" && !slices.Contains(p.Risks, call.Risk):
+		return "the token is limited to " + activity.Join(p.Risks, " and ") + " calls"
 	}
 	return ""
 }
@@ -60,9 +60,9 @@ func (g *Guard) Forbids(call *recorder.Call) *recorder.Outcome {
 
 // MayManage reports whether a principal's agent may use the tools that add and change servers.
 // One that is kept from some servers may not, or it could reach them that way.
-func (g *Guard) MayManage(p *identity.Principal) bool {
+func (g *Guard) MayManage(p *call.Principal) bool {
 	a := g.authority()
-	restricted := len(p.Servers)+len(p.Permissions) > 0 || p.Method == identity.MethodOIDC || g.key != nil ||
+	restricted := len(p.Servers)+len(p.Risks) > 0 || p.Method == call.MethodOIDC || g.key != nil ||
 		!a.usable() || a.policy != nil && a.policy.Default != journal.Allow
 	return p.IsAdmin() || !restricted
 }
@@ -107,7 +107,7 @@ func factsOf(call *recorder.Call) policy.Call {
 }
 
 func actionOf(call *recorder.Call) journal.Action {
-	return journal.Action{Vendor: call.Server, Tool: call.Tool, Environment: call.Environment, Risk: call.Risk, Normalized: cmp.Or(call.Method, mcp.MethodCallTool)}
+	return journal.Action{Server: call.Server, Tool: call.Tool, Environment: call.Environment, Risk: call.Risk, Method: cmp.Or(call.Method, mcp.MethodCallTool)}
 }
 
 func (g *Guard) admit(ctx context.Context, call *recorder.Call) (*Pass, *recorder.Outcome, *standing) {
@@ -138,7 +138,7 @@ func (p *Pass) decide() (*recorder.Outcome, *standing) {
 	if len(p.policy.Classes.All) > 0 {
 		p.facts.Classes = g.marks.classes(call.Principal.Key(), time.Now())
 	}
-	call.OwnerClasses, call.Decision = p.facts.Classes, p.policy.Decide(&p.facts)
+	call.Marks, call.Decision = p.facts.Classes, p.policy.Decide(&p.facts)
 	if call.Decision.Effect == journal.Deny {
 		return deny(call, CodeDenied, call.Decision.RuleID, call.Decision.Reason), nil
 	}

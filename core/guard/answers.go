@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/clip"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
 )
@@ -39,7 +39,7 @@ func (p *proposal) shown() api.Approval {
 }
 
 // Approve lets a held call run once, or applies a held change if its request is still at hand.
-func (g *Guard) Approve(actor identity.Actor, id string) (api.Approval, error) {
+func (g *Guard) Approve(actor call.Actor, id string) (api.Approval, error) {
 	approval, repeat, err := g.answer(actor, id, api.ApprovalApproved, "")
 	if err != nil || repeat == nil {
 		return approval, err
@@ -52,13 +52,13 @@ func (g *Guard) Approve(actor identity.Actor, id string) (api.Approval, error) {
 }
 
 // Reject refuses a held call or change.
-func (g *Guard) Reject(actor identity.Actor, id, reason string) (api.Approval, error) {
-	reason, _ = g.Redactor.Text(clip.Valid(reason, 1000))
+func (g *Guard) Reject(actor call.Actor, id, reason string) (api.Approval, error) {
+	reason, _ = g.Redactor.Text(texts.Valid(reason, 1000))
 	approval, _, err := g.answer(actor, id, api.ApprovalRejected, reason)
 	return approval, err
 }
 
-func (g *Guard) answer(actor identity.Actor, id string, verdict api.ApprovalState, reason string) (api.Approval, func() error, error) {
+func (g *Guard) answer(actor call.Actor, id string, verdict api.ApprovalState, reason string) (api.Approval, func() error, error) {
 	a := &g.approvals
 	a.Lock()
 	defer a.Unlock()
@@ -94,7 +94,7 @@ func (g *Guard) answer(actor identity.Actor, id string, verdict api.ApprovalStat
 }
 
 // mayAnswer lets an approval that has not been used yet be taken back.
-func mayAnswer(by *identity.Principal, p *proposal, id string, verdict api.ApprovalState) error {
+func mayAnswer(by *call.Principal, p *proposal, id string, verdict api.ApprovalState) error {
 	switch {
 	case p == nil:
 		return api.Errorf(http.StatusNotFound, "nothing waits under the id %q: it may have expired or been used; see `mcpproxy approvals list`", id)
@@ -103,8 +103,8 @@ func mayAnswer(by *identity.Principal, p *proposal, id string, verdict api.Appro
 	case verdict == api.ApprovalRejected || by.Key() != p.Asker.Key():
 		return nil
 	case p.Kind == api.ApprovalOfChange:
-		return api.Errorf(http.StatusForbidden, "a change needs a second administrator: one whose token, in %s, has the scope %s", api.TokenVariable, identity.AdminScope)
-	case by.Method == p.Asker.Method && by.Method != identity.MethodSocket:
+		return api.Errorf(http.StatusForbidden, "a change needs a second administrator: one whose token, in %s, has the scope %s", api.TokenVariable, call.AdminScope)
+	case by.Method == p.Asker.Method && by.Method != call.MethodSocket:
 		// An agent may hold the key that it called with. The socket is the person's own door.
 		return api.Errorf(http.StatusForbidden, "the client that made a call cannot approve it; use the window or `mcpproxy approvals approve`")
 	}

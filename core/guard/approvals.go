@@ -13,8 +13,8 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/events"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )
@@ -30,8 +30,8 @@ const (
 type proposal struct {
 	api.Approval
 	// Key is the digest of the principal and of exactly what it asked for.
-	Key   string              `json:"key"`
-	Asker *identity.Principal `json:"asker"`
+	Key   string          `json:"key"`
+	Asker *call.Principal `json:"asker"`
 	// Span is how long the proposal, and then its answer, stays good.
 	Span time.Duration `json:"span"`
 	// Objection is the reason that came with a rejection.
@@ -70,14 +70,14 @@ func (a *approvals) close() {
 }
 
 // holdKey ignores the layout of JSON and the order of its members, which a model does not repeat.
-func (g *Guard) holdKey(asker *identity.Principal, body []byte, parts ...string) (string, error) {
+func (g *Guard) holdKey(asker *call.Principal, body []byte, parts ...string) (string, error) {
 	canonical := jsontext.Value(bytes.Clone(body))
 	if len(body) == 0 {
 		canonical = []byte("{}")
 	} else if canonical.Format(jsontext.ReorderRawObjects(true)) != nil {
 		canonical = body
 	}
-	if parts = append(parts, asker.Key(), string(asker.Method)); asker.Method == identity.MethodToken {
+	if parts = append(parts, asker.Key(), string(asker.Method)); asker.Method == call.MethodToken {
 		parts = append(parts, asker.TokenID) // A new token of the same name inherits nothing.
 	}
 	digested := [][]byte{canonical}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"mcpproxy/core/events"
+	"mcpproxy/core/base/events"
 	"mcpproxy/core/policy"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"

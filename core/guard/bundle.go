@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/policy"
-	"mcpproxy/core/textfile"
 	"mcpproxy/storage/journal"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/policy"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
@@ -26,14 +26,14 @@ func (f fingerprint) String() string          { return hex.EncodeToString(f[:]) 
 
 // credential is a secret that has been checked, and whom it stands for until it ends.
 type credential struct {
-	principal       *identity.Principal
+	principal       *call.Principal
 	end             context.CancelFunc
 	issued, expires time.Time
 	// seen and saved are when one of our own tokens was last used, in fact and on disk, in Unix seconds.
 	seen, saved atomic.Int64
 }
 
-func newCredential(principal identity.Principal, issued, expires time.Time) *credential {
+func newCredential(principal call.Principal, issued, expires time.Time) *credential {
 	ctx, end := context.WithCancel(context.Background())
 	if !expires.IsZero() {
 		end()
@@ -72,7 +72,7 @@ func (g *Guard) Configure(apiKey string, requireMCPAuth bool) {
 	if key := fingerprintOf(apiKey); key != c.apiKey {
 		c.end(c.apiKey)
 		if c.apiKey = key; apiKey != "" {
-			c.live[key] = newCredential(*identity.Owner(identity.MethodAPIKey), time.Time{}, time.Time{})
+			c.live[key] = newCredential(*call.Owner(call.MethodAPIKey), time.Time{}, time.Time{})
 		}
 	}
 	switch {
@@ -80,12 +80,12 @@ func (g *Guard) Configure(apiKey string, requireMCPAuth bool) {
 		c.anonymous.end()
 		c.anonymous = nil
 	case !requireMCPAuth && c.anonymous == nil:
-		c.anonymous = newCredential(identity.Principal{Subject: identity.AnonymousSubject, Method: identity.MethodNone}, time.Time{}, time.Time{})
+		c.anonymous = newCredential(call.Principal{Subject: call.AnonymousSubject, Method: call.MethodNone}, time.Time{}, time.Time{})
 	}
 }
 
 // Anonymous returns the principal of an MCP client with no credential, or nil if it needs one.
-func (g *Guard) Anonymous() *identity.Principal {
+func (g *Guard) Anonymous() *call.Principal {
 	g.credentials.RLock()
 	defer g.credentials.RUnlock()
 	if g.credentials.anonymous == nil {
@@ -99,7 +99,7 @@ func unauthorized(format string, args ...any) error {
 }
 
 // Authenticate returns whom a secret stands for: the API key, one of our tokens, or an OIDC token.
-func (g *Guard) Authenticate(ctx context.Context, secret string) (*identity.Principal, error) {
+func (g *Guard) Authenticate(ctx context.Context, secret string) (*call.Principal, error) {
 	c, key, now := &g.credentials, fingerprintOf(secret), time.Now()
 	c.RLock()
 	known := c.live[key]
@@ -110,7 +110,7 @@ func (g *Guard) Authenticate(ctx context.Context, secret string) (*identity.Prin
 			return nil, err
 		}
 	}
-	if known.principal.Method == identity.MethodToken {
+	if known.principal.Method == call.MethodToken {
 		c.touch(known, now.Unix())
 	}
 	return known.principal, nil
@@ -175,10 +175,10 @@ func (g *Guard) checkRevocation(a *authority, c *credential, revokedHere bool) e
 }
 
 // CheckAdmin says why a principal may not use the REST routes.
-func (g *Guard) CheckAdmin(p *identity.Principal) error {
+func (g *Guard) CheckAdmin(p *call.Principal) error {
 	switch {
 	case !p.IsAdmin():
-		return api.Errorf(http.StatusForbidden, "this token opens MCP only; use the owner's api_key, or a token with the scope %s", identity.AdminScope)
+		return api.Errorf(http.StatusForbidden, "this token opens MCP only; use the owner's api_key, or a token with the scope %s", call.AdminScope)
 	case !p.IsOwner() && g.authority().revoked == nil:
 		return api.Errorf(http.StatusForbidden, "only the owner is let in while the revocation list is not in force; put good files in the data folder, as `mcpproxy status` says")
 	}

@@ -8,8 +8,8 @@ import (
 	"os"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/policy"
-	"mcpproxy/core/textfile"
 	"mcpproxy/storage/journal"
 )
 

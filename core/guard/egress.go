@@ -67,7 +67,7 @@ func unsent(request *http.Request, err error) error {
 // action names the host alone: a path or a query may hold a key.
 func (c *chokepoint) action(request *http.Request) journal.Action {
 	host, _ := c.guard.Redactor.Text(request.URL.Host)
-	return journal.Action{Vendor: c.server, Normalized: request.Method, ResourceType: "host", ResourceScope: host, Risk: activity.OperationRead}
+	return journal.Action{Server: c.server, Method: request.Method, ResourceType: "host", ResourceScope: host, Risk: activity.OperationRead}
 }
 
 // checkUpkeep judges a request that no call made, such as a handshake. It carries nothing from an

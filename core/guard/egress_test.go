@@ -84,7 +84,7 @@ func TestEgressJudgesEachRedirect(t *testing.T) {
 	rig.Refused(t, agent.Call("front__read", nil), "egress_denied")
 	rig.Has(t, r.Last(journal.KindEgressDecision), object{"outcome": "egress_denied", "action.resource_type": "host", "principal.subject": "cursor"})
 	r.Run("upstream", "add", "direct", target)
-	testkit.Eventually(t, "the handshake to be denied", func() bool { return r.Last(journal.KindEgressDecision).Action.Vendor == "direct" })
+	testkit.Eventually(t, "the handshake to be denied", func() bool { return r.Last(journal.KindEgressDecision).Action.Server == "direct" })
 	testkit.Equal(t, "requests to the other host", reached.Load(), 0)
 	r.Save(r.Dir.Policy(), "default: allow")
 	testkit.Eventually(t, "a new handshake", func() bool { return reached.Load() > 0 })

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/policy"
 	"mcpproxy/storage/journal"
 )
@@ -34,7 +34,7 @@ func (g *Guard) Explain(q api.Question) (api.Explanation, error) {
 	} else if !a.usable() {
 		return api.Explanation{}, api.Errorf(http.StatusConflict, "%s", a.problem)
 	}
-	principal := g.principalNamed(cmp.Or(q.Subject, identity.OwnerSubject))
+	principal := g.principalNamed(cmp.Or(q.Subject, call.OwnerSubject))
 	principal.Groups, principal.Scopes = slices.Concat(principal.Groups, q.Groups), slices.Concat(principal.Scopes, q.Scopes)
 	q.Draft, q.Subject, q.Groups, q.Scopes = "", principal.Subject, principal.Groups, principal.Scopes
 	q.Classes = append(q.Classes, g.marks.classes(principal.Key(), time.Now())...)
@@ -58,16 +58,16 @@ func (g *Guard) Explain(q api.Question) (api.Explanation, error) {
 }
 
 // principalNamed returns the holder of the active token with a name, or else a principal with only that name.
-func (g *Guard) principalNamed(subject string) identity.Principal {
+func (g *Guard) principalNamed(subject string) call.Principal {
 	for _, token := range g.Tokens() {
 		if token.Name == subject && token.State == api.TokenActive {
 			return principalOf(token)
 		}
 	}
-	if subject == identity.OwnerSubject {
-		return *identity.Owner(identity.MethodSocket)
+	if subject == call.OwnerSubject {
+		return *call.Owner(call.MethodSocket)
 	}
-	return identity.Principal{Subject: subject, Method: identity.MethodOIDC}
+	return call.Principal{Subject: subject, Method: call.MethodOIDC}
 }
 
 func matches(p *policy.Policy, call *policy.Call) []api.Match {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -108,7 +109,7 @@ func TestResourceRulesScreenWhatTheAgentAndTheLogGet(t *testing.T) {
 func TestAScreenedCallSaysNothingBesideItsResult(t *testing.T) {
 	t.Parallel()
 	github := mock.New(t, mock.Tool{Name: "get_issue", Handle: func(r *mock.Request) (json.RawMessage, error) {
-		r.Notify(mcp.NotifyProgress, `{"progressToken":`+string(mcp.Get(r.Params, "_meta", "progressToken"))+`,"progress":7,"message":"canary-title"}`)
+		r.Notify(mcp.NotifyProgress, `{"progressToken":`+string(rawjson.Get(r.Params, "_meta", "progressToken"))+`,"progress":7,"message":"canary-title"}`)
 		return nil, mcp.Errorf(mcp.CodeInternalError, "cannot render canary-title")
 	}})
 	r := rig.Start(t, rig.Example(t, "data-flow.md", "id: hide-security-issues"), github.Stdio("github"))

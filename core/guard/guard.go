@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/events"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/redact"
-	"mcpproxy/core/textfile"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/events"
+	"mcpproxy/core/base/events"
 	"mcpproxy/core/policy"
 	"mcpproxy/storage/state"
 )

@@ -18,10 +18,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/clip"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcp"
-	"mcpproxy/core/socket"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/socket"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 )
 
 // Issuer is the identity provider whose tokens are accepted.
@@ -108,7 +108,7 @@ func (i *issuer) verify(ctx context.Context, raw string) (*credential, error) {
 	switch {
 	case !isPrintableName(principal.Subject) || isReserved(principal.Subject):
 		return nil, unauthorized("the token's %s claim is missing or cannot be a subject", i.subjectClaim)
-	case mcp.Get(claims, "_claim_names", i.groupsClaim) != nil:
+	case rawjson.Get(claims, "_claim_names", i.groupsClaim) != nil:
 		// Without its groups the token would escape the rules that deny them something.
 		return nil, unauthorized("the token only points to its groups; have the provider list them in the token")
 	case i.RequiredScope != "" && !slices.Contains(principal.Scopes, i.RequiredScope):
@@ -117,16 +117,16 @@ func (i *issuer) verify(ctx context.Context, raw string) (*credential, error) {
 	return newCredential(principal, token.IssuedAt, token.Expiry), nil
 }
 
-func (i *issuer) principal(claims []byte) identity.Principal {
+func (i *issuer) principal(claims []byte) call.Principal {
 	// A claim's own name may hold dots, as a URL does. Otherwise dots lead into objects.
 	claim := func(name string) gjson.Result {
-		if value := mcp.Get(claims, name); value != nil {
+		if value := rawjson.Get(claims, name); value != nil {
 			return gjson.ParseBytes(value)
 		}
-		return gjson.ParseBytes(mcp.Get(claims, strings.Split(name, ".")...))
+		return gjson.ParseBytes(rawjson.Get(claims, strings.Split(name, ".")...))
 	}
-	p := identity.Principal{
-		Method: identity.MethodOIDC, Subject: claim(i.subjectClaim).Str, TokenID: cmp.Or(claim("jti").Str, claim("uti").Str),
+	p := call.Principal{
+		Method: call.MethodOIDC, Subject: claim(i.subjectClaim).Str, TokenID: cmp.Or(claim("jti").Str, claim("uti").Str),
 		Display: cmp.Or(displayName(claim("preferred_username").Str), displayName(claim("email").Str)),
 		Tenant:  cmp.Or(claim("tenant").Str, claim("tid").Str), Model: displayName(claim("model").Str),
 	}
@@ -147,5 +147,5 @@ func displayName(name string) string {
 	if name = strings.TrimSpace(name); strings.ContainsFunc(name, isUnprintable) {
 		return ""
 	}
-	return strings.TrimSpace(clip.Valid(name, longestName))
+	return strings.TrimSpace(texts.Valid(name, longestName))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
 )
@@ -40,40 +40,40 @@ func byRule(decision journal.Decision) string {
 	return fmt.Sprintf(" by the rule %q", decision.RuleID)
 }
 
-func member(name string, value any) mcp.Member {
-	return mcp.Member{Name: name, Value: mcp.Marshal(value)}
+func member(name string, value any) rawjson.Member {
+	return rawjson.Member{Name: name, Value: rawjson.Marshal(value)}
 }
 
-func decisionMember(d journal.Decision) mcp.Member {
+func decisionMember(d journal.Decision) rawjson.Member {
 	return member("decision", map[string]string{"effect": string(d.Effect), "reason": d.Reason, "rule_id": d.RuleID, "policy_version": d.PolicyVersion})
 }
 
-func approvalMember(asked standing) mcp.Member {
+func approvalMember(asked standing) rawjson.Member {
 	return member("approval", map[string]any{"id": asked.ID, "expires_at": asked.ExpiresAt})
 }
 
 // withMeta adds members to a result's _meta.
-func withMeta(result json.RawMessage, members ...mcp.Member) json.RawMessage {
-	return mcp.Edit(result, mcp.Member{Name: "_meta", Value: mcp.Edit(mcp.Get(result, "_meta"), members...)})
+func withMeta(result json.RawMessage, members ...rawjson.Member) json.RawMessage {
+	return rawjson.Edit(result, rawjson.Member{Name: "_meta", Value: rawjson.Edit(rawjson.Get(result, "_meta"), members...)})
 }
 
 // asError makes a result, which may be nil, an error that ends with text unless it says that already.
-func asError(result json.RawMessage, text string, meta ...mcp.Member) json.RawMessage {
+func asError(result json.RawMessage, text string, meta ...rawjson.Member) json.RawMessage {
 	var content []json.RawMessage
 	said := false
 	for _, block := range gjson.GetBytes(result, "content").Array() {
 		content = append(content, json.RawMessage(block.Raw))
-		inJSON := strings.Trim(string(mcp.AppendString(nil, text)), `"`)
+		inJSON := strings.Trim(string(rawjson.AppendString(nil, text)), `"`)
 		said = said || strings.Contains(block.Get("text").Str, text) || strings.Contains(block.Get("text").Str, inJSON)
 	}
 	if !said {
-		content = append(content, mcp.Edit(nil, member("type", "text"), member("text", text)))
+		content = append(content, rawjson.Edit(nil, member("type", "text"), member("text", text)))
 	}
-	return withMeta(mcp.Edit(result, member("content", content), member("isError", true)), meta...)
+	return withMeta(rawjson.Edit(result, member("content", content), member("isError", true)), meta...)
 }
 
-func refusal(status activity.Status, code, text string, decision journal.Decision, meta ...mcp.Member) *recorder.Outcome {
-	meta = append([]mcp.Member{member("code", code), decisionMember(decision)}, meta...)
+func refusal(status activity.Status, code, text string, decision journal.Decision, meta ...rawjson.Member) *recorder.Outcome {
+	meta = append([]rawjson.Member{member("code", code), decisionMember(decision)}, meta...)
 	return &recorder.Outcome{Status: status, Code: code, Error: text, Result: asError(nil, text, meta...)}
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
 )
@@ -147,14 +147,14 @@ func (r *requests) conclude(o recorder.Outcome, ownContent bool) recorder.Outcom
 
 const partialWarning = "Earlier requests of this call may already have taken effect. Do not repeat the whole call: check what was done first."
 
-func (r *requests) execution(otherwise string) []mcp.Member {
+func (r *requests) execution(otherwise string) []rawjson.Member {
 	switch {
 	case r.writes > 0:
 		otherwise = "partial_or_unknown"
 	case r.reads > 0:
 		otherwise = "reads_only"
 	}
-	return []mcp.Member{member("execution", otherwise), member("retry_safe", r.writes == 0)}
+	return []rawjson.Member{member("execution", otherwise), member("retry_safe", r.writes == 0)}
 }
 
 func (r *requests) concludeHeld(o recorder.Outcome) recorder.Outcome {
@@ -164,7 +164,7 @@ func (r *requests) concludeHeld(o recorder.Outcome) recorder.Outcome {
 		code, advice = CodePartialExecution, partialWarning
 		o.Status, o.Code = activity.StatusError, CodePartialExecution
 	}
-	meta := []mcp.Member{member("code", code), decisionMember(r.holdRule), approvalMember(*r.held)}
+	meta := []rawjson.Member{member("code", code), decisionMember(r.holdRule), approvalMember(*r.held)}
 	if continues(o.Result) {
 		o.Error = held + " Go on with this task or request for input; do not make the call again."
 		meta = append(meta, r.execution("pending_or_unknown")[0], member("retry_safe", false), member("message", o.Error))
@@ -178,6 +178,6 @@ func (r *requests) concludeHeld(o recorder.Outcome) recorder.Outcome {
 
 // continues reports whether a result is a handle on work that goes on.
 func continues(result []byte) bool {
-	kind := mcp.GetString(result, "resultType")
-	return kind == "input_required" || kind == "task" || mcp.Get(result, "task") != nil
+	kind := rawjson.GetString(result, "resultType")
+	return kind == "input_required" || kind == "task" || rawjson.Get(result, "task") != nil
 }

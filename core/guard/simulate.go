@@ -66,7 +66,7 @@ type replay struct {
 
 func (r *replay) add(record *journal.Record) {
 	action, owner, now := record.Action, record.Principal.Key(), record.Timestamp
-	call := &policy.Call{Principal: record.Principal, Server: action.Vendor, Tool: action.Tool, Environment: action.Environment, Risk: action.Risk}
+	call := &policy.Call{Principal: record.Principal, Server: action.Server, Tool: action.Tool, Environment: action.Environment, Risk: action.Risk}
 	for class, expires := range r.marks[owner] {
 		if now.Before(expires) {
 			call.Classes = append(call.Classes, class)

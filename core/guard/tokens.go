@@ -15,7 +15,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
 	"mcpproxy/storage/journal"
@@ -30,15 +30,15 @@ func credentialOf(token api.Token) *credential {
 	return newCredential(principalOf(token), token.CreatedAt, token.ExpiresAt)
 }
 
-func principalOf(token api.Token) identity.Principal {
-	return identity.Principal{
-		Subject: token.Name, Tenant: token.Tenant, Groups: token.Groups, Scopes: token.Scopes, Method: identity.MethodToken,
-		TokenID: token.ID, Model: token.Model, Servers: token.Servers, Permissions: token.Permissions,
+func principalOf(token api.Token) call.Principal {
+	return call.Principal{
+		Subject: token.Name, Tenant: token.Tenant, Groups: token.Groups, Scopes: token.Scopes, Method: call.MethodToken,
+		TokenID: token.ID, Model: token.Model, Servers: token.Servers, Risks: token.Permissions,
 	}
 }
 
 // CreateToken makes a token. Its secret is in the answer and nowhere else.
-func (g *Guard) CreateToken(actor identity.Actor, request api.TokenRequest) (api.Token, error) {
+func (g *Guard) CreateToken(actor call.Actor, request api.TokenRequest) (api.Token, error) {
 	token, err := newToken(request)
 	if err != nil {
 		return api.Token{}, api.Errorf(http.StatusBadRequest, "%v", err)
@@ -82,8 +82,8 @@ func newToken(request api.TokenRequest) (api.Token, error) {
 		}
 	}
 	narrowed := len(token.Permissions) > 0 || len(token.Servers) > 0
-	if narrowed && slices.Contains(token.Scopes, identity.AdminScope) {
-		return token, api.Errorf(http.StatusBadRequest, "an administrator can make any token, so %s cannot be narrowed by servers or permissions", identity.AdminScope)
+	if narrowed && slices.Contains(token.Scopes, call.AdminScope) {
+		return token, api.Errorf(http.StatusBadRequest, "an administrator can make any token, so %s cannot be narrowed by servers or permissions", call.AdminScope)
 	}
 	if request.ExpiresIn != "" {
 		span, err := activity.ParseSpan(request.ExpiresIn)
@@ -104,7 +104,7 @@ func isUnprintable(r rune) bool {
 }
 
 func isReserved(subject string) bool {
-	return strings.EqualFold(subject, identity.OwnerSubject) || strings.EqualFold(subject, identity.AnonymousSubject)
+	return strings.EqualFold(subject, call.OwnerSubject) || strings.EqualFold(subject, call.AnonymousSubject)
 }
 
 func stateOf(token api.Token, a *authority) api.TokenState {
@@ -127,7 +127,7 @@ func (c *credentials) find(name string, a *authority) map[string]api.Token {
 }
 
 // RevokeToken ends the tokens with a name or id, and whatever is open under them.
-func (g *Guard) RevokeToken(actor identity.Actor, name string) error {
+func (g *Guard) RevokeToken(actor call.Actor, name string) error {
 	c := &g.credentials
 	c.Lock()
 	defer c.Unlock()
@@ -140,7 +140,7 @@ func (g *Guard) RevokeToken(actor identity.Actor, name string) error {
 }
 
 // storeTokens revokes some tokens and adds others, all or nothing. The caller holds the lock.
-func (g *Guard) storeTokens(actor identity.Actor, revoke, add map[string]api.Token) error {
+func (g *Guard) storeTokens(actor call.Actor, revoke, add map[string]api.Token) error {
 	c := &g.credentials
 	for key, token := range revoke {
 		record := recorder.By(actor)

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 // Headers of the Streamable HTTP transport, spelt as net/http keys them.
@@ -26,9 +28,9 @@ const base64Open, base64Close = "=?base64?", "?="
 func Subject(method string, params json.RawMessage) (string, bool) {
 	switch method {
 	case MethodCallTool, MethodGetPrompt:
-		return GetString(params, "name"), true
+		return rawjson.GetString(params, "name"), true
 	case MethodReadResource:
-		return GetString(params, "uri"), true
+		return rawjson.GetString(params, "uri"), true
 	}
 	return "", false
 }
@@ -74,10 +76,10 @@ func paramHeaders(schema json.RawMessage, path []string) (found []ParamHeader) {
 	if len(path) > deepest || !bytes.Contains(schema, []byte("x-mcp-header")) {
 		return nil
 	}
-	if name := GetString(schema, "x-mcp-header"); name != "" && path != nil {
+	if name := rawjson.GetString(schema, "x-mcp-header"); name != "" && path != nil {
 		found = append(found, ParamHeader{Header: HeaderParamPrefix + name, Path: path})
 	}
-	_ = EachMember(Get(schema, "properties"), func(name string, property json.RawMessage) error {
+	_ = rawjson.EachMember(rawjson.Get(schema, "properties"), func(name string, property json.RawMessage) error {
 		found = append(found, paramHeaders(property, append(path[:len(path):len(path)], name))...)
 		return nil
 	})
@@ -86,12 +88,12 @@ func paramHeaders(schema json.RawMessage, path []string) (found []ParamHeader) {
 
 // Value returns the header's text, not yet encoded, and whether the arguments call for the header.
 func (p ParamHeader) Value(arguments json.RawMessage) (string, bool) {
-	value := Get(arguments, p.Path...)
+	value := rawjson.Get(arguments, p.Path...)
 	if len(value) == 0 || strings.IndexByte("n[{", value[0]) >= 0 {
 		return "", false
 	}
 	if value[0] == '"' {
-		return GetString(value), true
+		return rawjson.GetString(value), true
 	}
 	return string(value), true
 }
@@ -103,7 +105,7 @@ func (p ParamHeader) Matches(values []string, arguments json.RawMessage) bool {
 		return !wanted && len(values) == 0
 	}
 	got, err := DecodeHeader(values[0])
-	if err != nil || got == want || Get(arguments, p.Path...)[0] == '"' {
+	if err != nil || got == want || rawjson.Get(arguments, p.Path...)[0] == '"' {
 		return err == nil && got == want
 	}
 	// 42.0 is 42. The specification keeps mirrored integers within the range of a float.

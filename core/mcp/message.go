@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 
+	"mcpproxy/core/base/rawjson"
+
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -31,7 +33,7 @@ type Error struct {
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data,omitempty"`
 	// extras are the members that JSON-RPC does not define.
-	extras []Member
+	extras []rawjson.Member
 }
 
 // parseError keeps the sender's words also when they are not in JSON-RPC's form, as with a code of "ENOENT".
@@ -41,9 +43,9 @@ func parseError(value json.RawMessage) *Error {
 	}
 	e := new(Error)
 	if json.Unmarshal(value, e) != nil {
-		return &Error{Code: CodeInternalError, Message: cmp.Or(GetString(value, "message"), GetString(value), "see the error's data"), Data: value}
+		return &Error{Code: CodeInternalError, Message: cmp.Or(rawjson.GetString(value, "message"), rawjson.GetString(value), "see the error's data"), Data: value}
 	}
-	e.extras = Others(value, "code", "message", "data")
+	e.extras = rawjson.Others(value, "code", "message", "data")
 	return e
 }
 
@@ -68,7 +70,7 @@ type Message struct {
 // Parse splits one message. The fields share memory with data.
 func Parse(data []byte) (Message, error) {
 	m := Message{Bare: true}
-	err := EachMember(data, func(name string, value json.RawMessage) error {
+	err := rawjson.EachMember(data, func(name string, value json.RawMessage) error {
 		switch name {
 		case "jsonrpc":
 			m.Bare = false
@@ -96,7 +98,7 @@ func Parse(data []byte) (Message, error) {
 // Split returns the messages of a batch, which version 2025-03-26 allows, and whether data is one.
 // Anything else comes back as the only message.
 func Split(data []byte) (messages []json.RawMessage, isBatch bool) {
-	if bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("[")) && EachElement(data, func(message json.RawMessage) error {
+	if bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("[")) && rawjson.EachElement(data, func(message json.RawMessage) error {
 		messages = append(messages, message)
 		return nil
 	}) == nil {
@@ -113,12 +115,12 @@ func (m Message) Append(dst []byte) []byte {
 	}
 	switch {
 	case m.Method != "":
-		dst = AppendString(append(dst, `,"method":`...), m.Method)
+		dst = rawjson.AppendString(append(dst, `,"method":`...), m.Method)
 		if m.Params != nil {
 			dst = append(append(dst, `,"params":`...), m.Params...)
 		}
 	case m.Error != nil:
-		dst = append(append(dst, `,"error":`...), Edit(Marshal(m.Error), m.Error.extras...)...)
+		dst = append(append(dst, `,"error":`...), rawjson.Edit(rawjson.Marshal(m.Error), m.Error.extras...)...)
 	default:
 		dst = append(append(dst, `,"result":`...), m.Result...)
 	}

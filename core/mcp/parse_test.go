@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -39,7 +40,7 @@ func FuzzParse(f *testing.F) {
 		if id, _ := mcp.Salvage(data); id != nil && !json.Valid(id) {
 			t.Errorf("salvaged the id %q", id)
 		}
-		if edited := mcp.Edit(data, mcp.Member{Name: "k", Value: json.RawMessage("1")}); string(mcp.Get(edited, "k")) != "1" {
+		if edited := rawjson.Edit(data, rawjson.Member{Name: "k", Value: json.RawMessage("1")}); string(rawjson.Get(edited, "k")) != "1" {
 			t.Errorf("an edit gave %q", edited)
 		}
 		messages, _ := mcp.Split(data)
@@ -180,7 +181,7 @@ func TestAllows(t *testing.T) {
 
 func BenchmarkParse(b *testing.B) {
 	for name, row := range map[string]string{"base64": "iVBORw0KGgoAAAANSUhEUgAA", "JSON in text": `{"id":123456,"title":"list the issue for billing"}` + "\n"} {
-		line := mcp.Message{ID: []byte("1"), Result: mcp.AppendString(nil, strings.Repeat(row, 1<<20/len(row)))}.AppendLine(nil)
+		line := mcp.Message{ID: []byte("1"), Result: rawjson.AppendString(nil, strings.Repeat(row, 1<<20/len(row)))}.AppendLine(nil)
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(line)))
 			for b.Loop() {

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 // Peer is the client behind one request, as the server that works on the request sees it.
@@ -25,18 +27,18 @@ type Peer interface {
 // Methods that we do not know are left for the client to judge.
 func Allows(capabilities json.RawMessage, method string, params json.RawMessage) bool {
 	declared := func(path ...string) bool {
-		value := Get(capabilities, path...)
+		value := rawjson.Get(capabilities, path...)
 		return value != nil && string(value) != "null"
 	}
 	switch method {
 	case MethodElicit:
-		if GetString(params, "mode") == "url" {
+		if rawjson.GetString(params, "mode") == "url" {
 			return declared("elicitation", "url")
 		}
 		// A declaration that names no mode means forms.
 		return declared("elicitation", "form") || declared("elicitation") && !declared("elicitation", "url")
 	case MethodSample:
-		if Get(params, "tools") != nil {
+		if rawjson.Get(params, "tools") != nil {
 			return declared("sampling", "tools")
 		}
 		return declared("sampling")

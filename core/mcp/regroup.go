@@ -2,24 +2,7 @@ package mcp
 
 import (
 	"bytes"
-	"encoding/json"
 )
-
-// Unglue cuts the objects that follow one another at the start of data from what comes after them.
-func Unglue(data []byte) (objects []json.RawMessage, rest []byte) {
-	w := newWalker(data)
-	defer w.release()
-	end := 0
-	for w.decoder.PeekKind() == '{' {
-		object, err := w.decoder.ReadValue()
-		if err != nil {
-			break
-		}
-		end = int(w.decoder.InputOffset())
-		objects = append(objects, data[end-len(object):end:end])
-	}
-	return objects, bytes.TrimSpace(data[end:])
-}
 
 // LineJoiner puts a pretty-printed object together again. Any other line passes straight through.
 type LineJoiner struct {

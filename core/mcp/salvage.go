@@ -2,16 +2,14 @@ package mcp
 
 import (
 	"encoding/json"
-	"regexp"
-	"sync"
+
+	"mcpproxy/core/base/texts"
 
 	"github.com/tidwall/gjson"
 )
 
 // The TypeScript SDK writes the id last.
-var trailingID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[,{]\s*"id"\s*:\s*(-?[0-9]+|"[^"\\]*")\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?}\s*$`)
-})
+var trailingID = texts.Regexp(`[,{]\s*"id"\s*:\s*(-?[0-9]+|"[^"\\]*")\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?}\s*$`)
 
 // Salvage reads the id from the ends of a message that is too large, too deep or malformed,
 // so that its sender or the call that waits for it can be told at once. The id is nil if none is found.

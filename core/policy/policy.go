@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
 
@@ -73,7 +73,7 @@ type Class struct {
 
 // Call is what a decision is about.
 type Call struct {
-	Principal                 *identity.Principal
+	Principal                 *call.Principal
 	Server, Tool, Environment string
 	Risk                      activity.Operation
 	Arguments                 json.RawMessage

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
 
@@ -104,7 +104,7 @@ func TestDecideAgreesWithANaiveModel(t *testing.T) {
 			arguments, _ := json.Marshal(map[string]any{"path": paths})
 			names := rapid.SliceOfN(name, 0, 2)
 			call := &Call{
-				Principal: &identity.Principal{Subject: name.Draw(t, "subject"), Groups: names.Draw(t, "groups"), Scopes: names.Draw(t, "scopes")},
+				Principal: &call.Principal{Subject: name.Draw(t, "subject"), Groups: names.Draw(t, "groups"), Scopes: names.Draw(t, "scopes")},
 				Server:    name.Draw(t, "server"), Tool: name.Draw(t, "tool"), Environment: rapid.SampledFrom([]string{"", "a"}).Draw(t, "environment"),
 				Risk: rapid.SampledFrom(activity.Operations).Draw(t, "risk"), Arguments: arguments,
 			}
@@ -156,7 +156,7 @@ func TestArguments(t *testing.T) {
 	} {
 		p := mustParse(t, fmt.Sprintf("rules: [{id: r, effect: %s, arguments: {%s}}]", c.effect, c.constraint))
 		for _, value := range slices.Concat(c.match, c.miss) {
-			call := &Call{Principal: new(identity.Principal), Tool: "t", Arguments: []byte(`{"path":` + value + `}`)}
+			call := &Call{Principal: new(call.Principal), Tool: "t", Arguments: []byte(`{"path":` + value + `}`)}
 			if matched := p.Decide(call).RuleID != ""; matched != slices.Contains(c.match, value) {
 				t.Errorf("%s %s on %s: matched is %v", c.effect, c.constraint, value, matched)
 			}
@@ -167,7 +167,7 @@ func TestArguments(t *testing.T) {
 func TestARuleOnAPathCoversResourcesAndPrompts(t *testing.T) {
 	p := mustParse(t, `rules: [{id: r, effect: deny, arguments: {path: "**/.ssh/**"}}]`)
 	for method, params := range map[string]string{"resources/read": `{"uri":"file:///a/.ssh/id"}`, "prompts/get": `{"arguments":{"path":"~/.ssh/id"}}`} {
-		if p.Decide(&Call{Principal: new(identity.Principal), Tool: method, Arguments: []byte(params)}).Effect != journal.Deny {
+		if p.Decide(&Call{Principal: new(call.Principal), Tool: method, Arguments: []byte(params)}).Effect != journal.Deny {
 			t.Errorf("%s of %s is allowed", method, params)
 		}
 	}
@@ -200,7 +200,7 @@ egress:
 		"https://api.example.com": {"not-bots", "open"}, "https://[2001:DB8::1]": {"open", "open"},
 	} {
 		target, _ := url.Parse(address)
-		call := &Call{Principal: &identity.Principal{Subject: "ci-bot"}, Tool: "t"}
+		call := &Call{Principal: &call.Principal{Subject: "ci-bot"}, Tool: "t"}
 		if got := [2]string{p.DecideEgress(call, target).RuleID, p.DecideEgress(new(Call), target).RuleID}; got != want {
 			t.Errorf("%s: got %q, want %q", address, got, want)
 		}
@@ -249,7 +249,7 @@ func BenchmarkDecideAmong1000Rules(b *testing.B) {
 		}
 		p := mustParse(b, string(text))
 		call := &Call{
-			Principal: &identity.Principal{Subject: "s500", Groups: []string{"team-7", "all"}}, Server: "files", Tool: "read_file",
+			Principal: &call.Principal{Subject: "s500", Groups: []string{"team-7", "all"}}, Server: "files", Tool: "read_file",
 			Risk: activity.OperationRead, Arguments: []byte(`{"path":"/home/me/projects/site/docs/index.md","head":20}`),
 		}
 		b.Run(name, func(b *testing.B) {
@@ -264,7 +264,7 @@ func BenchmarkDecideAmong1000Rules(b *testing.B) {
 func BenchmarkDecideOnAMegabyteOfArguments(b *testing.B) {
 	p := mustParse(b, `rules: [{id: r, effect: deny, arguments: {"*": ["**/.ssh/**", "/etc/**", "*drop table*"]}}]`)
 	content, _ := json.Marshal(strings.Repeat("// See https://example.com/a?b, etc. Drop the table of ssh keys.\n", 16_000))
-	call := &Call{Principal: new(identity.Principal), Tool: "write_file", Arguments: fmt.Appendf(nil, `{"path":"a.go","content":%s}`, content)}
+	call := &Call{Principal: new(call.Principal), Tool: "write_file", Arguments: fmt.Appendf(nil, `{"path":"a.go","content":%s}`, content)}
 	b.SetBytes(int64(len(content)))
 	for b.Loop() {
 		p.Decide(call)

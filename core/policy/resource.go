@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/storage/journal"
 )
 
@@ -56,20 +56,20 @@ const unreadable = "its labels cannot be read"
 // result keeps only the members that it can vouch for.
 func (s *screening) result(result []byte) json.RawMessage {
 	s.refusal = s.verdict(0, unreadable)
-	content, structured := mcp.Get(result, "content"), mcp.Get(result, "structuredContent")
+	content, structured := rawjson.Get(result, "content"), rawjson.Get(result, "structuredContent")
 	var blocks [][]byte
 	for _, block := range gjson.ParseBytes(content).Array() {
 		raw := []byte(block.Raw)
-		if mcp.GetString(raw, "type") != "text" {
+		if rawjson.GetString(raw, "type") != "text" {
 			return nil
 		}
-		text := s.document([]byte(mcp.GetString(raw, "text")))
+		text := s.document([]byte(rawjson.GetString(raw, "text")))
 		if text == nil {
 			return nil
 		}
-		blocks = append(blocks, mcp.Edit(nil,
-			mcp.Member{Name: "type", Value: []byte(`"text"`)},
-			mcp.Member{Name: "text", Value: mcp.AppendString(nil, text)}))
+		blocks = append(blocks, rawjson.Edit(nil,
+			rawjson.Member{Name: "type", Value: []byte(`"text"`)},
+			rawjson.Member{Name: "text", Value: rawjson.AppendString(nil, text)}))
 	}
 	if structured != nil {
 		inText := s.verdicts
@@ -84,11 +84,11 @@ func (s *screening) result(result []byte) json.RawMessage {
 	} else if content == nil {
 		return nil
 	}
-	return mcp.Edit(nil,
-		mcp.Member{Name: "content", Value: joinArray(blocks)},
-		mcp.Member{Name: "structuredContent", Value: structured},
-		mcp.Member{Name: "isError", Value: mcp.Get(result, "isError")},
-		mcp.Member{Name: "resultType", Value: mcp.Get(result, "resultType")})
+	return rawjson.Edit(nil,
+		rawjson.Member{Name: "content", Value: joinArray(blocks)},
+		rawjson.Member{Name: "structuredContent", Value: structured},
+		rawjson.Member{Name: "isError", Value: rawjson.Get(result, "isError")},
+		rawjson.Member{Name: "resultType", Value: rawjson.Get(result, "resultType")})
 }
 
 // document screens a list, an object that holds lists, or one resource.
@@ -103,13 +103,13 @@ func (s *screening) document(doc []byte) []byte {
 	isList := false
 	for _, rows := range s.rule.Rows {
 		path := strings.Split(rows, ".")
-		if list := gjson.ParseBytes(mcp.Get(doc, path...)); list.IsArray() {
+		if list := gjson.ParseBytes(rawjson.Get(doc, path...)); list.IsArray() {
 			doc, isList = replace(doc, path, s.list(list)), true
 		} else if list.Type != gjson.Null {
 			return nil
 		}
 	}
-	if first, _, _ := strings.Cut(s.rule.Field, "."); isList && mcp.Get(doc, first) == nil {
+	if first, _, _ := strings.Cut(s.rule.Field, "."); isList && rawjson.Get(doc, first) == nil {
 		return doc
 	}
 	verdict := s.verdict(0, s.rule.objection(root))
@@ -193,7 +193,7 @@ func joinArray(items [][]byte) []byte {
 
 func replace(object []byte, path []string, value []byte) []byte {
 	if len(path) > 1 {
-		value = replace(mcp.Get(object, path[0]), path[1:], value)
+		value = replace(rawjson.Get(object, path[0]), path[1:], value)
 	}
-	return mcp.Edit(object, mcp.Member{Name: path[0], Value: value})
+	return rawjson.Edit(object, rawjson.Member{Name: path[0], Value: value})
 }

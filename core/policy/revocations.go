@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 )
 
 // Revocations lists tokens that are refused although they are valid.
@@ -53,7 +53,7 @@ const emptyDigest = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b785
 
 // Refuses returns the ground on which a token is refused: subject, token_id, not_before, or none.
 // A token that does not say when it was issued counts as old.
-func (l *Revocations) Refuses(p *identity.Principal, issued time.Time) string {
+func (l *Revocations) Refuses(p *call.Principal, issued time.Time) string {
 	switch {
 	case slices.Contains(l.Subjects, Compose(p.Subject)):
 		return "subject"

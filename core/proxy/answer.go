@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/upstream"
@@ -57,19 +58,19 @@ func failure(status activity.Status, code, format string, args ...any) answer {
 }
 
 // errorResult is a result with isError, whose _meta has the code and any further members.
-func errorResult(code, text string, meta ...mcp.Member) json.RawMessage {
-	meta = append([]mcp.Member{{Name: "code", Value: mcp.Marshal(code)}}, meta...)
-	return mcp.Edit(textResult([]byte(text)), mcp.Member{Name: "isError", Value: json.RawMessage("true")}, mcp.Member{Name: "_meta", Value: mcp.Edit(nil, meta...)})
+func errorResult(code, text string, meta ...rawjson.Member) json.RawMessage {
+	meta = append([]rawjson.Member{{Name: "code", Value: rawjson.Marshal(code)}}, meta...)
+	return rawjson.Edit(textResult([]byte(text)), rawjson.Member{Name: "isError", Value: json.RawMessage("true")}, rawjson.Member{Name: "_meta", Value: rawjson.Edit(nil, meta...)})
 }
 
 func textResult(text []byte) json.RawMessage {
 	result := append(make([]byte, 0, len(text)+len(text)/4+64), `{"content":[{"type":"text","text":`...)
-	return append(mcp.AppendString(result, text), "}]}"...)
+	return append(rawjson.AppendString(result, text), "}]}"...)
 }
 
 // success is a built-in tool's answer: JSON inside one text block.
 func success(value any) answer {
-	return answer{status: activity.StatusSuccess, result: textResult(mcp.Marshal(value))}
+	return answer{status: activity.StatusSuccess, result: textResult(rawjson.Marshal(value))}
 }
 
 func unrecorded(err error) answer {

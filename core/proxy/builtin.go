@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/recorder"
@@ -49,12 +50,12 @@ var builtIns = sync.OnceValue(func() []builtIn {
 	}
 	for i := range tools {
 		tool := &tools[i]
-		var shared []mcp.Member
+		var shared []rawjson.Member
 		if tool.operation != "" {
 			tool.name = tool.operation.Variant()
-			shared = []mcp.Member{{Name: "inputSchema", Value: mcp.Get(builtInDefinitions, "call_tool", "inputSchema")}}
+			shared = []rawjson.Member{{Name: "inputSchema", Value: rawjson.Get(builtInDefinitions, "call_tool", "inputSchema")}}
 		}
-		tool.definition = mcp.Edit(mcp.Get(builtInDefinitions, tool.name), append(shared, mcp.Member{Name: "name", Value: mcp.Marshal(tool.name)})...)
+		tool.definition = rawjson.Edit(rawjson.Get(builtInDefinitions, tool.name), append(shared, rawjson.Member{Name: "name", Value: rawjson.Marshal(tool.name)})...)
 	}
 	return tools
 })

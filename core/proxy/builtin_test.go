@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -159,10 +160,10 @@ func TestALongResultIsCutAndCanBeReadWhole(t *testing.T) {
 	}
 
 	prose := "a" + strings.Repeat("天", 400) + "\n" + strings.Repeat("line\r\n", 100)
-	testkit.Equal(t, "the lines joined", strings.Join(testkit.Decode[[]string](t, mcp.Marshal(readWhole(prose).Records)), ""), prose)
+	testkit.Equal(t, "the lines joined", strings.Join(testkit.Decode[[]string](t, rawjson.Marshal(readWhole(prose).Records)), ""), prose)
 
 	items := slices.Repeat([]json.RawMessage{json.RawMessage(`{"id":9007199254740993}`)}, 60)
-	list := readWhole(fmt.Sprintf(`{"cursor":"next","items":%s}`, mcp.Marshal(items)))
+	list := readWhole(fmt.Sprintf(`{"cursor":"next","items":%s}`, rawjson.Marshal(items)))
 	testkit.Equal(t, "the items", list.Records, items)
 	testkit.Equal(t, "the rest", list.Meta.RecordPath+string(list.Meta.OtherFields), `items{"cursor":"next"}`)
 

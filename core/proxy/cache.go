@@ -14,9 +14,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/clip"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 )
 
 const (
@@ -42,7 +42,7 @@ type cachedText struct {
 	pages      func() paged
 }
 
-func (c *resultCache) put(owner *identity.Principal, text string, limit int) string {
+func (c *resultCache) put(owner *call.Principal, text string, limit int) string {
 	entry := &cachedText{key: rand.Text(), owner: owner.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,7 +65,7 @@ func (c *resultCache) remove(entry *cachedText) {
 	}
 }
 
-func (c *resultCache) get(owner *identity.Principal, key string) *cachedText {
+func (c *resultCache) get(owner *call.Principal, key string) *cachedText {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, entry := range c.entries {
@@ -83,7 +83,7 @@ func (p *Proxy) shorten(caller *Caller, result json.RawMessage) json.RawMessage 
 	if limit == 0 || caller.WholeResults || len(result) <= limit {
 		return result
 	}
-	var texts []string
+	var parts []string
 	var blocks []json.RawMessage
 	room := limit
 	for _, block := range gjson.GetBytes(result, "content").ForEach {
@@ -96,18 +96,18 @@ func (p *Proxy) shorten(caller *Caller, result json.RawMessage) json.RawMessage 
 		case len(text) <= room:
 			blocks = append(blocks, json.RawMessage(block.Raw))
 		case room > 0:
-			blocks = append(blocks, mcp.Edit([]byte(block.Raw), mcp.Member{Name: "text", Value: mcp.AppendString(nil, clip.Prefix(text, room))}))
+			blocks = append(blocks, rawjson.Edit([]byte(block.Raw), rawjson.Member{Name: "text", Value: rawjson.AppendString(nil, texts.Prefix(text, room))}))
 		}
-		texts, room = append(texts, text), room-len(text)
+		parts, room = append(parts, text), room-len(text)
 	}
 	if room >= 0 {
 		return result
 	}
-	whole := strings.Join(texts, "\n")
+	whole := strings.Join(parts, "\n")
 	key := p.cache.put(caller.Principal, whole, limit)
 	notice := fmt.Sprintf(`[The text was cut at %d of its %d bytes. To read it all, call read_cache with key=%q, offset=0.]`, limit, len(whole), key)
-	blocks = append(blocks, mcp.Marshal(map[string]string{"type": "text", "text": notice}))
-	return mcp.Edit(result, mcp.Member{Name: "content", Value: mcp.Marshal(blocks)})
+	blocks = append(blocks, rawjson.Marshal(map[string]string{"type": "text", "text": notice}))
+	return rawjson.Edit(result, rawjson.Member{Name: "content", Value: rawjson.Marshal(blocks)})
 }
 
 func (p *Proxy) readCache(_ context.Context, c *builtInCall) answer {

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy"
@@ -16,12 +17,12 @@ import (
 )
 
 // call is a request for a server's tool, by any route.
-type call struct {
+type toolCall struct {
 	caller       *Caller
 	server, tool string
 	arguments    json.RawMessage
 	// extras are sent beside the name and the arguments.
-	extras []mcp.Member
+	extras []rawjson.Member
 	// intent has an operation only when the call came through a call_tool_*.
 	intent activity.Intent
 	// parentID is the request id of the script that makes the call.
@@ -36,7 +37,7 @@ func newRecord(caller *Caller, server, tool string, arguments json.RawMessage) *
 }
 
 // call takes a tool call through every check, to the server and into the records.
-func (p *Proxy) call(ctx context.Context, c call) answer {
+func (p *Proxy) call(ctx context.Context, c toolCall) answer {
 	record := newRecord(c.caller, c.server, c.tool, c.arguments)
 	record.Intent, record.ParentID = c.intent, c.parentID
 	if c.intent.Operation != "" {
@@ -50,8 +51,8 @@ func (p *Proxy) call(ctx context.Context, c call) answer {
 	if refusal, refused := p.check(ctx, c, record); refused {
 		return p.refuse(record, refusal)
 	}
-	params := append([]mcp.Member{{Name: "name", Value: mcp.AppendString(nil, c.tool)}, {Name: "arguments", Value: c.arguments}}, c.extras...)
-	return p.dispatch(ctx, c.caller, record, mcp.MethodCallTool, mcp.Edit(nil, params...))
+	params := append([]rawjson.Member{{Name: "name", Value: rawjson.AppendString(nil, c.tool)}, {Name: "arguments", Value: c.arguments}}, c.extras...)
+	return p.dispatch(ctx, c.caller, record, mcp.MethodCallTool, rawjson.Edit(nil, params...))
 }
 
 // refuse ends a call that failed a check. If the policy would never let it through, that is

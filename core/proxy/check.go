@@ -7,14 +7,14 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/catalog"
-	"mcpproxy/core/mcp"
 	"mcpproxy/core/recorder"
 )
 
 // check resolves a call's tool and applies the checks that come before policy.
 // It adds what it learns to the record.
-func (p *Proxy) check(ctx context.Context, c call, record *recorder.Call) (refusal answer, refused bool) {
+func (p *Proxy) check(ctx context.Context, c toolCall, record *recorder.Call) (refusal answer, refused bool) {
 	server, tool, refusal := p.resolve(ctx, c.caller, c.server, c.tool)
 	if server != nil {
 		record.Environment = server.Config.Environment
@@ -96,6 +96,6 @@ func toolQuarantined(tool *catalog.Tool) answer {
 // saying makes a failure's text a JSON object of the given fields and its message.
 func (a answer) saying(fields map[string]string) answer {
 	fields["message"] = a.message
-	a.result = errorResult(a.code, string(mcp.Marshal(fields)))
+	a.result = errorResult(a.code, string(rawjson.Marshal(fields)))
 	return a
 }

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/script"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/builtin/script"
 )
 
 const maxScriptTimeoutMs = 600_000
@@ -82,7 +82,7 @@ func (p *Proxy) runScript(ctx context.Context, c *builtInCall) script.Outcome {
 		Code: given.Code, Input: embeddedJSON(given.Input), Parallel: cfg.CodeExecutionMaxParallel,
 		Timeout: time.Duration(cmp.Or(int(options.TimeoutMs), cfg.CodeExecutionTimeoutMs, maxScriptTimeoutMs)) * time.Millisecond,
 		Call: func(ctx context.Context, wanted script.Call) script.Outcome {
-			sub := call{caller: c.caller, server: wanted.Server, tool: wanted.Tool, arguments: orNoArguments(wanted.Args), parentID: c.RequestID}
+			sub := toolCall{caller: c.caller, server: wanted.Server, tool: wanted.Tool, arguments: orNoArguments(wanted.Args), parentID: c.RequestID}
 			switch {
 			case len(options.AllowedServers) > 0 && !slices.Contains(options.AllowedServers, wanted.Server):
 				return p.refuseSubCall(sub, script.Fail(script.ServerNotAllowed, "the server %q is not in allowed_servers", wanted.Server))
@@ -94,7 +94,7 @@ func (p *Proxy) runScript(ctx context.Context, c *builtInCall) script.Outcome {
 	})
 }
 
-func (p *Proxy) refuseSubCall(c call, outcome script.Outcome) script.Outcome {
+func (p *Proxy) refuseSubCall(c toolCall, outcome script.Outcome) script.Outcome {
 	record := newRecord(c.caller, c.server, c.tool, c.arguments)
 	record.ParentID = c.parentID
 	p.refuse(record, failure(activity.StatusBlocked, strings.ToLower(string(outcome.Error.Code)), "%s", outcome.Error.Message))

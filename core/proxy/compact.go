@@ -7,9 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/catalog"
-	"mcpproxy/core/clip"
-	"mcpproxy/core/mcp"
 )
 
 const maxSummaryLength = 160
@@ -26,9 +26,9 @@ type compactEntry struct {
 
 func newCompactEntry(tool *catalog.Tool, score float64) compactEntry {
 	entry := compactEntry{ID: tool.ID(), Score: score, CallWith: tool.Risk.Variant()}
-	entry.Summary, _, _ = strings.Cut(strings.TrimSpace(mcp.GetString(tool.Description)), "\n")
+	entry.Summary, _, _ = strings.Cut(strings.TrimSpace(rawjson.GetString(tool.Description)), "\n")
 	if len(entry.Summary) > maxSummaryLength {
-		entry.Summary = clip.Prefix(entry.Summary, maxSummaryLength) + "…"
+		entry.Summary = texts.Prefix(entry.Summary, maxSummaryLength) + "…"
 	}
 	schema := gjson.ParseBytes(tool.InputSchema)
 	required := schema.Get("required").Array()

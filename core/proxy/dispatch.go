@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/recorder"
@@ -73,7 +74,7 @@ type wordlessPeer struct{ mcp.Peer }
 
 func (w wordlessPeer) Notify(method string, params json.RawMessage) {
 	if method == mcp.NotifyProgress {
-		w.Peer.Notify(method, mcp.Edit(params, mcp.Member{Name: "message"}))
+		w.Peer.Notify(method, rawjson.Edit(params, rawjson.Member{Name: "message"}))
 	}
 }
 

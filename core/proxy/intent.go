@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/mcp"
 )
@@ -31,7 +32,7 @@ type intentArguments struct {
 
 // callWithIntent is call_tool_read, call_tool_write and call_tool_destructive.
 func (p *Proxy) callWithIntent(ctx context.Context, caller *Caller, operation activity.Operation, request toolRequest) json.RawMessage {
-	c := call{caller: caller, extras: request.meta(), intent: activity.Intent{Operation: operation}}
+	c := toolCall{caller: caller, extras: request.meta(), intent: activity.Intent{Operation: operation}}
 	if err := c.readIntentArguments(request.arguments); err != nil {
 		record := newRecord(caller, "", operation.Variant(), request.arguments)
 		record.Intent = c.intent
@@ -43,12 +44,12 @@ func (p *Proxy) callWithIntent(ctx context.Context, caller *Caller, operation ac
 	if own, ok := errors.AsType[*mcp.Error](reply.protocolError); ok {
 		// The request to us was sound, and a model can act only on a result.
 		return errorResult(reply.code, fmt.Sprintf("%s:%s answered with error %d: %s", c.server, c.tool, own.Code, own.Message),
-			mcp.Member{Name: "error", Value: mcp.Marshal(own)})
+			rawjson.Member{Name: "error", Value: rawjson.Marshal(own)})
 	}
 	return p.shorten(caller, reply.result)
 }
 
-func (c *call) readIntentArguments(arguments json.RawMessage) error {
+func (c *toolCall) readIntentArguments(arguments json.RawMessage) error {
 	given, err := decodeArguments[intentArguments](arguments)
 	if err != nil {
 		return err

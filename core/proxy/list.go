@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"slices"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
-	"mcpproxy/core/mcp"
 )
 
 // ListTools answers tools/list, in one page.
@@ -43,15 +43,15 @@ func (p *Proxy) serverTools(caller *Caller, snapshot *catalog.Snapshot, define f
 }
 
 func directDefinition(tool *catalog.Tool) json.RawMessage {
-	changes := []mcp.Member{
-		{Name: "name", Value: mcp.Marshal(catalog.DirectName(tool.Server, tool.Name))},
-		{Name: "description", Value: mcp.Marshal("[" + tool.Server + "] " + mcp.GetString(tool.Description))},
+	changes := []rawjson.Member{
+		{Name: "name", Value: rawjson.Marshal(catalog.DirectName(tool.Server, tool.Name))},
+		{Name: "description", Value: rawjson.Marshal("[" + tool.Server + "] " + rawjson.GetString(tool.Description))},
 	}
 	// Strict clients refuse the whole list, every server's tools, over one schema that is not an object's.
-	if mcp.GetString(tool.InputSchema, "type") != "object" {
-		changes = append(changes, mcp.Member{Name: "inputSchema", Value: mcp.Edit(tool.InputSchema, mcp.Member{Name: "type", Value: json.RawMessage(`"object"`)})})
+	if rawjson.GetString(tool.InputSchema, "type") != "object" {
+		changes = append(changes, rawjson.Member{Name: "inputSchema", Value: rawjson.Edit(tool.InputSchema, rawjson.Member{Name: "type", Value: json.RawMessage(`"object"`)})})
 	}
-	return mcp.Edit(tool.Definition, changes...)
+	return rawjson.Edit(tool.Definition, changes...)
 }
 
 // Instructions is what a client is told about an endpoint of ours when it connects.

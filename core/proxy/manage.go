@@ -11,10 +11,10 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
 	"mcpproxy/core/guard"
-	"mcpproxy/core/mcp"
 	"mcpproxy/core/redact"
 )
 
@@ -47,23 +47,23 @@ func (a serverArguments) entry() (json.RawMessage, error) {
 	if embeddedJSON(a.Isolation) != nil {
 		return nil, errors.New("MCPProxy cannot isolate a server, so isolation_json is refused")
 	}
-	var members []mcp.Member
+	var members []rawjson.Member
 	if a.Operation == "add" {
-		members = append(members, mcp.Member{Name: "name", Value: mcp.Marshal(a.Name)})
+		members = append(members, rawjson.Member{Name: "name", Value: rawjson.Marshal(a.Name)})
 	}
-	for _, m := range []mcp.Member{{Name: "protocol", Value: a.Protocol}, {Name: "command", Value: a.Command}, {Name: "url", Value: a.URL},
+	for _, m := range []rawjson.Member{{Name: "protocol", Value: a.Protocol}, {Name: "command", Value: a.Command}, {Name: "url", Value: a.URL},
 		{Name: "init_timeout", Value: a.InitTimeout}, {Name: "enabled", Value: a.Enabled}} {
 		if string(m.Value) != `""` {
 			members = append(members, m)
 		}
 	}
-	for _, m := range []mcp.Member{{Name: "args", Value: a.Args}, {Name: "env", Value: a.Env}, {Name: "headers", Value: a.Headers}, {Name: "oauth", Value: a.OAuth}} {
+	for _, m := range []rawjson.Member{{Name: "args", Value: a.Args}, {Name: "env", Value: a.Env}, {Name: "headers", Value: a.Headers}, {Name: "oauth", Value: a.OAuth}} {
 		if m.Value = embeddedJSON(m.Value); m.Value != nil && !json.Valid(m.Value) {
 			return nil, fmt.Errorf("%s_json is not valid JSON", m.Name)
 		}
 		members = append(members, m)
 	}
-	return mcp.Edit(nil, members...), nil
+	return rawjson.Edit(nil, members...), nil
 }
 
 // maskServerArguments masks the secrets of a proposed server, which the redactor may never be told of.
@@ -71,9 +71,9 @@ func maskServerArguments(arguments json.RawMessage) (json.RawMessage, bool) {
 	// Arguments that were refused count too, as far as they can be read.
 	var server config.Server
 	for name, target := range map[string]any{"args_json": &server.Args, "env_json": &server.Env, "headers_json": &server.Headers, "oauth_json": &server.OAuth} {
-		_ = json.Unmarshal(embeddedJSON(mcp.Get(arguments, name)), target)
+		_ = json.Unmarshal(embeddedJSON(rawjson.Get(arguments, name)), target)
 	}
-	server.URL = mcp.GetString(arguments, "url")
+	server.URL = rawjson.GetString(arguments, "url")
 	redactor := redact.New()
 	redactor.Add(server.Secrets()...)
 	return redactor.JSON(arguments)
@@ -162,7 +162,7 @@ func (p *Proxy) changeServer(c *builtInCall, given serverArguments) answer {
 	case "add":
 		change = func() error { return p.Admin.ProposeServer(c.Actor, entry) }
 	case "enable", "disable":
-		entry = mcp.Marshal(map[string]bool{"enabled": given.Operation == "enable"})
+		entry = rawjson.Marshal(map[string]bool{"enabled": given.Operation == "enable"})
 		fallthrough
 	case "update", "patch":
 		change = func() error { return p.Admin.ProposePatch(c.Actor, given.Name, entry) }

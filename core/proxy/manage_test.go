@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -23,7 +24,7 @@ func TestAnAgentsServerWaitsForAPerson(t *testing.T) {
 	}
 	callEcho := func() testkit.Result { return session.Call("call_tool_read", object{"name": "new:echo"}) }
 
-	testkit.Contains(t, manage("add", object{"command": command[0], "args_json": string(mcp.Marshal(command[1:])), "quarantined": false, "trust_mode": "auto"}),
+	testkit.Contains(t, manage("add", object{"command": command[0], "args_json": string(rawjson.Marshal(command[1:])), "quarantined": false, "trust_mode": "auto"}),
 		`"added":true`, "QUARANTINED_FOR_REVIEW")
 	manage("patch", object{"quarantined": false, "enabled": true})
 	session.Call("upstream_servers", object{"operation": "restart", "name": "new"})

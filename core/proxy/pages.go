@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"mcpproxy/core/clip"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 )
 
 // paged is a text as records: the items of its JSON list, or else its lines.
@@ -29,7 +29,7 @@ func paginate(text string, limit int) paged {
 	p := paged{limit: limit}
 	for line := range strings.Lines(text) {
 		for line != "" {
-			part := clip.Prefix(line, max(limit, utf8.UTFMax))
+			part := texts.Prefix(line, max(limit, utf8.UTFMax))
 			if part == "" {
 				part = line[:1]
 			}
@@ -52,7 +52,7 @@ func paginateJSON(text string, limit int) (paged, bool) {
 				p.path, list = name.Str, value
 			}
 		}
-		p.rest = mcp.Edit([]byte(text), mcp.Member{Name: p.path})
+		p.rest = rawjson.Edit([]byte(text), rawjson.Member{Name: p.path})
 	}
 	if !list.IsArray() || len(p.rest) > limit/2 {
 		return p, false
@@ -91,7 +91,7 @@ func (p paged) page(offset, count int) (page cachePage) {
 		if p.isJSON {
 			page.Records = append(page.Records, json.RawMessage(record))
 		} else {
-			page.Records = append(page.Records, mcp.AppendString(nil, record))
+			page.Records = append(page.Records, rawjson.AppendString(nil, record))
 		}
 	}
 	page.Meta.TotalRecords, page.Meta.Limit, page.Meta.Offset = len(p.records), count, offset

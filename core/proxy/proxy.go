@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"mcpproxy/core/admin"
+	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
 	"mcpproxy/core/guard"
-	"mcpproxy/core/identity"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/upstream"
@@ -30,7 +30,7 @@ type Scope struct {
 
 // Caller is who asks, and through which endpoint.
 type Caller struct {
-	identity.Actor
+	call.Actor
 	Scope Scope
 	// Peer is nil for a caller that cannot be notified or asked.
 	Peer mcp.Peer
@@ -104,7 +104,7 @@ func (p *Proxy) CallTool(ctx context.Context, caller *Caller, params json.RawMes
 		return nil, err
 	}
 	snapshot := p.Catalog.Snapshot()
-	target := call{caller: caller, arguments: request.arguments, extras: request.extras}
+	target := toolCall{caller: caller, arguments: request.arguments, extras: request.extras}
 	switch {
 	case caller.Scope.Server != "":
 		target.server, target.tool = caller.Scope.Server, request.name

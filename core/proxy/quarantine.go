@@ -2,14 +2,13 @@ package proxy
 
 import (
 	"context"
-	"regexp"
 	"strings"
-	"sync"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/catalog"
-	"mcpproxy/core/mcp"
 )
 
 func (p *Proxy) manageQuarantine(_ context.Context, c *builtInCall) answer {
@@ -75,7 +74,7 @@ func inspect(server *catalog.Server, only string) inspection {
 		}
 		description := "(withheld until a person approves it)"
 		if tool.Status == api.ToolApproved {
-			description = mcp.GetString(tool.Description)
+			description = rawjson.GetString(tool.Description)
 		}
 		report.Tools = append(report.Tools, inspectedTool{shownName(tool), tool.Status, tool.Hash(), description, tool.Enabled})
 		*counts[tool.Status]++
@@ -87,7 +86,7 @@ func inspect(server *catalog.Server, only string) inspection {
 	return report
 }
 
-var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w./-]{1,64}$`) })
+var plainName = texts.Regexp(`^[\w./-]{1,64}$`)
 
 // shownName keeps an unreviewed tool from addressing the model through its name.
 func shownName(tool *catalog.Tool) string {

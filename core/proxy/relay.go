@@ -11,11 +11,12 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/version"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream"
-	"mcpproxy/core/version"
 )
 
 // relay knows who may hear what a server says unasked. Its zero value is ready for use.
@@ -43,7 +44,7 @@ func (p *Proxy) Hello(ctx context.Context, caller *Caller) (upstream.Hello, erro
 	}
 	return upstream.Hello{
 		Capabilities: json.RawMessage("{" + capabilities + "}"),
-		ServerInfo:   mcp.Marshal(map[string]string{"name": "mcpproxy", "title": "MCPProxy", "version": version.Number}),
+		ServerInfo:   rawjson.Marshal(map[string]string{"name": "mcpproxy", "title": "MCPProxy", "version": version.Number}),
 		Instructions: p.Instructions(caller.Scope),
 	}, p.checkProfile(caller.Scope)
 }
@@ -113,7 +114,7 @@ func (p *Proxy) Answer(ctx context.Context, caller *Caller, method string, param
 		return p.followTask(ctx, caller, method, params)
 	case name == "" && listMembers[method] != "":
 		// Some clients ask whatever the capabilities say, and show an error as a fault.
-		return mcp.Edit(nil, mcp.Member{Name: listMembers[method], Value: json.RawMessage("[]")}), nil
+		return rawjson.Edit(nil, rawjson.Member{Name: listMembers[method], Value: json.RawMessage("[]")}), nil
 	case name == "":
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "this endpoint offers tools only, not %.100q; /mcp/s/NAME has all that a server offers", method)
 	case listMembers[method] != "" || method == "completion/complete":
@@ -149,7 +150,7 @@ func (p *Proxy) browse(ctx context.Context, caller *Caller, name, method string,
 func (p *Proxy) forward(ctx context.Context, caller *Caller, name, method string, params json.RawMessage, risk activity.Operation) (json.RawMessage, error) {
 	p.inFlight.Add(1)
 	defer p.inFlight.Add(-1)
-	record := newRecord(caller, name, method, mcp.Edit(params, mcp.Member{Name: "_meta"}))
+	record := newRecord(caller, name, method, rawjson.Edit(params, rawjson.Member{Name: "_meta"}))
 	record.Method, record.Risk = method, risk
 	entry, _, err := p.readyServer(ctx, caller, name)
 	if err != nil {
@@ -171,7 +172,7 @@ func (a answer) asResponse() (json.RawMessage, error) {
 	if a.code == "" || a.protocolError != nil {
 		return a.result, a.protocolError
 	}
-	refusal := &mcp.Error{Code: mcp.CodeInternalError, Message: a.message, Data: mcp.Get(a.result, "_meta")}
+	refusal := &mcp.Error{Code: mcp.CodeInternalError, Message: a.message, Data: rawjson.Get(a.result, "_meta")}
 	if a.code == codeInvalidArguments {
 		refusal.Code = mcp.CodeInvalidParams
 	}

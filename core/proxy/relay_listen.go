@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream"
@@ -156,7 +157,7 @@ func (p *Proxy) OnServerNotification(server, method string, params json.RawMessa
 	case method == mcp.NotifyPromptsChanged || method == mcp.NotifyResourcesChanged:
 		concerns = showsServer
 	case method == mcp.NotifyResourceUpdated:
-		uri := mcp.GetString(params, "uri")
+		uri := rawjson.GetString(params, "uri")
 		concerns = func(l *Listener) bool { return showsServer(l) && l.follows(uri) }
 	default:
 		// A log message or an unknown notification may well be about an earlier call.

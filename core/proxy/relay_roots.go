@@ -17,7 +17,7 @@ func (p *Proxy) instanceFor(ctx context.Context, caller *Caller, shared *upstrea
 		return shared, nil
 	}
 	principal, session, client := caller.Principal.Key(), caller.SessionID, caller.ClientName
-	return shared.For(ctx, upstream.Tenant{
+	return shared.For(ctx, upstream.RootsClient{
 		ID: caller.Peer.Session(), Stateless: session == "", Roots: caller.Roots(ctx),
 		Notify: func(method string, params json.RawMessage) {
 			p.relay.broadcast(method, params, func(l *Listener) bool {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy"
 )
@@ -67,9 +68,9 @@ func (r *relay) noteTask(caller *Caller, server string, result json.RawMessage) 
 	if len(result) > largestHandle || !bytes.Contains(result, []byte(`"taskId"`)) {
 		return
 	}
-	id := mcp.GetString(result, "task", "taskId")
-	if mcp.GetString(result, "resultType") == "task" {
-		id = cmp.Or(mcp.GetString(result, "taskId"), id)
+	id := rawjson.GetString(result, "task", "taskId")
+	if rawjson.GetString(result, "resultType") == "task" {
+		id = cmp.Or(rawjson.GetString(result, "taskId"), id)
 	}
 	if id != "" {
 		r.tasks.add(caller.Principal.Key(), task{server, id})
@@ -79,18 +80,18 @@ func (r *relay) noteTask(caller *Caller, server string, result json.RawMessage) 
 // relatedTask returns the id of the task that a notification is about, or "".
 func relatedTask(method string, params json.RawMessage) string {
 	if strings.HasPrefix(method, "notifications/tasks") {
-		return mcp.GetString(params, "taskId")
+		return rawjson.GetString(params, "taskId")
 	}
-	return mcp.GetString(params, "_meta", mcp.MetaRelatedTask, "taskId")
+	return rawjson.GetString(params, "_meta", mcp.MetaRelatedTask, "taskId")
 }
 
 // followTask passes a request about one of the caller's tasks to the server that has it.
 func (p *Proxy) followTask(ctx context.Context, caller *Caller, method string, params json.RawMessage) (json.RawMessage, error) {
 	var ids []string
-	_ = mcp.EachMember(params, func(name string, value json.RawMessage) error {
+	_ = rawjson.EachMember(params, func(name string, value json.RawMessage) error {
 		// A server that ignores the case of keys could act on a second id.
 		if strings.EqualFold(name, "taskId") {
-			ids = append(ids, mcp.GetString(value))
+			ids = append(ids, rawjson.GetString(value))
 		}
 		return nil
 	})
@@ -119,7 +120,7 @@ func (p *Proxy) followTask(ctx context.Context, caller *Caller, method string, p
 // pollTask is not recorded as a call, but its answer may hold the task's result, which flow rules must see.
 func (p *Proxy) pollTask(ctx context.Context, caller *Caller, server, method string, params json.RawMessage) (json.RawMessage, error) {
 	result, err := p.browse(ctx, caller, server, method, params)
-	if err != nil || mcp.Get(result, "result") == nil {
+	if err != nil || rawjson.Get(result, "result") == nil {
 		return result, err
 	}
 	call := policy.Call{Principal: caller.Principal, Server: server, Tool: method, Risk: activity.OperationRead}
@@ -139,9 +140,9 @@ func (p *Proxy) listTasks(ctx context.Context, caller *Caller, params json.RawMe
 		return nil, err
 	}
 	var tasks []json.RawMessage
-	_ = json.Unmarshal(mcp.Get(result, "tasks"), &tasks)
+	_ = json.Unmarshal(rawjson.Get(result, "tasks"), &tasks)
 	tasks = slices.DeleteFunc(tasks, func(listed json.RawMessage) bool {
-		return p.relay.tasks.owners(mcp.GetString(listed, "taskId"))[caller.Scope.Server] != caller.Principal.Key()
+		return p.relay.tasks.owners(rawjson.GetString(listed, "taskId"))[caller.Scope.Server] != caller.Principal.Key()
 	})
-	return mcp.Edit(result, mcp.Member{Name: "tasks", Value: mcp.Marshal(tasks)}), nil
+	return rawjson.Edit(result, rawjson.Member{Name: "tasks", Value: rawjson.Marshal(tasks)}), nil
 }

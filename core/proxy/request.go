@@ -13,6 +13,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -23,12 +24,12 @@ type toolRequest struct {
 	name      string
 	arguments json.RawMessage
 	// extras are the other members, such as _meta and task.
-	extras []mcp.Member
+	extras []rawjson.Member
 }
 
 func parseToolRequest(params json.RawMessage) (toolRequest, error) {
 	var r toolRequest
-	err := mcp.EachMember(params, func(name string, value json.RawMessage) error {
+	err := rawjson.EachMember(params, func(name string, value json.RawMessage) error {
 		switch {
 		case name == "name" && r.name == "":
 			return jsonv2.Unmarshal(value, &r.name)
@@ -38,7 +39,7 @@ func parseToolRequest(params json.RawMessage) (toolRequest, error) {
 			// Some servers ignore the case of keys, and would act on what was never checked.
 			return errors.New(`"name" and "arguments" may each be given once, in lower case`)
 		default:
-			r.extras = append(r.extras, mcp.Member{Name: name, Value: value})
+			r.extras = append(r.extras, rawjson.Member{Name: name, Value: value})
 		}
 		return nil
 	})
@@ -60,10 +61,10 @@ func orNoArguments(arguments json.RawMessage) json.RawMessage {
 }
 
 // meta returns the one extra that passes through a built-in tool.
-func (r toolRequest) meta() []mcp.Member {
+func (r toolRequest) meta() []rawjson.Member {
 	for _, extra := range r.extras {
 		if extra.Name == "_meta" {
-			return []mcp.Member{extra}
+			return []rawjson.Member{extra}
 		}
 	}
 	return nil

@@ -11,10 +11,10 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/builtin/search"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
-	"mcpproxy/core/mcp"
-	"mcpproxy/core/search"
 )
 
 const (
@@ -235,7 +235,7 @@ func (p *Proxy) describeTool(ctx context.Context, c *builtInCall) answer {
 			described.Errors = append(described.Errors, fault{id, codeNotPermitted, "You may not call this tool. retrieve_tools finds those that you may."})
 		default:
 			entry := newFullEntry(tool, 0)
-			entry.OutputSchema = mcp.Get(tool.Definition, "outputSchema")
+			entry.OutputSchema = rawjson.Get(tool.Definition, "outputSchema")
 			described.Definitions = append(described.Definitions, entry)
 		}
 	}

@@ -8,13 +8,13 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 )
 
 func proposal(operation, name string, command ...string) object {
-	return object{"operation": operation, "name": name, "command": command[0], "args_json": string(mcp.Marshal(command[1:]))}
+	return object{"operation": operation, "name": name, "command": command[0], "args_json": string(rawjson.Marshal(command[1:]))}
 }
 
 func TestAddingAServerAgainDoesNotAcceptItsChangedTools(t *testing.T) {
@@ -66,10 +66,10 @@ func TestAnAgentCannotChooseWhatTheLogMasks(t *testing.T) {
 	testkit.Contains(t, string(core.AwaitRows(activity.TypeToolCall, 1)[0].Arguments), path)
 
 	// The secrets of a proposal stay out of its own row, also when it is refused.
-	refused := session.Call("upstream_servers", with(proposal("add", "s", "x"), "env_json", string(mcp.Marshal(object{"LOGIN": password}))))
+	refused := session.Call("upstream_servers", with(proposal("add", "s", "x"), "env_json", string(rawjson.Marshal(object{"LOGIN": password}))))
 	testkit.Contains(t, refused.Text, "already a server")
 	row := core.AwaitRows(activity.TypeInternalToolCall, 2)
-	testkit.Lacks(t, string(mcp.Marshal(row)), "9Zp4")
+	testkit.Lacks(t, string(rawjson.Marshal(row)), "9Zp4")
 	testkit.Equal(t, "the row is flagged", row[len(row)-1].Sensitive, true)
 }
 

@@ -6,15 +6,16 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/events"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/storage/journal"
 )
 
 // Call is a call to a tool. The Recorder copies what it keeps.
 type Call struct {
-	identity.Actor
+	call.Actor
 	RequestID, ParentID       string
 	Server, Tool, Environment string
 	// Method is the MCP request, when it is not tools/call.
@@ -155,14 +156,14 @@ func (c *Call) event(kind journal.Kind) *event {
 		Kind: kind, RequestID: c.RequestID, ParentID: c.ParentID, SessionID: c.row.SessionID,
 		Principal: c.Principal, Via: c.Source, ClientName: c.clientName, Admission: c.Admission,
 		Action: journal.Action{
-			Tool: c.row.ToolName, Vendor: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, Variant: c.Variant,
+			Tool: c.row.ToolName, Server: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, Variant: c.Variant,
 		},
 	}
-	record.Action.Normalized = cmp.Or(c.method, mcp.MethodCallTool)
+	record.Action.Method = cmp.Or(c.method, mcp.MethodCallTool)
 	switch {
 	case kind == journal.KindInternalCall:
 		record.Action.ResourceType, record.Action.ResourceScope = "built_in_tool", c.row.ToolName
-	case record.Action.Normalized == mcp.MethodCallTool:
+	case record.Action.Method == mcp.MethodCallTool:
 		record.Action.ResourceType, record.Action.ResourceScope = "tool", c.row.ServerName+":"+c.row.ToolName
 	default:
 		record.Action.ResourceType, record.Action.ResourceScope = "server", c.row.ServerName
@@ -215,7 +216,7 @@ func describe(row *activity.Record, record *journal.Record, clientVersion string
 		if record.Kind != journal.KindInternalCall {
 			row.ToolName, metadata.TargetTool = action.Variant, action.Tool
 		}
-		metadata.InternalToolName, metadata.TargetServer = row.ToolName, action.Vendor
+		metadata.InternalToolName, metadata.TargetServer = row.ToolName, action.Server
 	} else {
 		row.Access = activity.Access{Environment: action.Environment, Model: record.Model, Classes: record.Labels}
 		if p := record.Principal; p != nil {
@@ -231,7 +232,7 @@ func wrapArguments(row *activity.Record) json.RawMessage {
 		return row.Arguments
 	}
 	input := make([]byte, 0, len(row.ServerName)+len(row.ToolName)+len(row.Arguments)+24)
-	input = mcp.AppendString(append(input, `{"name":`...), row.ServerName+":"+row.ToolName)
+	input = rawjson.AppendString(append(input, `{"name":`...), row.ServerName+":"+row.ToolName)
 	if len(row.Arguments) > 0 {
 		input = append(append(input, `,"args":`...), row.Arguments...)
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
 
@@ -13,13 +13,13 @@ import (
 var ErrNoPayload = errors.New("has no arguments, result or error to erase")
 
 // By returns the start of a record of something that actor does.
-func By(actor identity.Actor) journal.Record {
+func By(actor call.Actor) journal.Record {
 	return journal.Record{Principal: actor.Principal, Via: actor.Source}
 }
 
 // Erase removes the payload of a row, and of the other rows of the same call, which repeat its arguments.
 // The journal says so first, and goes on proving the rest of each row. It returns the rows' ids.
-func (r *Recorder) Erase(actor identity.Actor, id string) ([]string, error) {
+func (r *Recorder) Erase(actor call.Actor, id string) ([]string, error) {
 	r.erasing.Lock()
 	defer r.erasing.Unlock()
 	rows, err := r.rowsOfCall(id)

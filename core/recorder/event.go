@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/identity"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
 
@@ -14,7 +14,7 @@ import (
 // From then on the whole journal is checked, in the background.
 func (r *Recorder) Start(start activity.SystemStart) error {
 	start.UncleanPreviousShutdown = r.journal.State().Running
-	if err := r.Event(identity.Core, activity.TypeSystemStart, "", start, nil); err != nil {
+	if err := r.Event(call.Core, activity.TypeSystemStart, "", start, nil); err != nil {
 		return err
 	}
 	r.journal.Inspect(r.announce)
@@ -23,7 +23,7 @@ func (r *Recorder) Start(start activity.SystemStart) error {
 
 // Event records something other than a call. It is on disk and listed when Event returns.
 // The metadata is the struct of package activity that goes with the type.
-func (r *Recorder) Event(actor identity.Actor, eventType activity.Type, server string, metadata any, failure error) error {
+func (r *Recorder) Event(actor call.Actor, eventType activity.Type, server string, metadata any, failure error) error {
 	s := r.newScrubber()
 	actor.ClientName = s.name(actor.ClientName)
 	row := activity.Record{
@@ -35,11 +35,11 @@ func (r *Recorder) Event(actor identity.Actor, eventType activity.Type, server s
 	}
 	record := journal.Record{
 		Kind: journal.Kind(eventType), Principal: actor.Principal, Via: actor.Source, ClientName: actor.ClientName,
-		SessionID: row.SessionID, Action: journal.Action{Vendor: row.ServerName}, Status: row.Status, Outcome: string(row.Status),
+		SessionID: row.SessionID, Action: journal.Action{Server: row.ServerName}, Status: row.Status, Outcome: string(row.Status),
 	}
 	if metadata != nil {
-		row.Metadata, row.Sensitive = r.redactor.JSON(mcp.Marshal(metadata))
-		record.Details, _ = r.redactor.JSON(mcp.Marshal(withoutValues(metadata)))
+		row.Metadata, row.Sensitive = r.redactor.JSON(rawjson.Marshal(metadata))
+		record.Details, _ = r.redactor.JSON(rawjson.Marshal(withoutValues(metadata)))
 	}
 	row.Sensitive = row.Sensitive || s.found
 	_, err := r.write(&event{record: record, rows: []activity.Record{row}, happened: true})

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/events"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/events"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 )
 
 // encodeMetadata writes a call's metadata as its tags would, without reflection; a test holds the two together.
 func encodeMetadata(m *activity.Call) json.RawMessage {
-	b := mcp.Builder(append(make([]byte, 0, 256+len(m.Intent.Reason)), '{')).
+	b := rawjson.Builder(append(make([]byte, 0, 256+len(m.Intent.Reason)), '{')).
 		OptionalText("internal_tool_name", m.InternalToolName).OptionalText("target_server", m.TargetServer).
 		OptionalText("target_tool", m.TargetTool).OptionalText("tool_variant", m.ToolVariant)
 	if m.Intent != (activity.Intent{}) {

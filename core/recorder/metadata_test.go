@@ -4,12 +4,12 @@ import (
 	"testing"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/testkit"
 )
 
 func TestEveryMetadataFieldIsWrittenAsItsTagSays(t *testing.T) {
 	for metadata := range testkit.OneFieldEach[activity.Call]() {
-		testkit.Equal(t, "the metadata", string(encodeMetadata(metadata)), string(mcp.Marshal(metadata)))
+		testkit.Equal(t, "the metadata", string(encodeMetadata(metadata)), string(rawjson.Marshal(metadata)))
 	}
 }

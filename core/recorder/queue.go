@@ -17,9 +17,9 @@ const (
 	// Past either limit, a new call first waits for the rows before it to be stored.
 	maxQueuedRows  = 4096
 	maxQueuedBytes = 4 << 20
-	// maxOwed bounds the events that are kept for a journal that cannot be written.
+	// maxBacklog bounds the events that are kept for a journal that cannot be written.
 	// Outcomes are kept beyond it: there are only as many as there were calls in flight.
-	maxOwed = 256
+	maxBacklog = 256
 )
 
 // event is a journal record with the rows that it vouches for.
@@ -84,13 +84,13 @@ func (r *Recorder) write(e *event) (seq uint64, err error) {
 		err = r.makeRoom()
 	}
 	if err == nil {
-		err = r.payDebts()
+		err = r.writeBacklog()
 	}
 	if err == nil {
 		seq, err = r.append(e)
 	}
-	if err != nil && e.happened && !errors.Is(err, journal.ErrTooLarge) && (e.isOutcome() || len(r.owed) < maxOwed) {
-		r.owed = append(r.owed, e)
+	if err != nil && e.happened && !errors.Is(err, journal.ErrTooLarge) && (e.isOutcome() || len(r.backlog) < maxBacklog) {
+		r.backlog = append(r.backlog, e)
 		r.flushAfter(retryDelay)
 	}
 	return seq, err
@@ -152,12 +152,12 @@ func controlEvent(kind journal.Kind, control journal.Control) *event {
 	return &event{record: journal.Record{Kind: kind, Control: &control}}
 }
 
-func (r *Recorder) payDebts() error {
-	for len(r.owed) > 0 {
-		if _, err := r.append(r.owed[0]); err != nil && !errors.Is(err, journal.ErrTooLarge) {
+func (r *Recorder) writeBacklog() error {
+	for len(r.backlog) > 0 {
+		if _, err := r.append(r.backlog[0]); err != nil && !errors.Is(err, journal.ErrTooLarge) {
 			return err
 		}
-		r.owed[0], r.owed = nil, r.owed[1:]
+		r.backlog[0], r.backlog = nil, r.backlog[1:]
 	}
 	return nil
 }
@@ -201,7 +201,7 @@ func (r *Recorder) flush() error {
 	if r.closed {
 		return nil
 	}
-	err := cmp.Or(r.payDebts(), r.storeQueue())
+	err := cmp.Or(r.writeBacklog(), r.storeQueue())
 	if err != nil {
 		r.flushAfter(retryDelay)
 	}
@@ -228,7 +228,7 @@ func (r *Recorder) storeQueue() error {
 	r.mu.Lock()
 	r.committing = false
 	r.committed.Broadcast()
-	if journalErr != nil || len(r.owed) == 0 {
+	if journalErr != nil || len(r.backlog) == 0 {
 		r.setFault(&r.journalErr, journalErr)
 	}
 	r.setFault(&r.storeErr, storeErr)
@@ -243,7 +243,7 @@ func (r *Recorder) storeQueue() error {
 
 // markReplay tells the journal where a recovery would have to start reading.
 func (r *Recorder) markReplay() {
-	if len(r.owed) > 0 {
+	if len(r.backlog) > 0 {
 		return
 	}
 	from := r.journal.State().LastSeq + 1

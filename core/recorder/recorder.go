@@ -15,10 +15,10 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/events"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/events"
 	"mcpproxy/core/redact"
-	"mcpproxy/storage"
+	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )
@@ -31,7 +31,7 @@ type Options struct {
 	// State, when set, is watched for having been deleted.
 	State *state.DB
 	// Store's callbacks are set by the Recorder.
-	Store storage.Options
+	Store activitylog.Options
 	// WrapJournalFile is journal.Options.WrapFile.
 	WrapJournalFile func(journal.File) journal.File
 }
@@ -39,7 +39,7 @@ type Options struct {
 // Recorder writes events down. It is safe for concurrent use.
 type Recorder struct {
 	journal      *journal.Journal
-	store        *storage.Store
+	store        *activitylog.Store
 	redactor     *redact.Redactor
 	hub          *events.Hub
 	payloadLimit atomic.Int64
@@ -56,8 +56,8 @@ type Recorder struct {
 	closed bool
 	// open holds the intents that have no outcome yet.
 	open map[uint64]struct{}
-	// owed are events that happened while the journal could not be written. They go first.
-	owed []*event
+	// backlog are events that happened while the journal could not be written. They go first.
+	backlog []*event
 	// losses tell of a missing log or digest key. They wait for the next row, so that reading writes nothing.
 	losses []*event
 
@@ -98,14 +98,14 @@ func Open(options Options) (*Recorder, error) {
 func (r *Recorder) openStore(options Options) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.store, err = storage.Open(options.Dir.Activity(), options.Store); err == nil {
+	if r.store, err = activitylog.Open(options.Dir.Activity(), options.Store); err == nil {
 		r.recover()
 	}
 	return err
 }
 
 // Store is the activity log, for reading.
-func (r *Recorder) Store() *storage.Store { return r.store }
+func (r *Recorder) Store() *activitylog.Store { return r.store }
 
 // Journal is the audit journal, for reading and upkeep.
 func (r *Recorder) Journal() *journal.Journal { return r.journal }

@@ -20,9 +20,9 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/events"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/call"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
@@ -30,8 +30,8 @@ import (
 
 const secret = "s3cr3t-Zq8xW2vK9mLp4Tn7"
 
-var cursor = identity.Actor{
-	Principal: &identity.Principal{Subject: "cursor", Tenant: "acme", Method: identity.MethodToken},
+var cursor = call.Actor{
+	Principal: &call.Principal{Subject: "cursor", Tenant: "acme", Method: call.MethodToken},
 	Source:    activity.SourceMCP, SessionID: "session-1", ClientName: "Cursor", ClientVersion: "2.1",
 }
 
@@ -332,7 +332,7 @@ func TestACrashLosesNoCall(t *testing.T) {
 			t.Errorf("%+v", proof)
 		}
 
-		testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Event(identity.Core, activity.TypeSystemStop, "", activity.SystemStop{}, nil)))
+		testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Event(call.Core, activity.TypeSystemStop, "", activity.SystemStop{}, nil)))
 		f = f.reopen()
 		testkit.Check(t, f.Start(activity.SystemStart{}))
 		for i, row := range f.rows(activity.TypeSystemStart) {

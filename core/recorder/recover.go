@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
 
@@ -50,25 +50,25 @@ func (r *Recorder) recover() {
 		case opens(record):
 			open[record.Seq] = record
 		case record.Seq > stored && record.Kind != journal.KindActivityRebuilt && record.Kind != journal.KindActivityImported:
-			r.oweRebuilt(record)
+			r.queueRebuilt(record)
 		}
 		delete(open, record.IntentSeq)
 	}
 	for _, seq := range slices.Sorted(maps.Keys(open)) {
-		r.owed = append(r.owed, interruption(open[seq]))
+		r.backlog = append(r.backlog, interruption(open[seq]))
 	}
 	// A failure is kept for Problems, and tried again.
 	_ = r.flush()
 }
 
-func (r *Recorder) oweRebuilt(record *journal.Record) {
+func (r *Recorder) queueRebuilt(record *journal.Record) {
 	for _, vouched := range record.Rows {
-		if n := len(r.owed); n == 0 || len(r.owed[n-1].rows) >= rowsPerRecord && vouched == record.Rows[0] {
-			r.owed = append(r.owed, &event{record: journal.Record{Kind: journal.KindActivityRebuilt}})
+		if n := len(r.backlog); n == 0 || len(r.backlog[n-1].rows) >= rowsPerRecord && vouched == record.Rows[0] {
+			r.backlog = append(r.backlog, &event{record: journal.Record{Kind: journal.KindActivityRebuilt}})
 		}
 		row := rebuild(record, vouched.ID, vouched.Type)
 		row.JournalSeq = record.Seq
-		last := r.owed[len(r.owed)-1]
+		last := r.backlog[len(r.backlog)-1]
 		last.rows = append(last.rows, row)
 	}
 }
@@ -84,8 +84,8 @@ func interruption(intent *journal.Record) *event {
 func rebuild(record *journal.Record, id string, rowType activity.Type) activity.Record {
 	row := activity.Record{
 		ID: id, Type: rowType, Timestamp: record.Timestamp, Status: record.Status, Source: record.Via,
-		Client:     identity.Actor{Principal: record.Principal, ClientName: record.ClientName}.Client(),
-		ServerName: record.Action.Vendor, DurationMs: record.DurationMs,
+		Client:     call.Actor{Principal: record.Principal, ClientName: record.ClientName}.Client(),
+		ServerName: record.Action.Server, DurationMs: record.DurationMs,
 		SessionID: record.SessionID, RequestID: record.RequestID, ParentID: record.ParentID,
 		Metadata: record.Details, PayloadState: activity.PayloadLost,
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/clip"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/redact"
 )
 
@@ -59,14 +59,14 @@ func scrub[T string | []byte](s *scrubber, data T, limit int, redact func(T) (T,
 	if len(window) < len(data) {
 		keep = max(0, keep-lookahead)
 	}
-	kept := clip.Prefix(masked, min(keep, limit))
+	kept := texts.Prefix(masked, min(keep, limit))
 	return kept, len(window) < len(data) || len(kept) < len(masked)
 }
 
 // cut caps text that holds no secret.
 func cut(text string, limit int) string {
 	if len(text) > limit {
-		text = clip.Prefix(text, limit) + ellipsis
+		text = texts.Prefix(text, limit) + ellipsis
 	}
 	return validText(text)
 }
@@ -105,5 +105,5 @@ func (s *scrubber) arguments(arguments []byte) (json.RawMessage, bool) {
 	if len(arguments) == 0 || !wasCut && jsontext.Value(kept).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return bytes.Clone(kept), false
 	}
-	return append(mcp.AppendString([]byte(`{"_truncated":`), kept), '}'), true
+	return append(rawjson.AppendString([]byte(`{"_truncated":`), kept), '}'), true
 }

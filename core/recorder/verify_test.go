@@ -14,7 +14,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/testkit"
-	"mcpproxy/storage"
+	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/journal"
 )
 
@@ -23,7 +23,7 @@ func (f *fixture) rewriteLog(edit func([]activity.Record) []activity.Record) *fi
 	testkit.Check(f.t, f.Flush())
 	rows, through := edit(f.rows()), f.store.JournalSeq()
 	testkit.Check(f.t, errors.Join(f.Close(), os.Remove(f.dir.Activity())))
-	store, err := storage.Open(f.dir.Activity(), storage.Options{})
+	store, err := activitylog.Open(f.dir.Activity(), activitylog.Options{})
 	testkit.Check(f.t, err)
 	testkit.Check(f.t, errors.Join(store.Append(rows, through), store.Close()))
 	return openIn(f.t, f.dir)
@@ -143,7 +143,7 @@ func TestErasureRemovesEveryCopyAndKeepsTheProof(t *testing.T) {
 func TestRetentionIsNotTamperingAndExcusesNoOtherRow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
-		f.store.SetRetention(storage.Retention{MaxRows: 10})
+		f.store.SetRetention(activitylog.Retention{MaxRows: 10})
 		for range 20 {
 			f.call(`{}`, `{}`)
 			time.Sleep(time.Second)

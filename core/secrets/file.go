@@ -10,8 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"mcpproxy/core/jsonc"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/textfile"
 )
 
 const fileVersion = 1

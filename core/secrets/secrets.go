@@ -11,7 +11,7 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"mcpproxy/core/datadir"
+	"mcpproxy/core/base/datadir"
 )
 
 // service is also the original MCPProxy's, so the secrets that it stored are found.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"mcpproxy/core/datadir"
+	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/secrets"
 )
 

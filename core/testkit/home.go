@@ -14,7 +14,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
+	"mcpproxy/core/base/datadir"
 )
 
 // APIKey is the owner's key in every config that Configure writes.

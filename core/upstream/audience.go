@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -30,7 +31,7 @@ type abandonedCall struct {
 	until   time.Time
 }
 
-func (k *call) session() string {
+func (k *relayed) session() string {
 	if k.peer == nil {
 		return ""
 	}
@@ -55,19 +56,19 @@ var (
 )
 
 // callers returns the calls that a server's message may belong to, newest first, if all are one client's.
-func (c *conn) callers(m mcp.Message, owner *exchange) ([]*call, error) {
+func (c *conn) callers(m mcp.Message, owner *exchange) ([]*relayed, error) {
 	if owner != nil && owner.call != nil {
-		return []*call{owner.call}, nil
+		return []*relayed{owner.call}, nil
 	} else if owner != nil {
 		return nil, errNoCaller
 	}
-	task := mcp.GetString(m.Params, "_meta", mcp.MetaRelatedTask, "taskId")
+	task := rawjson.GetString(m.Params, "_meta", mcp.MetaRelatedTask, "taskId")
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var exchanges []*exchange
 	var sessions []string
 	for _, x := range c.pending {
-		if x.call != nil && (task == "" || mcp.GetString(x.params, "taskId") == task) {
+		if x.call != nil && (task == "" || rawjson.GetString(x.params, "taskId") == task) {
 			exchanges, sessions = append(exchanges, x), append(sessions, x.call.session())
 		}
 	}
@@ -83,7 +84,7 @@ func (c *conn) callers(m mcp.Message, owner *exchange) ([]*call, error) {
 		return nil, errSeveralCallers
 	}
 	slices.SortFunc(exchanges, func(a, b *exchange) int { return cmp.Compare(b.id, a.id) })
-	calls := make([]*call, len(exchanges))
+	calls := make([]*relayed, len(exchanges))
 	for i, x := range exchanges {
 		calls[i] = x.call
 	}
@@ -130,14 +131,14 @@ func (c *conn) asked(m mcp.Message, owner *exchange) {
 			}
 		}
 		c.respond(ctx, response, calls)
-		if m.Method == mcp.MethodListRoots && c.server.tenancy != nil {
-			nudge(c.server.tenancy.told)
+		if m.Method == mcp.MethodListRoots && c.server.owner != nil {
+			nudge(c.server.owner.told)
 		}
 	})
 }
 
 // respond frees the question's id before the server can learn that it is free, and keeps its place until it is sent.
-func (c *conn) respond(ctx context.Context, response mcp.Message, calls []*call) {
+func (c *conn) respond(ctx context.Context, response mcp.Message, calls []*relayed) {
 	place := "answered " + string(response.ID)
 	c.mu.Lock()
 	c.questions[place] = c.questions[string(response.ID)]
@@ -155,7 +156,7 @@ func (c *conn) respond(ctx context.Context, response mcp.Message, calls []*call)
 }
 
 // relay asks the client through the newest of its calls, and through the next if that one ends first or cannot be asked.
-func (c *conn) relay(question context.Context, m mcp.Message, calls []*call) (answer json.RawMessage, err error) {
+func (c *conn) relay(question context.Context, m mcp.Message, calls []*relayed) (answer json.RawMessage, err error) {
 	for _, k := range calls {
 		k.extend(1)
 		defer k.extend(-1)
@@ -179,7 +180,7 @@ func (c *conn) relay(question context.Context, m mcp.Message, calls []*call) (an
 }
 
 func (c *conn) noteElicitation(params json.RawMessage, peer mcp.Peer) {
-	id := mcp.GetString(params, "elicitationId")
+	id := rawjson.GetString(params, "elicitationId")
 	if id == "" || peer == nil {
 		return
 	}
@@ -196,19 +197,19 @@ func (c *conn) noteElicitation(params json.RawMessage, peer mcp.Peer) {
 func (c *conn) notified(m mcp.Message, owner *exchange) {
 	switch m.Method {
 	case mcp.NotifyProgress:
-		if x := c.waiting(ourID(mcp.Get(m.Params, mcp.MetaProgressToken))); x != nil && x.progressToken != nil {
+		if x := c.waiting(ourID(rawjson.Get(m.Params, mcp.MetaProgressToken))); x != nil && x.progressToken != nil {
 			x.call.extend(0)
-			x.call.notify(m.Method, mcp.Edit(m.Params, mcp.Member{Name: mcp.MetaProgressToken, Value: x.progressToken}))
+			x.call.notify(m.Method, rawjson.Edit(m.Params, rawjson.Member{Name: mcp.MetaProgressToken, Value: x.progressToken}))
 		}
 	case mcp.NotifyCancelled:
 		c.mu.Lock()
-		cancel := c.questions[string(mcp.Get(m.Params, "requestId"))]
+		cancel := c.questions[string(rawjson.Get(m.Params, "requestId"))]
 		c.mu.Unlock()
 		if cancel != nil {
 			cancel()
 		}
 	case mcp.NotifyElicitationComplete:
-		id := mcp.GetString(m.Params, "elicitationId")
+		id := rawjson.GetString(m.Params, "elicitationId")
 		c.mu.Lock()
 		peer := c.elicitations[id]
 		delete(c.elicitations, id)
@@ -234,7 +235,7 @@ func (c *conn) notified(m mcp.Message, owner *exchange) {
 	}
 }
 
-func (k *call) notify(method string, params json.RawMessage) {
+func (k *relayed) notify(method string, params json.RawMessage) {
 	if k.peer != nil {
 		k.peer.Notify(method, params)
 	}
@@ -242,14 +243,14 @@ func (k *call) notify(method string, params json.RawMessage) {
 
 // publish passes on a notification that belongs to no call, without the id of our own subscription.
 func (s *Server) publish(m mcp.Message) {
-	if meta := mcp.Get(m.Params, "_meta"); mcp.Get(meta, mcp.MetaSubscriptionID) != nil {
-		if meta = mcp.Edit(meta, mcp.Member{Name: mcp.MetaSubscriptionID}); string(meta) == "{}" {
+	if meta := rawjson.Get(m.Params, "_meta"); rawjson.Get(meta, mcp.MetaSubscriptionID) != nil {
+		if meta = rawjson.Edit(meta, rawjson.Member{Name: mcp.MetaSubscriptionID}); string(meta) == "{}" {
 			meta = nil
 		}
-		m.Params = mcp.Edit(m.Params, mcp.Member{Name: "_meta", Value: meta})
+		m.Params = rawjson.Edit(m.Params, rawjson.Member{Name: "_meta", Value: meta})
 	}
-	if s.tenancy != nil {
-		s.tenancy.notify(m.Method, m.Params)
+	if s.owner != nil {
+		s.owner.notify(m.Method, m.Params)
 	} else if onNotification := s.pool.options.OnNotification; onNotification != nil {
 		onNotification(s.name, m.Method, m.Params)
 	}

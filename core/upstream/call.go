@@ -11,9 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/version"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/version"
-	"mcpproxy/core/wait"
 )
 
 const (
@@ -23,8 +24,8 @@ const (
 	maxRounds = 32
 )
 
-// call is one client's request, over all the rounds that it takes.
-type call struct {
+// relayed is one client's request, over all the rounds that it takes.
+type relayed struct {
 	ctx   context.Context
 	fail  context.CancelCauseFunc
 	peer  mcp.Peer
@@ -44,7 +45,7 @@ func (s *Server) Call(ctx context.Context, method string, params json.RawMessage
 		return nil, s.explain(unsent{fmt.Errorf("%d requests already wait for it, which is the limit; try again later", MaxInFlight)})
 	}
 	s.mu.Lock()
-	c, tools, k := s.conn, s.announced, &call{peer: peer, limit: s.settings.CallTimeout}
+	c, tools, k := s.conn, s.announced, &relayed{peer: peer, limit: s.settings.CallTimeout}
 	s.mu.Unlock()
 	k.ctx, k.fail = context.WithCancelCause(ctx)
 	defer k.fail(nil)
@@ -62,19 +63,19 @@ func (s *Server) Call(ctx context.Context, method string, params json.RawMessage
 		return nil, s.explain(err)
 	}
 	// The call was allowed for the tool as it was before.
-	if name := mcp.GetString(params, "name"); method == mcp.MethodCallTool && tools.byName != nil && !bytes.Equal(tools.byName[name], s.tool(name)) {
+	if name := rawjson.GetString(params, "name"); method == mcp.MethodCallTool && tools.byName != nil && !bytes.Equal(tools.byName[name], s.tool(name)) {
 		return nil, s.explain(unsent{fmt.Errorf("it has restarted, and its tool %q is not what it was; look the tool up again", name)})
 	}
 	result, err := k.run(c, method, params)
 	return result, s.explain(err)
 }
 
-func (k *call) expire() {
+func (k *relayed) expire() {
 	k.fail(fmt.Errorf("%w after %v (call_tool_timeout)", ErrTimeout, k.limit))
 }
 
 // extend starts the timeout afresh. It stands still while the client is being asked something.
-func (k *call) extend(questions int) {
+func (k *relayed) extend(questions int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.questions += questions; k.questions > 0 || k.ctx.Err() != nil {
@@ -84,7 +85,7 @@ func (k *call) extend(questions int) {
 	}
 }
 
-func (k *call) run(c *conn, method string, params json.RawMessage) (json.RawMessage, error) {
+func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawMessage, error) {
 	if k.peer != nil && k.peer.LogLevel() != "" && !c.stateless.Load() {
 		_ = c.server.SetLogLevel(k.ctx, k.peer.LogLevel())
 	}
@@ -96,7 +97,7 @@ func (k *call) run(c *conn, method string, params json.RawMessage) (json.RawMess
 		}
 		if own, ok := errors.AsType[*mcp.Error](err); ok {
 			// A server can also send the person to a URL by way of an error.
-			_ = mcp.EachElement(mcp.Get(own.Data, "elicitations"), func(request json.RawMessage) error {
+			_ = rawjson.EachElement(rawjson.Get(own.Data, "elicitations"), func(request json.RawMessage) error {
 				c.noteElicitation(request, k.peer)
 				return nil
 			})
@@ -104,27 +105,27 @@ func (k *call) run(c *conn, method string, params json.RawMessage) (json.RawMess
 		if err != nil || !c.stateless.Load() || !needsInput(result) {
 			return result, err
 		}
-		responses, err := k.gather(mcp.Get(result, "inputRequests"), round)
+		responses, err := k.gather(rawjson.Get(result, "inputRequests"), round)
 		if k.ctx.Err() != nil {
 			return nil, context.Cause(k.ctx)
 		} else if err != nil {
 			return nil, err
 		}
-		params = mcp.Edit(params, mcp.Member{Name: "inputResponses", Value: responses}, mcp.Member{Name: "requestState", Value: mcp.Get(result, "requestState")})
+		params = rawjson.Edit(params, rawjson.Member{Name: "inputResponses", Value: responses}, rawjson.Member{Name: "requestState", Value: rawjson.Get(result, "requestState")})
 	}
 	return nil, fmt.Errorf("it still wanted more input after %d rounds", maxRounds)
 }
 
 // needsInput spares most results a second parse by looking for the word first.
 func needsInput(result json.RawMessage) bool {
-	return bytes.Contains(result, []byte(`_required"`)) && mcp.GetString(result, "resultType") == "input_required"
+	return bytes.Contains(result, []byte(`_required"`)) && rawjson.GetString(result, "resultType") == "input_required"
 }
 
 // gather asks the client a stateless server's questions, and returns the answers under the same keys.
-func (k *call) gather(requests json.RawMessage, round int) (json.RawMessage, error) {
-	var answers []mcp.Member
-	_ = mcp.EachMember(requests, func(key string, request json.RawMessage) error {
-		answers = append(answers, mcp.Member{Name: key, Value: request})
+func (k *relayed) gather(requests json.RawMessage, round int) (json.RawMessage, error) {
+	var answers []rawjson.Member
+	_ = rawjson.EachMember(requests, func(key string, request json.RawMessage) error {
+		answers = append(answers, rawjson.Member{Name: key, Value: request})
 		return nil
 	})
 	if len(answers) == 0 {
@@ -136,18 +137,18 @@ func (k *call) gather(requests json.RawMessage, round int) (json.RawMessage, err
 	asking.SetLimit(MaxInFlight)
 	for i, request := range answers {
 		asking.Go(func() (err error) {
-			answers[i].Value, err = k.ask(ctx, mcp.GetString(request.Value, "method"), mcp.Get(request.Value, "params"))
+			answers[i].Value, err = k.ask(ctx, rawjson.GetString(request.Value, "method"), rawjson.Get(request.Value, "params"))
 			return err
 		})
 	}
 	if err := asking.Wait(); err != nil {
 		return nil, err
 	}
-	return mcp.Edit(nil, answers...), nil
+	return rawjson.Edit(nil, answers...), nil
 }
 
 // ask puts a server's question to the client that made the call. The peer limits how long that may take.
-func (k *call) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+func (k *relayed) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if k.peer == nil || !mcp.Allows(k.peer.Capabilities(), method, params) {
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "the server needs %s, which the calling client does not support", method)
 	}
@@ -159,7 +160,7 @@ func (k *call) ask(ctx context.Context, method string, params json.RawMessage) (
 func hasMeta(params json.RawMessage) bool { return bytes.Contains(params, []byte(`"_meta"`)) }
 
 func clientInfo() json.RawMessage {
-	return append(mcp.AppendString([]byte(`{"name":"mcpproxy","version":`), version.Number), '}')
+	return append(rawjson.AppendString([]byte(`{"name":"mcpproxy","version":`), version.Number), '}')
 }
 
 // outgoing puts into _meta what this connection's version needs, in place of what the client's did.
@@ -167,7 +168,7 @@ func (c *conn) outgoing(x *exchange, id json.RawMessage) json.RawMessage {
 	stateless := c.stateless.Load()
 	var meta json.RawMessage
 	if hasMeta(x.params) {
-		meta = mcp.Get(x.params, "_meta")
+		meta = rawjson.Get(x.params, "_meta")
 	}
 	if meta == nil && !stateless {
 		return x.params
@@ -180,17 +181,17 @@ func (c *conn) outgoing(x *exchange, id json.RawMessage) json.RawMessage {
 				capabilities = declared
 			}
 			if wanted := x.call.peer.LogLevel(); wanted != "" {
-				level = mcp.AppendString(nil, wanted)
+				level = rawjson.AppendString(nil, wanted)
 			}
 		}
 	}
 	if x.progressToken != nil {
 		token = id
 	}
-	return mcp.Edit(x.params, mcp.Member{Name: "_meta", Value: mcp.Edit(meta,
-		mcp.Member{Name: mcp.MetaProtocolVersion, Value: protocol},
-		mcp.Member{Name: mcp.MetaClientInfo, Value: info},
-		mcp.Member{Name: mcp.MetaClientCapabilities, Value: capabilities},
-		mcp.Member{Name: mcp.MetaLogLevel, Value: level},
-		mcp.Member{Name: mcp.MetaProgressToken, Value: token})})
+	return rawjson.Edit(x.params, rawjson.Member{Name: "_meta", Value: rawjson.Edit(meta,
+		rawjson.Member{Name: mcp.MetaProtocolVersion, Value: protocol},
+		rawjson.Member{Name: mcp.MetaClientInfo, Value: info},
+		rawjson.Member{Name: mcp.MetaClientCapabilities, Value: capabilities},
+		rawjson.Member{Name: mcp.MetaLogLevel, Value: level},
+		rawjson.Member{Name: mcp.MetaProgressToken, Value: token})})
 }

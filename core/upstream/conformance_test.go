@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/core/upstream"
@@ -69,7 +69,7 @@ func playScenario(t *testing.T, s scenario) {
 	for range 3 {
 		problem := r.Status().LastError
 		if tools := r.Tools(); r.Status().State == upstream.Ready && len(tools) > 0 {
-			if _, err := r.try(t.Context(), mcp.GetString(tools[0], "name"), `{"a":1,"b":2}`, nil); err != nil {
+			if _, err := r.try(t.Context(), rawjson.GetString(tools[0], "name"), `{"a":1,"b":2}`, nil); err != nil {
 				problem = err.Error()
 			}
 		}

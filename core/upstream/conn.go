@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -57,7 +58,7 @@ type exchange struct {
 	id      int64
 	method  string
 	params  json.RawMessage
-	call    *call
+	call    *relayed
 	ctx     context.Context
 	fail    context.CancelCauseFunc
 	reply   chan mcp.Message
@@ -126,7 +127,7 @@ func (c *conn) exchange(x *exchange) (json.RawMessage, error) {
 	}
 	x.reply = make(chan mcp.Message, 1)
 	if x.call != nil && hasMeta(x.params) {
-		x.progressToken = mcp.Get(x.params, "_meta", mcp.MetaProgressToken)
+		x.progressToken = rawjson.Get(x.params, "_meta", mcp.MetaProgressToken)
 	}
 	c.mu.Lock()
 	if !c.alive() {
@@ -280,7 +281,7 @@ func (c *conn) onlySuspect() (id int64) {
 
 // reject deals with what is no message: a banner, or a response that cannot be read and must not be waited for.
 func (c *conn) reject(data []byte, reason error, owner *exchange) {
-	if glued, rest := mcp.Unglue(data); len(glued) > 0 && len(glued[0]) < len(bytes.TrimSpace(data)) && !errors.Is(reason, mcp.ErrTooLarge) {
+	if glued, rest := rawjson.SplitObjects(data); len(glued) > 0 && len(glued[0]) < len(bytes.TrimSpace(data)) && !errors.Is(reason, mcp.ErrTooLarge) {
 		for _, m := range glued {
 			c.receive(m, nil, owner)
 		}

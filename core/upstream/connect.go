@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 )
@@ -77,7 +78,7 @@ func (s *Server) connectBy(ctx context.Context, settings config.Server, way conf
 		c.close()
 		return nil, tools, err
 	}
-	if s.tenancy != nil {
+	if s.owner != nil {
 		c.awaitRootsKnown(ctx)
 	}
 	return c, tools, nil
@@ -114,7 +115,7 @@ func (c *conn) greet(ctx context.Context) error {
 
 func olderVersion(refusal *mcp.Error) string {
 	var supported []string
-	_ = json.Unmarshal(mcp.Get(refusal.Data, "supported"), &supported)
+	_ = json.Unmarshal(rawjson.Get(refusal.Data, "supported"), &supported)
 	for _, version := range mcp.Versions {
 		if !mcp.Stateless(version) && slices.Contains(supported, version) {
 			return version
@@ -129,7 +130,7 @@ func (c *conn) initialize(ctx context.Context, version, capabilities string) err
 	if err != nil {
 		return err
 	}
-	c.hello = newHello(mcp.GetString(result, "protocolVersion"), result, mcp.Get(result, "serverInfo"))
+	c.hello = newHello(rawjson.GetString(result, "protocolVersion"), result, rawjson.Get(result, "serverInfo"))
 	if c.hello.Version == "" {
 		return errors.New("its answer to initialize names no protocol version; is it an MCP server?")
 	}
@@ -152,26 +153,26 @@ func (c *conn) discover(ctx context.Context) error {
 	result, err := c.request(ctx, mcp.MethodDiscover, nil)
 	var supported []string
 	if err == nil {
-		err = json.Unmarshal(mcp.Get(result, "supportedVersions"), &supported)
+		err = json.Unmarshal(rawjson.Get(result, "supportedVersions"), &supported)
 	}
 	if err != nil || !slices.Contains(supported, mcp.StatelessVersion) {
 		c.stateless.Store(false)
 		return errors.Join(err, errors.New("it does not speak "+mcp.StatelessVersion))
 	}
-	c.hello = newHello(mcp.StatelessVersion, result, mcp.Get(result, "_meta", mcp.MetaServerInfo))
+	c.hello = newHello(mcp.StatelessVersion, result, rawjson.Get(result, "_meta", mcp.MetaServerInfo))
 	return nil
 }
 
 func newHello(version string, result, serverInfo json.RawMessage) Hello {
 	return Hello{
-		Version: version, ServerInfo: serverInfo, Capabilities: mcp.Get(result, "capabilities"), Instructions: mcp.GetString(result, "instructions"),
-		Meta:   mcp.Others(mcp.Get(result, "_meta"), mcp.MetaServerInfo),
-		Extras: mcp.Others(result, "protocolVersion", "supportedVersions", "capabilities", "serverInfo", "instructions", "_meta", "resultType", "ttlMs", "cacheScope"),
+		Version: version, ServerInfo: serverInfo, Capabilities: rawjson.Get(result, "capabilities"), Instructions: rawjson.GetString(result, "instructions"),
+		Meta:   rawjson.Others(rawjson.Get(result, "_meta"), mcp.MetaServerInfo),
+		Extras: rawjson.Others(result, "protocolVersion", "supportedVersions", "capabilities", "serverInfo", "instructions", "_meta", "resultType", "ttlMs", "cacheScope"),
 	}
 }
 
 // declares reports whether the server has a capability.
 func (c *conn) declares(path ...string) bool {
-	value := string(mcp.Get(c.hello.Capabilities, path...))
+	value := string(rawjson.Get(c.hello.Capabilities, path...))
 	return value != "" && value != "false" && value != "null"
 }

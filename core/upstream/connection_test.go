@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -165,7 +166,7 @@ func TestOldServerThatRefusesANewVersion(t *testing.T) {
 	t.Parallel()
 	m := mock.New(t)
 	m.Handle(mcp.MethodInitialize, func(r *mock.Request) (json.RawMessage, error) {
-		if mcp.GetString(r.Params, "protocolVersion") != "2025-03-26" {
+		if rawjson.GetString(r.Params, "protocolVersion") != "2025-03-26" {
 			return nil, &mcp.Error{Code: mcp.CodeInvalidParams, Message: "no", Data: json.RawMessage(`{"supported":["2025-03-26"]}`)}
 		}
 		return json.RawMessage(`{"protocolVersion":"2025-03-26"}`), nil

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -38,7 +39,7 @@ func TestBytesPassUnchanged(t *testing.T) {
 		if tools := r.Tools(); string(tools[len(tools)-1]) != definition {
 			t.Errorf("the definition became %s", tools[len(tools)-1])
 		}
-		if hello := r.Hello(); hello.Version != w.version || mcp.GetString(hello.ServerInfo, "name") != "mock" {
+		if hello := r.Hello(); hello.Version != w.version || rawjson.GetString(hello.ServerInfo, "name") != "mock" {
 			t.Errorf("hello is %+v", hello)
 		}
 	})
@@ -49,7 +50,7 @@ func TestServersOwnErrorPassesUnchanged(t *testing.T) {
 		own := &mcp.Error{Code: -32042, Message: "not today", Data: json.RawMessage(`{"n":9007199254740993}`)}
 		r := w.connect(t, w.mock(t, mock.Tool{Name: "refuse", Handle: func(*mock.Request) (json.RawMessage, error) { return nil, own }}))
 		_, err := r.try(t.Context(), "refuse", "{}", nil)
-		if got, ok := errors.AsType[*mcp.Error](err); !ok || string(mcp.Marshal(got)) != string(mcp.Marshal(own)) {
+		if got, ok := errors.AsType[*mcp.Error](err); !ok || string(rawjson.Marshal(got)) != string(rawjson.Marshal(own)) {
 			t.Errorf("got %#v", err)
 		}
 	})
@@ -120,7 +121,7 @@ func TestUnreadableResponseFailsItsCallAtOnce(t *testing.T) {
 			"\uFEFF" + `{"jsonrpc":"2.0","id":ID,"result":{"content":[{"text":"ok"}]}}` + "\r",
 			`Loading...{"jsonrpc":"2.0","id":ID,"result":{"content":[{"text":"ok"}]}}`,
 		} {
-			if got := r.text("raw", fmt.Sprintf(`{"line":%s}`, mcp.AppendString(nil, line)), nil); got != "ok" {
+			if got := r.text("raw", fmt.Sprintf(`{"line":%s}`, rawjson.AppendString(nil, line)), nil); got != "ok" {
 				t.Errorf("%s gave %q", line, got)
 			}
 		}
@@ -315,7 +316,7 @@ func BenchmarkCall(b *testing.B) {
 	for _, w := range []way{oldStdio, newStdio, oldHTTP} {
 		for _, size := range []int{10, 1 << 20} {
 			b.Run(fmt.Sprint(w.name, "/", size), func(b *testing.B) {
-				result := mcp.Edit(mock.Text(strings.Repeat("x", size)), mcp.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
+				result := rawjson.Edit(mock.Text(strings.Repeat("x", size)), rawjson.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
 				r := w.connect(b, w.mock(b, mock.Tool{Name: "fixed", Handle: mock.Returns(string(result))}))
 				b.ReportAllocs()
 				for b.Loop() {

@@ -10,8 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/wait"
 )
 
 // interests is what clients have asked a server to tell them. Every new connection is asked for the same.
@@ -132,7 +133,7 @@ func (s *Server) restoreInterests(ctx context.Context, c *conn) {
 }
 
 func (c *conn) subscribe(ctx context.Context, uri string) (leave func(), err error) {
-	quoted := mcp.AppendString(nil, uri)
+	quoted := rawjson.AppendString(nil, uri)
 	if !c.stateless.Load() {
 		params := fmt.Appendf(nil, `{"uri":%s}`, quoted)
 		_, err := c.request(ctx, mcp.MethodSubscribe, params)
@@ -145,7 +146,7 @@ func (c *conn) subscribe(ctx context.Context, uri string) (leave func(), err err
 	listening, leave := context.WithCancel(c.life)
 	accepted := make(chan error, 1)
 	c.listen(listening, fmt.Appendf(nil, `{"resourceSubscriptions":[%s]}`, quoted), func(granted json.RawMessage, err error) {
-		if err == nil && mcp.Get(granted, "resourceSubscriptions") == nil {
+		if err == nil && rawjson.Get(granted, "resourceSubscriptions") == nil {
 			err = mcp.Errorf(mcp.CodeMethodNotFound, "the server does not report updates of this resource")
 		}
 		select {
@@ -174,14 +175,14 @@ func (c *conn) listenForChanges() {
 		}
 		return
 	}
-	var filter []mcp.Member
+	var filter []rawjson.Member
 	for _, list := range []string{"tools", "prompts", "resources"} {
 		if c.declares(list, "listChanged") {
-			filter = append(filter, mcp.Member{Name: list + "ListChanged", Value: json.RawMessage("true")})
+			filter = append(filter, rawjson.Member{Name: list + "ListChanged", Value: json.RawMessage("true")})
 		}
 	}
 	if filter != nil {
-		c.listen(c.life, mcp.Edit(nil, filter...), func(_ json.RawMessage, err error) {
+		c.listen(c.life, rawjson.Edit(nil, filter...), func(_ json.RawMessage, err error) {
 			// The tools may have changed while nobody listened.
 			if err == nil {
 				nudge(c.staleTools)
@@ -209,8 +210,8 @@ func (c *conn) listen(ctx context.Context, filter json.RawMessage, report func(g
 }
 
 func (c *conn) listening(m mcp.Message) {
-	if x := c.waiting(ourID(mcp.Get(m.Params, "_meta", mcp.MetaSubscriptionID))); x != nil && x.acknowledged != nil {
-		x.acknowledged(mcp.Get(m.Params, "notifications"))
+	if x := c.waiting(ourID(rawjson.Get(m.Params, "_meta", mcp.MetaSubscriptionID))); x != nil && x.acknowledged != nil {
+		x.acknowledged(rawjson.Get(m.Params, "notifications"))
 	}
 }
 

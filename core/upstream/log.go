@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -15,7 +14,7 @@ import (
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
-	"mcpproxy/core/clip"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/redact"
 )
 
@@ -68,7 +67,7 @@ func (l *serverLog) write(source string, line []byte) {
 
 func (l *serverLog) close() { _ = l.file.Close() }
 
-var colourCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`) })
+var colourCodes = texts.Regexp(`\x1b\[[0-9;?]*[A-Za-z]`)
 
 // plain makes a server's text one line that a terminal only shows.
 func plain(text string) string {
@@ -87,7 +86,7 @@ func shorten(text string, size int) string {
 	if len(text) <= size {
 		return text
 	}
-	return clip.Valid(text, size) + "…"
+	return texts.Valid(text, size) + "…"
 }
 
 // TailLog returns up to count lines from the end of a server's log, whether or not the server is running.

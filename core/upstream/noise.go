@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -20,7 +21,7 @@ func ourID(id json.RawMessage) int64 {
 // afterNoise finds a message behind text that was printed without a line break, or behind a byte order mark.
 func afterNoise(line []byte) ([]byte, bool) {
 	start := bytes.Index(line, []byte(`{"`))
-	if start <= 0 || string(mcp.Get(line[start:], "jsonrpc")) != `"2.0"` {
+	if start <= 0 || string(rawjson.Get(line[start:], "jsonrpc")) != `"2.0"` {
 		return nil, false
 	}
 	// A server that logs its traffic to stdout prints "sending: {...}", and then the message itself.

@@ -16,10 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/version"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream/oauth"
-	"mcpproxy/core/version"
 )
 
 const (

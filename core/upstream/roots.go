@@ -10,8 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/wait"
 )
 
 // A server with a handshake keeps the roots that it is told, for whoever calls next. So the shared
@@ -32,8 +33,8 @@ var (
 	errReleased = errors.New("its client no longer needs it")
 )
 
-// Tenant is a client that has roots.
-type Tenant struct {
+// RootsClient is a client that has roots.
+type RootsClient struct {
 	ID string
 	// Stateless says that the ID may stand for several windows of a client, which only their roots tell apart.
 	Stateless bool
@@ -43,15 +44,15 @@ type Tenant struct {
 	Notify func(method string, params json.RawMessage)
 }
 
-func (t Tenant) idleTime() time.Duration {
+func (t RootsClient) idleTime() time.Duration {
 	if t.Stateless {
 		return statelessIdleTime
 	}
 	return sessionIdleTime
 }
 
-// tenancy makes a Server one client's instance.
-type tenancy struct {
+// ownership makes a Server one client's instance.
+type ownership struct {
 	id     string
 	notify func(method string, params json.RawMessage)
 	roots  atomic.Pointer[json.RawMessage]
@@ -67,7 +68,7 @@ func (s *Server) UsesRoots() bool { return s.usesRoots.Load() }
 
 // For returns the instance that knows a client's roots, and starts one if need be.
 // It returns s itself for a client with no roots, and if the server cannot run twice.
-func (s *Server) For(ctx context.Context, tenant Tenant) (*Server, error) {
+func (s *Server) For(ctx context.Context, tenant RootsClient) (*Server, error) {
 	own, err := s.instance(tenant)
 	if own == nil {
 		return s, s.explain(err)
@@ -84,18 +85,18 @@ func (s *Server) For(ctx context.Context, tenant Tenant) (*Server, error) {
 	return own, nil
 }
 
-func (s *Server) instance(tenant Tenant) (*Server, error) {
+func (s *Server) instance(tenant RootsClient) (*Server, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The instances are kept in the order of their last use.
 	for i, own := range slices.Backward(s.instances) {
-		if own.tenancy.id == tenant.ID && (!tenant.Stateless || tenant.Roots == nil || bytes.Equal(*own.tenancy.roots.Load(), tenant.Roots)) {
+		if own.owner.id == tenant.ID && (!tenant.Stateless || tenant.Roots == nil || bytes.Equal(*own.owner.roots.Load(), tenant.Roots)) {
 			s.instances = append(slices.Delete(s.instances, i, i+1), own)
-			own.tenancy.idle.Reset(tenant.idleTime())
+			own.owner.idle.Reset(tenant.idleTime())
 			return own, nil
 		}
 	}
-	if !bytes.Contains(mcp.Get(tenant.Roots, "roots"), []byte("{")) || s.lifetime.Err() != nil {
+	if !bytes.Contains(rawjson.Get(tenant.Roots, "roots"), []byte("{")) || s.lifetime.Err() != nil {
 		return nil, nil
 	}
 	if len(s.instances) >= MaxInstances {
@@ -107,9 +108,9 @@ func (s *Server) instance(tenant Tenant) (*Server, error) {
 		s.releaseLocked(func(own *Server) bool { return own == oldest })
 	}
 	own := newServer(s.lifetime, s.pool, s.settings)
-	own.log, own.tenancy = s.log, &tenancy{id: tenant.ID, notify: tenant.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
-	own.tenancy.roots.Store(&tenant.Roots)
-	own.tenancy.idle = time.AfterFunc(tenant.idleTime(), func() { s.releaseIfIdle(own) })
+	own.log, own.owner = s.log, &ownership{id: tenant.ID, notify: tenant.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
+	own.owner.roots.Store(&tenant.Roots)
+	own.owner.idle = time.AfterFunc(tenant.idleTime(), func() { s.releaseIfIdle(own) })
 	s.instances = append(s.instances, own)
 	s.pool.running.Go(own.run)
 	return own, nil
@@ -119,7 +120,7 @@ func (s *Server) instance(tenant Tenant) (*Server, error) {
 func (s *Server) Release(tenantID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.releaseLocked(func(own *Server) bool { return own.tenancy.id == tenantID })
+	s.releaseLocked(func(own *Server) bool { return own.owner.id == tenantID })
 }
 
 func (s *Server) releaseIfIdle(idle *Server) {
@@ -129,7 +130,7 @@ func (s *Server) releaseIfIdle(idle *Server) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if inUse && idle.lifetime.Err() == nil {
-		idle.tenancy.idle.Reset(statelessIdleTime)
+		idle.owner.idle.Reset(statelessIdleTime)
 		return
 	}
 	s.releaseLocked(func(own *Server) bool { return own == idle })
@@ -140,7 +141,7 @@ func (s *Server) releaseLocked(unwanted func(*Server) bool) {
 		if !unwanted(own) {
 			return false
 		}
-		own.tenancy.idle.Stop()
+		own.owner.idle.Stop()
 		own.stop(errReleased)
 		return true
 	})
@@ -148,18 +149,18 @@ func (s *Server) releaseLocked(unwanted func(*Server) bool) {
 
 func (s *Server) changeRoots(ctx context.Context, roots json.RawMessage) {
 	select {
-	case s.tenancy.changing <- struct{}{}:
-		defer func() { <-s.tenancy.changing }()
+	case s.owner.changing <- struct{}{}:
+		defer func() { <-s.owner.changing }()
 	case <-ctx.Done():
 		return
 	}
-	old := s.tenancy.roots.Swap(&roots)
+	old := s.owner.roots.Swap(&roots)
 	s.mu.Lock()
 	c := s.conn
 	s.mu.Unlock()
 	if !bytes.Equal(*old, roots) && c.alive() {
 		select {
-		case <-s.tenancy.told:
+		case <-s.owner.told:
 		default:
 		}
 		c.deliver(ctx, mcp.Message{Method: mcp.NotifyRootsChanged})
@@ -172,7 +173,7 @@ func (c *conn) awaitRootsKnown(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, askTime)
 	defer cancel()
 	select {
-	case <-c.server.tenancy.told:
+	case <-c.server.owner.told:
 		_, _ = c.request(ctx, mcp.MethodPing, nil)
 		wait.For(ctx, digestTime)
 	case <-ctx.Done():
@@ -181,10 +182,10 @@ func (c *conn) awaitRootsKnown(ctx context.Context) {
 
 // rootsFor answers roots/list. On the shared connection a caller's roots are only lent: when its call
 // has ended, the server is told that they have changed, and on asking again it finds none.
-func (c *conn) rootsFor(ctx context.Context, m mcp.Message, calls []*call, refusal error) (json.RawMessage, error) {
+func (c *conn) rootsFor(ctx context.Context, m mcp.Message, calls []*relayed, refusal error) (json.RawMessage, error) {
 	switch {
-	case c.server.tenancy != nil:
-		return *c.server.tenancy.roots.Load(), nil
+	case c.server.owner != nil:
+		return *c.server.owner.roots.Load(), nil
 	case errors.Is(refusal, errNoCaller):
 		return noRoots, nil
 	case refusal != nil:

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -75,7 +76,7 @@ func TestCancellationReachesTheServerAndNothingRunsTwice(t *testing.T) {
 		wantError(t, err, context.Canceled, "")
 		<-running.Context.Done()
 		if w.name != newHTTP.name {
-			if id := mcp.Get(m.Await(mcp.NotifyCancelled, 1).Params, "requestId"); string(id) != string(running.ID) {
+			if id := rawjson.Get(m.Await(mcp.NotifyCancelled, 1).Params, "requestId"); string(id) != string(running.ID) {
 				t.Errorf("request %s was cancelled, not %s", id, running.ID)
 			}
 		}
@@ -218,7 +219,7 @@ func TestRoundsOfInput(t *testing.T) {
 	m := newStdio.mock(t,
 		mock.Tool{Name: "endless", Handle: mock.Returns(`{"resultType":"input_required","inputRequests":{"a":{"method":"roots/list"}}}`)},
 		mock.Tool{Name: "twice", Handle: func(r *mock.Request) (json.RawMessage, error) {
-			switch mcp.GetString(r.Params, "requestState") {
+			switch rawjson.GetString(r.Params, "requestState") {
 			case "":
 				return json.RawMessage(`{"resultType":"input_required","requestState":"1","inputRequests":{"a":{"method":"roots/list"},"b":{"method":"roots/list"}}}`), nil
 			case "1":
@@ -229,7 +230,7 @@ func TestRoundsOfInput(t *testing.T) {
 	r := newStdio.connect(t, m)
 	testkit.Contains(t, r.text("twice", `{"x":1}`, newClient("cursor")), "input_required")
 	testkit.Contains(t, string(m.Await("twice", 2).Params), `"x":1`, `"inputResponses":{"a":{"action"`, `"b":{"action"`, `"sampling":{}`)
-	if last := m.Await("twice", 3); mcp.Get(last.Params, "inputResponses") != nil || m.Count("twice") != 3 {
+	if last := m.Await("twice", 3); rawjson.Get(last.Params, "inputResponses") != nil || m.Count("twice") != 3 {
 		t.Errorf("the last of %d rounds was %s", m.Count("twice"), last.Params)
 	}
 	wantError(t, <-r.inBackground(t.Context(), "endless", newClient("cursor")), upstream.ErrOutcomeUnknown, "after 32 rounds")
@@ -247,7 +248,7 @@ func TestLogMessages(t *testing.T) {
 		testkit.Contains(t, caller.all(), "working")
 		testkit.Contains(t, r.log(), `[log] {"level":"info","data":"working"}`)
 		if mcp.Stateless(w.version) {
-			testkit.Contains(t, mcp.GetString(m.Await("chatty", 1).Params, "_meta", mcp.MetaLogLevel), "info")
+			testkit.Contains(t, rawjson.GetString(m.Await("chatty", 1).Params, "_meta", mcp.MetaLogLevel), "info")
 			return
 		}
 		// Another client's higher level must not silence the server, now or after a restart.
@@ -293,7 +294,7 @@ func TestInstancesAreLimitedAndEndWithTheirServer(t *testing.T) {
 	m := mock.New(t)
 	r := oldHTTP.connect(t, m)
 	instance := func(id int) *upstream.Server {
-		own, err := r.For(t.Context(), upstream.Tenant{ID: fmt.Sprint(id), Roots: []byte(`{"roots":[{"uri":"file:///a"}]}`), Notify: func(string, json.RawMessage) {}})
+		own, err := r.For(t.Context(), upstream.RootsClient{ID: fmt.Sprint(id), Roots: []byte(`{"roots":[{"uri":"file:///a"}]}`), Notify: func(string, json.RawMessage) {}})
 		if err != nil || own == r.Server {
 			t.Errorf("client %d has no instance: %v", id, err)
 		}

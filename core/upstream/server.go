@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/config"
-	"mcpproxy/core/mcp"
-	"mcpproxy/core/wait"
 )
 
 // State is what a server is doing. The values are those of the REST interface.
@@ -40,7 +40,7 @@ type Hello struct {
 	Capabilities, ServerInfo json.RawMessage
 	Instructions             string
 	// Meta and Extras are the further members of _meta and of the result, which pass through.
-	Meta, Extras []mcp.Member
+	Meta, Extras []rawjson.Member
 }
 
 const (
@@ -65,8 +65,8 @@ type Server struct {
 	inFlight atomic.Int32
 	*interests
 	usesRoots atomic.Bool
-	// tenancy is nil for the server that all clients share.
-	tenancy *tenancy
+	// owner is nil for the server that all clients share.
+	owner *ownership
 
 	mu       sync.Mutex
 	settings config.Server
@@ -162,7 +162,7 @@ func (s *Server) update(ctx context.Context, change func()) {
 }
 
 func (s *Server) announce() {
-	if onChange := s.pool.options.OnChange; onChange != nil && s.tenancy == nil && s.lifetime.Err() == nil {
+	if onChange := s.pool.options.OnChange; onChange != nil && s.owner == nil && s.lifetime.Err() == nil {
 		onChange(s.name)
 	}
 	s.mu.Lock()

@@ -12,8 +12,9 @@ import (
 	"sync"
 	"testing"
 
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/config"
-	"mcpproxy/core/datadir"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
@@ -90,7 +91,7 @@ func newRig(t testing.TB, adjust ...func(*upstream.Options)) *rig {
 
 func parse(t testing.TB, entries ...map[string]any) []config.Server {
 	t.Helper()
-	settings, err := config.Parse(mcp.Marshal(map[string]any{"mcpServers": entries}), nil)
+	settings, err := config.Parse(rawjson.Marshal(map[string]any{"mcpServers": entries}), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -162,14 +163,14 @@ func (r *rig) awaitState(state upstream.State) {
 func (r *rig) toolNames() string {
 	var names []string
 	for _, tool := range r.Tools() {
-		names = append(names, mcp.GetString(tool, "name"))
+		names = append(names, rawjson.GetString(tool, "name"))
 	}
 	return strings.Join(names, " ")
 }
 
 func textOf(result json.RawMessage) (text string) {
-	_ = mcp.EachElement(mcp.Get(result, "content"), func(block json.RawMessage) error {
-		text += mcp.GetString(block, "text")
+	_ = rawjson.EachElement(rawjson.Get(result, "content"), func(block json.RawMessage) error {
+		text += rawjson.GetString(block, "text")
 		return nil
 	})
 	return text

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -178,7 +179,7 @@ func TestTokenIsRefreshedBeforeItIsRejected(t *testing.T) {
 	r, m, authority := signedIn(t, oldHTTP)
 	r.pool.Close()
 	stored, _ := r.options.Secrets.Get("oauth:s")
-	if err := r.options.Secrets.Set("oauth:s", string(mcp.Edit([]byte(stored), mcp.Member{Name: "expiry", Value: []byte(`"2020-01-01T00:00:00Z"`)}))); err != nil {
+	if err := r.options.Secrets.Set("oauth:s", string(rawjson.Edit([]byte(stored), rawjson.Member{Name: "expiry", Value: []byte(`"2020-01-01T00:00:00Z"`)}))); err != nil {
 		t.Fatal(err)
 	}
 	newRig(t, func(o *upstream.Options) { o.Secrets = r.options.Secrets }).apply(m.HTTP("s")).works()

@@ -11,9 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/wait"
 )
 
 var errSessionLost = errors.New("it has forgotten our session")
@@ -111,8 +112,8 @@ func (t *streamable) mirror(header http.Header, m mcp.Message) {
 		return
 	}
 	if tool := t.conn.server.tool(subject); bytes.Contains(tool, []byte("x-mcp-header")) {
-		arguments := mcp.Get(m.Params, "arguments")
-		for _, param := range mcp.ParamHeaders(mcp.Get(tool, "inputSchema")) {
+		arguments := rawjson.Get(m.Params, "arguments")
+		for _, param := range mcp.ParamHeaders(rawjson.Get(tool, "inputSchema")) {
 			if value, ok := param.Value(arguments); ok {
 				header.Set(param.Header, mcp.EncodeHeader(value))
 			}

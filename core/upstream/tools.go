@@ -9,8 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/wait"
 )
 
 const (
@@ -81,15 +82,15 @@ func (c *conn) listTools(ctx context.Context) (toolList, error) {
 }
 
 func (l *toolList) addPage(page json.RawMessage, log *serverLog) (cursor string, err error) {
-	err = mcp.EachMember(page, func(member string, value json.RawMessage) error {
+	err = rawjson.EachMember(page, func(member string, value json.RawMessage) error {
 		if member == "nextCursor" {
 			cursor = string(value)
 		}
 		if member != "tools" || string(value) == "null" {
 			return nil
 		}
-		return mcp.EachElement(value, func(tool json.RawMessage) error {
-			if name := mcp.GetString(tool, "name"); name == "" || l.byName[name] != nil {
+		return rawjson.EachElement(value, func(tool json.RawMessage) error {
+			if name := rawjson.GetString(tool, "name"); name == "" || l.byName[name] != nil {
 				log.printf("a tool was left out, because its name %q is empty or taken", name)
 			} else {
 				l.definitions, l.byName[name] = append(l.definitions, tool), tool

@@ -8,7 +8,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"mcpproxy/core/wait"
+	"mcpproxy/core/base/wait"
 )
 
 const (

@@ -5,11 +5,11 @@ import "mcpproxy/core/activity"
 // Action is what a call or an upstream request would do.
 type Action struct {
 	Tool string `json:"tool,omitzero"`
-	// Vendor is the server's name.
-	Vendor      string `json:"vendor,omitzero"`
+	// Server is the server's name.
+	Server      string `json:"vendor,omitzero"`
 	Environment string `json:"environment,omitzero"`
-	// Normalized is the kind of request, such as tools/call, or an HTTP method.
-	Normalized    string             `json:"normalized_action,omitzero"`
+	// Method is the kind of request, such as tools/call, or an HTTP method.
+	Method        string             `json:"normalized_action,omitzero"`
 	ResourceType  string             `json:"resource_type,omitzero"`
 	ResourceScope string             `json:"resource_scope,omitzero"`
 	Risk          activity.Operation `json:"request_risk,omitzero"`
@@ -25,8 +25,8 @@ type Admission struct {
 	Approval      Approval      `json:"approval,omitzero"`
 	// Model is the language model that the token or the request named.
 	Model string `json:"model,omitzero"`
-	// OwnerClasses are the data classes that the principal was marked with.
-	OwnerClasses []string `json:"owner_classes,omitempty"`
+	// Marks are the data classes that the principal was marked with.
+	Marks []string `json:"owner_classes,omitempty"`
 	// Budgets gain their Settlement between the intent and the outcome.
 	Budgets []Budget `json:"budgets,omitempty"`
 }

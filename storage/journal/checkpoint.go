@@ -6,9 +6,9 @@ import (
 	"encoding/hex"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
+	"mcpproxy/core/base/rawjson"
 
-	"mcpproxy/core/mcp"
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 const (
@@ -37,7 +37,7 @@ type Checkpoint struct {
 func (c Checkpoint) sign(key ed25519.PrivateKey) Line {
 	line := appendHead(nil, c.Seq, c.Timestamp)
 	c.Seq, c.Timestamp = 0, time.Time{}
-	object := mcp.Marshal(c)
+	object := rawjson.Marshal(c)
 	line = append(line, object[1:len(object)-1]...)
 	return appendSignature(line, ed25519.Sign(key, append([]byte(signatureDomain), line...)))
 }

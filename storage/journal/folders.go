@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/mcp"
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/textfile"
 )
 
 // folders is where a data folder's journal was last kept. It is remembered so that a command
@@ -73,7 +73,7 @@ func (o Options) relocate() error {
 	if exportDir != o.data.Join(usualExportDir) {
 		now.Checkpoints = exportDir
 	}
-	err = writeFile(o.data.Join(foldersFile), mcp.Marshal(now))
+	err = writeFile(o.data.Join(foldersFile), rawjson.Marshal(now))
 	for _, path := range moved {
 		if err == nil {
 			err = os.Remove(path)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
@@ -39,8 +39,8 @@ func open(t testing.TB, o journal.Options) *journal.Journal {
 
 func intent() *journal.Record {
 	return &journal.Record{
-		Kind: journal.KindIntent, RequestID: "01JOURNAL", Principal: &identity.Principal{Subject: "ci-bot", Method: identity.MethodToken},
-		Action:    journal.Action{Tool: "read_file", Vendor: "files"},
+		Kind: journal.KindIntent, RequestID: "01JOURNAL", Principal: &call.Principal{Subject: "ci-bot", Method: call.MethodToken},
+		Action:    journal.Action{Tool: "read_file", Server: "files"},
 		Admission: journal.Admission{Decision: journal.Decision{Effect: journal.Allow}},
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"mcpproxy/core/datadir"
+	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )

@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/textfile"
+	"mcpproxy/core/base/textfile"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
+	"mcpproxy/core/base/rawjson"
 
-	"mcpproxy/core/mcp"
+	jsonv2 "github.com/go-json-experiment/json"
 )
 
 const (
@@ -46,7 +46,7 @@ func (e Entry) Reuse(record *Record) Entry {
 	if record.isPlain() {
 		return Entry{record.Kind, record.appendPlain(e.object[:0])}
 	}
-	return Entry{record.Kind, mcp.Marshal(record)}
+	return Entry{record.Kind, rawjson.Marshal(record)}
 }
 
 // appendHead starts a line, up to the comma before its kind.

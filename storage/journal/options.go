@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
+	"mcpproxy/core/base/datadir"
 )
 
 // Options says where a journal lives and how often it is sealed.

@@ -1,18 +1,18 @@
 package journal
 
-import "mcpproxy/core/mcp"
+import "mcpproxy/core/base/rawjson"
 
 // isPlain reports whether the record has only the members of an everyday call.
 func (r *Record) isPlain() bool {
 	return r.Control == nil && r.Details == nil && r.Authorization == Authorization{} && r.Approval == Approval{} && r.EgressOmitted == 0 &&
-		len(r.OwnerClasses)+len(r.Budgets)+len(r.Egress)+len(r.Labels)+len(r.Marked) == 0 &&
+		len(r.Marks)+len(r.Budgets)+len(r.Egress)+len(r.Labels)+len(r.Marked) == 0 &&
 		(r.Principal == nil || len(r.Principal.Groups)+len(r.Principal.Scopes) == 0)
 }
 
 // appendPlain writes a plain record as its tags would; a test holds the two together.
 // Reflection over so wide a struct was the largest single cost of a call.
 func (r *Record) appendPlain(dst []byte) []byte {
-	b := mcp.Builder(append(dst, '{')).Text("kind", string(r.Kind)).
+	b := rawjson.Builder(append(dst, '{')).Text("kind", string(r.Kind)).
 		OptionalText("request_id", r.RequestID).OptionalText("parent_id", r.ParentID).OptionalText("session_id", r.SessionID)
 	if p := r.Principal; p != nil {
 		b = b.Open("principal", '{').Text("subject", p.Subject).OptionalText("subject_display", p.Display).OptionalText("tenant", p.Tenant).
@@ -20,8 +20,8 @@ func (r *Record) appendPlain(dst []byte) []byte {
 	}
 	b = b.OptionalText("via", string(r.Via)).OptionalText("client_name", r.ClientName)
 	if a := &r.Action; *a != (Action{}) {
-		b = b.Open("action", '{').OptionalText("tool", a.Tool).OptionalText("vendor", a.Vendor).OptionalText("environment", a.Environment).
-			OptionalText("normalized_action", a.Normalized).OptionalText("resource_type", a.ResourceType).OptionalText("resource_scope", a.ResourceScope).
+		b = b.Open("action", '{').OptionalText("tool", a.Tool).OptionalText("vendor", a.Server).OptionalText("environment", a.Environment).
+			OptionalText("normalized_action", a.Method).OptionalText("resource_type", a.ResourceType).OptionalText("resource_scope", a.ResourceScope).
 			OptionalText("request_risk", string(a.Risk)).OptionalText("variant", a.Variant).Close('}')
 	}
 	if d := &r.Decision; *d != (Decision{}) {

@@ -3,7 +3,7 @@ package journal
 import (
 	"testing"
 
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/testkit"
 )
 
@@ -11,7 +11,7 @@ func TestEveryFieldIsWrittenAsItsTagSays(t *testing.T) {
 	plain := 0
 	for record := range testkit.OneFieldEach[Record]() {
 		line := Encode(record).object
-		testkit.Equal(t, "the line", string(line), string(mcp.Marshal(record)))
+		testkit.Equal(t, "the line", string(line), string(rawjson.Marshal(record)))
 		if record.isPlain() {
 			plain++
 		}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/identity"
+	"mcpproxy/core/call"
 )
 
 // Kind says what a record is about.
@@ -94,10 +94,10 @@ type Record struct {
 	Timestamp time.Time `json:"timestamp,omitzero"`
 	Kind      Kind      `json:"kind"`
 
-	RequestID string              `json:"request_id,omitzero"`
-	ParentID  string              `json:"parent_id,omitzero"`
-	SessionID string              `json:"session_id,omitzero"`
-	Principal *identity.Principal `json:"principal,omitzero"`
+	RequestID string          `json:"request_id,omitzero"`
+	ParentID  string          `json:"parent_id,omitzero"`
+	SessionID string          `json:"session_id,omitzero"`
+	Principal *call.Principal `json:"principal,omitzero"`
 	// Via is the door that the request came through.
 	Via activity.Source `json:"via,omitzero"`
 	// ClientName is the client's own word, and proves nothing.

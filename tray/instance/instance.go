@@ -12,9 +12,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/socket"
-	"mcpproxy/core/wait"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/socket"
+	"mcpproxy/core/base/wait"
 )
 
 const (

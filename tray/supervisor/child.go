@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
+	"mcpproxy/core/base/datadir"
 )
 
 const (

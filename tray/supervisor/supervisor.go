@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/datadir"
-	"mcpproxy/core/wait"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/wait"
 )
 
 const (

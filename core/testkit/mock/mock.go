@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -84,7 +85,7 @@ func (s *Server) SetToolsSilently(tools ...Tool) {
 
 // Notify sends a notification outside any request: to each session, or to each listen request that asked for it.
 func (s *Server) Notify(method, params string) {
-	for _, send := range s.audience(method, mcp.GetString([]byte(params), "uri")) {
+	for _, send := range s.audience(method, rawjson.GetString([]byte(params), "uri")) {
 		send(mcp.Message{Method: method, Params: json.RawMessage(params)})
 	}
 }
@@ -99,7 +100,7 @@ func (s *Server) audience(method, uri string) (senders []func(mcp.Message)) {
 	}
 	for r := range s.listeners {
 		var uris []string
-		_ = json.Unmarshal(mcp.Get(r.Params, "notifications", "resourceSubscriptions"), &uris)
+		_ = json.Unmarshal(rawjson.Get(r.Params, "notifications", "resourceSubscriptions"), &uris)
 		if method == mcp.NotifyResourceUpdated && slices.Contains(uris, uri) || method != mcp.NotifyResourceUpdated && uris == nil {
 			senders = append(senders, r.sendTagged)
 		}
@@ -179,7 +180,7 @@ func (s *Server) accept(r *Request) (answer func()) {
 		return nil
 	}
 	if r.server = s; r.Method == mcp.MethodCallTool {
-		r.Tool, r.Arguments = mcp.GetString(r.Params, "name"), mcp.Get(r.Params, "arguments")
+		r.Tool, r.Arguments = rawjson.GetString(r.Params, "name"), rawjson.Get(r.Params, "arguments")
 	}
 	ctx, cancel := context.WithCancel(r.session.ctx)
 	r.Context, s.received = ctx, append(s.received, r)
@@ -187,7 +188,7 @@ func (s *Server) accept(r *Request) (answer func()) {
 	s.changed = make(chan struct{})
 	if r.ID == nil {
 		cancel()
-		if stop := r.session.running[string(mcp.Get(r.Params, "requestId"))]; stop != nil && r.Method == mcp.NotifyCancelled {
+		if stop := r.session.running[string(rawjson.Get(r.Params, "requestId"))]; stop != nil && r.Method == mcp.NotifyCancelled {
 			stop()
 		}
 		return nil
@@ -204,7 +205,7 @@ func (s *Server) builtIn(r *Request) (json.RawMessage, error) {
 	const capabilities = `"capabilities":{"tools":{"listChanged":true},"resources":{"subscribe":true,"listChanged":true},"logging":{}}`
 	const info = `{"name":"mock","version":"1"}`
 	stateless := mcp.Stateless(s.Version)
-	if asked := mcp.GetString(r.Params, "_meta", mcp.MetaProtocolVersion); stateless && asked != s.Version {
+	if asked := rawjson.GetString(r.Params, "_meta", mcp.MetaProtocolVersion); stateless && asked != s.Version {
 		return nil, &mcp.Error{Code: mcp.CodeUnsupportedVersion, Message: "Unsupported protocol version", Data: fmt.Appendf(nil, `{"supported":[%q]}`, s.Version)}
 	}
 	switch {
@@ -215,7 +216,7 @@ func (s *Server) builtIn(r *Request) (json.RawMessage, error) {
 	case r.Method == mcp.MethodListen && stateless:
 		return s.listen(r)
 	case r.Method == mcp.MethodListTools:
-		return s.listTools(mcp.GetString(r.Params, "cursor")), nil
+		return s.listTools(rawjson.GetString(r.Params, "cursor")), nil
 	case r.Method == mcp.MethodCallTool:
 		return s.callTool(r)
 	case slices.Contains([]string{mcp.MethodPing, mcp.MethodSetLogLevel, mcp.MethodSubscribe, mcp.MethodUnsubscribe}, r.Method) && !stateless:
@@ -227,7 +228,7 @@ func (s *Server) builtIn(r *Request) (json.RawMessage, error) {
 func (s *Server) listen(r *Request) (json.RawMessage, error) {
 	s.mu.Lock()
 	s.listeners[r] = true
-	r.sendTagged(mcp.Message{Method: mcp.NotifyListening, Params: mcp.Edit(r.Params, mcp.Member{Name: "_meta"})})
+	r.sendTagged(mcp.Message{Method: mcp.NotifyListening, Params: rawjson.Edit(r.Params, rawjson.Member{Name: "_meta"})})
 	s.mu.Unlock()
 	<-r.Context.Done()
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -55,7 +56,7 @@ func (s *stream) finish() {
 }
 
 // Argument returns a string argument of a tool call.
-func (r *Request) Argument(name string) string { return mcp.GetString(r.Arguments, name) }
+func (r *Request) Argument(name string) string { return rawjson.GetString(r.Arguments, name) }
 
 // Send writes any text, as one line or one event.
 func (r *Request) Send(text string) { r.out.sendText([]byte(text), false) }
@@ -67,7 +68,7 @@ func (r *Request) Notify(method, params string) {
 
 // Progress reports progress, if the request asked for that.
 func (r *Request) Progress(done int) {
-	if token := mcp.Get(r.Params, "_meta", mcp.MetaProgressToken); token != nil {
+	if token := rawjson.Get(r.Params, "_meta", mcp.MetaProgressToken); token != nil {
 		r.Notify(mcp.NotifyProgress, fmt.Sprintf(`{"progressToken":%s,"progress":%d}`, token, done))
 	}
 }
@@ -83,7 +84,7 @@ func (errInputRequired) Error() string { return "input required" }
 // Ask puts one question to the client, in the way of the mock's version. The handler must return its error.
 func (r *Request) Ask(method, params string) (json.RawMessage, error) {
 	if mcp.Stateless(r.server.Version) {
-		if answer := mcp.Get(r.Params, "inputResponses", "question"); answer != nil && mcp.GetString(r.Params, "requestState") == "asked" {
+		if answer := rawjson.Get(r.Params, "inputResponses", "question"); answer != nil && rawjson.GetString(r.Params, "requestState") == "asked" {
 			return answer, nil
 		}
 		return nil, errInputRequired(fmt.Sprintf(
@@ -108,7 +109,7 @@ func (r *Request) Ask(method, params string) (json.RawMessage, error) {
 }
 
 func (r *Request) sendTagged(m mcp.Message) {
-	m.Params = mcp.Edit(m.Params, mcp.Member{Name: "_meta", Value: mcp.Edit(nil, mcp.Member{Name: mcp.MetaSubscriptionID, Value: r.ID})})
+	m.Params = rawjson.Edit(m.Params, rawjson.Member{Name: "_meta", Value: rawjson.Edit(nil, rawjson.Member{Name: mcp.MetaSubscriptionID, Value: r.ID})})
 	r.out.send(m)
 }
 
@@ -118,8 +119,8 @@ func (r *Request) respond(result json.RawMessage, err error) {
 		response.Result = json.RawMessage(question)
 	} else if err != nil && !errors.As(err, &response.Error) {
 		response.Error = mcp.Errorf(mcp.CodeInternalError, "%v", err)
-	} else if result != nil && mcp.Stateless(r.server.Version) && mcp.Get(result, "resultType") == nil {
-		response.Result = mcp.Edit(result, mcp.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
+	} else if result != nil && mcp.Stateless(r.server.Version) && rawjson.Get(result, "resultType") == nil {
+		response.Result = rawjson.Edit(result, rawjson.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
 	}
 	if r.Context.Err() == nil && (response.Result != nil || response.Error != nil) {
 		r.out.send(response)

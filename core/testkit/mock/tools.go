@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 )
 
@@ -47,7 +48,7 @@ func Standard() []Tool {
 
 // Text is a result with one text block.
 func Text(text string) json.RawMessage {
-	return fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}]}`, mcp.AppendString(nil, text))
+	return fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}]}`, rawjson.AppendString(nil, text))
 }
 
 // Returns is a handler with a fixed result.
@@ -58,11 +59,11 @@ func Returns(result string) Handler {
 func echo(r *Request) (json.RawMessage, error) { return Text(r.Argument("text")), nil }
 
 func fail(*Request) (json.RawMessage, error) {
-	return mcp.Edit(Text("the tool failed"), mcp.Member{Name: "isError", Value: json.RawMessage("true")}), nil
+	return rawjson.Edit(Text("the tool failed"), rawjson.Member{Name: "isError", Value: json.RawMessage("true")}), nil
 }
 
 func blob(r *Request) (json.RawMessage, error) {
-	size, err := strconv.Atoi(string(mcp.Get(r.Arguments, "bytes")))
+	size, err := strconv.Atoi(string(rawjson.Get(r.Arguments, "bytes")))
 	return Text(strings.Repeat("x", size)), err
 }
 
@@ -89,7 +90,7 @@ func (t Tool) definition() json.RawMessage {
 	if t.Definition != "" {
 		return json.RawMessage(t.Definition)
 	}
-	return mcp.Marshal(struct {
+	return rawjson.Marshal(struct {
 		Name        string          `json:"name"`
 		Description string          `json:"description,omitempty"`
 		Schema      json.RawMessage `json:"inputSchema"`
@@ -112,7 +113,7 @@ func (s *Server) listTools(cursor string) json.RawMessage {
 	for _, tool := range tools {
 		page.Tools = append(page.Tools, tool.definition())
 	}
-	return mcp.Marshal(page)
+	return rawjson.Marshal(page)
 }
 
 func (s *Server) callTool(r *Request) (json.RawMessage, error) {
@@ -126,5 +127,5 @@ func (s *Server) callTool(r *Request) (json.RawMessage, error) {
 	case tools[i].Handle != nil:
 		return tools[i].Handle(r)
 	}
-	return mcp.Edit(Text(string(r.Arguments)), mcp.Member{Name: "structuredContent", Value: r.Arguments}), nil
+	return rawjson.Edit(Text(string(r.Arguments)), rawjson.Member{Name: "structuredContent", Value: r.Arguments}), nil
 }

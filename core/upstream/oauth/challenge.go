@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/core/socket"
+	"mcpproxy/core/base/socket"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )

@@ -16,8 +16,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
+	"mcpproxy/core/base/socket"
 	"mcpproxy/core/config"
-	"mcpproxy/core/socket"
 )
 
 const signInTimeout = 10 * time.Minute

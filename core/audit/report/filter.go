@@ -1,0 +1,140 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/storage/journal"
+)
+
+// ErrIncomplete marks a report that covers all of the journal that could be read.
+var ErrIncomplete = errors.New("the report is incomplete, because part of the journal cannot be read")
+
+// Filter selects records. The zero value selects all.
+type Filter struct {
+	// since and until are as the journal writes times, which compare as text.
+	since, until      string
+	subjects, vendors []string
+	kinds             []journal.Kind
+}
+
+// NewFilter checks what a person typed.
+func NewFilter(typed api.AuditFilter, now time.Time) (Filter, error) {
+	f := Filter{subjects: typed.Subjects, vendors: typed.Servers}
+	var sinceErr, untilErr error
+	f.since, sinceErr = bound(typed.Since, now, activity.ParseTime)
+	f.until, untilErr = bound(typed.Until, now, parseExclusiveEnd)
+	if err := cmp.Or(sinceErr, untilErr); err != nil {
+		return f, err
+	}
+	if f.until != "" && f.until < f.since {
+		return f, errors.New("until is before since; swap them")
+	}
+	for _, text := range typed.Kinds {
+		kind, err := activity.Choose("kind", text, journal.Kinds)
+		if err != nil {
+			return f, err
+		}
+		if kind != "" {
+			f.kinds = append(f.kinds, kind)
+		}
+	}
+	return f, nil
+}
+
+// parseExclusiveEnd keeps all of a day that is named without a time.
+func parseExclusiveEnd(text string, now time.Time) (time.Time, error) {
+	start, _ := activity.ParseTime(text, now)
+	end, err := activity.ParseEndTime(text, now)
+	if end.After(start) {
+		end = end.Add(time.Nanosecond)
+	}
+	return end, err
+}
+
+func bound(text string, now time.Time, parse func(string, time.Time) (time.Time, error)) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	moment, err := parse(text, now)
+	if err != nil {
+		return "", err
+	}
+	// Parsing drops digits beyond the nanosecond. Records have none, so rounding up compares as they would.
+	if regexp.MustCompile(`[.,]\d{9}0*[1-9]`).MatchString(text) {
+		moment = moment.Add(time.Nanosecond)
+	}
+	if moment.UTC().Year() > 9999 {
+		return "", fmt.Errorf("%q is past the year 9999", text)
+	}
+	return journal.FormatTime(moment), nil
+}
+
+// wants spares the decoding of a line that cannot match. A checkpoint goes by its time alone.
+func (f Filter) wants(line journal.Line) bool {
+	_, timestamp, kind := line.Head()
+	if string(timestamp) < f.since || f.until != "" && string(timestamp) >= f.until || !among(f.kinds, journal.Kind(kind)) {
+		return false
+	}
+	return string(kind) == string(journal.KindCheckpoint) || mayName(line, f.subjects) && mayName(line, f.vendors)
+}
+
+func mayName(line journal.Line, names []string) bool {
+	var quoted [64]byte
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
+		return name == "" || bytes.Contains(line, rawjson.AppendString(quoted[:0], name))
+	})
+}
+
+func (f Filter) matches(r *journal.Record) bool {
+	return among(f.subjects, subject(r)) && among(f.vendors, vendor(r))
+}
+
+func among[T comparable](list []T, value T) bool {
+	return len(list) == 0 || slices.Contains(list, value)
+}
+
+func subject(r *journal.Record) string {
+	if r.Principal == nil {
+		return ""
+	}
+	return r.Principal.Subject
+}
+
+// vendor is the record's server. The records of a held call name it as their version.
+func vendor(r *journal.Record) string {
+	if c := r.Control; r.Action.Server == "" && c != nil && c.Proposal != nil && c.Proposal.Kind == "tool_call" {
+		return c.Version
+	}
+	return r.Action.Server
+}
+
+// scan visits the selected records. It goes on past what it cannot read, and then returns the first reason.
+func (f Filter) scan(reader *journal.Reader, wants func(journal.Line) bool, visit func(*journal.Record) error) error {
+	var unreadable error
+	for record, err := range reader.Records(0, wants) {
+		switch {
+		case errors.Is(err, context.Canceled):
+			return err
+		case err != nil:
+			unreadable = cmp.Or(unreadable, err)
+		case f.matches(record):
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+	}
+	if unreadable != nil {
+		return fmt.Errorf("%w: %w", ErrIncomplete, unreadable)
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+// Package call says who is calling.
+package call
+
+import (
+	"context"
+	"slices"
+
+	"mcpproxy/core/activity"
+)
+
+// Method is how a principal proved who it is.
+type Method string
+
+// The ways to authenticate.
+const (
+	MethodSocket Method = "socket"
+	MethodAPIKey Method = "api_key"
+	MethodToken  Method = "token"
+	MethodOIDC   Method = "oidc"
+	// MethodNone is a caller let in because require_mcp_auth is off.
+	MethodNone Method = "none"
+)
+
+const (
+	// OwnerSubject is the subject of the person who holds the socket and the API key.
+	OwnerSubject = "owner"
+	// AnonymousSubject is the subject of every caller with MethodNone.
+	AnonymousSubject = "anonymous"
+	// AdminScope lets a token use the REST routes as the owner does.
+	AdminScope = "mcp:admin"
+)
+
+// Principal is an authenticated caller. It is shared between calls and never changed.
+type Principal struct {
+	Subject string `json:"subject"`
+	// Display is a name for people to read. It never affects a decision.
+	Display string   `json:"subject_display,omitempty"`
+	Tenant  string   `json:"tenant,omitempty"`
+	Groups  []string `json:"groups,omitempty"`
+	Scopes  []string `json:"scopes,omitempty"`
+	Method  Method   `json:"method"`
+	TokenID string   `json:"token_id,omitempty"`
+
+	// Model is the language model that the token names.
+	Model string `json:"-"`
+	// Servers and Permissions narrow a token. Empty means no limit.
+	Servers  []string             `json:"-"`
+	Risks    []activity.Operation `json:"-"`
+	lifetime context.Context
+}
+
+// Until returns a copy of the principal whose credential is good for as long as ctx lasts.
+func (p Principal) Until(ctx context.Context) *Principal {
+	p.lifetime = ctx
+	return &p
+}
+
+// Lifetime ends when the principal's credential is revoked, replaced or expires.
+func (p *Principal) Lifetime() context.Context {
+	if p.lifetime == nil {
+		return context.Background()
+	}
+	return p.lifetime
+}
+
+// IsAdmin reports whether the principal may use the REST routes.
+func (p *Principal) IsAdmin() bool { return p.IsOwner() || slices.Contains(p.Scopes, AdminScope) }
+
+// Owner returns the owner, as known by the given method.
+func Owner(method Method) *Principal {
+	return &Principal{Subject: OwnerSubject, Method: method}
+}
+
+// IsOwner reports whether the principal holds the socket or the API key.
+func (p *Principal) IsOwner() bool {
+	return p.Method == MethodSocket || p.Method == MethodAPIKey
+}
+
+// Key tells principals apart: what is kept under one key belongs to that principal alone.
+func (p *Principal) Key() string {
+	if p.IsOwner() {
+		return OwnerSubject
+	}
+	return string(p.Method) + "\x00" + p.Tenant + "\x00" + p.Subject
+}

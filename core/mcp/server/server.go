@@ -1,0 +1,159 @@
+// Package server is the door for AI clients: MCP's Streamable HTTP transport, with sessions
+// up to version 2025-11-25 and stateless from 2026-07-28. To the call path both look the same,
+// a proxy.Caller whose mcp.Peer can be told and asked things while its request runs.
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/proxy"
+)
+
+// Server serves every MCP endpoint. Each request's context must carry its principal.
+type Server struct {
+	proxy    *proxy.Proxy
+	sessions sessionTable
+	parked   parking
+	load     load
+}
+
+// New returns a Server in front of p. Its listening streams end with their requests' contexts.
+func New(p *proxy.Proxy) *Server { return &Server{proxy: p} }
+
+// exchange is one HTTP request and its reply.
+type exchange struct {
+	stream
+	request   *http.Request
+	principal *call.Principal
+	scope     proxy.Scope
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{request: r, principal: call.FromContext(r.Context())}
+	x.start(w, r)
+	defer x.close()
+
+	var known bool
+	if x.scope, known = parseScope(r.URL.Path); !known {
+		x.refuse(http.StatusNotFound, nil, "%s is not an MCP endpoint; use /mcp, /mcp/call, /mcp/code, /mcp/all, /mcp/p/PROFILE or /mcp/s/SERVER", r.URL.Path)
+		return
+	}
+	hasSession := r.Header.Get(mcp.HeaderSession) != "" && !mcp.Stateless(x.version())
+	switch {
+	case r.Method == http.MethodPost:
+		s.servePost(x)
+	case r.Method == http.MethodGet && hasSession:
+		s.serveSessionStream(x)
+	case r.Method == http.MethodDelete && hasSession:
+		if session := s.findSession(x); session != nil {
+			s.sessions.remove(session)
+			w.WriteHeader(http.StatusNoContent)
+		}
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		x.refuse(http.StatusMethodNotAllowed, nil, "this is a Streamable HTTP endpoint: POST an MCP message to it, or use `mcpproxy stdio`")
+	}
+}
+
+func parseScope(path string) (proxy.Scope, bool) {
+	path = strings.TrimSuffix(path, "/")
+	switch path {
+	case "/mcp", "/v1/tool_code", "/v1/tool-code":
+		return proxy.Scope{}, true
+	case "/mcp/call":
+		return proxy.Scope{Mode: config.RoutingRetrieve}, true
+	case "/mcp/code":
+		return proxy.Scope{Mode: config.RoutingCode}, true
+	case "/mcp/all":
+		return proxy.Scope{Mode: config.RoutingDirect}, true
+	}
+	if name, ok := strings.CutPrefix(path, "/mcp/p/"); ok {
+		return proxy.Scope{Profile: name}, name != ""
+	}
+	name, ok := strings.CutPrefix(path, "/mcp/s/")
+	return proxy.Scope{Server: name}, ok && name != ""
+}
+
+func (s *Server) servePost(x *exchange) {
+	body, ok := s.readBody(x)
+	if !ok {
+		return
+	}
+	parts, isBatch := mcp.Split(body)
+	if isBatch {
+		s.serveBatch(x, parts)
+		return
+	}
+	message, failure := mcp.ParseFromClient(body)
+	switch {
+	case failure != nil:
+		x.fail(http.StatusBadRequest, message.ID, failure)
+	case message.Method == mcp.MethodInitialize && message.ID != nil:
+		s.initialize(x, message)
+	case x.version() != "" && !mcp.Supported(x.version()):
+		x.fail(http.StatusBadRequest, message.ID, unsupportedVersion(x.version()))
+	case x.isStateless(message):
+		s.serveStateless(x, message)
+	default:
+		s.serveInSession(x, message)
+	}
+}
+
+func (x *exchange) version() string { return x.request.Header.Get(mcp.HeaderVersion) }
+
+func (x *exchange) fromBridge() bool { return x.request.Header.Get(mcp.HeaderBridge) != "" }
+
+// isStateless asks the body only when the headers say nothing, so that the client learns which ones it lacks.
+func (x *exchange) isStateless(m mcp.Message) bool {
+	if x.version() != "" || x.request.Header.Get(mcp.HeaderSession) != "" {
+		return mcp.Stateless(x.version())
+	}
+	return mcp.Stateless(rawjson.GetString(m.Params, "_meta", mcp.MetaProtocolVersion))
+}
+
+func unsupportedVersion(requested string) *mcp.Error {
+	failure := mcp.Errorf(mcp.CodeUnsupportedVersion, "protocol version %q is not supported; use one of %s", requested, strings.Join(mcp.Versions, ", "))
+	failure.Data = rawjson.Marshal(struct {
+		Supported []string `json:"supported"`
+		Requested string   `json:"requested"`
+	}{mcp.Versions, requested})
+	return failure
+}
+
+// caller describes the client, which introduced itself with clientInfo.
+func (x *exchange) caller(clientInfo json.RawMessage) proxy.Caller {
+	given, _ := url.QueryUnescape(x.request.Header.Get(api.ClientHeader))
+	return proxy.Caller{Scope: x.scope, Actor: call.Actor{
+		Principal:     x.principal,
+		Source:        activity.SourceMCP,
+		ClientName:    shorten(cmp.Or(given, rawjson.GetString(clientInfo, "name"))),
+		ClientVersion: shorten(rawjson.GetString(clientInfo, "version")),
+	}}
+}
+
+func shorten(text string) string {
+	if len(text) > maxClientName {
+		return strings.Clone(texts.Valid(text, maxClientName))
+	}
+	return text
+}
+
+// holdOpen keeps a listening stream open until either side, the client's credential or ended closes it.
+func (x *exchange) holdOpen(ended <-chan struct{}) {
+	select {
+	case <-ended:
+	case <-x.gone:
+	case <-x.principal.Lifetime().Done():
+	}
+}

@@ -1,0 +1,216 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/proxy"
+	"mcpproxy/core/upstream"
+)
+
+var emptyObject = json.RawMessage("{}")
+
+func (s *Server) initialize(x *exchange, request mcp.Message) {
+	caller := x.caller(rawjson.Get(request.Params, "clientInfo"))
+	caller.SessionID = rand.Text()
+	capabilities := rawjson.Get(request.Params, "capabilities")
+	if len(capabilities) > maxCapabilities {
+		x.refuse(http.StatusBadRequest, request.ID, "the client's capabilities are over the limit of %d KB", maxCapabilities>>10)
+		return
+	}
+	hello, err := s.proxy.Hello(x.request.Context(), &caller)
+	if err != nil {
+		x.fail(http.StatusOK, request.ID, err)
+		return
+	}
+	opened := &session{owner: x.principal.Key(), caller: caller, capabilities: emptyObject, lastUsed: time.Now()}
+	if bytes.HasPrefix(capabilities, []byte("{")) {
+		opened.capabilities = bytes.Clone(capabilities)
+		opened.hasRoots = hasRoots(capabilities)
+	}
+	opened.listener = s.proxy.Listen(&opened.caller, opened.announce)
+	if err := s.sessions.add(opened); err != nil {
+		opened.end()
+		x.fail(http.StatusOK, request.ID, err)
+		return
+	}
+	version := rawjson.GetString(request.Params, "protocolVersion")
+	if !mcp.Supported(version) || mcp.Stateless(version) {
+		version = mcp.HandshakeVersion
+	}
+	x.w.Header().Set(mcp.HeaderSession, caller.SessionID)
+	x.succeed(request.ID, introduction(hello, nil,
+		rawjson.Member{Name: "protocolVersion", Value: rawjson.Marshal(version)}, rawjson.Member{Name: "serverInfo", Value: hello.ServerInfo}))
+}
+
+// introduction is the result of initialize or server/discover, given what is particular to each.
+func introduction(hello upstream.Hello, meta []rawjson.Member, members ...rawjson.Member) json.RawMessage {
+	// A strict client refuses a server that declares no capabilities at all.
+	members = append(members, rawjson.Member{Name: "capabilities", Value: rawjson.Edit(hello.Capabilities)})
+	if hello.Instructions != "" {
+		members = append(members, rawjson.Member{Name: "instructions", Value: rawjson.Marshal(hello.Instructions)})
+	}
+	if meta = append(meta, hello.Meta...); meta != nil {
+		members = append(members, rawjson.Member{Name: "_meta", Value: rawjson.Edit(nil, meta...)})
+	}
+	return rawjson.Edit(nil, append(members, hello.Extras...)...)
+}
+
+// findSession answers the request itself when it returns nil.
+// Another principal's session looks the same as one that never was.
+func (s *Server) findSession(x *exchange) *session {
+	id := x.request.Header.Get(mcp.HeaderSession)
+	if id == "" {
+		return &session{owner: x.principal.Key(), caller: x.caller(nil), capabilities: emptyObject}
+	}
+	if found := s.sessions.find(x.principal.Key(), id); found != nil && found.caller.Scope == x.scope {
+		return found
+	}
+	// The Go SDK takes a JSON-RPC error for the failure of one request, and would keep the dead session.
+	http.Error(x.w, "the session is not known, perhaps because MCPProxy restarted; send initialize again", http.StatusNotFound)
+	return nil
+}
+
+func (s *Server) serveSessionStream(x *exchange) {
+	session := s.findSession(x)
+	switch {
+	case session == nil:
+	case !x.takesEvents:
+		x.refuse(http.StatusNotAcceptable, nil, "GET opens an event stream; send Accept: text/event-stream")
+	default:
+		caller := session.caller
+		caller.Principal = x.principal
+		session.listener.HearAs(&caller)
+		ended, leave := session.stand(&x.stream)
+		defer leave()
+		x.keepAlive(0)
+		x.holdOpen(ended)
+		// Many clients end a bridge with a signal, which leaves it no time for DELETE.
+		if x.fromBridge() && x.request.Context().Err() != nil {
+			s.sessions.remove(session)
+		}
+	}
+}
+
+func (s *Server) serveInSession(x *exchange, m mcp.Message) {
+	session := s.findSession(x)
+	if session == nil {
+		return
+	}
+	if !m.IsRequest() {
+		session.receive(m)
+		x.w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	x.keepAlive(heartbeatTime)
+	switch result, err := s.runInSession(x, session, m); {
+	case errors.Is(err, errCancelled):
+		x.finishSilently()
+	case err != nil:
+		x.fail(http.StatusOK, m.ID, err)
+	default:
+		x.succeed(m.ID, result)
+	}
+}
+
+// serveBatch runs the requests of a batch side by side, and answers them together.
+func (s *Server) serveBatch(x *exchange, parts []json.RawMessage) {
+	if len(parts) == 0 || len(parts) > maxBatch || mcp.Stateless(x.version()) {
+		x.refuse(http.StatusBadRequest, nil, "a batch holds 1 to %d messages, and version %s has none", maxBatch, mcp.StatelessVersion)
+		return
+	}
+	session := s.findSession(x)
+	if session == nil {
+		return
+	}
+	var running sync.WaitGroup
+	responses := make([][]byte, len(parts))
+	for i, part := range parts {
+		switch m, failure := mcp.ParseFromClient(part); {
+		case failure != nil:
+			responses[i] = mcp.Failure(m.ID, failure).Append(nil)
+		case !m.IsRequest():
+			session.receive(m)
+		default:
+			running.Go(func() {
+				if result, err := s.runInSession(x, session, m); err != nil {
+					responses[i] = mcp.Failure(m.ID, err).Append(nil)
+				} else {
+					responses[i] = mcp.Message{ID: m.ID, Result: result}.Append(nil)
+				}
+			})
+		}
+	}
+	x.keepAlive(heartbeatTime)
+	running.Wait()
+	if responses = slices.DeleteFunc(responses, func(r []byte) bool { return r == nil }); len(responses) == 0 {
+		x.close()
+		x.w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	x.finish(http.StatusOK, []byte("["), bytes.Join(responses, []byte(",")), []byte("]"))
+}
+
+func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (json.RawMessage, error) {
+	if err := s.load.take(session.owner, len(m.Params)); err != nil {
+		return nil, err
+	}
+	defer s.load.release(session.owner, len(m.Params))
+	// In these versions a lost connection is no cancellation, so the request's own context is not used.
+	ctx, cancel := context.WithCancelCause(x.principal.Lifetime())
+	defer cancel(nil)
+	if x.fromBridge() {
+		// But the bridge hangs up only to cancel, and its notification can overtake a large request.
+		defer context.AfterFunc(x.request.Context(), func() { cancel(errCancelled) })()
+	}
+	request := &sessionRequest{session: session, id: m.ID, out: &x.stream, cancel: cancel}
+	session.begin(request)
+	defer session.conclude(request)
+
+	caller := session.caller
+	caller.Principal, caller.Peer = x.principal, request
+	if session.hasRoots {
+		caller.Roots = request.currentRoots
+	}
+	result, err := emptyObject, error(nil)
+	switch m.Method {
+	case mcp.MethodPing:
+	case mcp.MethodSetLogLevel:
+		level := rawjson.GetString(m.Params, "level")
+		if err = checkLogLevel(level); err == nil {
+			session.mu.Lock()
+			session.logLevel = level
+			session.mu.Unlock()
+			err = s.proxy.SetLogLevel(ctx, &caller, level)
+		}
+	case mcp.MethodSubscribe, mcp.MethodUnsubscribe:
+		err = session.subscribe(ctx, &caller, m)
+	default:
+		result, err = s.proxy.Answer(ctx, &caller, m.Method, m.Params)
+	}
+	if errors.Is(context.Cause(ctx), errCancelled) {
+		return nil, errCancelled
+	}
+	return result, err
+}
+
+func (s *session) subscribe(ctx context.Context, caller *proxy.Caller, m mcp.Message) error {
+	uri := rawjson.GetString(m.Params, "uri")
+	switch {
+	case s.listener == nil:
+		return mcp.Errorf(mcp.CodeInvalidRequest, "%s needs a session; send initialize first", m.Method)
+	case m.Method == mcp.MethodSubscribe:
+		return s.listener.Subscribe(ctx, caller, uri)
+	}
+	s.listener.Unsubscribe(uri)
+	return nil
+}

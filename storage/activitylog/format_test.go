@@ -1,0 +1,54 @@
+package activitylog
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"os"
+	"reflect"
+	"testing"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
+)
+
+// fullRow is the second row of testdata/format1.db.gz, whose first has only an ID, a type, a status and a time.
+func fullRow() activity.Record {
+	return activity.Record{
+		Seq: 2, ID: "full", Type: activity.TypeToolCall, Timestamp: epoch.Add(123456789), Status: activity.StatusError,
+		Source: activity.SourceMCP, Client: "cursor", ServerName: "files", ToolName: "read_file",
+		Intent:     activity.Intent{Operation: activity.OperationRead, Sensitivity: "private", Reason: "Check the Notes"},
+		Access:     activity.Access{Tenant: "acme", Subject: "ci-bot", Environment: "prod", Model: "m1", Classes: []string{"code", "pii"}},
+		DurationMs: new(int64(250)), ErrorMessage: "no such file", SessionID: "session", RequestID: "request", ParentID: "parent",
+		Sensitive: true, JournalSeq: 41, Metadata: json.RawMessage(`{"code": "x"}`), RequestBytes: 70_000, ResponseBytes: 80_000,
+		ArgumentsTruncated: true, ResponseTruncated: true, PayloadState: activity.PayloadLost,
+		Arguments: json.RawMessage(`{"n":9007199254740993}`), Response: "日本語 日本語 日本語 日本語",
+	}
+}
+
+func TestAFileOfFormat1StaysReadable(t *testing.T) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(readFile(t, "testdata/format1.db.gz")))
+	testkit.Check(t, err)
+	data, err := io.ReadAll(unzipped)
+	testkit.Check(t, err)
+	path := newPath(t)
+	testkit.Check(t, os.WriteFile(path, data, 0o600))
+
+	s, bare := openAt(t, path, Options{}), rowAt("bare", epoch)
+	bare.Seq = 1
+	sameRows(t, "the rows", everyRow(t, s), []activity.Record{bare, fullRow()})
+	found := collect(t, s.All(activity.Query{Filter: activity.Filter{Text: "the notes", SessionID: "session"}}))
+	dataMap, err := s.DataMap(activity.RollupQuery{Tenant: "acme"})
+	if err != nil || len(found) != 1 || len(dataMap.Rows) != 2 || s.JournalSeq() != 41 || len(s.Problems()) > 0 {
+		t.Errorf("found %d rows; data map %+v, %v; JournalSeq %d; problems %q", len(found), dataMap, err, s.JournalSeq(), s.Problems())
+	}
+}
+
+func TestTheFormatHasAPlaceForEveryField(t *testing.T) {
+	for field, value := range reflect.ValueOf(fullRow()).Fields() {
+		if value.IsZero() && field.Name != "Imported" && field.Name != "PayloadOmitted" {
+			t.Errorf("Record.%s is new: give it a place in a new format version", field.Name)
+		}
+	}
+}

@@ -1,0 +1,229 @@
+package activitylog
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/testkit"
+)
+
+var epoch = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
+
+// failer is what testing.TB and rapid.T have in common.
+type failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+}
+
+func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "activity.db") }
+
+// openAt opens a store that does not wait for the disk.
+func openAt(t failer, path string, options Options) *Store {
+	t.Helper()
+	s, err := Open(path, options)
+	testkit.Check(t, err)
+	s.file.db.NoSync = true
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+// randomRow draws every field from a few values, so that filters match and sort keys tie.
+func randomRow(r *rand.Rand, n int) activity.Record {
+	row := activity.Record{
+		ID: fmt.Sprint("id", n), Type: pick(r, activity.Types...), Status: pick(r, activity.Statuses...),
+		Timestamp: epoch.Add(time.Duration(n/4+r.IntN(pick(r, 1, 1, 300)))*time.Minute + pick[time.Duration](r, 0, 0, 1)),
+		Source:    pick(r, "", activity.SourceMCP), Client: pick(r, "", "cursor", "ci-bot"),
+		ServerName: pick(r, "", "files", "GitHub", "github", "Zoo"), ToolName: pick(r, "", "read_file", "call_tool_read", "Écrire"),
+		Intent: activity.Intent{Operation: pick(r, "", activity.OperationRead, activity.OperationWrite),
+			Sensitivity: pick(r, "", "private"), Reason: pick(r, "", "Check the STATUS", "ΟΔΟΣ 读取", fmt.Sprint("step ", n))},
+		Access:       activity.Access{Tenant: pick(r, "", "acme"), Subject: pick(r, "a", "b"), Model: pick(r, "", "m"), Environment: pick(r, "", "prod"), Classes: pick(r, nil, []string{"pii"}, []string{"pii", "code"})},
+		ErrorMessage: pick(r, "", "", "Timed out \xff"), SessionID: pick(r, "", "s1", "s11", fmt.Sprint("s", r.IntN(50))),
+		RequestID: fmt.Sprint("r", n/2), ParentID: pick(r, "", "", "r1"), Sensitive: r.IntN(5) == 0, JournalSeq: uint64(n + 1),
+		Metadata:     pick(r, nil, json.RawMessage(`{ "n": 9007199254740993 }`)),
+		RequestBytes: r.IntN(1 << 30), ResponseBytes: r.IntN(3), ArgumentsTruncated: r.IntN(2) == 0, ResponseTruncated: r.IntN(2) == 0,
+		PayloadState: pick(r, "", activity.PayloadLost), Arguments: pick(r, nil, json.RawMessage(fmt.Sprintf(`{"n":%d}`, n))),
+		Response: strings.Repeat("x", pick(r, 0, 10, 10, 10, r.IntN(pick(r, 500, 500, 500, 500, 500, 60_000)))),
+	}
+	if r.IntN(4) > 0 {
+		row.DurationMs = new(int64(pick(r, 0, r.IntN(5), r.IntN(200_000))))
+	}
+	return row
+}
+
+func sometimes[T any](r *rand.Rand, choices ...T) (value T) {
+	if r.IntN(9) == 0 {
+		return pick(r, choices...)
+	}
+	return value
+}
+
+func randomFilter(r *rand.Rand, rows int) activity.Filter {
+	moment := func() time.Time { return epoch.Add(time.Duration(r.IntN(rows/4+1)) * time.Minute) }
+	return activity.Filter{
+		Types:  sometimes(r, activity.CallTypes, []activity.Type{activity.TypeInternalToolCall}),
+		Server: sometimes(r, "files", "github", "none"), Tool: sometimes(r, "read_file"), Status: sometimes(r, activity.Statuses...),
+		SessionID: sometimes(r, "s1", "s11", "s"), RequestID: sometimes(r, "r1", "r70"), ParentID: sometimes(r, "r1"),
+		Client: sometimes(r, "cursor"), IntentType: sometimes(r, activity.OperationRead),
+		Start: sometimes(r, moment(), epoch.AddDate(-900, 0, 0)), End: sometimes(r, moment(), epoch.AddDate(900, 0, 0)),
+		Text:          cmp.Or(sometimes(r, "status", "οδος", "读", "écr"), sometimes(r, "HUB:read", "timed", "step 1", "write", "\x10")),
+		SensitiveOnly: sometimes(r, true), NotSensitive: sometimes(r, true), IncludeCallTool: r.IntN(2) == 0,
+	}
+}
+
+// naiveQuery filters and sorts the whole log.
+func naiveQuery(log []activity.Record, q activity.Query) []activity.Record {
+	rows := slices.DeleteFunc(slices.Clone(log), func(r activity.Record) bool { return !q.Matches(&r) || q.AsOf > 0 && r.Seq > q.AsOf })
+	key := func(r *activity.Record) string {
+		switch {
+		case q.Sort == activity.SortType:
+			return string(r.Type)
+		case q.Sort == activity.SortStatus:
+			return string(r.Status)
+		case q.Sort == activity.SortServer && r.ServerName != "":
+			return strings.ToLower(r.ServerName) + " " + r.ServerName
+		case q.Sort == activity.SortDuration && r.DurationMs != nil:
+			return fmt.Sprintf("%09d", *r.DurationMs)
+		}
+		return ""
+	}
+	direction := map[bool]int{true: 1, false: -1}[q.Ascending]
+	slices.SortFunc(rows, func(a, b activity.Record) int {
+		age := cmp.Or(a.Timestamp.Compare(b.Timestamp), cmp.Compare(a.Seq, b.Seq))
+		if q.Sort == activity.SortTime {
+			return direction * age
+		}
+		x, y := key(&a), key(&b)
+		if (x == "") != (y == "") {
+			return -strings.Compare(x, y)
+		}
+		return cmp.Or(direction*strings.Compare(x, y), -age)
+	})
+	return rows
+}
+
+func sameRows(t failer, what any, got, want []activity.Record) {
+	t.Helper()
+	if len(got) != len(want) {
+		t.Fatalf("%+v: got %d rows, want %d", what, len(got), len(want))
+	}
+	for i := range got {
+		if !reflect.DeepEqual(got[i], want[i]) {
+			t.Fatalf("%+v: row %d is\n%.300v\nwant\n%.300v", what, i, got[i], want[i])
+		}
+	}
+}
+
+func collect(t failer, rows func(func(activity.Record, error) bool)) (all []activity.Record) {
+	t.Helper()
+	for row, err := range rows {
+		testkit.Check(t, err)
+		all = append(all, row)
+	}
+	return all
+}
+
+func everyRow(t failer, s *Store) []activity.Record {
+	t.Helper()
+	return collect(t, s.Appended(0, s.LastSeq(), activity.Filter{IncludeCallTool: true}, true))
+}
+
+func checkQuery(t failer, s *Store, log []activity.Record, r *rand.Rand) {
+	q := activity.Query{Filter: randomFilter(r, len(log)), Sort: pick(r, activity.SortKeys...), Ascending: r.IntN(2) == 0,
+		Limit: pick(r, 1, 7, 100), AsOf: sometimes(r, r.Uint64N(s.LastSeq()+1)), ExcludePayloads: sometimes(r, true), WholePayloads: true}
+	want := naiveQuery(log, q)
+	for i := range want {
+		if q.ExcludePayloads {
+			want[i].Arguments, want[i].Response = nil, ""
+		}
+	}
+	q.Offset = pick(r, 0, r.IntN(len(want)+1))
+	page, err := s.Query(q)
+	testkit.Check(t, err)
+	if page.Total != len(want) {
+		t.Fatalf("%+v: total %d, want %d", q, page.Total, len(want))
+	}
+	sameRows(t, q, page.Activities, want[q.Offset:min(q.Offset+q.Limit, len(want))])
+	q.Limit = 0
+	sameRows(t, q, collect(t, s.All(q)), want[q.Offset:])
+}
+
+func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
+	dir, runs := t.TempDir(), 0
+	rapid.Check(t, func(t *rapid.T) {
+		runs++
+		path := filepath.Join(dir, fmt.Sprint(runs))
+		s, r := openAt(t, path, Options{}), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		var log []activity.Record
+		for _, step := range rapid.SliceOfN(rapid.IntRange(0, 19), 1, 10).Draw(t, "steps") {
+			switch {
+			case step == 16 && len(log) > 0:
+				row := &log[r.IntN(len(log))]
+				testkit.Check(t, s.Erase(row.ID))
+				row.Arguments, row.Response, row.ErrorMessage, row.PayloadState = nil, "", "", activity.PayloadErased
+			case step == 17:
+				keep := 1 + r.IntN(len(log)+1)
+				enforce(t, s, Retention{MaxRows: keep}, epoch)
+				s.retention.Store(&Retention{})
+				log = log[max(0, len(log)-keep):]
+			case step == 18:
+				testkit.Check(t, s.Close())
+				s = openAt(t, path, Options{})
+			case step == 19:
+				s.upkeep.Lock()
+				testkit.Check(t, s.rebuild(false))
+				s.upkeep.Unlock()
+			default:
+				batch := make([]activity.Record, pick(r, 0, 1, 3, 128, r.IntN(400)))
+				for i := range batch {
+					batch[i] = randomRow(r, int(s.LastSeq())+i)
+				}
+				testkit.Check(t, s.Append(batch, 7))
+				log = append(log, batch...)
+			}
+			checkQuery(t, s, log, r)
+			checkQuery(t, s, log, r)
+		}
+		sameRows(t, "the whole log", everyRow(t, s), log)
+		if len(log) > 0 {
+			want := pick(r, log...)
+			got, err := s.Get(want.ID)
+			testkit.Check(t, err)
+			sameRows(t, "Get", []activity.Record{got}, []activity.Record{want})
+		}
+	})
+}
+
+// enforce applies limits at once, in place of the background worker.
+func enforce(t failer, s *Store, limits Retention, now time.Time) {
+	t.Helper()
+	s.retention.Store(&limits)
+	testkit.Check(t, s.maintain(now))
+}
+
+func TestAPageSaysWhichLargePayloadsItLeftOut(t *testing.T) {
+	s, rows := openAt(t, newPath(t), Options{}), callRows(seeded(), 0, 6)
+	for i := range rows[1:] {
+		rows[i+1].Response = strings.Repeat("x", 60_000)
+	}
+	testkit.Check(t, s.Append(rows, 1))
+	page, err := s.Query(activity.Query{Filter: activity.Filter{IncludeCallTool: true}, Ascending: true})
+	testkit.Check(t, err)
+	for i := 1; i <= 4; i++ {
+		rows[i].Response, rows[i].PayloadOmitted = "", true
+	}
+	sameRows(t, "the page", page.Activities, rows)
+}

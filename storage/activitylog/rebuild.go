@@ -1,0 +1,197 @@
+package activitylog
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"mcpproxy/storage/boltfile"
+)
+
+const damagedSuffix = ".damaged-"
+
+func (s *Store) rebuildPath() string { return s.path + ".rebuilding" }
+
+func (s *Store) setAside() error {
+	return os.Rename(s.path, s.path+damagedSuffix+time.Now().UTC().Format("20060102T150405.000000Z"))
+}
+
+func (s *Store) filesSetAside() (paths []string) {
+	dir, name := filepath.Split(s.path)
+	entries, _ := os.ReadDir(filepath.Clean(dir))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), name+damagedSuffix) {
+			paths = append(paths, dir+entry.Name())
+		}
+	}
+	return paths
+}
+
+// healing runs work, and if that meets damage, repairs the log and runs it again. The caller holds no lock.
+func (s *Store) healing(work func() error) error {
+	s.reading.RLock()
+	suspect := s.file
+	s.reading.RUnlock()
+	err := work()
+	if errors.Is(err, boltfile.ErrDamaged) && !s.options.ReadOnly {
+		if err = s.repair(suspect, err); err == nil {
+			err = work()
+		}
+	}
+	return err
+}
+
+// repair happens once in a run, so that a failing disk is not filled with files set aside.
+func (s *Store) repair(suspect *file, damage error) error {
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	switch {
+	case s.file != suspect:
+		return nil
+	case s.repaired:
+		return fmt.Errorf("%w, for the second time; check the disk, then restart MCPProxy", damage)
+	}
+	if err := s.rebuild(true); err != nil {
+		return fmt.Errorf("%w, and could not be repaired: %w", damage, err)
+	}
+	s.repaired = true
+	s.problemsChanged()
+	return nil
+}
+
+// rebuild copies what can be read to a new file, which takes the place of the old. It is the only way
+// that a bbolt file shrinks. Writers wait only for the last step. The caller holds s.upkeep.
+func (s *Store) rebuild(damaged bool) error {
+	target, err := openLogFile(s.rebuildPath(), false)
+	defer os.Remove(s.rebuildPath())
+	if err != nil {
+		return err
+	}
+	defer target.db.Close()
+	target.db.NoSync, target.db.NoGrowSync = true, true
+	c := &logCopy{store: s, target: target, copied: map[uint64]*block{}, damaged: damaged}
+	if err := errors.Join(c.catchUp(), target.db.Sync()); err != nil {
+		return err
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := c.catchUp(); err != nil {
+		return err
+	}
+	if err := c.finish(); err != nil {
+		return err
+	}
+	ix, err := loadIndex(target)
+	if err = errors.Join(err, target.db.Sync(), target.db.Close()); err != nil {
+		return err
+	}
+	return s.switchFile(ix, c.damaged)
+}
+
+func (s *Store) switchFile(ix *index, keepOld bool) error {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	// Windows renames no file that is open.
+	err := s.file.db.Close()
+	if err == nil && keepOld {
+		err = s.setAside()
+	}
+	if err == nil {
+		err = os.Rename(s.rebuildPath(), s.path)
+	}
+	if err == nil {
+		s.kindsAtLoad = len(ix.kinds)
+		s.publish(ix)
+		if dir, err := os.Open(filepath.Dir(s.path)); err == nil {
+			_, _ = dir.Sync(), dir.Close() // Windows cannot sync a folder.
+		}
+	}
+	reopened, openErr := openLogFile(s.path, false)
+	if openErr == nil {
+		s.file = reopened
+	}
+	return errors.Join(err, openErr)
+}
+
+// logCopy follows a log that is being written. A block that changes is a new *block, and is copied again.
+type logCopy struct {
+	store   *Store
+	target  *file
+	copied  map[uint64]*block
+	damaged bool
+}
+
+// copyStepBytes bounds one transaction of a copy.
+const copyStepBytes = 4 << 20
+
+// catchUp copies blocks until one step reaches the end of the log.
+func (c *logCopy) catchUp() (err error) {
+	for more := true; more && err == nil; {
+		err = c.store.viewAsIs(func(t *transaction, ix *index) error {
+			var blocks []storedBlock
+			blocks, more = c.nextBlocks(t, ix)
+			return c.target.update(func(target *transaction) error { return target.putBlocks(blocks...) })
+		})
+		err = errors.Join(err, c.store.closing.Err())
+	}
+	return err
+}
+
+func (c *logCopy) nextBlocks(t *transaction, ix *index) (blocks []storedBlock, more bool) {
+	var bytes int64
+	for _, b := range ix.blocks {
+		if c.copied[b.first] == b {
+			continue
+		}
+		if bytes >= copyStepBytes {
+			return blocks, true
+		}
+		c.copied[b.first], bytes = b, bytes+b.bytes
+		c.salvage(func() error {
+			stored := storedBlock{first: b.first}
+			for part := range stored.parts {
+				stored.parts[part] = t.part(part, b.first)
+				unsealed(stored.parts[part])
+			}
+			blocks = append(blocks, stored)
+			return nil
+		})
+	}
+	return blocks, false
+}
+
+// salvage notes damage and carries on without what was being read.
+func (c *logCopy) salvage(read func() error) {
+	if boltfile.Guard(read) != nil {
+		c.damaged = true
+	}
+}
+
+// finish drops the blocks that were trimmed during the copy, and adds the rollups and the counters.
+func (c *logCopy) finish() error {
+	return c.store.viewAsIs(func(t *transaction, ix *index) error {
+		return c.target.update(func(target *transaction) (err error) {
+			for first, b := range c.copied {
+				if ix.holder(first) != b {
+					err = errors.Join(err, target.deleteBlock(first))
+				}
+			}
+			facts, rollups := ix.counters, target.tx.Bucket(rollupsBucket)
+			facts.rollupBytes, rollups.FillPercent = 0, 1
+			c.salvage(func() error {
+				return t.tx.Bucket(rollupsBucket).ForEach(func(key, value []byte) error {
+					c.salvage(func() error {
+						readRollup(key, value)
+						facts.rollupBytes += rollupSize(key, value)
+						return rollups.Put(key, value)
+					})
+					return nil
+				})
+			})
+			return errors.Join(err, target.putCounters(facts))
+		})
+	})
+}

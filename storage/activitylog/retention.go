@@ -1,0 +1,263 @@
+package activitylog
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
+)
+
+// Retention limits the log. A zero limit is no limit. Ages are checked every hour, the rest at every write.
+type Retention struct {
+	MaxAge  time.Duration
+	MaxRows int
+	// MaxBytes is the size of the file.
+	MaxBytes int64
+	// RollupAge is how long the rollups are kept.
+	RollupAge time.Duration
+}
+
+const (
+	// Rows fill the file up to fillPercent of its limit. The rest is for the pages that a transaction
+	// frees, which the next one is the first to reuse, and for gaps too small for a block.
+	fillPercent = 88
+	// A large log that is over a limit loses 1/slackDivisor more than it must, so that few writes pay for a trim.
+	slackDivisor = 100
+	exactRows    = 10_000
+	// trimBlocks bounds one transaction, and so the wait of a writer or reader behind it.
+	trimBlocks = 512
+)
+
+// SetRetention puts limits in force. What is over them goes in the background, oldest first.
+func (s *Store) SetRetention(limits Retention) {
+	if *s.retention.Swap(&limits) != limits {
+		s.wakeUp()
+	}
+}
+
+func (s *Store) wakeUp() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Store) keepUp() {
+	for {
+		select {
+		case <-s.closing.Done():
+			return
+		case <-s.wake:
+		case <-time.After(time.Hour):
+		}
+		err := s.healing(func() error { return s.maintain(time.Now()) })
+		if s.closing.Err() != nil {
+			return
+		}
+		if err == nil {
+			if s.upkeepError.Swap(nil) != nil {
+				s.problemsChanged()
+			}
+			continue
+		}
+		s.upkeepError.Store(&err)
+		s.problemsChanged()
+		select { // Every write asks again, and on a full disk each try is costly.
+		case <-s.closing.Done():
+		case <-time.After(10 * time.Second):
+			s.wakeUp()
+		}
+	}
+}
+
+// maintain brings the log within all its limits, in steps between which writers get their turn.
+func (s *Store) maintain(now time.Time) error {
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	for _, step := range []func(time.Time) (bool, error){s.trimRollups, s.trimRows} {
+		for more := true; more; {
+			var err error
+			s.writing.Lock()
+			more, err = step(now)
+			s.writing.Unlock()
+			if err = cmp.Or(err, s.closing.Err()); err != nil {
+				return err
+			}
+		}
+	}
+	s.writing.Lock()
+	bloated := s.bloated()
+	s.writing.Unlock()
+	if bloated {
+		return s.rebuild(false)
+	}
+	return nil
+}
+
+// bloated reports whether a rebuild would give back much of the file, or of the memory that kinds take.
+func (s *Store) bloated() bool {
+	const worthBytes, worthKinds = 16 << 20, 50_000
+	extent, used := s.file.size()
+	limit := s.retention.Load().MaxBytes
+	return limit > 0 && extent > limit && extent-used > extent/20+boltfile.GrowthStep ||
+		extent-used > max(used, worthBytes) ||
+		len(s.index.Load().kinds) > 2*s.kindsAtLoad+worthKinds
+}
+
+func (s *Store) wakeIfUntidy() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.excess(0, 0).any() || s.rollupsTooLarge(s.index.Load().rollupBytes) || s.bloated() {
+		s.wakeUp()
+	}
+}
+
+// excess is what has to go.
+type excess struct {
+	rows int
+	// bytes are counted as blocks count theirs.
+	bytes int64
+	// before is the time of the oldest row that may stay.
+	before int64
+}
+
+func (e excess) any() bool { return e.rows > 0 || e.bytes > 0 }
+
+// excess returns what is over the limits of count and size once so many rows and bytes are added.
+func (s *Store) excess(newRows int, newBytes int64) excess {
+	ix, limits := s.index.Load(), s.retention.Load()
+	over := excess{before: math.MinInt64}
+	if limits.MaxRows > 0 && ix.rows+newRows > limits.MaxRows {
+		over.rows = ix.rows + newRows - limits.MaxRows
+		if limits.MaxRows > exactRows {
+			over.rows += limits.MaxRows / slackDivisor
+		}
+	}
+	_, used := s.file.size()
+	if room := limits.MaxBytes / 100 * fillPercent; room > 0 && used+newBytes > room {
+		overhead := float64(used) / float64(max(ix.bytes+ix.rollupBytes, 1))
+		over.bytes = int64(float64(used+newBytes-room+room/slackDivisor)/overhead) + 1
+	}
+	return over
+}
+
+// makeRoom trims before a write, so that the write reuses the freed pages and the file does not grow.
+// A failure here must not cost the new rows; maintenance meets it again and reports it.
+// It returns true if it cut into the last block, whose rows the new blocks may repeat.
+func (s *Store) makeRoom(rows []activity.Record, blocks []storedBlock) (stale bool) {
+	// Imported rows may be older than those that would make way for them, so maintenance decides afterwards.
+	if slices.ContainsFunc(rows, func(r activity.Record) bool { return r.Imported }) {
+		return false
+	}
+	var bytes int64
+	for i := range blocks {
+		bytes += blocks[i].size()
+	}
+	ix, over := s.index.Load(), s.excess(len(rows), bytes)
+	if over.any() {
+		_ = s.cut(ix.cuts(over))
+	}
+	return s.index.Load().holder(ix.lastSeq) != ix.holder(ix.lastSeq)
+}
+
+func (s *Store) trimRows(now time.Time) (more bool, err error) {
+	over := s.excess(0, 0)
+	if age := s.retention.Load().MaxAge; age > 0 {
+		over.before = nanosOr(now.Add(-age), 0)
+	}
+	cuts := s.index.Load().cuts(over)
+	return len(cuts) > 0, s.cut(cuts)
+}
+
+// cut is the removal of a block's first rows, or of them all.
+type cut struct {
+	block *block
+	rows  int
+}
+
+func (ix *index) cuts(over excess) (cuts []cut) {
+	for i, b := range ix.oldestFirst() {
+		rows := min(max(over.rows, 0), b.rows())
+		if over.bytes > 0 && i < len(ix.blocks)-1 { // However large the newest block is, it stays.
+			rows = b.rows()
+		}
+		for b.oldest < over.before && rows < b.rows() && b.times[rows] < over.before {
+			rows++
+		}
+		if rows > 0 {
+			cuts = append(cuts, cut{b, rows})
+			over.rows, over.bytes = over.rows-rows, over.bytes-b.bytes
+		}
+		if len(cuts) == trimBlocks {
+			break
+		}
+	}
+	return cuts
+}
+
+// oldestFirst keeps our own blocks in the order of their arrival, whatever the clock did,
+// and fits the imported ones in by time.
+func (ix *index) oldestFirst() []*block {
+	isImported := func(b *block) bool { return b.imported }
+	if !slices.ContainsFunc(ix.blocks, isImported) {
+		return ix.blocks
+	}
+	imported := slices.DeleteFunc(slices.Clone(ix.blocks), func(b *block) bool { return !b.imported })
+	slices.SortStableFunc(imported, func(a, b *block) int { return cmp.Compare(a.oldest, b.oldest) })
+	merged := make([]*block, 0, len(ix.blocks))
+	for _, own := range slices.DeleteFunc(slices.Clone(ix.blocks), isImported) {
+		for len(imported) > 0 && imported[0].oldest < own.newest {
+			merged, imported = append(merged, imported[0]), imported[1:]
+		}
+		merged = append(merged, own)
+	}
+	return append(merged, imported...)
+}
+
+// cut removes rows. The caller holds s.writing.
+func (s *Store) cut(cuts []cut) error {
+	if len(cuts) == 0 {
+		return nil
+	}
+	gone := map[*block]bool{}
+	var remainders []storedBlock
+	var journalSeq uint64
+	retire := func(b *block, seq uint64) {
+		if !b.imported { // These leave out of turn, so they would vouch for the absence of rows that are still here.
+			journalSeq = max(journalSeq, seq)
+		}
+	}
+	err := s.file.view(func(t *transaction) error {
+		for _, c := range cuts {
+			if gone[c.block] = true; c.rows == c.block.rows() {
+				retire(c.block, c.block.journalSeq)
+				continue
+			}
+			rows := t.readBlock(c.block.first)
+			for i := range rows[:c.rows] {
+				retire(c.block, rows[i].JournalSeq)
+			}
+			remainders = append(remainders, encodeBlock(rows[c.rows:]))
+		}
+		return nil
+	})
+	if err == nil && journalSeq > 0 && s.options.BeforeTrim != nil {
+		err = s.options.BeforeTrim(journalSeq)
+	}
+	if err != nil {
+		return err
+	}
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	return s.commit(func(t *transaction, next *index) (_ []storedBlock, err error) {
+		next.remove(gone)
+		for _, c := range cuts {
+			err = errors.Join(err, t.deleteBlock(c.block.first))
+		}
+		return remainders, err
+	})
+}

@@ -1,0 +1,238 @@
+// Package activitylog keeps the activity log in a bbolt file.
+//
+// Rows are packed into blocks (format.go). Memory holds each row's kind, time and duration (index.go),
+// which settles most filters, every order and every count; the file is read for the other filters
+// (selection.go) and for the rows of the page asked for.
+package activitylog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
+)
+
+// Options adjust a store. The callbacks may be nil, and must not write to the store.
+type Options struct {
+	// BeforeTrim is told the greatest JournalSeq among the rows that retention is about to remove,
+	// imported ones aside. They stay while it fails.
+	BeforeTrim func(journalSeq uint64) error
+	// OnProblem is called when Problems may have changed.
+	OnProblem func()
+	// ReadOnly opens an existing file and never changes it.
+	ReadOnly bool
+}
+
+// Store is an open activity log. It is safe for concurrent use.
+type Store struct {
+	path    string
+	options Options
+
+	// The locks are taken in this order.
+	// importing admits one import, so that two cannot both find a row missing.
+	importing sync.Mutex
+	// upkeep admits one of the long jobs: maintenance, repair and erasure.
+	upkeep sync.Mutex
+	// writing admits one writer.
+	writing sync.Mutex
+	// reading is held shared by readers. Rows leave, and the file is replaced, only while it is held exclusively,
+	// so a reader finds every row of its index.
+	reading sync.RWMutex
+
+	file      *file
+	index     atomic.Pointer[index]
+	retention atomic.Pointer[Retention]
+	// upkeepError is why the last maintenance failed.
+	upkeepError atomic.Pointer[error]
+	// kindsAtLoad is how many kinds there were when none was left over from removed rows.
+	kindsAtLoad int
+	seqAtOpen   uint64
+	repaired    bool
+
+	wake    chan struct{}
+	closing context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// Open opens or creates the log. A damaged file is set aside, and the rows that can be read from it are kept.
+// Nothing is removed before SetRetention.
+func Open(path string, options Options) (*Store, error) {
+	s := &Store{path: path, options: options, wake: make(chan struct{}, 1)}
+	s.closing, s.stop = context.WithCancel(context.Background())
+	s.retention.Store(&Retention{})
+	err := s.open()
+	if errors.Is(err, boltfile.ErrDamaged) && !options.ReadOnly {
+		if err = s.setAside(); err == nil {
+			err = s.open()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the activity log %s: %w", path, err)
+	}
+	if !options.ReadOnly {
+		s.workers.Go(s.keepUp)
+	}
+	return s, nil
+}
+
+func (s *Store) open() (err error) {
+	if s.file, err = openLogFile(s.path, s.options.ReadOnly); err != nil {
+		return err
+	}
+	ix, err := loadIndex(s.file)
+	if ix != nil {
+		s.kindsAtLoad, s.seqAtOpen = len(ix.kinds), ix.lastSeq
+		s.publish(ix)
+	}
+	if ix != nil && !s.options.ReadOnly {
+		_ = os.Remove(s.rebuildPath()) // A crash may have left one.
+		if errors.Is(err, boltfile.ErrDamaged) {
+			err = s.repair(s.file, err)
+		} else if err == nil && ix.wipePending {
+			err = s.healing(s.wipeFreePages)
+		}
+	}
+	if err != nil {
+		_ = s.file.db.Close()
+	}
+	return err
+}
+
+// Close waits for the work in progress and releases the file.
+func (s *Store) Close() error {
+	s.stop()
+	s.workers.Wait()
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	return s.file.db.Close()
+}
+
+func (s *Store) publish(next *index) {
+	next.superseded = make(chan struct{})
+	if previous := s.index.Swap(next); previous != nil {
+		close(previous.superseded)
+	}
+}
+
+// Changed returns a channel that is closed by the next change to the log.
+func (s *Store) Changed() <-chan struct{} { return s.index.Load().superseded }
+
+// LastSeq is the Seq of the last row ever stored.
+func (s *Store) LastSeq() uint64 { return s.index.Load().lastSeq }
+
+// Size returns the number of rows and the bytes that they take in the file.
+func (s *Store) Size() (rows int, bytes int64) {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	_, used := s.file.size()
+	return s.index.Load().rows, used
+}
+
+// JournalSeq is the value given to the last Append.
+func (s *Store) JournalSeq() uint64 { return s.index.Load().journalSeq }
+
+// Append stores the rows and journalSeq durably, all or nothing, and sets each row's Seq.
+// A row reads back as it was given, with its Timestamp in UTC. No reference to rows is kept.
+func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
+	err := s.healing(func() error {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		first := s.index.Load().lastSeq + 1
+		blocks, err := s.encode(rows)
+		if err == nil && s.makeRoom(rows, blocks) {
+			blocks, err = s.encode(rows)
+		}
+		if err != nil {
+			return err
+		}
+		for i := range rows {
+			rows[i].Seq = first + uint64(i)
+		}
+		return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
+			next.lastSeq, next.journalSeq = next.lastSeq+uint64(len(rows)), journalSeq
+			return blocks, t.rollUp(rows, &next.counters)
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("write to the activity log %s: %w", s.path, err)
+	}
+	s.wakeIfUntidy()
+	return nil
+}
+
+// encode packs rows into blocks. It begins by refilling the last block, so that rows that arrive
+// one by one are stored exactly as a burst is.
+func (s *Store) encode(rows []activity.Record) (blocks []storedBlock, err error) {
+	ix := s.index.Load()
+	first := ix.lastSeq + 1
+	w := blockWriters.Get().(*blockWriter)
+	if open := ix.holder(ix.lastSeq); len(rows) > 0 && open != nil && !open.full && open.imported == rows[0].Imported {
+		first = open.first
+		err = s.file.view(func(t *transaction) error {
+			for _, row := range t.readBlock(first) {
+				w.add(&row)
+			}
+			return nil
+		})
+	}
+	for i := range rows {
+		if w.add(&rows[i]); w.full() || i == len(rows)-1 || rows[i+1].Imported != w.imported {
+			count := w.rows()
+			blocks = append(blocks, w.finish(first))
+			first += uint64(count)
+		}
+	}
+	blockWriters.Put(w)
+	return blocks, err
+}
+
+// commit runs change in a transaction, stores the blocks that it returns, and publishes the index that
+// results. Each block replaces the one that has its first row. The caller holds s.writing.
+func (s *Store) commit(change func(t *transaction, next *index) ([]storedBlock, error)) error {
+	next := s.index.Load().next()
+	var blocks []storedBlock
+	err := s.file.update(func(t *transaction) (err error) {
+		if blocks, err = change(t, next); err != nil {
+			return err
+		}
+		return errors.Join(t.putBlocks(blocks...), t.putCounters(next.counters))
+	})
+	if err == nil {
+		next.putStored(blocks)
+		s.publish(next)
+	}
+	return err
+}
+
+// Problems returns what a person should know about the log, one sentence each.
+func (s *Store) Problems() (problems []string) {
+	if aside := s.filesSetAside(); len(aside) > 0 {
+		problems = append(problems, fmt.Sprintf("The activity log was damaged and has been set aside as %s; "+
+			"the rows that could be read were kept. Move or delete that file to clear this notice.", slices.Max(aside)))
+	}
+	if notice := s.originalNotice(time.Now()); notice != "" {
+		problems = append(problems, notice)
+	}
+	if failure := s.upkeepError.Load(); failure != nil {
+		problems = append(problems, fmt.Sprintf("Old activity could not be removed (%v); check the free space in %s.",
+			*failure, filepath.Dir(s.path)))
+	}
+	return problems
+}
+
+func (s *Store) problemsChanged() {
+	if s.options.OnProblem != nil {
+		s.options.OnProblem()
+	}
+}
