@@ -15,6 +15,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/gui"
 	"mcpproxy/gui/view"
 )
@@ -115,7 +116,7 @@ func TestIntentColumn(t *testing.T) {
 	if x := d.find("Intent").at.X; x < d.find("Details").at.X || x > d.find("Status").at.X {
 		t.Error("Intent is not between Details and Status")
 	}
-	if !strings.HasSuffix(cell.text(), view.Ellipsis) {
+	if !strings.HasSuffix(cell.text(), texts.Ellipsis) {
 		t.Errorf("%q is not shortened", cell.text())
 	}
 	d.wantIcon(cell, theme.DocumentCreateIcon())

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"mcpproxy/core/api"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/config"
@@ -57,7 +56,7 @@ var importRemarks = map[clients.Action]string{clients.Update: " (adds to the one
 func (w *Window) offerImport(path string, plan *clients.Import) {
 	var lines []view.Line
 	for _, server := range plan.Servers {
-		lines = append(lines, block(server.Name+importRemarks[server.Action]+offRemark(server.Enabled), settingsLines(server.Exact))...)
+		lines = append(lines, block(server.Name+importRemarks[server.Action]+offRemark(server.Enabled), launchLines(server.Exact.Launch))...)
 	}
 	lines = append(lines, warningLines(plan.Warnings)...)
 	p := &proposal{w: w}
@@ -144,8 +143,7 @@ func configLines(c *config.Config) []view.Line {
 	}
 	lines := block("MCPProxy", view.Text(settings))
 	for _, s := range c.Servers {
-		exact := api.ServerSettings{Command: s.Command, Args: s.Args, Env: s.Env, WorkingDir: s.WorkingDir, URL: s.URL, Headers: s.Headers}
-		lines = append(lines, block(s.Name+offRemark(s.Enabled), settingsLines(exact))...)
+		lines = append(lines, block(s.Name+offRemark(s.Enabled), launchLines(s.Launch))...)
 	}
 	return append(lines, warningLines(c.Warnings)...)
 }

@@ -11,6 +11,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -131,7 +132,7 @@ func shownArgument(arg string) string {
 	if strings.TrimSpace(arg) == "" {
 		return view.CommandLine([]string{arg})
 	}
-	return view.Visible(arg)
+	return texts.Visible(arg)
 }
 
 // commandLine also takes a whole line such as `npx -y server` in the command's field, as it is
@@ -156,7 +157,7 @@ func (f *serverForm) commandLine() (command string, args []string) {
 func pairsText(pairs map[string]string, separator string) string {
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		lines = append(lines, name+separator+view.Visible(pairs[name]))
+		lines = append(lines, name+separator+texts.Visible(pairs[name]))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -175,7 +176,7 @@ func pairChanges(text, separator string, old map[string]string) (map[string]any,
 		case name == "" && !found:
 		case name == "" || !found:
 			return nil, fmt.Errorf("line %d needs a name, %q and a value", number+1, separator)
-		case known && value == strings.TrimSpace(view.Visible(was)):
+		case known && value == strings.TrimSpace(texts.Visible(was)):
 			delete(changes, name)
 		default:
 			changes[name] = value

@@ -166,7 +166,7 @@ func settingsFacts(settings api.ServerSettings) []view.Fact {
 		kind = "URL"
 	}
 	return view.Facts(
-		kind, view.Target(settings),
+		kind, view.Target(settings.Launch),
 		"Folder", settings.WorkingDir,
 		"Variables", strings.Join(slices.Sorted(maps.Keys(settings.Env)), ", "),
 		"Headers", strings.Join(slices.Sorted(maps.Keys(settings.Headers)), ", "))

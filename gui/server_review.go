@@ -2,12 +2,12 @@ package gui
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"fyne.io/fyne/v2"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/config"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -56,45 +56,21 @@ func codeBox(lines []view.Line) fyne.CanvasObject {
 }
 
 func heading(text string) view.Line {
-	return view.Line{Tokens: []view.Token{{Kind: view.TokenKey, Text: view.Visible(text)}}}
+	return view.Line{Tokens: []view.Token{{Kind: view.TokenKey, Text: texts.Visible(text)}}}
 }
 
 // block puts lines under a heading that folds them.
 func block(title string, lines []view.Line) []view.Line {
 	head := heading(title)
-	head.Block, head.Folded = len(lines), " "+view.Ellipsis
+	head.Block, head.Folded = len(lines), " "+texts.Ellipsis
 	for i := range lines {
 		lines[i].Depth++
 	}
 	return append([]view.Line{head}, lines...)
 }
 
-// settingsLines is all that decides what a server's entry runs, or where it sends data.
-func settingsLines(settings api.ServerSettings) []view.Line {
-	var lines []view.Line
-	add := func(name, value string) {
-		lines = append(lines, view.Line{Tokens: []view.Token{{Kind: view.TokenNote, Text: name}, {Kind: view.TokenText, Text: view.Visible(value)}}})
-	}
-	if settings.Command != "" {
-		add("runs ", view.Target(settings))
-	}
-	if settings.URL != "" {
-		add("connects to ", settings.URL)
-	}
-	if settings.WorkingDir != "" {
-		add("in ", settings.WorkingDir)
-	}
-	for _, name := range slices.Sorted(maps.Keys(settings.Env)) {
-		add("with ", name+"="+settings.Env[name])
-	}
-	for _, name := range slices.Sorted(maps.Keys(settings.Headers)) {
-		add("sends ", name+": "+settings.Headers[name])
-	}
-	return lines
-}
-
 func reviewLines(review api.Review) []view.Line {
-	lines := block(review.Server.Name, settingsLines(review.Server.ServerSettings))
+	lines := block(review.Server.Name, launchLines(review.Server.Launch))
 	if review.Difference != "" {
 		lines = append(lines, block("What changed in its settings", view.Diff(review.Difference))...)
 	}
@@ -102,6 +78,13 @@ func reviewLines(review api.Review) []view.Line {
 		if tool.Status != api.ToolApproved {
 			lines = append(lines, block(toolChange(tool)+" tool "+tool.Name, view.Diff(tool.Difference))...)
 		}
+	}
+	return lines
+}
+
+func launchLines(launch config.Launch) (lines []view.Line) {
+	for _, fact := range view.Launch(launch) {
+		lines = append(lines, view.Line{Tokens: []view.Token{{Kind: view.TokenNote, Text: fact.Name + " "}, {Kind: view.TokenText, Text: fact.Value}}})
 	}
 	return lines
 }

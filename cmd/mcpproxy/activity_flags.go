@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 )
 
 // queryFlags are flags that stand for parameters of the activity routes, so one parser checks both.
@@ -48,15 +49,15 @@ var flagAliases = map[string]string{"agent": "client", "since": "start-time", "u
 
 func newFilterFlags(cmd *cobra.Command) *queryFlags {
 	q := &queryFlags{cmd, url.Values{}}
-	q.add("type", "t", "type", "types", "event types, separated by commas: "+activity.Join(activity.Types, ", "))
+	q.add("type", "t", "type", "types", "event types, separated by commas: "+texts.Join(activity.Types, ", "))
 	q.add("server", "s", "server", "name", "only this server")
 	q.add("tool", "", "tool", "name", "only this tool")
-	q.add("status", "", "status", "status", "only this status: "+activity.Join(activity.Statuses, ", "))
+	q.add("status", "", "status", "status", "only this status: "+texts.Join(activity.Statuses, ", "))
 	q.add("client", "", "client", "name", "only this client")
 	q.add("session", "", "session_id", "id", "only this MCP session")
 	q.add("request-id", "", "request_id", "id", "only this request")
 	q.add("parent-id", "", "parent_id", "id", "only the calls made by the script with this request id")
-	q.add("intent-type", "", "intent_type", "operation", "only this declared operation: "+activity.Join(activity.Operations, ", "))
+	q.add("intent-type", "", "intent_type", "operation", "only this declared operation: "+texts.Join(activity.Operations, ", "))
 	q.add("start-time", "", "start_time", "time", "from this time: 2h, 7d, today, 2027-01-02 or RFC 3339 (also --since)")
 	q.add("end-time", "", "end_time", "time", "up to this time (also --until)")
 	q.add("search", "q", "q", "text", "text to find in names, intent and error, in any letter case")
@@ -79,7 +80,7 @@ func newFilterFlags(cmd *cobra.Command) *queryFlags {
 }
 
 func (q *queryFlags) addPaging(limitUsage string) {
-	q.add("sort", "", "sort", "column", "sort the whole log by "+activity.Join(activity.SortKeys, ", ")+" (default time)")
+	q.add("sort", "", "sort", "column", "sort the whole log by "+texts.Join(activity.SortKeys, ", ")+" (default time)")
 	q.add("order", "", "order", "order", "asc or desc (default desc)")
 	q.add("limit", "n", "limit", "int", limitUsage)
 	q.add("offset", "", "offset", "int", "records to skip")

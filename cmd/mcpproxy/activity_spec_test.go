@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/base/version"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -187,7 +188,7 @@ func TestStory9FilterByTypeOnTheCommandLine(t *testing.T) {
 	t.Run("3 an invalid type is an error that lists the valid ones", func(t *testing.T) {
 		out := core.Try("activity", "list", "--type=invalid_type")
 		testkit.Equal(t, "the exit code", out.Code, 1)
-		testkit.Contains(t, out.Stderr, "invalid_type", activity.Join(activity.Types, ", "))
+		testkit.Contains(t, out.Stderr, "invalid_type", texts.Join(activity.Types, ", "))
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/gui/view"
 )
 
@@ -40,7 +41,7 @@ func newActivitySummary(c *cli) *cobra.Command {
 	completeWith(cmd, "period", periods...)
 	completeWith(cmd, "by", summaryGroups...)
 	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
-		by, err := activity.Choose("--by", *byFlag, summaryGroups)
+		by, err := texts.Choose("--by", *byFlag, summaryGroups)
 		if err != nil {
 			return err
 		}
@@ -124,14 +125,14 @@ func newActivityUsage(c *cli) *cobra.Command {
 	}
 	flags := newFilterFlags(cmd)
 	flags.add("period", "p", "window", "period", periodUsage+" (default "+activity.DefaultPeriod+")")
-	flags.add("sort", "", "sort", "figure", "rank by "+activity.Join(activity.UsageSorts, ", ")+" (default calls)")
+	flags.add("sort", "", "sort", "figure", "rank by "+texts.Join(activity.UsageSorts, ", ")+" (default calls)")
 	flags.add("top", "n", "top", "int", fmt.Sprintf("groups to show of each sort (default %d)", activity.DefaultTop))
 	byFlag := cmd.Flags().String("by", "", "show one grouping only: "+strings.Join(usageGroups, ", "))
 	completeWith(cmd, "period", periods...)
 	completeWith(cmd, "sort", activity.UsageSorts...)
 	completeWith(cmd, "by", usageGroups...)
 	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
-		by, byErr := activity.Choose("--by", *byFlag, usageGroups)
+		by, byErr := texts.Choose("--by", *byFlag, usageGroups)
 		query, err := activity.ParseUsageQuery(flags.params, time.Now())
 		if err = cmp.Or(byErr, err); err != nil {
 			return err

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/mcp"
 )
 
 func init() {
@@ -63,15 +63,15 @@ func newCall(c *cli, operation activity.Operation) *cobra.Command {
 // printResult prints an MCP result, and fails if it is an error.
 func (c *cli) printResult(result json.RawMessage) error {
 	var lines []string
-	for _, block := range gjson.GetBytes(result, "content").ForEach {
-		if kind := block.Get("type").Str; kind != "text" {
-			lines = append(lines, fmt.Sprintf("[%s block of %d bytes; -o json shows it]", kind, len(block.Raw)))
+	for _, block := range rawjson.Elements(rawjson.Get(result, "content")) {
+		if kind := rawjson.GetString(block, "type"); kind != "text" {
+			lines = append(lines, fmt.Sprintf("[%s block of %d bytes; -o json shows it]", kind, len(block)))
 		} else {
-			lines = append(lines, strings.TrimSuffix(block.Get("text").Str, "\n"))
+			lines = append(lines, strings.TrimSuffix(rawjson.GetString(block, "text"), "\n"))
 		}
 	}
-	text := cmp.Or(strings.Join(lines, "\n"), gjson.GetBytes(result, "structuredContent").Raw)
-	failed := gjson.GetBytes(result, "isError").Bool()
+	text := cmp.Or(strings.Join(lines, "\n"), string(rawjson.Get(result, "structuredContent")))
+	failed := mcp.IsError(result)
 	if failed && c.format == formatTable {
 		return errors.New(text)
 	}

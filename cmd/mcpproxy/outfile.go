@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,6 +10,9 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+
+	"mcpproxy/core/base/atomicfile"
+	"mcpproxy/core/base/texts"
 )
 
 // writeOutput has write fill the file at path, or standard output if that is empty or "-".
@@ -30,15 +31,7 @@ func writeOutput(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(partial.Name())
-	if err := cmp.Or(write(partial), partial.Close()); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), path)
+	return atomicfile.Write(path, write)
 }
 
 // writeStream gives a pipe the exact bytes, and a terminal nothing that it would obey.
@@ -47,7 +40,7 @@ func writeStream(out *os.File, write func(io.Writer) error) error {
 		return write(out)
 	}
 	filtered := transform.NewWriter(out, runes.Map(func(r rune) rune {
-		if steersTerminal(r) && r != '\n' && r != '\t' {
+		if texts.IsHidden(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r

@@ -7,12 +7,12 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-
-	"mcpproxy/core/base/rawjson"
 
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 )
 
 const (
@@ -37,7 +37,7 @@ func (c *cli) print(value any, forPeople func(*printer)) error {
 		if err := encoder.Encode(yamlNode(gjson.ParseBytes(rawjson.Marshal(value)))); err != nil {
 			return err
 		}
-		out.WriteString(escapeRunes(text.String(), "\n\t", unicodeEscape))
+		out.WriteString(printableText(text.String()))
 	default:
 		p := &printer{tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)}
 		forPeople(p)
@@ -49,16 +49,16 @@ func (c *cli) print(value any, forPeople func(*printer)) error {
 	return err
 }
 
-// printer writes text for people. Control characters in it are shown, not obeyed.
+// printer writes text for people. Control and hidden characters in it are spelled out.
 type printer struct{ columns *tabwriter.Writer }
 
 // row writes one line of a table. Neighbouring rows line up.
 func (p *printer) row(cells ...any) {
-	texts := make([]string, len(cells))
+	shown := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = printableLine(fmt.Sprint(cell))
+		shown[i] = printableLine(fmt.Sprint(cell))
 	}
-	fmt.Fprintln(p.columns, strings.Join(texts, "\t"))
+	fmt.Fprintln(p.columns, strings.Join(shown, "\t"))
 }
 
 // text writes one or more lines.
@@ -72,8 +72,8 @@ func yamlNode(value gjson.Result) *yaml.Node {
 	case value.Type == gjson.String:
 		node := new(yaml.Node)
 		node.SetString(value.Str)
-		// The encoder takes direction marks for printable, and only double quotes can hold an escape.
-		if strings.ContainsFunc(value.Str, func(r rune) bool { return unicode.Is(unicode.Bidi_Control, r) }) {
+		// The encoder takes some hidden characters for printable, and only double quotes can hold an escape.
+		if printableText(value.Str) != value.Str {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 		return node
@@ -98,3 +98,11 @@ func (c *cli) done(format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
 	return c.print(map[string]string{"message": message}, func(p *printer) { p.text("%s", message) })
 }
+
+func printableLine(s string) string { return texts.Escape(s, "", texts.SpellAsGo) }
+
+// printableText is printableLine for text that may keep its line ends and tabs.
+func printableText(s string) string { return texts.Escape(s, "\n\t", texts.SpellAsGo) }
+
+// printableJSON encodes value on one line, escaping the hidden characters that JSON allows in strings.
+func printableJSON(value any) []byte { return []byte(texts.Visible(string(rawjson.Marshal(value)))) }

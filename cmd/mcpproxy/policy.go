@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
 	"mcpproxy/core/guard"
 	"mcpproxy/core/policy"
@@ -102,7 +102,7 @@ func newPolicyAccess(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "access SERVER allow|ask|read_only", Short: "Allow a server's writes, ask before them or deny them, by writing a rule", Args: cobra.ExactArgs(2),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
-			mode, err := activity.Choose("access mode", strings.ReplaceAll(args[1], "-", "_"), api.AccessModes)
+			mode, err := texts.Choose("access mode", strings.ReplaceAll(args[1], "-", "_"), api.AccessModes)
 			if err == nil {
 				err = client.SetAccess(ctx, args[0], mode)
 			}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/mcp/bridge"
 	"mcpproxy/tray/supervisor"
 )
@@ -29,7 +29,7 @@ func newStdio(c *cli) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			token, set := os.LookupEnv(api.TokenVariable)
 			// A token that was meant to restrict the client must not give way to the owner's rights.
-			if set && (strings.TrimSpace(token) == "" || strings.ContainsFunc(token, unicode.IsControl)) {
+			if set && (strings.TrimSpace(token) == "" || texts.Hides(token)) {
 				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", api.TokenVariable)
 			}
 			options.Core, options.StartCore = c.running(), c.launchCore

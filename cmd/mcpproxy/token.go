@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/gui/view"
 )
 
@@ -83,7 +84,7 @@ func newTokenList(c *cli) *cobra.Command {
 				p.row("NAME", "STATE", "GROUPS", "SCOPES", "SERVERS", "PERMISSIONS", "EXPIRES", "LAST SEEN", "ID")
 				for _, t := range tokens {
 					p.row(t.Name, t.State, view.OrDash(strings.Join(t.Groups, ",")), view.OrDash(strings.Join(t.Scopes, ",")),
-						cmp.Or(strings.Join(t.Servers, ","), "all"), cmp.Or(activity.Join(t.Permissions, ","), "all"),
+						cmp.Or(strings.Join(t.Servers, ","), "all"), cmp.Or(texts.Join(t.Permissions, ","), "all"),
 						timeOrNever(t.ExpiresAt), timeOrNever(t.LastSeen), t.ID)
 				}
 			})

@@ -58,7 +58,7 @@ func printServers(p *printer, servers []api.Server) {
 	p.row("NAME", "STATE", "TOOLS", "PROTOCOL", "TARGET")
 	for _, s := range servers {
 		state, _ := view.ServerState(s)
-		p.row(s.Name, state, s.ToolCount, s.Protocol, view.Shorten(view.Target(s.ServerSettings), 70))
+		p.row(s.Name, state, s.ToolCount, s.Protocol, view.Shorten(view.Target(s.Launch), 70))
 	}
 	for _, s := range servers {
 		if note := nextStep(s); note != "" {

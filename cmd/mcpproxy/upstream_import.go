@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/clients"
 	"mcpproxy/gui/view"
 )
@@ -30,7 +27,7 @@ func newUpstreamImport(c *cli) *cobra.Command {
 			"The files are only read, and nothing in them runs before you agree.",
 		RunE: func(cmd *cobra.Command, files []string) (err error) {
 			if options.Files = files; format != "" {
-				if options.Format, err = activity.Choose("format", format, formats); err != nil {
+				if options.Format, err = texts.Choose("format", format, formats); err != nil {
 					return err
 				}
 			}
@@ -106,21 +103,11 @@ func printImport(p *printer, plan *clients.Import) {
 		if !s.Enabled {
 			action += ", disabled"
 		}
-		p.row(s.Name, action, view.Target(s.ServerSettings))
-		for _, table := range []struct {
-			label  string
-			values map[string]string
-		}{{"env", s.Env}, {"headers", s.Headers}} {
-			var pairs []string
-			for _, key := range slices.Sorted(maps.Keys(table.values)) {
-				pairs = append(pairs, key+"="+table.values[key])
+		p.row(s.Name, action, view.Target(s.Launch))
+		for _, fact := range view.Launch(s.Launch) {
+			if fact.Value != view.Target(s.Launch) {
+				p.row("", "", "  "+fact.Name+" "+fact.Value)
 			}
-			if len(pairs) > 0 {
-				p.row("", "", "  "+table.label+": "+strings.Join(pairs, ", "))
-			}
-		}
-		if s.WorkingDir != "" {
-			p.row("", "", "  in: "+s.WorkingDir)
 		}
 	}
 	printWarnings(p, plan.Warnings)

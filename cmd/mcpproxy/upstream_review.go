@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -43,21 +42,14 @@ func printReview(p *printer, review api.Review, only string) {
 	state, _ := view.ServerState(server)
 	p.row("Server", server.Name)
 	p.row("State", state)
-	p.row("Target", view.Target(server.ServerSettings))
-	if server.WorkingDir != "" {
-		p.row("Folder", server.WorkingDir)
-	}
-	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
-		p.row("Env", name+"="+server.Env[name])
-	}
-	for _, name := range slices.Sorted(maps.Keys(server.Headers)) {
-		p.row("Header", name+": "+server.Headers[name])
+	for _, fact := range view.Launch(server.Launch) {
+		p.row(view.Sentence(fact.Name), fact.Value)
 	}
 	if server.Connection.LastError != "" {
 		p.row("Error", server.Connection.LastError)
 	}
 	if review.Difference != "" {
-		p.text("\nWhat an agent changed:\n%s", visibleLines(review.Difference))
+		p.text("\nWhat an agent changed:\n%s", strings.TrimSuffix(review.Difference, "\n"))
 	}
 	if len(review.Tools) > 0 {
 		p.text("")
@@ -72,9 +64,9 @@ func printReview(p *printer, review api.Review, only string) {
 	}
 	for _, tool := range review.Tools {
 		if tool.Difference != "" {
-			p.text("\n%s is %s:\n%s", printableLine(tool.Name), tool.Status, visibleLines(tool.Difference))
+			p.text("\n%s is %s:\n%s", printableLine(tool.Name), tool.Status, strings.TrimSuffix(tool.Difference, "\n"))
 		} else if only != "" {
-			p.text("\n%s", view.Visible(string(tool.Definition)))
+			p.text("\n%s", tool.Definition)
 		}
 	}
 	if server.Quarantined || slices.ContainsFunc(review.Tools, func(t api.Tool) bool { return t.Difference != "" }) {
@@ -84,15 +76,6 @@ func printReview(p *printer, review api.Review, only string) {
 		}
 		p.text("\nTo accept exactly this: %s", view.CommandLine(command))
 	}
-}
-
-// visibleLines spells out invisible characters, in which instructions to a model can hide.
-func visibleLines(text string) string {
-	var lines []string
-	for line := range strings.Lines(text) {
-		lines = append(lines, view.Visible(strings.TrimSuffix(line, "\n")))
-	}
-	return strings.Join(lines, "\n")
 }
 
 func newUpstreamApprove(c *cli) *cobra.Command {
@@ -107,7 +90,7 @@ func newUpstreamApprove(c *cli) *cobra.Command {
 			}
 			// An agent can change its proposal after the person has looked at it.
 			approval.Fingerprint = review.Fingerprint
-			return confirm("An agent wrote this:\n" + visibleLines(review.Difference) + "\nRun it?")
+			return confirm("An agent wrote this:\n" + printableText(review.Difference) + "Run it?")
 		}),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 			approval.Tools = args[1:]

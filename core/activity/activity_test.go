@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"mcpproxy/core/base/texts"
 )
 
 var now = time.Date(2027, 1, 10, 9, 30, 0, 0, time.FixedZone("", 2*3600))
@@ -37,7 +39,7 @@ func TestTimesAreReadAsPeopleTypeThem(t *testing.T) {
 
 func TestABadParameterIsAnErrorThatListsTheValidForms(t *testing.T) {
 	for query, want := range map[string]string{
-		"type=tool_call,nope":         Join(Types, ", "),
+		"type=tool_call,nope":         texts.Join(Types, ", "),
 		"sort=size":                   "time, type, server, status, duration",
 		"order=up":                    "asc, desc",
 		"status=ok":                   "success, error",

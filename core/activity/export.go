@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"mcpproxy/core/base/texts"
 )
 
 // Format is the file format of an export.
@@ -20,7 +22,7 @@ const (
 
 // ParseFormat reads json, jsonl or csv. No text means JSON Lines.
 func ParseFormat(text string) (Format, error) {
-	format, err := Choose("format", text, []Format{FormatJSONLines, "jsonl", FormatCSV})
+	format, err := texts.Choose("format", text, []Format{FormatJSONLines, "jsonl", FormatCSV})
 	if format != FormatCSV {
 		format = FormatJSONLines
 	}

@@ -8,31 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"mcpproxy/core/base/texts"
 )
-
-// Choose returns the one of valid that text names, in any letter case, or an error that lists them.
-// No text chooses the zero value.
-func Choose[S ~string](what, text string, valid []S) (S, error) {
-	text = strings.TrimSpace(text)
-	for _, choice := range valid {
-		if strings.EqualFold(text, string(choice)) {
-			return choice, nil
-		}
-	}
-	if text == "" {
-		return "", nil
-	}
-	return "", fmt.Errorf("invalid %s %q; valid values are %s", what, text, Join(valid, ", "))
-}
-
-// Join is strings.Join for named string types.
-func Join[S ~string](values []S, separator string) string {
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i] = string(value)
-	}
-	return strings.Join(texts, separator)
-}
 
 // params reads URL parameters and remembers the first that was wrong.
 type params struct {
@@ -44,7 +22,7 @@ type params struct {
 func (p *params) fail(err error) { p.err = cmp.Or(p.err, err) }
 
 func choice[S ~string](p *params, name string, valid []S) S {
-	chosen, err := Choose(name, p.Get(name), valid)
+	chosen, err := texts.Choose(name, p.Get(name), valid)
 	p.fail(err)
 	return chosen
 }
@@ -75,7 +53,7 @@ func (p *params) time(name string, parse func(string, time.Time) (time.Time, err
 
 func (p *params) types() (types []Type) {
 	for name := range strings.SplitSeq(strings.Join(p.Values["type"], ","), ",") {
-		chosen, err := Choose("event type", name, Types)
+		chosen, err := texts.Choose("event type", name, Types)
 		p.fail(err)
 		if chosen != "" && !slices.Contains(types, chosen) {
 			types = append(types, chosen)
@@ -158,7 +136,7 @@ func setTime(values url.Values, name string, moment time.Time) {
 // Values is the filter as URL parameters.
 func (f Filter) Values() url.Values {
 	values := url.Values{}
-	set(values, "type", Join(f.Types, ","))
+	set(values, "type", texts.Join(f.Types, ","))
 	set(values, "server", f.Server)
 	set(values, "tool", f.Tool)
 	set(values, "status", f.Status)

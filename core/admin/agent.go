@@ -31,9 +31,9 @@ func (e *agentEdit) note(before, after config.Server) {
 	if before.Name != "" && !e.awaitsReview() {
 		e.Trusted = settingLines(before, nil)
 	}
-	old, earlier := connectionValues(before), e.Written
+	old, earlier := before.Values(), e.Written
 	e.Written = nil
-	for label, value := range connectionValues(after) {
+	for label, value := range after.Values() {
 		if value != old[label] || slices.Contains(earlier, label) {
 			e.Written = append(e.Written, label)
 		}

@@ -12,39 +12,17 @@ import (
 	"mcpproxy/core/redact"
 )
 
-func envLabel(name string) string    { return fmt.Sprintf("env %q", name) }
-func headerLabel(name string) string { return fmt.Sprintf("header %q", name) }
-
-// connectionValues returns, by label and as JSON, the settings that say what runs or where it connects.
-func connectionValues(s config.Server) map[string]string {
-	values := encodeSet(map[string]any{"command": s.Command, "args": s.Args, "working_dir": s.WorkingDir, "url": s.URL, "oauth": s.OAuth})
-	for name, value := range s.Env {
-		values[envLabel(name)] = string(rawjson.Marshal(value))
-	}
-	for name, value := range s.Headers {
-		values[headerLabel(name)] = string(rawjson.Marshal(value))
-	}
-	return values
-}
-
-// encodeSet encodes the values that are not empty.
-func encodeSet(values map[string]any) map[string]string {
-	encoded := map[string]string{}
-	for label, value := range values {
-		if text := string(rawjson.Marshal(value)); !slices.Contains([]string{`""`, "[]", "{}", "null"}, text) {
-			encoded[label] = text
-		}
-	}
-	return encoded
-}
-
 // settingLines writes a server a setting a line, as revealed shows it.
 func settingLines(s config.Server, written []string) string {
-	values := connectionValues(revealed(s, written))
-	maps.Copy(values, encodeSet(map[string]any{
+	values := revealed(s, written).Values()
+	for label, value := range map[string]any{
 		"enabled": s.Enabled, "protocol": s.Transport(), "environment": s.Environment,
 		"enabled_tools": s.EnabledTools, "disabled_tools": s.DisabledTools,
-	}))
+	} {
+		if text := string(rawjson.Marshal(value)); text != `""` && text != "[]" {
+			values[label] = text
+		}
+	}
 	for tool, risk := range s.ToolRisks {
 		values[fmt.Sprintf("tool_risks %q", tool)] = string(risk)
 	}
@@ -76,7 +54,7 @@ func revealed(s config.Server, written []string) config.Server {
 		}
 	}
 	for name, value := range s.Env {
-		if masked := redact.Mask; wrote(envLabel(name)) {
+		if masked := redact.Mask; wrote(config.EnvLabel(name)) {
 			if !redact.IsSecretName(name) {
 				masked = redact.Args([]string{value})[0]
 			}
@@ -84,7 +62,7 @@ func revealed(s config.Server, written []string) config.Server {
 		}
 	}
 	for name, value := range s.Headers {
-		if wrote(headerLabel(name)) {
+		if wrote(config.HeaderLabel(name)) {
 			shown.Headers[name] = unlessHiding(redact.Mask, value)
 		}
 	}

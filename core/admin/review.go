@@ -29,7 +29,7 @@ func (a *Admin) Review(name string) (api.Review, error) {
 			return review, err
 		}
 		if edits.awaitsReview() {
-			review.Server.ServerSettings = settingsOf(revealed(s.Config, edits.Written))
+			review.Server.ServerSettings = api.SettingsOf(revealed(s.Config, edits.Written))
 			review.Difference = udiff.Unified("trusted", "proposed", edits.Trusted, settingLines(s.Config, edits.Written))
 		}
 	}
@@ -43,7 +43,7 @@ func waiting(s *catalog.Server) []*catalog.Tool {
 
 func fingerprint(s *catalog.Server) string {
 	hash := sha256.New()
-	hash.Write(rawjson.Marshal([]any{settingsOf(s.Config), s.Config.OAuth, s.Config.Enabled, s.Config.Quarantined}))
+	hash.Write(rawjson.Marshal([]any{api.SettingsOf(s.Config), s.Config.Enabled, s.Config.Quarantined}))
 	for _, tool := range waiting(s) {
 		hash.Write([]byte(tool.Hash()))
 	}

@@ -66,7 +66,7 @@ func (a *Admin) find(name string) (*catalog.Server, error) {
 
 func (a *Admin) describe(s *catalog.Server) api.Server {
 	server := a.summarize(s)
-	server.ServerSettings = settingsOf(s.Config.Masked())
+	server.ServerSettings = api.SettingsOf(s.Config.Masked())
 	return server
 }
 
@@ -80,13 +80,6 @@ func (a *Admin) summarize(s *catalog.Server) api.Server {
 		}
 	}
 	return server
-}
-
-func settingsOf(s config.Server) api.ServerSettings {
-	return api.ServerSettings{
-		Name: s.Name, Protocol: string(s.Transport()), Command: s.Command, Args: s.Args,
-		Env: s.Env, WorkingDir: s.WorkingDir, URL: s.URL, Headers: s.Headers,
-	}
 }
 
 // Connection says what a server is doing.

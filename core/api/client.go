@@ -72,10 +72,13 @@ func NewClientWith(dial Dialer, source activity.Source) *Client {
 		DisableCompression:  true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			conn, err := dial(ctx)
-			if err != nil && ctx.Err() == nil {
-				err = ErrNotRunning
+			switch {
+			case err == nil || ctx.Err() != nil:
+				return conn, err
+			case socket.IsAbsent(err):
+				return nil, ErrNotRunning
 			}
-			return conn, err
+			return nil, fmt.Errorf("cannot reach MCPProxy: %w; check the data folder and its permissions", err)
 		},
 	}
 	return &Client{http: &http.Client{Transport: transport}, source: source}

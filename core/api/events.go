@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
 )
@@ -121,7 +120,7 @@ func (s *eventStream) follow(ctx context.Context, handle func(Event) bool) error
 		s.lastID = reader.LastID
 		event := Event{sent.Name, sent.Data}
 		if event.Name != EventStatus {
-			event.Payload = json.RawMessage(gjson.GetBytes(sent.Data, "payload").Raw)
+			event.Payload = rawjson.Get(sent.Data, "payload")
 		}
 		if !handle(event) {
 			return nil

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/config"
 )
 
 // ServerState is what a server is doing.
@@ -27,14 +28,14 @@ const (
 
 // ServerSettings is the part of a server's config entry that forms and commands edit.
 type ServerSettings struct {
-	Name       string            `json:"name"`
-	Protocol   string            `json:"protocol,omitempty"`
-	Command    string            `json:"command,omitempty"`
-	Args       []string          `json:"args,omitempty"`
-	Env        map[string]string `json:"env,omitempty"`
-	WorkingDir string            `json:"working_dir,omitempty"`
-	URL        string            `json:"url,omitempty"`
-	Headers    map[string]string `json:"headers,omitempty"`
+	Name     string `json:"name"`
+	Protocol string `json:"protocol,omitempty"`
+	config.Launch
+}
+
+// SettingsOf returns a server's settings as they are. Mask the server first to show them.
+func SettingsOf(s config.Server) ServerSettings {
+	return ServerSettings{s.Name, string(s.Transport()), s.Launch}
 }
 
 // Server is a configured server, with its secrets masked.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/base/rawjson"
-
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 // maxComplaints keeps the error for a long list of wrong items short.

@@ -117,8 +117,8 @@ func reviewed(definition json.RawMessage) []byte {
 	if definition == nil {
 		return nil
 	}
-	text := jsontext.Value(rawjson.Edit(definition, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "icons"}))
-	_ = text.Indent(jsontext.WithIndent("  "), jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false))
+	text := jsontext.Value(rawjson.Canonical(rawjson.Edit(definition, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "icons"})))
+	_ = text.Indent(jsontext.WithIndent("  "))
 	return append(text, '\n')
 }
 

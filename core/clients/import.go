@@ -226,7 +226,7 @@ func (imp *Import) duplicateOf(c *candidate) (*Server, config.Server) {
 // describe fills the servers' exported fields.
 func (imp *Import) describe() {
 	for _, s := range imp.Servers {
-		s.ServerSettings, s.Exact = settingsOf(s.config.Masked()), settingsOf(s.config)
+		s.ServerSettings, s.Exact = api.SettingsOf(s.config.Masked()), api.SettingsOf(s.config)
 		s.Enabled, s.EnabledTools, s.DisabledTools = s.config.Enabled, s.config.EnabledTools, s.config.DisabledTools
 		for _, origin := range s.origins {
 			s.Sources, s.Warnings = append(s.Sources, origin.src.Path), append(s.Warnings, origin.warnings...)
@@ -235,13 +235,6 @@ func (imp *Import) describe() {
 		for _, warning := range s.Warnings {
 			imp.Warnings = append(imp.Warnings, s.Name+": "+warning)
 		}
-	}
-}
-
-func settingsOf(s config.Server) api.ServerSettings {
-	return api.ServerSettings{
-		Name: s.Name, Protocol: string(s.Transport()), Command: s.Command, Args: s.Args, Env: s.Env,
-		WorkingDir: s.WorkingDir, URL: s.URL, Headers: s.Headers,
 	}
 }
 

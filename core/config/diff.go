@@ -9,10 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/rawjson"
 )
 
 const snapshotVersion = 1
@@ -94,17 +93,15 @@ func (c *Config) snapshot(salt string) Snapshot {
 			if slices.Contains([]string{"null", `""`, "[]", "{}"}, string(value)) {
 				continue
 			}
-			canonical := jsontext.Value(slices.Clone(value))
-			_ = canonical.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false)) // On failure it is left as written.
 			digest.Reset()
-			digest.Write(canonical)
+			digest.Write(rawjson.Canonical(value))
 			entry[key] = snapshotValue{Masked: jsonc.Encode(masks.value(key, node)), Digest: digest.Sum(nil)}
 		}
 		return entry
 	}
 	snapshot := Snapshot{Version: snapshotVersion, Salt: salt, Settings: remember(c.settingValues()), Servers: map[string]snapshotEntry{}}
 	for _, s := range c.Servers {
-		snapshot.Servers[s.Name] = remember(s.values())
+		snapshot.Servers[s.Name] = remember(s.snapshotValues())
 	}
 	return snapshot
 }
@@ -128,7 +125,7 @@ func (c *Config) settingValues() map[string]json.RawMessage {
 	return values
 }
 
-func (s Server) values() map[string]json.RawMessage {
+func (s Server) snapshotValues() map[string]json.RawMessage {
 	values := map[string]json.RawMessage{}
 	for key, node := range entryValues(s.entry) {
 		if key != "name" && key != "disabled" && !IsRemark(key) {

@@ -31,15 +31,9 @@ func (s Server) Entry() json.RawMessage {
 		return d.String()
 	}
 	return jsonc.Encode(struct {
-		Name          string                        `json:"name"`
-		Protocol      string                        `json:"protocol,omitempty"`
-		Command       string                        `json:"command,omitempty"`
-		Args          []string                      `json:"args,omitempty"`
-		Env           map[string]string             `json:"env,omitempty"`
-		WorkingDir    string                        `json:"working_dir,omitempty"`
-		URL           string                        `json:"url,omitempty"`
-		Headers       map[string]string             `json:"headers,omitempty"`
-		OAuth         *OAuth                        `json:"oauth,omitempty"`
+		Name     string `json:"name"`
+		Protocol string `json:"protocol,omitempty"`
+		Launch
 		Enabled       bool                          `json:"enabled"`
 		Quarantined   bool                          `json:"quarantined,omitempty"`
 		EnabledTools  []string                      `json:"enabled_tools,omitempty"`
@@ -50,7 +44,7 @@ func (s Server) Entry() json.RawMessage {
 		CallTimeout   string                        `json:"call_tool_timeout,omitempty"`
 		Isolation     json.RawMessage               `json:"isolation,omitempty"`
 	}{
-		s.Name, s.Protocol, s.Command, s.Args, s.Env, s.WorkingDir, s.URL, s.Headers, s.OAuth, s.Enabled, s.Quarantined,
+		s.Name, s.Protocol, s.Launch, s.Enabled, s.Quarantined,
 		s.EnabledTools, s.DisabledTools, s.ToolRisks, s.Environment, span(s.InitTimeout), span(s.CallTimeout), isolation,
 	})
 }
@@ -82,8 +76,10 @@ func (r *reader) server(entry *jsonc.Node, base Server) Server {
 	v := entryValues(entry)
 	s := Server{
 		Name: entryName(entry), Protocol: strings.ToLower(r.word(v["protocol"])),
-		Command: r.word(v["command"]), Args: r.list(v["args"], r.text), Env: r.table(v["env"]), WorkingDir: r.word(v["working_dir"]),
-		URL: r.word(v["url"]), Headers: r.table(v["headers"]), OAuth: r.oauth(v["oauth"]),
+		Launch: Launch{
+			Command: r.word(v["command"]), Args: r.list(v["args"], r.text), Env: r.table(v["env"]), WorkingDir: r.word(v["working_dir"]),
+			URL: r.word(v["url"]), Headers: r.table(v["headers"]), OAuth: r.oauth(v["oauth"]),
+		},
 		Enabled: r.truth(v["enabled"], true) && !r.truth(v["disabled"], false), Quarantined: r.truth(v["quarantined"], false),
 		EnabledTools: r.list(v["enabled_tools"], r.word), DisabledTools: r.list(v["disabled_tools"], r.word),
 		ToolRisks: r.risks(v["tool_risks"]), Environment: r.word(v["environment"]),

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/texts"
 )
 
 // Transport is the way to reach a server.
@@ -30,14 +29,8 @@ const (
 type Server struct {
 	Name string
 	// Protocol is as written, in lower case, and may be empty. Transport says what it comes to.
-	Protocol   string
-	Command    string
-	Args       []string
-	Env        map[string]string
-	WorkingDir string
-	URL        string
-	Headers    map[string]string
-	OAuth      *OAuth
+	Protocol string
+	Launch
 
 	Enabled, Quarantined        bool
 	EnabledTools, DisabledTools []string
@@ -58,15 +51,6 @@ type Server struct {
 	// resolved holds the secrets that Expand put in place of references.
 	resolved []string
 	entry    *jsonc.Node
-}
-
-// OAuth is what a person knows in advance about signing in to a server.
-type OAuth struct {
-	ClientID     string            `json:"client_id,omitempty"`
-	ClientSecret string            `json:"client_secret,omitempty"`
-	RedirectURI  string            `json:"redirect_uri,omitempty"`
-	Scopes       []string          `json:"scopes,omitempty"`
-	ExtraParams  map[string]string `json:"extra_params,omitempty"`
 }
 
 // Transport returns the way to reach the server. Without a protocol, a command comes before a URL.
@@ -100,9 +84,7 @@ func (s Server) AllowsTool(name string) bool {
 // Timeouts, tool lists, risks and labels can change while it stays up.
 func (s Server) SameConnection(other Server) bool {
 	return s.Transport() == other.Transport() && s.Problem == other.Problem &&
-		s.Command == other.Command && slices.Equal(s.Args, other.Args) && s.WorkingDir == other.WorkingDir &&
-		maps.Equal(s.Env, other.Env) && maps.Equal(s.sharedEnv, other.sharedEnv) &&
-		s.URL == other.URL && maps.Equal(s.Headers, other.Headers) && reflect.DeepEqual(s.OAuth, other.OAuth)
+		maps.Equal(s.sharedEnv, other.sharedEnv) && maps.Equal(s.Values(), other.Values())
 }
 
 // maxNameLength leaves room for a suffix in the name of a log file.
@@ -115,7 +97,7 @@ func CheckName(name string) error {
 		return errors.New("a server needs a name")
 	case strings.Contains(name, ":"):
 		return fmt.Errorf("the server name %q has a colon, which separates a server from its tool; use a hyphen", name)
-	case name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }):
+	case name == "." || name == ".." || texts.Hides(name):
 		return fmt.Errorf("%q cannot be a server's name; use letters, digits and hyphens", name)
 	case len(name) > maxNameLength:
 		return fmt.Errorf("a server's name can be at most %d bytes long", maxNameLength)

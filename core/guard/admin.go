@@ -32,7 +32,7 @@ type Change struct {
 // Authorize journals a change before its effect. An error means that it must not be made;
 // that includes a change that now waits for a second administrator.
 func (g *Guard) Authorize(actor call.Actor, change Change) error {
-	target, _ := g.Redactor.Text(texts.Valid(change.Target, 2*longestName))
+	target, _ := g.Redactor.Text(texts.Cut(change.Target, 2*texts.MaxName))
 	record := recorder.By(actor)
 	record.Kind, record.Control = journal.KindAdminMutation, &journal.Control{Source: change.Operation, Target: target}
 	if g.twoAdmins && !change.Urgent {

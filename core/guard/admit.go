@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy"
@@ -22,9 +22,9 @@ func withinToken(call *policy.Call) (objection string) {
 	p := call.Principal
 	switch {
 	case len(p.Servers) > 0 && !policy.MatchesAny(p.Servers, call.Server):
-		return "the token is limited to the servers " + activity.Join(p.Servers, ", ")
+		return "the token is limited to the servers " + texts.Join(p.Servers, ", ")
 	case len(p.Risks) > 0 && call.Tool != "" && !slices.Contains(p.Risks, call.Risk):
-		return "the token is limited to " + activity.Join(p.Risks, " and ") + " calls"
+		return "the token is limited to " + texts.Join(p.Risks, " and ") + " calls"
 	}
 	return ""
 }
@@ -96,7 +96,7 @@ func (g *Guard) modelName(claimed string) string {
 	if claimed != "" {
 		claimed, _ = g.Redactor.Text(claimed)
 	}
-	return displayName(claimed)
+	return texts.Name(claimed)
 }
 
 func factsOf(call *recorder.Call) policy.Call {
@@ -195,7 +195,7 @@ func (p *Pass) ask(decision journal.Decision, host string, use bool) (standing, 
 	if err != nil {
 		return standing{}, err
 	}
-	client, _ := g.Redactor.Text(cmp.Or(displayName(call.Client()), call.Principal.Subject))
+	client, _ := g.Redactor.Text(cmp.Or(texts.Name(call.Client()), call.Principal.Subject))
 	draft := &proposal{Key: key, Asker: call.Principal, Span: p.policy.ApprovalExpiry, exact: slices.Clone(call.Arguments), Approval: api.Approval{
 		Kind: api.ApprovalOfCall, Client: client, Server: call.Server, Tool: call.Tool, Host: host, Risk: call.Risk, Intent: call.Intent,
 		RuleID: decision.RuleID, Reason: decision.Reason, Summary: fmt.Sprintf("%s wants to call %s:%s", client, call.Server, call.Tool),

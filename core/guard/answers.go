@@ -53,7 +53,7 @@ func (g *Guard) Approve(actor call.Actor, id string) (api.Approval, error) {
 
 // Reject refuses a held call or change.
 func (g *Guard) Reject(actor call.Actor, id, reason string) (api.Approval, error) {
-	reason, _ = g.Redactor.Text(texts.Valid(reason, 1000))
+	reason, _ = g.Redactor.Text(texts.Cut(reason, 1000))
 	approval, _, err := g.answer(actor, id, api.ApprovalRejected, reason)
 	return approval, err
 }

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"log/slog"
@@ -9,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/oklog/ulid/v2"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
@@ -71,11 +70,9 @@ func (a *approvals) close() {
 
 // holdKey ignores the layout of JSON and the order of its members, which a model does not repeat.
 func (g *Guard) holdKey(asker *call.Principal, body []byte, parts ...string) (string, error) {
-	canonical := jsontext.Value(bytes.Clone(body))
+	canonical := rawjson.Canonical(body)
 	if len(body) == 0 {
 		canonical = []byte("{}")
-	} else if canonical.Format(jsontext.ReorderRawObjects(true)) != nil {
-		canonical = body
 	}
 	if parts = append(parts, asker.Key(), string(asker.Method)); asker.Method == call.MethodToken {
 		parts = append(parts, asker.TokenID) // A new token of the same name inherits nothing.

@@ -106,7 +106,7 @@ func (i *issuer) verify(ctx context.Context, raw string) (*credential, error) {
 	}
 	principal := i.principal(claims)
 	switch {
-	case !isPrintableName(principal.Subject) || isReserved(principal.Subject):
+	case principal.Subject == "" || texts.Name(principal.Subject) != principal.Subject || isReserved(principal.Subject):
 		return nil, unauthorized("the token's %s claim is missing or cannot be a subject", i.subjectClaim)
 	case rawjson.Get(claims, "_claim_names", i.groupsClaim) != nil:
 		// Without its groups the token would escape the rules that deny them something.
@@ -127,8 +127,8 @@ func (i *issuer) principal(claims []byte) call.Principal {
 	}
 	p := call.Principal{
 		Method: call.MethodOIDC, Subject: claim(i.subjectClaim).Str, TokenID: cmp.Or(claim("jti").Str, claim("uti").Str),
-		Display: cmp.Or(displayName(claim("preferred_username").Str), displayName(claim("email").Str)),
-		Tenant:  cmp.Or(claim("tenant").Str, claim("tid").Str), Model: displayName(claim("model").Str),
+		Display: cmp.Or(texts.Name(claim("preferred_username").Str), texts.Name(claim("email").Str)),
+		Tenant:  cmp.Or(claim("tenant").Str, claim("tid").Str), Model: texts.Name(claim("model").Str),
 	}
 	if i.tenantClaim != "" {
 		p.Tenant = claim(i.tenantClaim).Str
@@ -140,12 +140,4 @@ func (i *issuer) principal(claims []byte) call.Principal {
 		p.Scopes = append(p.Scopes, strings.Fields(scopes.Str)...)
 	}
 	return p
-}
-
-// displayName trims a name and cuts it to its limit. One that is malformed or holds control characters is dropped.
-func displayName(name string) string {
-	if name = strings.TrimSpace(name); strings.ContainsFunc(name, isUnprintable) {
-		return ""
-	}
-	return strings.TrimSpace(texts.Valid(name, longestName))
 }

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/oklog/ulid/v2"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
@@ -23,7 +23,6 @@ import (
 
 const (
 	tokenPrefix = "mcpp_"
-	longestName = 256
 )
 
 func credentialOf(token api.Token) *credential {
@@ -68,8 +67,8 @@ func newToken(request api.TokenRequest) (api.Token, error) {
 	token := api.Token{ID: ulid.Make().String(), Grant: request.Grant, State: api.TokenActive, CreatedAt: time.Now().UTC()}
 	token.Name = policy.Compose(token.Name)
 	for _, name := range slices.Concat([]string{token.Name, cmp.Or(token.Tenant, "-"), cmp.Or(token.Model, "-")}, token.Groups, token.Scopes, token.Servers) {
-		if !isPrintableName(name) || name != strings.TrimSpace(name) || name == "." || name == ".." {
-			return token, api.Errorf(http.StatusBadRequest, "%q cannot be a name: use 1 to %d bytes of printable text with no space at either end", name, longestName)
+		if name == "" || texts.Name(name) != name || name == "." || name == ".." {
+			return token, api.Errorf(http.StatusBadRequest, "%q cannot be a name: use 1 to %d bytes of printable text with no space at either end", name, texts.MaxName)
 		}
 	}
 	if isReserved(token.Name) {
@@ -77,7 +76,7 @@ func newToken(request api.TokenRequest) (api.Token, error) {
 	}
 	for i, permission := range token.Permissions {
 		var err error
-		if token.Permissions[i], err = activity.Choose("permission", string(permission), activity.Operations); err != nil {
+		if token.Permissions[i], err = texts.Choose("permission", string(permission), activity.Operations); err != nil {
 			return token, err
 		}
 	}
@@ -93,14 +92,6 @@ func newToken(request api.TokenRequest) (api.Token, error) {
 		token.ExpiresAt = token.CreatedAt.Add(span)
 	}
 	return token, nil
-}
-
-func isPrintableName(name string) bool {
-	return name != "" && len(name) <= longestName && !strings.ContainsFunc(name, isUnprintable)
-}
-
-func isUnprintable(r rune) bool {
-	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == unicode.ReplacementChar
 }
 
 func isReserved(subject string) bool {

@@ -9,9 +9,9 @@ import (
 	"errors"
 	"fmt"
 
-	"mcpproxy/core/base/rawjson"
-
 	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 // MaxMessageSize is the largest message accepted from a client or a server.
@@ -126,3 +126,6 @@ func (m Message) Append(dst []byte) []byte {
 	}
 	return append(dst, '}')
 }
+
+// IsError reports whether a tool's result says that the tool failed.
+func IsError(result json.RawMessage) bool { return string(rawjson.Get(result, "isError")) == "true" }

@@ -1,8 +1,6 @@
 package mcp
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // LineJoiner puts a pretty-printed object together again. Any other line passes straight through.
 type LineJoiner struct {

@@ -3,9 +3,9 @@ package mcp
 import (
 	"encoding/json"
 
-	"mcpproxy/core/base/texts"
-
 	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/base/texts"
 )
 
 // The TypeScript SDK writes the id last.

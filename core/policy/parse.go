@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/storage/journal"
 )
 
@@ -120,7 +121,7 @@ func (p *parser) risks(node *yaml.Node, pattern string) []activity.Operation {
 		return !matchText(strings.ToLower(pattern), string(risk))
 	})
 	if len(matched) == 0 {
-		p.fail(node, "unknown risk %q; use %s", pattern, activity.Join(activity.Operations, ", "))
+		p.fail(node, "unknown risk %q; use %s", pattern, texts.Join(activity.Operations, ", "))
 	}
 	return matched
 }

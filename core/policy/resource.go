@@ -58,12 +58,11 @@ func (s *screening) result(result []byte) json.RawMessage {
 	s.refusal = s.verdict(0, unreadable)
 	content, structured := rawjson.Get(result, "content"), rawjson.Get(result, "structuredContent")
 	var blocks [][]byte
-	for _, block := range gjson.ParseBytes(content).Array() {
-		raw := []byte(block.Raw)
-		if rawjson.GetString(raw, "type") != "text" {
+	for _, block := range rawjson.Elements(content) {
+		if rawjson.GetString(block, "type") != "text" {
 			return nil
 		}
-		text := s.document([]byte(rawjson.GetString(raw, "text")))
+		text := s.document([]byte(rawjson.GetString(block, "text")))
 		if text == nil {
 			return nil
 		}

@@ -18,6 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 )
 
 // reader walks a YAML document strictly. It keeps the first fault, with its line, and reads on.
@@ -188,7 +189,7 @@ func (r *reader) patterns(node *yaml.Node) []string {
 func choose[S ~string](r *reader, node *yaml.Node, what, text string, valid ...S) S {
 	choice := S(strings.ToLower(text))
 	if !slices.Contains(valid, choice) {
-		r.fail(node, "unknown %s %q; use %s", what, text, activity.Join(valid, ", "))
+		r.fail(node, "unknown %s %q; use %s", what, text, texts.Join(valid, ", "))
 	}
 	return choice
 }

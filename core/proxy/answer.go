@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -80,8 +79,7 @@ func unrecorded(err error) answer {
 // fromServer classifies what a server's Call returned.
 func fromServer(result json.RawMessage, err error) answer {
 	if err == nil {
-		// Most results never say isError, and looking for the word is far quicker than parsing.
-		if bytes.Contains(result, []byte(`"isError"`)) && gjson.GetBytes(result, "isError").Type == gjson.True {
+		if mcp.IsError(result) {
 			return answer{status: activity.StatusError, result: result, message: errorText(result)}
 		}
 		return answer{status: activity.StatusSuccess, result: result}

@@ -27,9 +27,7 @@ type compactEntry struct {
 func newCompactEntry(tool *catalog.Tool, score float64) compactEntry {
 	entry := compactEntry{ID: tool.ID(), Score: score, CallWith: tool.Risk.Variant()}
 	entry.Summary, _, _ = strings.Cut(strings.TrimSpace(rawjson.GetString(tool.Description)), "\n")
-	if len(entry.Summary) > maxSummaryLength {
-		entry.Summary = texts.Prefix(entry.Summary, maxSummaryLength) + "…"
-	}
+	entry.Summary = texts.Cut(entry.Summary, maxSummaryLength)
 	schema := gjson.ParseBytes(tool.InputSchema)
 	required := schema.Get("required").Array()
 	var parameters []string

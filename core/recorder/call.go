@@ -8,6 +8,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/storage/journal"
@@ -135,7 +136,7 @@ func (r *Recorder) prepare(c *Call) {
 	actor.ClientName = s.name(c.ClientName)
 	c.clientName, c.version, c.method = actor.ClientName, s.name(c.ClientVersion), s.name(c.Method)
 	c.row = activity.Record{
-		Source: c.Source, Client: actor.Client(), SessionID: cut(c.SessionID, maxName),
+		Source: c.Source, Client: actor.Client(), SessionID: texts.Cut(c.SessionID, texts.MaxName),
 		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.RequestID, ParentID: c.ParentID,
 		Intent: s.intent(c.Intent), RequestBytes: len(c.Arguments),
 	}
@@ -168,7 +169,7 @@ func (c *Call) event(kind journal.Kind) *event {
 	default:
 		record.Action.ResourceType, record.Action.ResourceScope = "server", c.row.ServerName
 	}
-	record.Model = cut(c.Model, maxName)
+	record.Model = texts.Cut(c.Model, texts.MaxName)
 	return e
 }
 

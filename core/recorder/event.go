@@ -6,6 +6,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
@@ -28,7 +29,7 @@ func (r *Recorder) Event(actor call.Actor, eventType activity.Type, server strin
 	actor.ClientName = s.name(actor.ClientName)
 	row := activity.Record{
 		ID: NewRequestID(), Type: eventType, Timestamp: time.Now().UTC(), Status: activity.StatusSuccess,
-		Source: actor.Source, Client: actor.Client(), SessionID: cut(actor.SessionID, maxName), ServerName: s.name(server),
+		Source: actor.Source, Client: actor.Client(), SessionID: texts.Cut(actor.SessionID, texts.MaxName), ServerName: s.name(server),
 	}
 	if failure != nil {
 		row.Status, row.ErrorMessage = activity.StatusError, s.text(failure.Error(), maxError)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/storage/journal"
 )
 
@@ -24,7 +25,7 @@ func (r *Recorder) Import(rows []activity.Record) error {
 
 func (r *Recorder) scrubRow(row activity.Record) activity.Record {
 	s := r.newScrubber()
-	row.Imported, row.JournalSeq, row.ID = true, 0, cut(row.ID, maxName)
+	row.Imported, row.JournalSeq, row.ID = true, 0, texts.Cut(row.ID, texts.MaxName)
 	row.Client, row.ServerName, row.ToolName = s.name(row.Client), s.name(row.ServerName), s.name(row.ToolName)
 	row.Intent, row.ErrorMessage = s.intent(row.Intent), s.text(row.ErrorMessage, maxError)
 	row.Metadata, _ = s.arguments(row.Metadata)

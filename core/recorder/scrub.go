@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,12 +15,10 @@ import (
 
 const (
 	defaultPayloadLimit = 64 << 10
-	maxName             = 256
 	maxReason           = 1000
 	maxError            = 4096
 	// lookahead is read past a cut, so that the redactor sees enough of a secret that straddles it.
 	lookahead = 256
-	ellipsis  = "…"
 )
 
 // SetPayloadLimit sets how many bytes of a call's arguments, and of its result, are stored. Zero is the default.
@@ -63,30 +60,15 @@ func scrub[T string | []byte](s *scrubber, data T, limit int, redact func(T) (T,
 	return kept, len(window) < len(data) || len(kept) < len(masked)
 }
 
-// cut caps text that holds no secret.
-func cut(text string, limit int) string {
-	if len(text) > limit {
-		text = texts.Prefix(text, limit) + ellipsis
-	}
-	return validText(text)
-}
-
-func validText(text string) string {
-	if utf8.ValidString(text) {
-		return text
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}
-
-func (s *scrubber) name(text string) string { return s.text(text, maxName) }
+func (s *scrubber) name(text string) string { return s.text(text, texts.MaxName) }
 
 func (s *scrubber) text(text string, limit int) string {
 	kept, wasCut := scrub(s, text, limit, s.redactor.Text)
 	if wasCut {
-		return validText(kept + ellipsis)
+		return texts.Valid(kept + texts.Ellipsis)
 	}
 	// A short string may be a slice of a large message, which a waiting row must not keep alive.
-	return validText(strings.Clone(kept))
+	return texts.Valid(strings.Clone(kept))
 }
 
 func (s *scrubber) intent(intent activity.Intent) activity.Intent {
@@ -96,7 +78,7 @@ func (s *scrubber) intent(intent activity.Intent) activity.Intent {
 
 func (s *scrubber) response(result []byte) (string, bool) {
 	kept, wasCut := scrub(s, result, s.payloadLimit, s.redactor.JSON)
-	return validText(string(kept)), wasCut
+	return texts.Valid(string(kept)), wasCut
 }
 
 // arguments returns valid JSON whatever it is given, since a refused call's arguments may be anything.

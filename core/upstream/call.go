@@ -102,7 +102,7 @@ func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawM
 				return nil
 			})
 		}
-		if err != nil || !c.stateless.Load() || !needsInput(result) {
+		if err != nil || !c.stateless.Load() || rawjson.GetString(result, "resultType") != "input_required" {
 			return result, err
 		}
 		responses, err := k.gather(rawjson.Get(result, "inputRequests"), round)
@@ -114,11 +114,6 @@ func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawM
 		params = rawjson.Edit(params, rawjson.Member{Name: "inputResponses", Value: responses}, rawjson.Member{Name: "requestState", Value: rawjson.Get(result, "requestState")})
 	}
 	return nil, fmt.Errorf("it still wanted more input after %d rounds", maxRounds)
-}
-
-// needsInput spares most results a second parse by looking for the word first.
-func needsInput(result json.RawMessage) bool {
-	return bytes.Contains(result, []byte(`_required"`)) && rawjson.GetString(result, "resultType") == "input_required"
 }
 
 // gather asks the client a stateless server's questions, and returns the answers under the same keys.
@@ -157,8 +152,6 @@ func (k *relayed) ask(ctx context.Context, method string, params json.RawMessage
 	return k.peer.Request(ctx, method, params)
 }
 
-func hasMeta(params json.RawMessage) bool { return bytes.Contains(params, []byte(`"_meta"`)) }
-
 func clientInfo() json.RawMessage {
 	return append(rawjson.AppendString([]byte(`{"name":"mcpproxy","version":`), version.Number), '}')
 }
@@ -166,10 +159,7 @@ func clientInfo() json.RawMessage {
 // outgoing puts into _meta what this connection's version needs, in place of what the client's did.
 func (c *conn) outgoing(x *exchange, id json.RawMessage) json.RawMessage {
 	stateless := c.stateless.Load()
-	var meta json.RawMessage
-	if hasMeta(x.params) {
-		meta = rawjson.Get(x.params, "_meta")
-	}
+	meta := rawjson.Get(x.params, "_meta")
 	if meta == nil && !stateless {
 		return x.params
 	}

@@ -126,7 +126,7 @@ func (c *conn) exchange(x *exchange) (json.RawMessage, error) {
 		return nil, unsent{context.Cause(x.ctx)}
 	}
 	x.reply = make(chan mcp.Message, 1)
-	if x.call != nil && hasMeta(x.params) {
+	if x.call != nil {
 		x.progressToken = rawjson.Get(x.params, "_meta", mcp.MetaProgressToken)
 	}
 	c.mu.Lock()

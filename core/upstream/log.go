@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
@@ -62,7 +61,7 @@ func (l *serverLog) write(source string, line []byte) {
 	// More than is kept gets redacted, so that a secret is still whole where the line is cut.
 	text, _ := l.redactor.Text(plain(string(line[:min(len(line), 2*longestLine)])))
 	l.folder.Do(func() { _ = os.MkdirAll(filepath.Dir(l.file.Filename), 0o700) })
-	_, _ = fmt.Fprintf(&l.file, "%s [%s] %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), source, shorten(text, longestLine))
+	_, _ = fmt.Fprintf(&l.file, "%s [%s] %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), source, texts.Cut(text, longestLine))
 }
 
 func (l *serverLog) close() { _ = l.file.Close() }
@@ -74,19 +73,7 @@ func plain(text string) string {
 	if strings.Contains(text, "\x1b") {
 		text = colourCodes().ReplaceAllString(text, "")
 	}
-	return strings.TrimSpace(strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text))
-}
-
-func shorten(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return texts.Valid(text, size) + "…"
+	return strings.TrimSpace(texts.Escape(text, "", func(rune) string { return " " }))
 }
 
 // TailLog returns up to count lines from the end of a server's log, whether or not the server is running.

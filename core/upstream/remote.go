@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/base/version"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
@@ -177,7 +178,7 @@ func (r *remote) refusal(response *http.Response) error {
 		detail = fmt.Sprintf(`change its "url" to %s://%s%s`, location.Scheme, location.Host, location.EscapedPath())
 	}
 	if detail = plain(r.conn.server.redacted(detail)); detail != "" {
-		err.text += ": " + shorten(detail, 300)
+		err.text += ": " + texts.Cut(detail, 300)
 	}
 	// Behind a gateway's 5xx the server may have been at work, and 303 points to the result of work done.
 	if err.code >= http.StatusInternalServerError || err.code == http.StatusSeeOther {

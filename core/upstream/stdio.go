@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream/child"
@@ -139,7 +140,7 @@ func (t *stdio) lastWords() string {
 			break
 		}
 	}
-	return ": " + shorten(t.conn.server.redacted(string(chosen)), 300)
+	return ": " + texts.Cut(t.conn.server.redacted(string(chosen)), 300)
 }
 
 func (t *stdio) send(ctx context.Context, m mcp.Message, x *exchange) error {

@@ -7,6 +7,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
+	"mcpproxy/core/base/texts"
 	"mcpproxy/gui/view"
 )
 
@@ -79,8 +80,8 @@ func (f Font) fit(text string, width float32) string {
 	if f.prefix(text, 2*width) == len(text) && f.width(text) <= width+0.5 {
 		return text
 	}
-	kept := text[:f.prefix(text, width-f.width(view.Ellipsis))]
-	return strings.TrimRight(kept, " ") + view.Ellipsis
+	kept := text[:f.prefix(text, width-f.width(texts.Ellipsis))]
+	return strings.TrimRight(kept, " ") + texts.Ellipsis
 }
 
 // breakAt returns the end of the first line of text. It breaks between words, or failing that after
@@ -113,7 +114,7 @@ func (f Font) wrap(text string, width float32, limit int) []string {
 	for _, rest := range view.Lines(text) {
 		for first := true; first || rest != ""; first = false {
 			if len(lines) == limit {
-				lines[limit-1] = f.fit(strings.TrimRight(lines[limit-1], " ")+view.Ellipsis, width)
+				lines[limit-1] = f.fit(strings.TrimRight(lines[limit-1], " ")+texts.Ellipsis, width)
 				return lines
 			}
 			end := f.breakAt(rest, width)

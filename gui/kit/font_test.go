@@ -10,7 +10,7 @@ import (
 	"fyne.io/fyne/v2/test"
 	"pgregory.net/rapid"
 
-	"mcpproxy/gui/view"
+	"mcpproxy/core/base/texts"
 )
 
 func TestMain(m *testing.M) {
@@ -24,7 +24,7 @@ func TestFitCutsOnlyWithAnEllipsis(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text, width := strings.Join(words.Draw(t, "words"), " "), rapid.Float32Range(20, 400).Draw(t, "width")
 		got := Body.fit(text, width)
-		kept, cut := strings.CutSuffix(got, view.Ellipsis)
+		kept, cut := strings.CutSuffix(got, texts.Ellipsis)
 		if cut != (kept != text) || !strings.HasPrefix(text, kept) || !utf8.ValidString(got) || Body.width(got) > width+1 {
 			t.Fatalf("%q in %v gives %q, %v wide", text, width, got, Body.width(got))
 		}
@@ -57,7 +57,7 @@ func TestEveryFontHasRoomForAnUnderscore(t *testing.T) {
 
 func TestWrapEndsAtItsLimitWithAnEllipsis(t *testing.T) {
 	lines := Body.wrap(strings.Repeat("x", 100_000), 100, 3)
-	if len(lines) != 3 || !strings.HasSuffix(lines[2], view.Ellipsis) {
+	if len(lines) != 3 || !strings.HasSuffix(lines[2], texts.Ellipsis) {
 		t.Errorf("%q", lines)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 )
 
 // Detail is all that is shown of one record.
@@ -33,7 +34,7 @@ func Facts(namesAndValues ...string) []Fact {
 	var all []Fact
 	for pair := range slices.Chunk(namesAndValues, 2) {
 		if pair[1] != "" {
-			all = append(all, Fact{pair[0], Visible(pair[1])})
+			all = append(all, Fact{pair[0], texts.Visible(pair[1])})
 		}
 	}
 	return all

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/core/base/texts"
 )
 
 // TokenKind says how a piece of a line is coloured. Its values serve as CSS class names.
@@ -136,7 +138,7 @@ func (l *jsonLayout) value(source jsonSource, depth int, lead []Token) ending {
 	case err != nil && kind == '"':
 		l.text(source.rest(), cutShort, depth, lead)
 	case err != nil:
-		l.add(depth, append(lead, Token{TokenText, Visible(source.rest())})...)
+		l.add(depth, append(lead, Token{TokenText, texts.Visible(source.rest())})...)
 	case kind == '"':
 		l.text(string(raw), whole, depth, lead)
 	default:
@@ -171,7 +173,7 @@ func (l *jsonLayout) container(source jsonSource, depth int, lead []Token) endin
 		end = l.member(source, depth+1, isObject)
 	}
 	if end != whole {
-		l.fold(first, " "+Ellipsis)
+		l.fold(first, " "+texts.Ellipsis)
 		return end
 	}
 	if _, err := source.ReadToken(); err != nil {
@@ -182,7 +184,7 @@ func (l *jsonLayout) container(source jsonSource, depth int, lead []Token) endin
 		return whole
 	}
 	l.add(depth, Token{TokenPunctuation, closing})
-	l.fold(first, " "+Ellipsis+" "+Count(count, noun)+" "+closing)
+	l.fold(first, " "+texts.Ellipsis+" "+Count(count, noun)+" "+closing)
 	return whole
 }
 
@@ -192,7 +194,7 @@ func (l *jsonLayout) member(source jsonSource, depth int, named bool) ending {
 	}
 	name, err := source.ReadValue()
 	if err != nil {
-		l.add(depth, Token{TokenKey, Visible(source.rest())})
+		l.add(depth, Token{TokenKey, texts.Visible(source.rest())})
 		return endingOf(err)
 	}
 	// The spare room is for the value and its comma.
@@ -234,7 +236,7 @@ func (l *jsonLayout) multiline(content string, depth int, lead []Token) bool {
 		l.add(depth+1, Token{TokenString, line})
 	}
 	l.add(depth, Token{TokenPunctuation, `"""`})
-	l.fold(first, " "+Ellipsis+" "+Count(len(lines), "line")+` """`)
+	l.fold(first, " "+texts.Ellipsis+" "+Count(len(lines), "line")+` """`)
 	return true
 }
 
@@ -251,7 +253,7 @@ func readable(quoted string) string {
 			quoted = string(plain)
 		}
 	}
-	return Visible(quoted)
+	return texts.Visible(quoted)
 }
 
 func (l *jsonLayout) add(depth int, tokens ...Token) {

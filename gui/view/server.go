@@ -1,9 +1,13 @@
 package view
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/config"
 )
 
 // ServerState says in a few words what a server is doing, and in which colour.
@@ -16,7 +20,7 @@ func ServerState(s api.Server) (string, Tone) {
 	case state == api.ServerReady:
 		return "Running, " + Count(s.ToolCount, "tool"), Good
 	case state == api.ServerConnecting:
-		return "Starting" + Ellipsis, Accent
+		return "Starting" + texts.Ellipsis, Accent
 	case state == api.ServerNeedsSignIn:
 		return "Needs you to sign in", Warning
 	case state == api.ServerFailed:
@@ -27,9 +31,9 @@ func ServerState(s api.Server) (string, Tone) {
 }
 
 // Target is the command that a server runs or the URL that it is reached at.
-func Target(s api.ServerSettings) string {
+func Target(s config.Launch) string {
 	if s.Command == "" {
-		return Visible(s.URL)
+		return texts.Visible(s.URL)
 	}
 	return CommandLine(append([]string{s.Command}, s.Args...))
 }
@@ -41,7 +45,29 @@ func CommandLine(words []string) string {
 		if word == "" || strings.ContainsAny(word, " \t\r\n\"'`$&|;<>()*?#!") {
 			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
-		quoted[i] = Visible(word)
+		quoted[i] = texts.Visible(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+// Launch lists all that decides what a server runs, or where it sends data.
+func Launch(l config.Launch) (facts []Fact) {
+	add := func(label, value string) {
+		if value != "" {
+			facts = append(facts, Fact{label, texts.Visible(value)})
+		}
+	}
+	if l.Command != "" {
+		add("runs", Target(l))
+	}
+	add("connects to", l.URL)
+	add("in", l.WorkingDir)
+	for _, name := range slices.Sorted(maps.Keys(l.Env)) {
+		add("with", name+"="+l.Env[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.Headers)) {
+		add("sends", name+": "+l.Headers[name])
+	}
+	add("signs in with", l.Values()["oauth"])
+	return facts
 }

@@ -7,19 +7,16 @@ package view
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"mcpproxy/core/base/texts"
 )
 
 // Dash stands in a cell that has no value.
 const Dash = "–"
-
-// Ellipsis ends a text that was cut.
-const Ellipsis = "…"
 
 // Tone is the meaning of a colour. Its values serve as CSS class names.
 type Tone string
@@ -34,61 +31,26 @@ const (
 	Bad     Tone = "bad"
 )
 
-// isHidden reports whether a character draws nothing or steers the text around it, which lets a
-// command or an argument look like another. The joiners stay: Persian, Indic scripts and emoji need them.
-func isHidden(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' || r == 0x7f
-	}
-	return r != '\u200c' && r != '\u200d' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
-}
-
-// Visible spells out the characters of s that would not show, line ends included, as JSON would.
-func Visible(s string) string {
-	if !strings.ContainsFunc(s, isHidden) {
-		return s
-	}
-	var out strings.Builder
-	for _, r := range s {
-		switch {
-		case !isHidden(r):
-			out.WriteRune(r)
-		case r == '\n' || r == '\r' || r == '\t':
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		default:
-			for _, unit := range utf16.AppendRune(nil, r) {
-				fmt.Fprintf(&out, `\u%04x`, unit)
-			}
-		}
-	}
-	return out.String()
-}
-
 // OneLine joins the lines of s with single spaces.
-func OneLine(s string) string { return Visible(strings.Join(strings.Fields(s), " ")) }
+func OneLine(s string) string { return texts.Visible(strings.Join(strings.Fields(s), " ")) }
 
 // Lines splits s into lines that are safe to show, with tabs as spaces.
 func Lines(s string) []string {
 	var lines []string
 	for line := range strings.Lines(s) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		lines = append(lines, Visible(strings.ReplaceAll(line, "\t", "    ")))
+		lines = append(lines, texts.Visible(strings.ReplaceAll(line, "\t", "    ")))
 	}
 	return lines
 }
 
 // Shorten cuts s to at most limit characters, the last of them an ellipsis.
 func Shorten(s string, limit int) string {
-	count, cut := 0, 0
-	for i := range s {
-		if count == limit-1 {
-			cut = i
-		}
-		if count++; count > limit {
-			return strings.TrimRight(s[:cut], " ") + Ellipsis
-		}
+	if utf8.RuneCountInString(s) <= limit {
+		return s
 	}
-	return s
+	start := string([]rune(texts.Prefix(s, limit*utf8.UTFMax))[:limit-1])
+	return strings.TrimRight(start, " ") + texts.Ellipsis
 }
 
 // OrDash returns s, or a dash when it is empty.

@@ -3,12 +3,14 @@ package activitylog
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
+	"fmt"
 	"hash/crc32"
 	"math/bits"
+
+	"mcpproxy/storage/boltfile"
 )
 
-var errChecksum = errors.New("a stored value fails its checksum")
+var errChecksum = fmt.Errorf("%w: a stored value fails its checksum", boltfile.ErrDamaged)
 
 // sealed returns a copy of value that ends in its checksum. bbolt has none for its data pages.
 func sealed(value []byte) []byte {

@@ -95,6 +95,7 @@ type transaction struct {
 }
 
 func newTransaction(tx *bbolt.Tx) *transaction {
+	defer boltfile.Decoding() // A bucket may be gone.
 	t := &transaction{tx: tx}
 	for i, name := range partBuckets {
 		t.parts[i] = tx.Bucket([]byte(name))

@@ -139,6 +139,7 @@ func (ix *index) kindNumber(encoded []byte) uint32 {
 func loadIndex(f *file) (ix *index, err error) {
 	var skipped error
 	err = f.view(func(t *transaction) error {
+		defer boltfile.Decoding()
 		ix = &index{kindNumbers: map[string]uint32{}, counters: t.counters()}
 		var value indexValue
 		return t.parts[indexPart].ForEach(func(key, stored []byte) error {

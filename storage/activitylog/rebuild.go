@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"mcpproxy/core/base/atomicfile"
 	"mcpproxy/storage/boltfile"
 )
 
@@ -105,9 +106,7 @@ func (s *Store) switchFile(ix *index, keepOld bool) error {
 	if err == nil {
 		s.kindsAtLoad = len(ix.kinds)
 		s.publish(ix)
-		if dir, err := os.Open(filepath.Dir(s.path)); err == nil {
-			_, _ = dir.Sync(), dir.Close() // Windows cannot sync a folder.
-		}
+		err = atomicfile.SyncDir(filepath.Dir(s.path))
 	}
 	reopened, openErr := openLogFile(s.path, false)
 	if openErr == nil {

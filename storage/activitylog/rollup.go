@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/storage/boltfile"
 )
 
 // rollupKey names the calls that one rollup counts. A call counts under the empty class,
@@ -48,6 +49,7 @@ func (r *rollup) encode() []byte {
 }
 
 func readRollup(key, value []byte) (rollupKey, rollup) {
+	defer boltfile.Decoding()
 	k := decoder[string]{string(key[8:])}
 	d := decoder[[]byte]{unsealed(value)}
 	r := rollup{Tally: activity.Tally{Allowed: int(d.int()), Denied: int(d.int()), Held: int(d.int()), Errors: int(d.int())},
@@ -153,6 +155,7 @@ func (s *Store) trimRollups(now time.Time) (more bool, err error) {
 	var keys [][]byte
 	left := s.index.Load().rollupBytes
 	err = s.file.view(func(t *transaction) error {
+		defer boltfile.Decoding()
 		cursor := t.tx.Bucket(rollupsBucket).Cursor()
 		for key, value := cursor.First(); key != nil && len(keys) < trimRollups; key, value = cursor.Next() {
 			if int64(binary.BigEndian.Uint64(key)) >= oldestHour && !s.rollupsTooLarge(left+left/slackDivisor) {

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -27,17 +30,6 @@ const (
 	// GrowthStep is how far ahead a file grows. bbolt's own 16 MB would dwarf a small size limit.
 	GrowthStep = 256 << 10
 )
-
-// Guard runs work, and reports as damage the panics and memory faults by which bbolt meets a corrupt page.
-func Guard(work func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
-		}
-	}()
-	return work()
-}
 
 // Open returns a database and bbolt's own handle on it. What is not the system's fault or a lock is ErrDamaged.
 func Open(path string, readOnly bool) (db *bbolt.DB, handle *os.File, err error) {
@@ -65,4 +57,46 @@ func Open(path string, readOnly bool) (db *bbolt.DB, handle *os.File, err error)
 		return nil, nil, err
 	}
 	return nil, nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+}
+
+// Guard runs work, and turns a panic into an error. It is ErrDamaged if it comes from bbolt, from a
+// memory fault or with that value, which are the signs of a corrupt page. Any other is a bug of ours.
+func Guard(work func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		cause := recover()
+		_, isFault := cause.(interface{ Addr() uintptr })
+		thrown, _ := cause.(error)
+		switch {
+		case cause == nil:
+		case errors.Is(thrown, ErrDamaged):
+			err = thrown
+		case isFault || bboltPanicked():
+			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
+		default:
+			slog.Error("internal error", "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("an internal error, which is no fault of the file; please report it: %v", cause)
+		}
+	}()
+	return work()
+}
+
+// bboltPanicked reports whether, of our code and bbolt's, bbolt's is nearer to the running panic.
+func bboltPanicked() bool {
+	var callers [32]uintptr
+	const skipped = 3 // runtime.Callers, this function and Guard's deferred one
+	frames := runtime.CallersFrames(callers[:runtime.Callers(skipped, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if !more || strings.HasPrefix(frame.Function, "mcpproxy/") || strings.HasPrefix(frame.Function, "go.etcd.io/bbolt") {
+			return strings.HasPrefix(frame.Function, "go.etcd.io/bbolt")
+		}
+	}
+}
+
+// Decoding, when deferred, makes any panic count as damage. It is for code that reads bytes with no checksum, such as keys.
+func Decoding() {
+	if recover() != nil {
+		panic(ErrDamaged)
+	}
 }

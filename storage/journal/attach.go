@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"mcpproxy/core/base/atomicfile"
 )
 
 // maxNoted is how many problems a record lists.
@@ -112,7 +114,7 @@ func (j *Journal) openLive() error {
 	if j.options.WrapFile != nil {
 		j.file = j.options.WrapFile(opened)
 	}
-	if err := cmp.Or(j.file.Truncate(j.size), j.file.Sync(), syncDir(j.options.Dir)); err != nil {
+	if err := cmp.Or(j.file.Truncate(j.size), j.file.Sync(), atomicfile.SyncDir(j.options.Dir)); err != nil {
 		j.detach()
 		return err
 	}

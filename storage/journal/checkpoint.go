@@ -6,9 +6,9 @@ import (
 	"encoding/hex"
 	"time"
 
-	"mcpproxy/core/base/rawjson"
-
 	jsonv2 "github.com/go-json-experiment/json"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 const (

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,7 +46,11 @@ func unstageExport(dir string, seq uint64) error {
 
 func publishExport(dir string, seq uint64) error {
 	path := exportPath(dir, seq)
-	if err := syncPath(path+pendingSuffix, os.O_RDWR); err != nil {
+	pending, err := os.OpenFile(path+pendingSuffix, os.O_RDWR, 0)
+	if err == nil {
+		err = cmp.Or(pending.Sync(), pending.Close())
+	}
+	if err != nil {
 		return err
 	}
 	return os.Rename(path+pendingSuffix, path)

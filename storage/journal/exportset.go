@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/atomicfile"
 )
 
 // exportSet is the verifier's view of a folder of exported checkpoints.
@@ -36,7 +37,7 @@ func readExportSet(dir string, findings *api.AuditFindings) (*exportSet, error) 
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		if strings.HasSuffix(name, pendingSuffix) || strings.HasSuffix(name, partSuffix) {
+		if strings.HasSuffix(name, pendingSuffix) || strings.HasSuffix(name, atomicfile.DraftSuffix) {
 			continue
 		}
 		line, err := readCopy(filepath.Join(dir, name))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/core/base/atomicfile"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/textfile"
@@ -73,7 +74,7 @@ func (o Options) relocate() error {
 	if exportDir != o.data.Join(usualExportDir) {
 		now.Checkpoints = exportDir
 	}
-	err = writeFile(o.data.Join(foldersFile), rawjson.Marshal(now))
+	err = writeFile(o.data.Join(foldersFile), atomicfile.Bytes(rawjson.Marshal(now)))
 	for _, path := range moved {
 		if err == nil {
 			err = os.Remove(path)
@@ -92,7 +93,7 @@ func copyMissing(from, to string, wanted func(name string) bool) (copied []strin
 			continue
 		}
 		copied = append(copied, source)
-		err = writeStream(target, func(w io.Writer) error {
+		err = writeFile(target, func(w io.Writer) error {
 			file, err := os.Open(source)
 			if err != nil {
 				return err

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/core/base/atomicfile"
 	"mcpproxy/core/base/textfile"
 )
 
@@ -115,7 +116,7 @@ func WritePrivateKey(path string, key ed25519.PrivateKey) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(path, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
+	return writeFile(path, atomicfile.Bytes(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
 }
 
 func newSigningKey() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(randomBytes(ed25519.SeedSize)) }
@@ -142,7 +143,7 @@ func (o Options) listPublicKey(key PublicKey) error {
 	for _, listed := range append(keys, key) {
 		text = fmt.Appendln(text, listed)
 	}
-	return writeFile(filepath.Join(o.KeyDir, PublicKeysFile), text)
+	return writeFile(filepath.Join(o.KeyDir, PublicKeysFile), atomicfile.Bytes(text))
 }
 
 // DigestKey returns the secret under the digests of rows and payloads. With create, it makes a missing one.
@@ -151,7 +152,7 @@ func (o Options) DigestKey(create bool) ([]byte, error) {
 	key, err := os.ReadFile(path)
 	if create && errors.Is(err, fs.ErrNotExist) {
 		key = randomBytes(sha256.Size)
-		return key, writeFile(path, key)
+		return key, writeFile(path, atomicfile.Bytes(key))
 	}
 	if err == nil && len(key) != sha256.Size {
 		err = fmt.Errorf("%s is not a key of 32 bytes; restore it, or remove it to have a new one made", path)

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"time"
 
-	"mcpproxy/core/base/rawjson"
-
 	jsonv2 "github.com/go-json-experiment/json"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 const (

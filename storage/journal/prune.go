@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/atomicfile"
 )
 
 // ErrPruneDamaged stops a prune that would remove the evidence of a problem.
@@ -120,7 +121,7 @@ func (j *Journal) dropSegments(anchor uint64) error {
 			return err
 		}
 	}
-	return syncDir(j.options.Dir)
+	return atomicfile.SyncDir(j.options.Dir)
 }
 
 func (r *Reader) shortenSegment(first, anchor uint64) error {

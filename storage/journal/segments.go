@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"mcpproxy/core/base/atomicfile"
 )
 
 // LiveFile is the name of the file that records are appended to.
@@ -74,7 +76,7 @@ func expand(name string, stored io.Reader) (io.ReadCloser, error) {
 }
 
 func writeCompressed(dir string, first uint64, fill func(io.Writer) error) error {
-	return writeStream(segmentPath(dir, first)+compressedSuffix, func(w io.Writer) error {
+	return writeFile(segmentPath(dir, first)+compressedSuffix, func(w io.Writer) error {
 		encoder, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest),
 			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(compressionWindow))
 		if err != nil {
@@ -84,8 +86,13 @@ func writeCompressed(dir string, first uint64, fill func(io.Writer) error) error
 	})
 }
 
-// compressSegments compresses every full segment that is still plain.
+// compressSegments compresses every full segment that is still plain. A draft that a crash
+// left goes first, or its records would outlive a prune.
 func compressSegments(dir string) error {
+	drafts, _ := fs.Glob(os.DirFS(dir), "*"+compressedSuffix+"*"+atomicfile.DraftSuffix)
+	for _, draft := range drafts {
+		_ = os.Remove(filepath.Join(dir, draft))
+	}
 	firsts, err := listSegments(dir)
 	for _, first := range firsts {
 		err = cmp.Or(err, compressSegment(dir, first))

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"mcpproxy/core/base/atomicfile"
 )
 
 // tailWindow is how much of the journal's end, at least, a starting core checks.
@@ -77,7 +79,7 @@ func (t *tail) setTornAside(dir string) (*Torn, error) {
 		name := fmt.Sprintf("%s%020d-%d.txt", tornPrefix, t.last+1, n)
 		kept, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil || bytes.Equal(kept, t.torn) {
-			return &Torn{Bytes: len(t.torn), File: name}, writeFile(filepath.Join(dir, name), t.torn)
+			return &Torn{Bytes: len(t.torn), File: name}, writeFile(filepath.Join(dir, name), atomicfile.Bytes(t.torn))
 		}
 	}
 }
@@ -110,7 +112,7 @@ func (t *tail) compareExports(dir string) (newest uint64, remark string, err err
 	}
 	if !slices.Contains(published, sealed) {
 		remark = fmt.Sprintf("checkpoint %d had no exported copy and was exported again", sealed)
-		return newest, remark, writeFile(exportPath(dir, sealed), t.sealedLine)
+		return newest, remark, writeFile(exportPath(dir, sealed), atomicfile.Bytes(t.sealedLine))
 	}
 	copied, err := os.ReadFile(exportPath(dir, sealed))
 	if err == nil && !bytes.Equal(copied, t.sealedLine) {

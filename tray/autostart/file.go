@@ -6,7 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"mcpproxy/core/base/textfile"
 )
 
 // Enabled reports whether the tray starts at login.
@@ -25,10 +26,7 @@ func Enable(command []string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(path, []byte(entry(command)), 0o644)
+	return textfile.Replace(path, []byte(entry(command)))
 }
 
 // Disable undoes Enable.

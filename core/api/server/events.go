@@ -13,6 +13,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/storage/activitylog"
 )
@@ -72,7 +73,7 @@ func (e *eventStream) configure(r *http.Request) (err error) {
 	if e.query, err = activity.ParseQuery(params, time.Now()); err != nil {
 		return err
 	}
-	e.rows, err = activity.Choose("rows", cmp.Or(params.Get("rows"), string(api.RowsInFull)),
+	e.rows, err = texts.Choose("rows", cmp.Or(params.Get("rows"), string(api.RowsInFull)),
 		[]api.EventRows{api.RowsInFull, api.RowsAsNotice, api.RowsNever})
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 )
 
 func init() {
@@ -78,7 +79,7 @@ func (s *server) explain(_ *http.Request, q api.Question) (none api.Explanation,
 	if q.Risk == "" {
 		return none, api.Errorf(http.StatusBadRequest, "no running server has the tool %s:%s, so its risk is not known; give it with --risk", q.Server, q.Tool)
 	}
-	if q.Risk, err = activity.Choose("risk", string(q.Risk), activity.Operations); err != nil {
+	if q.Risk, err = texts.Choose("risk", string(q.Risk), activity.Operations); err != nil {
 		return none, badRequest(err)
 	}
 	return s.Guard.Explain(q)

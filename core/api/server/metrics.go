@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/storage/activitylog"
 )
 
@@ -140,7 +141,7 @@ type series map[string]int64
 func labels(namesAndValues ...string) string {
 	var pairs []string
 	for pair := range slices.Chunk(namesAndValues, 2) {
-		value := strings.ReplaceAll(strings.ToValidUTF8(pair[1], "\uFFFD"), `\`, `\\`)
+		value := strings.ReplaceAll(texts.Valid(pair[1]), `\`, `\\`)
 		value = strings.ReplaceAll(strings.ReplaceAll(value, `"`, `\"`), "\n", `\n`)
 		pairs = append(pairs, pair[0]+`="`+value+`"`)
 	}

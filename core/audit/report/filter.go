@@ -13,6 +13,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/storage/journal"
 )
 
@@ -40,7 +41,7 @@ func NewFilter(typed api.AuditFilter, now time.Time) (Filter, error) {
 		return f, errors.New("until is before since; swap them")
 	}
 	for _, text := range typed.Kinds {
-		kind, err := activity.Choose("kind", text, journal.Kinds)
+		kind, err := texts.Choose("kind", text, journal.Kinds)
 		if err != nil {
 			return f, err
 		}

@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"bytes"
 	"encoding/json"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -25,3 +26,12 @@ func Marshal(v any) json.RawMessage {
 
 var marshalOptions = jsonv2.JoinOptions(jsonv2.Deterministic(true),
 	jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+
+// Canonical returns JSON in a form that is the same whatever its layout, escapes and order of members.
+// Numbers stay as written, since RFC 8785 would round large ones. So does text that is not
+// JSON or that repeats a name, since the order of repeats matters.
+func Canonical(data []byte) json.RawMessage {
+	value := jsontext.Value(bytes.Clone(data))
+	_ = value.Format(jsontext.ReorderRawObjects(true))
+	return json.RawMessage(value)
+}

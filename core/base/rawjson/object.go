@@ -3,8 +3,13 @@
 package rawjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Member is one name and value of a JSON object.
@@ -56,10 +61,11 @@ func Others(object []byte, names ...string) (members []Member) {
 }
 
 // Get follows a path of member names through nested objects, and returns nil where it ends early.
-// Of repeated names the last counts, as in most JSON libraries. The value shares memory with object.
+// Of repeated names the last counts, as it does for most clients and servers; for gjson the first does,
+// so whatever decides or records reads with Get. The value shares memory with object.
 func Get(object []byte, path ...string) json.RawMessage {
 	for _, wanted := range path {
-		if object == nil {
+		if !mayHold(object, wanted) {
 			return nil
 		}
 		var found json.RawMessage
@@ -76,7 +82,23 @@ func Get(object []byte, path ...string) json.RawMessage {
 
 // GetString is Get for a string. Any other value gives "".
 func GetString(object []byte, path ...string) string {
-	var text string
-	_ = json.Unmarshal(Get(object, path...), &text)
-	return text
+	value := Get(object, path...)
+	if len(value) == 0 || value[0] != '"' {
+		return ""
+	}
+	text, _ := jsontext.AppendUnquote(nil, value) // It replaces what is not UTF-8.
+	return string(text)
+}
+
+// mayHold spares a large object the walk when nothing in it can spell a name, escaped or not.
+func mayHold(object []byte, name string) bool {
+	if bytes.Contains(object, []byte(name)) || strings.ContainsFunc(name, func(r rune) bool { return r < '0' || r > 'z' || r == '\\' }) {
+		return object != nil
+	}
+	for _, rest, found := bytes.Cut(object, []byte(`\u00`)); found && len(rest) > 2; _, rest, found = bytes.Cut(rest, []byte(`\u00`)) {
+		if char, _ := strconv.ParseUint(string(rest[:2]), 16, 8); strings.IndexByte(name, byte(char)) >= 0 {
+			return true
+		}
+	}
+	return false
 }

@@ -146,3 +146,12 @@ func SplitObjects(data []byte) (objects []json.RawMessage, rest []byte) {
 	}
 	return objects, bytes.TrimSpace(data[end:])
 }
+
+// Elements returns the elements of a JSON array. Anything else has none.
+func Elements(array []byte) (elements []json.RawMessage) {
+	_ = EachElement(array, func(element json.RawMessage) error {
+		elements = append(elements, element)
+		return nil
+	})
+	return elements
+}

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"mcpproxy/core/base/atomicfile"
 )
 
 // MaxSize is the size of the largest file that Read accepts.
@@ -52,9 +54,18 @@ func Decode(name string, input io.Reader) ([]byte, error) {
 // Symbolic links, the mode and the encoding stay. A new file, and its folder, are private to their owner.
 // A file that may not be written to is refused, although renaming over it would work.
 func Replace(path string, text []byte) error {
-	steps, target, err := trail(path)
+	draft, err := Prepare(path, text)
 	if err != nil {
 		return err
+	}
+	return draft.Commit()
+}
+
+// Prepare is Replace up to its last step, for files that must change together.
+func Prepare(path string, text []byte) (none atomicfile.Draft, err error) {
+	steps, target, err := trail(path)
+	if err != nil {
+		return none, err
 	}
 	mode, form, err := inspect(target)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -64,21 +75,12 @@ func Replace(path string, text []byte) error {
 		}
 	}
 	if err != nil {
-		return err
+		return none, err
 	}
 	if text, err = form.NewEncoder().Bytes(text); err != nil {
-		return err
+		return none, err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(text)
-	if err = errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), target)
+	return atomicfile.Prepare(target, mode, atomicfile.Bytes(text))
 }
 
 var encodingByMark = map[string]encoding.Encoding{

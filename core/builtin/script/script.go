@@ -11,9 +11,9 @@ import (
 	"os/exec"
 	"time"
 
-	"mcpproxy/core/base/rawjson"
-
 	"golang.org/x/sync/errgroup"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 // Limits on a script.

@@ -8,8 +8,6 @@ import (
 	"sync"
 
 	"mcpproxy/core/base/rawjson"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // parking holds the calls that wait for a retry, each under a random requestState that is good once.
@@ -65,9 +63,7 @@ func (p *parking) take(retry *statelessRequest) *statelessCall {
 func (r *statelessRequest) repeats(first *statelessRequest) bool {
 	// A client may encode the same params anew, in another order.
 	essence := func(params json.RawMessage) []byte {
-		value := jsontext.Value(rawjson.Edit(params, rawjson.Member{Name: "_meta"}))
-		_ = value.Canonicalize()
-		return value
+		return rawjson.Canonical(rawjson.Edit(params, rawjson.Member{Name: "_meta"}))
 	}
 	return r.caller.Principal.Key() == first.caller.Principal.Key() && r.caller.Scope == first.caller.Scope &&
 		r.Method == first.Method && bytes.Equal(essence(r.Params), essence(first.Params))

@@ -137,16 +137,9 @@ func (x *exchange) caller(clientInfo json.RawMessage) proxy.Caller {
 	return proxy.Caller{Scope: x.scope, Actor: call.Actor{
 		Principal:     x.principal,
 		Source:        activity.SourceMCP,
-		ClientName:    shorten(cmp.Or(given, rawjson.GetString(clientInfo, "name"))),
-		ClientVersion: shorten(rawjson.GetString(clientInfo, "version")),
+		ClientName:    texts.Cut(cmp.Or(given, rawjson.GetString(clientInfo, "name")), maxClientName),
+		ClientVersion: texts.Cut(rawjson.GetString(clientInfo, "version"), maxClientName),
 	}}
-}
-
-func shorten(text string) string {
-	if len(text) > maxClientName {
-		return strings.Clone(texts.Valid(text, maxClientName))
-	}
-	return text
 }
 
 // holdOpen keeps a listening stream open until either side, the client's credential or ended closes it.

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/proxy"
@@ -197,8 +195,7 @@ func (x *exchange) conclude(request *statelessRequest, result json.RawMessage, e
 	}
 	opening := []byte("{")
 	supply := func(name, value string) {
-		// The first test spares a large result the second.
-		if !bytes.Contains(result, []byte(name)) || !gjson.GetBytes(result, name).Exists() {
+		if rawjson.Get(result, name) == nil {
 			opening = append(append(append(rawjson.AppendString(opening, name), ':'), value...), ',')
 		}
 	}

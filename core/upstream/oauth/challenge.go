@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/core/base/socket"
-
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"mcpproxy/core/base/socket"
 )
 
 // Challenged notes that a server has turned a request away. It reports whether signing in can help,

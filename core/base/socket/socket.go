@@ -1,0 +1,26 @@
+// Package socket is a local connection that only the current user can open:
+// a Unix socket with mode 0600, or on Windows a named pipe. A socket's name is a file path.
+// It also tells which network addresses stay on this machine.
+package socket
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// IsLoopback reports whether an address names this machine. No name is resolved.
+func IsLoopback(address *url.URL) bool {
+	host := address.Hostname()
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
+// IsAbsent reports whether Dial failed because nothing listens, or has just stopped listening.
+func IsAbsent(err error) bool {
+	absent := []error{fs.ErrNotExist, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ENOTSOCK, net.ErrClosed}
+	return slices.ContainsFunc(absent, func(cause error) bool { return errors.Is(err, cause) })
+}
