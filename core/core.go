@@ -7,8 +7,8 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -17,14 +17,17 @@ import (
 	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
 	apiserver "mcpproxy/core/api/server"
+	"mcpproxy/core/approval"
 	"mcpproxy/core/audit/otlp"
-	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/auth"
 	"mcpproxy/core/base/events"
+	"mcpproxy/core/builtin"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
-	"mcpproxy/core/guard"
-	"mcpproxy/core/proxy"
+	mcpserver "mcpproxy/core/mcp/server"
+	"mcpproxy/core/pipeline"
+	"mcpproxy/core/policy/enforce"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
@@ -36,101 +39,120 @@ import (
 // parts is a core with its files open.
 type parts struct {
 	apiserver.Core
-	catalog *catalog.Catalog
-	fleet   *otlp.Exporter
-	// serving is nil while a command has the files.
-	serving *serving
-}
+	configPath string
+	startup    config.Startup
+	pool       *upstream.Pool
+	exporter   *otlp.Exporter
+	logLevel   slog.LevelVar
 
-// serving is what only a running core has.
-type serving struct {
-	started time.Time
-	// listen is the setting that the core started with, and address what it came to.
+	// The rest is set only when the core is running. listen is the setting, and address what it came to.
+	started         time.Time
 	listen, address string
-	logLevel        *slog.LevelVar
 }
 
-// open opens the files in dir, whose lock the caller holds. No config is in force yet.
-func open(dir datadir.Dir, configPath string, flags *pflag.FlagSet, redactor *redact.Redactor, running *serving) (p *parts, err error) {
-	p = &parts{Core: apiserver.Core{Dir: dir, Hub: new(events.Hub), Secrets: secrets.Open(dir)}, serving: running}
-	p.Status = p.status
-	if p.State, err = state.Open(dir.State()); err != nil {
-		return nil, err
+// open opens the files in p.Dir, whose lock the caller holds, and joins the parts. No config is in force yet.
+func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error) {
+	p.Hub, p.Status, p.OIDC = new(events.Hub), p.status, p.startup.OIDC
+	if p.State, err = state.Open(p.Dir.State()); err != nil {
+		return err
 	}
-	if p.Recorder, err = recorder.Open(recorder.Options{Dir: dir, State: p.State, Redactor: redactor, Hub: p.Hub}); err != nil {
-		return nil, errors.Join(err, p.State.Close())
+	p.Recorder, err = recorder.Open(recorder.Options{Dir: p.Dir, Journal: p.startup.Journal, State: p.State, Redactor: redactor, Hub: p.Hub})
+	if err != nil {
+		return errors.Join(err, p.State.Close())
 	}
-	if p.Guard, err = guard.Open(guard.Options{Dir: dir, State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub}); err != nil {
-		return nil, errors.Join(err, p.Recorder.Close(), p.State.Close())
+	if err := p.openAccess(redactor); err != nil {
+		return errors.Join(err, p.Recorder.Close(), p.State.Close())
 	}
-	p.fleet = otlp.New(otlp.Options{
-		Journal: p.Recorder.Journal(), State: p.State, Transport: p.Guard.Transport("", http.DefaultTransport),
+	p.exporter = otlp.New(otlp.Options{
+		Journal: p.Recorder.Journal(), State: p.State, Transport: p.Enforcer.Transport("", http.DefaultTransport),
 		OnProblem: func() { p.Hub.Publish(events.StatusChanged, nil) },
 	})
-	p.Pool = upstream.NewPool(upstream.Options{
-		LogDir: dir.Logs(), Redactor: redactor, Secrets: p.Secrets, WrapTransport: p.Guard.Transport,
+	p.pool = upstream.NewPool(upstream.Options{
+		LogDir: p.Dir.Logs(), Redactor: redactor, Secrets: secrets.Open(p.Dir), WrapTransport: p.Enforcer.Transport,
 		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnNotification: p.serverNotified,
 	})
-	p.catalog = catalog.New(catalog.Options{State: p.State, Definitions: p.definitions, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked})
+	p.Catalog = catalog.New(catalog.Options{State: p.State, Pool: p.pool, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked})
 	p.Admin = admin.New(admin.Options{
-		ConfigPath: configPath, LogDir: dir.Logs(), Flags: flags, State: p.State, Recorder: p.Recorder, Redactor: redactor,
-		Hub: p.Hub, Catalog: p.catalog, Pool: p.Pool, Running: running != nil, Apply: p.apply,
+		ConfigPath: p.configPath, LogDir: p.Dir.Logs(), Flags: flags, State: p.State, Recorder: p.Recorder, Redactor: redactor,
+		Hub: p.Hub, Catalog: p.Catalog, Pool: p.pool, Running: p.Running, Apply: p.apply,
 	})
-	p.Proxy = proxy.New(proxy.Options{Catalog: p.catalog, Pool: p.Pool, Recorder: p.Recorder, Admin: p.Admin, Guard: p.Guard})
-	return p, nil
+	p.Pipeline = pipeline.New(pipeline.Options{Catalog: p.Catalog, Pool: p.pool, Enforcer: p.Enforcer, Recorder: p.Recorder, Redactor: redactor})
+	p.Builtins = builtin.New(builtin.Options{
+		Pipeline: p.Pipeline, Enforcer: p.Enforcer, Approvals: p.Approvals, Admin: p.Admin, Recorder: p.Recorder,
+		ScriptDir: filepath.Join(filepath.Dir(p.configPath), "scripts"),
+	})
+	p.MCP = mcpserver.New(p.Pipeline, p.Builtins)
+	return nil
+}
+
+// openAccess opens the parts that say who may do what.
+func (p *parts) openAccess(redactor *redact.Redactor) (err error) {
+	p.Approvals, err = approval.Open(approval.Options{
+		State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub, SecondAdmin: p.startup.AdminApprovals == "required",
+	})
+	if err == nil {
+		p.Enforcer, err = enforce.Open(enforce.Options{
+			Dir: p.Dir, State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub, Approvals: p.Approvals, PublicKey: p.startup.PolicyKey(),
+		})
+	}
+	if err == nil {
+		p.Auth, err = auth.Open(auth.Options{State: p.State, Recorder: p.Recorder, Enforcer: p.Enforcer, OIDC: p.OIDC})
+	}
+	return err
 }
 
 func (p *parts) close() error {
-	p.Pool.Close()
-	err := errors.Join(p.Guard.Close(), p.Recorder.Close())
-	p.fleet.Close()
+	p.pool.Close()
+	p.Enforcer.Files.Close()
+	p.Approvals.Close()
+	err := errors.Join(p.Auth.SaveLastSeen(), p.Recorder.Close())
+	p.exporter.Close()
 	return errors.Join(err, p.State.Close())
 }
 
 // apply puts a config in force.
 func (p *parts) apply(cfg *config.Config) {
 	const day = 24 * time.Hour
-	p.Guard.Configure(cfg.APIKey, cfg.RequireMCPAuth)
+	p.Auth.Configure(cfg.APIKey, cfg.RequireMCPAuth)
 	p.Recorder.SetPayloadLimit(cfg.ActivityMaxResponseSize)
-	if p.serving != nil {
-		_ = p.serving.logLevel.UnmarshalText([]byte(strings.Replace(cfg.LogLevel, "trace", "debug", 1)))
-		p.Pool.Apply(slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return !s.Enabled || s.Quarantined }))
-		p.fleet.Configure(cfg.AuditOTLPEndpoint, cfg.AuditOTLPHeaders)
+	if p.Running {
+		_ = p.logLevel.UnmarshalText([]byte(cfg.LogLevel))
+		p.pool.Apply(slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return !s.Enabled || s.Quarantined }))
+		p.exporter.Configure(cfg.AuditOTLPEndpoint, cfg.AuditOTLPHeaders)
 		p.Recorder.Store().SetRetention(activitylog.Retention{
 			MaxAge: time.Duration(cfg.ActivityRetentionDays) * day, MaxRows: cfg.ActivityMaxRecords,
 			MaxBytes: int64(cfg.ActivityMaxSizeMB) << 20, RollupAge: time.Duration(cfg.RollupRetentionDays) * day,
 		})
 	}
-	p.catalog.Configure(cfg)
-}
-
-func (p *parts) definitions(server string) []json.RawMessage {
-	if running := p.Pool.Get(server); running != nil {
-		return running.Tools()
-	}
-	return nil
+	p.Catalog.Configure(cfg)
 }
 
 func (p *parts) serverChanged(server string) {
-	p.catalog.Refresh(server)
+	p.Catalog.Refresh(server)
 	p.announceServers()
 }
 
 func (p *parts) serverNotified(server, method string, params json.RawMessage) {
-	p.Proxy.OnServerNotification(server, method, params)
+	p.Pipeline.OnServerNotification(server, method, params)
 }
 
 func (p *parts) toolsChanged(server string) {
-	p.Proxy.ToolsChanged(server)
+	p.Pipeline.ToolsChanged(server)
 	p.announceServers()
 }
 
-// policyChanged tells the clients, and retries the servers that the old policy may have kept us from.
-func (p *parts) policyChanged() {
-	p.Proxy.ToolsChanged("")
-	for _, server := range p.catalog.Snapshot().Servers {
-		if running := p.Pool.Get(server.Config.Name); running != nil && server.Config.Transport() != config.Stdio && running.Status().State == upstream.Failed {
-			p.Pool.Restart(server.Config.Name)
+// policyRead follows each reading of the policy's files.
+func (p *parts) policyRead(previous, now *enforce.InForce) {
+	p.Auth.EndRevoked(now.Revoked)
+	p.Hub.Publish(events.StatusChanged, nil)
+	if now.SamePolicy(previous) {
+		return
+	}
+	p.toolsChanged("")
+	// The old policy's egress rules may have kept us from a server.
+	for _, server := range p.Catalog.Snapshot().Servers {
+		if server.Config.Transport() != config.Stdio && p.Catalog.Connection(server).State == call.ServerFailed {
+			p.pool.Restart(server.Config.Name)
 		}
 	}
 }
@@ -142,15 +164,9 @@ func (p *parts) announceServers() {
 
 func (p *parts) serverCrashed(server, reason string) {
 	slog.Warn("a server ended by itself", "server", server, "reason", reason)
-	p.record(activity.TypeServerChange, server, activity.ServerChange{Action: "crashed"}, errors.New(reason))
+	recorder.LogFailure(p.Recorder.Event(call.Core, activity.TypeServerChange, server, activity.ServerChange{Action: "crashed"}, errors.New(reason)))
 }
 
 func (p *parts) toolsBlocked(server string, tools []string) {
-	p.record(activity.TypeQuarantineChange, server, activity.QuarantineChange{Quarantined: true, Reason: "new or changed tools wait for review", Tools: tools}, nil)
-}
-
-func (p *parts) record(eventType activity.Type, server string, metadata any, failure error) {
-	if err := p.Recorder.Event(call.Core, eventType, server, metadata, failure); err != nil {
-		slog.Error("cannot record an event", "type", eventType, "error", err)
-	}
+	recorder.LogFailure(p.Recorder.Event(call.Core, activity.TypeQuarantineChange, server, activity.QuarantineChange{Quarantined: true, Reason: "new or changed tools wait for review", Tools: tools}, nil))
 }

@@ -10,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 )
 
@@ -55,7 +56,7 @@ func TestEveryAnsweredCallSurvivesKill9(t *testing.T) {
 	testkit.Equal(t, "the second start's marker", testkit.Decode[activity.SystemStart](t, starts[1].Metadata).UncleanPreviousShutdown, true)
 	var recorded int64
 	for _, row := range core.Rows(activity.TypeToolCall) {
-		if row.ToolName == "read_text_file" && row.Status == activity.StatusSuccess {
+		if row.ToolName == "read_text_file" && row.Status == call.StatusSuccess {
 			recorded++
 		}
 	}

@@ -1,8 +1,11 @@
 package core_test
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -10,28 +13,74 @@ import (
 	"mcpproxy/core/testkit"
 )
 
-// layers is the architecture. A package imports only from its own layer and those before it.
-// One that is not named is in the layer of its nearest named folder below the top level.
-var layers = [][]string{
-	{"assets", "core/activity", "core/audit", "core/base", "core/config", "core/call", "core/mcp", "core/redact", "core/builtin/script", "core/secrets"},
-	{"storage", "core/api", "core/clients", "core/policy", "core/builtin/search", "core/upstream"},
-	{"core/admin", "core/mcp/bridge", "core/catalog", "core/audit/otlp", "core/guard", "core/recorder", "core/audit/report",
-		"gui/view", "tray/autostart", "tray/instance", "tray/macos", "tray/supervisor"},
-	{"core/proxy", "gui", "gui/web", "tray"},
-	{"core/api/server", "core/mcp/server"},
-	{"core", "core/testkit"},
-	{"cmd/mcpproxy", "cmd/mcpproxy-tray", "cmd/yardstick", "packaging"},
-}
+// edges is the architecture: for each package, those of ours that it may import, without the prefix core/.
+// Every package but call may import call and what is under base.
+var edges = map[string]string{
+	// Words, which read no store.
+	"call":     "",
+	"activity": "",
+	"audit":    "",
+	"redact":   "",
+	"secrets":  "",
+	"mcp":      "",
+	"config":   "activity audit redact",
+	"policy":   "activity audit mcp",
+	"api":      "activity audit config mcp policy",
 
-func layerOf(t *testing.T, pkg string) int {
-	for folder := pkg; ; folder = folder[:strings.LastIndex(folder, "/")] {
-		if layer := slices.IndexFunc(layers, func(names []string) bool { return slices.Contains(names, folder) }); layer >= 0 {
-			return layer
-		}
-		if strings.Count(folder, "/") < 1 || folder[:strings.LastIndex(folder, "/")] == "core" {
-			t.Fatalf("%s is in no layer; add it to one", pkg)
-		}
-	}
+	// Stores, and their one writer.
+	"storage/boltfile":    "",
+	"storage/state":       "storage/boltfile",
+	"storage/activitylog": "activity storage/boltfile",
+	"storage/journal":     "activity audit",
+	"recorder":            "activity audit mcp redact storage/activitylog storage/journal storage/state",
+	"audit/report":        "activity audit policy storage/journal",
+	"audit/otlp":          "storage/journal storage/state",
+
+	// Servers and their tools.
+	"upstream":       "config mcp redact secrets upstream/child upstream/oauth",
+	"upstream/child": "",
+	"upstream/oauth": "config redact secrets",
+	"catalog":        "builtin/search config upstream storage/state",
+	"admin":          "activity api catalog config recorder redact upstream storage/state",
+
+	// Who may do what, and the pipeline.
+	"approval":       "recorder redact storage/journal storage/state",
+	"policy/enforce": "activity approval audit mcp policy recorder redact storage/journal storage/state",
+	"auth":           "activity api config policy policy/enforce recorder storage/journal storage/state",
+	"pipeline":       "catalog config mcp policy/enforce recorder redact upstream",
+
+	// Ways in. None of them can reach a server but through the pipeline.
+	"builtin":        "admin api approval builtin/script catalog config mcp pipeline policy/enforce recorder redact",
+	"builtin/script": "mcp",
+	"builtin/search": "",
+	"mcp/server":     "api builtin catalog config mcp pipeline",
+	"mcp/bridge":     "api mcp",
+	"api/server": `activity admin api approval audit audit/otlp audit/report auth builtin catalog config mcp pipeline
+		policy policy/enforce recorder gui/web storage/activitylog storage/journal storage/state`,
+	"core": `activity admin api api/server approval audit/otlp auth builtin catalog config mcp/server pipeline
+		policy/enforce recorder redact secrets upstream storage/activitylog storage/state`,
+
+	// The desktop, which reads everything through the API.
+	"assets":          "",
+	"clients":         "api config redact secrets",
+	"gui":             "activity api audit clients config policy assets gui/kit gui/view",
+	"gui/kit":         "gui/view",
+	"gui/view":        "activity api config",
+	"gui/web":         "activity assets gui/view",
+	"tray":            "activity api assets gui gui/kit gui/view tray/autostart tray/instance tray/macos tray/supervisor",
+	"tray/autostart":  "",
+	"tray/instance":   "",
+	"tray/macos":      "",
+	"tray/supervisor": "api",
+
+	// Programs, and what tests them.
+	"cmd/mcpproxy": `core activity api audit audit/report builtin/script catalog clients config mcp mcp/bridge policy policy/enforce
+		secrets upstream upstream/child gui/view gui/web storage/activitylog storage/journal tray/supervisor`,
+	"cmd/mcpproxy-tray": "clients config assets tray tray/instance",
+	"cmd/yardstick":     "",
+	"testkit":           "activity api",
+	"testkit/mock":      "mcp",
+	"testkit/rig":       "api policy testkit storage/journal",
 }
 
 // list returns, for each of our packages, a list field of `go list` such as Imports.
@@ -50,17 +99,45 @@ func list(t *testing.T, system, field string) map[string][]string {
 	return packages
 }
 
-func TestImportsPointOneWay(t *testing.T) {
+func TestPackagesImportOnlyWhatTheArchitectureAllows(t *testing.T) {
 	t.Parallel()
 	for _, system := range []string{"linux", "darwin", "windows"} {
 		for pkg, imports := range list(t, system, "Imports") {
+			pkg = strings.TrimPrefix(pkg, "core/")
+			allowed, named := edges[pkg]
+			isBase := strings.HasPrefix(pkg, "base/")
+			if !named && !isBase {
+				t.Errorf("%s is not in the table of edges", pkg)
+			}
 			for _, imported := range imports {
-				if ours, ok := strings.CutPrefix(imported, "mcpproxy/"); ok && layerOf(t, ours) > layerOf(t, pkg) {
-					t.Errorf("on %s, %s imports %s, which is in a later layer", system, pkg, ours)
+				imported, ours := strings.CutPrefix(imported, "mcpproxy/")
+				imported = strings.TrimPrefix(imported, "core/")
+				common := pkg != "call" && strings.HasPrefix(imported, "base/") || !isBase && imported == "call"
+				if ours && !common && !slices.Contains(strings.Fields(allowed), imported) {
+					t.Errorf("on %s, %s imports %s", system, pkg, imported)
 				}
 			}
 		}
 	}
+}
+
+// Packages that manage servers import upstream too, so the edges alone do not show this.
+func TestOnlyThePipelineSendsToAServer(t *testing.T) {
+	t.Parallel()
+	sending := regexp.MustCompile(`\w\)?\.(Call|Subscribe|SetLogLevel|For)\(`)
+	var senders []string
+	for pkg, imports := range list(t, "linux", "Imports") {
+		files, _ := filepath.Glob(filepath.Join(testkit.Root(t), pkg, "*.go"))
+		for _, file := range files {
+			source, err := os.ReadFile(file)
+			testkit.Check(t, err)
+			source = bytes.ReplaceAll(source, []byte("wait.For("), nil)
+			if slices.Contains(imports, "mcpproxy/core/upstream") && !strings.HasSuffix(file, "_test.go") && sending.Match(source) {
+				senders = append(senders, pkg+"/"+filepath.Base(file))
+			}
+		}
+	}
+	testkit.Equal(t, "the files that send", senders, []string{"core/pipeline/send.go"})
 }
 
 func TestForbiddenDependencies(t *testing.T) {
@@ -69,10 +146,13 @@ func TestForbiddenDependencies(t *testing.T) {
 	for _, rule := range []struct{ pkg, forbidden, reason string }{
 		{"cmd/mcpproxy", "fyne.io/", "the core runs without a display or cgo"},
 		{"cmd/mcpproxy", "mcpproxy/core/testkit", "it is for tests"},
-		{"cmd/mcpproxy-tray", "mcpproxy/storage/activitylog", "the desktop reads everything through the API"},
-		{"gui", "mcpproxy/storage/activitylog", "the window reads everything through the API"},
-		{"gui/web", "mcpproxy/storage/activitylog", "the page is handed its rows"},
-		{"tray", "mcpproxy/storage/activitylog", "the tray reads everything through the API"},
+		{"cmd/mcpproxy-tray", "mcpproxy/storage", "the desktop reads everything through the API"},
+		{"storage/journal", "mcpproxy/core/api", "an auditor's verifier needs no client"},
+		{"core/policy", "mcpproxy/storage", "it only decides"},
+		{"core/pipeline", "mcpproxy/core/api", "no change to the API may change a decision"},
+		{"gui", "mcpproxy/storage", "the window reads everything through the API"},
+		{"gui/web", "mcpproxy/storage", "the page is handed its rows"},
+		{"tray", "mcpproxy/storage", "the tray reads everything through the API"},
 	} {
 		if len(dependencies[rule.pkg]) == 0 {
 			t.Errorf("there is no package %s", rule.pkg)

@@ -22,7 +22,6 @@ import (
 	"mcpproxy/core/base/version"
 	"mcpproxy/core/call"
 	"mcpproxy/core/config"
-	mcpserver "mcpproxy/core/mcp/server"
 	"mcpproxy/core/redact"
 )
 
@@ -51,7 +50,8 @@ type Options struct {
 
 // Serve runs a core until ctx ends or a client asks it to stop.
 func Serve(ctx context.Context, options Options) (err error) {
-	running := &serving{started: time.Now(), logLevel: new(slog.LevelVar)}
+	p := &parts{configPath: options.ConfigPath, started: time.Now()}
+	p.Dir, p.Running = options.Dir, true
 	lock, err := lockFiles(ctx, options.Dir)
 	if err != nil {
 		return err
@@ -69,12 +69,11 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer port.Close()
-	running.listen, running.address = cfg.Listen, port.Addr().String()
+	p.listen, p.address, p.startup = cfg.Listen, port.Addr().String(), cfg.Startup(options.ConfigPath)
 
 	redactor := redact.New()
-	defer startLog(options.LogDir, options.Console, running.logLevel, redactor)()
-	p, err := open(options.Dir, options.ConfigPath, options.Flags, redactor, running)
-	if err != nil {
+	defer startLog(options.LogDir, options.Console, &p.logLevel, redactor)()
+	if err := p.open(options.Flags, redactor); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.close()) }()
@@ -97,8 +96,8 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	}
 	defer local.Close()
 	err = p.Recorder.Start(activity.SystemStart{
-		Version: version.Number, ListenAddress: p.serving.address, ConfigPath: p.Admin.ConfigPath,
-		StartupDurationMs: time.Since(p.serving.started).Milliseconds(),
+		Version: version.Number, ListenAddress: p.address, ConfigPath: p.configPath,
+		StartupDurationMs: time.Since(p.started).Milliseconds(),
 	})
 	if err != nil {
 		return err
@@ -107,10 +106,10 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p.Shutdown = func() { stop(Stop{Reason: activity.StopManual}) }
-	awaitWatcher, err := textfile.Watch(ctx, p.Admin.ConfigPath, func() { _ = p.Admin.Reload() })
+	awaitWatcher, err := textfile.Watch(ctx, p.configPath, func() { _ = p.Admin.Reload() })
 	if err == nil {
 		defer awaitWatcher()
-		err = p.Guard.Start(p.policyChanged)
+		err = p.Enforcer.Files.Watch(p.policyRead)
 	}
 	if err == nil {
 		err = p.Admin.Reload()
@@ -121,14 +120,14 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	}
 
 	requests, endRequests := context.WithCancel(context.Background())
-	p.MCP = mcpserver.New(p.Proxy)
+	p.Approvals.Expire()
 	handler := apiserver.New(p.Core)
 	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(apiserver.LocalContext(requests), handler)
 	memory := newMemoryReturner()
 	tcpServer.ConnState, localServer.ConnState = memory.onConnState, memory.onConnState
 	go func() { stop(tcpServer.Serve(port)) }()
 	go func() { stop(localServer.Serve(local)) }()
-	slog.Info("MCPProxy is running", "version", version.Number, "mcp", "http://"+p.serving.address+"/mcp", "config", p.Admin.ConfigPath)
+	slog.Info("MCPProxy is running", "version", version.Number, "mcp", "http://"+p.address+"/mcp", "config", p.configPath)
 	for _, problem := range p.status().Problems {
 		slog.Warn(problem.Message)
 	}
@@ -137,10 +136,11 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	_, _ = port.Close(), local.Close()
 	tcpServer.SetKeepAlivesEnabled(false)
 	localServer.SetKeepAlivesEnabled(false)
-	p.Guard.StopWaiting()
-	cut := p.Proxy.Drain(drainTime)
-	p.Pool.Close()
-	p.Proxy.Drain(time.Second)
+	p.Approvals.StopWaiting()
+	cut := p.Pipeline.Drain(drainTime)
+	p.Builtins.StopScripts()
+	p.pool.Close()
+	p.Pipeline.Drain(time.Second)
 	// The stop is recorded while the event streams are still open, so that their readers see it.
 	err = p.recordStop(context.Cause(ctx), cut)
 	endRequests()
@@ -163,7 +163,7 @@ func (p *parts) recordStop(cause error, callsCut int) error {
 	if failure != nil {
 		stop.Reason, stop.ErrorMessage = activity.StopError, failure.Error()
 	}
-	stop.UptimeSeconds = int64(time.Since(p.serving.started).Seconds())
+	stop.UptimeSeconds = int64(time.Since(p.started).Seconds())
 	slog.Info("MCPProxy is stopping", "reason", stop.Reason)
 	return p.Recorder.Event(call.Core, activity.TypeSystemStop, "", activity.SystemStop(stop), failure)
 }

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/version"
@@ -10,29 +11,33 @@ import (
 
 func (p *parts) status() api.Status {
 	status := api.Status{
-		Version: version.Number, ConfigPath: p.Admin.ConfigPath, DataDir: string(p.Dir), Servers: p.Admin.Stats(),
+		Running: p.Running, Version: version.Number, ConfigPath: p.configPath, DataDir: string(p.Dir),
+		Servers: p.Admin.Stats(), PendingApprovals: len(p.Approvals.Pending()),
 	}
-	report := func(area, message string) {
-		if message != "" {
-			status.Problems = append(status.Problems, api.Problem{Area: area, Message: message})
+	report := func(area string, messages ...string) {
+		for _, message := range messages {
+			if message != "" {
+				status.Problems = append(status.Problems, api.Problem{Area: area, Message: message})
+			}
 		}
 	}
 	if err := p.Admin.Broken(); err != nil {
 		report("config", err.Error())
 	}
 	cfg := p.Admin.Config()
-	if s := p.serving; s != nil {
-		status.Running, status.PID, status.StartedAt, status.ListenAddress = true, os.Getpid(), s.started, s.address
-		if cfg.Listen != s.listen {
-			report("config", fmt.Sprintf("listen is now %s; restart MCPProxy to move there from %s", cfg.Listen, s.address))
+	if p.Running {
+		status.PID, status.StartedAt, status.ListenAddress = os.Getpid(), p.started, p.address
+		if cfg.Listen != p.listen {
+			report("config", fmt.Sprintf("listen is now %s; restart MCPProxy to move there from %s", cfg.Listen, p.address))
+		}
+		if changed := p.startup.Changed(cfg.Startup(p.configPath)); changed != nil {
+			report("config", "restart MCPProxy to put the change of "+strings.Join(changed, ", ")+" in force")
 		}
 	}
-	for _, warning := range cfg.Warnings {
-		report("config", warning)
-	}
-	report("journal", p.fleet.Problem())
-	status.PendingApprovals = len(p.Guard.Pending())
-	status.Problems = append(status.Problems, p.Guard.Problems()...)
-	status.Problems = append(status.Problems, p.Recorder.Problems()...)
+	ofJournal, ofStorage := p.Recorder.Problems()
+	report("config", cfg.Warnings...)
+	report("policy", p.Enforcer.Files.InForce().Problem)
+	report("journal", append(ofJournal, p.exporter.Problem())...)
+	report("storage", ofStorage...)
 	return status
 }

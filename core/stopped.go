@@ -12,6 +12,7 @@ import (
 
 	apiserver "mcpproxy/core/api/server"
 	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/config"
 	"mcpproxy/core/redact"
 )
 
@@ -31,7 +32,10 @@ func OpenStopped(ctx context.Context, dir datadir.Dir, configPath string) (*Stop
 	if err != nil {
 		return nil, err
 	}
-	p, err := open(dir, configPath, nil, redact.New(), nil)
+	p := &parts{Core: apiserver.Core{Dir: dir}, configPath: configPath}
+	if p.startup, err = config.LoadStartup(configPath); err == nil {
+		err = p.open(nil, redact.New())
+	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}

@@ -13,6 +13,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -97,14 +98,14 @@ func (p *activityPage) catchUp() {
 	}
 }
 
-var operationIcons = map[activity.Operation]fyne.ThemeIconName{
-	activity.OperationRead:        theme.IconNameVisibility,
-	activity.OperationWrite:       theme.IconNameDocumentCreate,
-	activity.OperationDestructive: theme.IconNameDelete,
+var operationIcons = map[call.Risk]fyne.ThemeIconName{
+	call.Read:        theme.IconNameVisibility,
+	call.Write:       theme.IconNameDocumentCreate,
+	call.Destructive: theme.IconNameDelete,
 }
 
 // operationCell is a text behind the icon of an operation.
-func operationCell(operation activity.Operation, text string) kit.Cell {
+func operationCell(operation call.Risk, text string) kit.Cell {
 	cell := kit.Cell{Text: text}
 	if icon, known := operationIcons[operation]; known {
 		cell.Icon, cell.Mark = theme.Icon(icon), view.OperationTone(operation)

@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -144,7 +145,7 @@ func (b *filterBar) clientNames(ctx context.Context) ([]string, error) {
 
 func (b *filterBar) statusItems() []*fyne.MenuItem {
 	var items []*fyne.MenuItem
-	for _, status := range append([]activity.Status{""}, activity.Statuses...) {
+	for _, status := range append([]call.Status{""}, call.Statuses...) {
 		label := cmp.Or(view.Sentence(status), "Any status")
 		items = append(items, kit.Choice(label, status == b.filter.Status, b.edit(func(f *activity.Filter) { f.Status = status })))
 	}

@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -75,9 +76,9 @@ func (p *approvalsPage) show(approvals []api.Approval) {
 
 func wantsTo(approval api.Approval) string {
 	switch tool := view.ToolName(approval.Server, approval.Tool); approval.Kind {
-	case api.ApprovalOfChange:
+	case call.ApprovalOfChange:
 		return view.OneLine(approval.Operation)
-	case api.ApprovalOfEgress:
+	case call.ApprovalOfEgress:
 		return view.OneLine("reach " + approval.Host + " for " + tool)
 	default:
 		return view.OneLine("call " + tool)

@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -32,7 +33,7 @@ func newAuditPage(w *Window) page {
 	export := func(label, name string, format activity.Format) *fyne.MenuItem {
 		return fyne.NewMenuItem(label, func() {
 			w.saveAs(name, func(ctx context.Context, out io.Writer) error {
-				return w.client.ExportAudit(ctx, api.AuditFilter{}, format, out)
+				return w.client.ExportAudit(ctx, audit.Filter{}, format, out)
 			})
 		})
 	}
@@ -82,9 +83,9 @@ func (p *auditPage) runVerify() {
 	p.verify.Off = true
 	kit.Fill(p.verdict, kit.Empty("Verifying…", "A long journal takes a while."))
 	p.verify.Refresh()
-	ask(p.w.lifetime, func(ctx context.Context) (api.AuditReport, error) {
+	ask(p.w.lifetime, func(ctx context.Context) (audit.Report, error) {
 		return p.w.client.VerifyAudit(ctx, api.AuditVerify{Activity: true})
-	}, func(report api.AuditReport, err error) {
+	}, func(report audit.Report, err error) {
 		p.verify.Off = false
 		p.verify.Refresh()
 		if err != nil {
@@ -96,7 +97,7 @@ func (p *auditPage) runVerify() {
 	})
 }
 
-func verdictOf(report api.AuditReport) fyne.CanvasObject {
+func verdictOf(report audit.Report) fyne.CanvasObject {
 	notes := append([]string{"Verified at " + view.FullTime(time.Now()) + "."}, report.Notes...)
 	remarks := kit.Pad(12, 10, kit.NewParagraph(strings.Join(notes, "\n"), kit.Body, view.Muted))
 	if report.OK {

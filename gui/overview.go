@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -54,7 +55,7 @@ func newOverviewPage(w *Window) page {
 	p.busiest, p.slowest, p.clients = p.newRanking(), p.newRanking(), p.newRanking()
 	figures := kit.Row(10,
 		p.figure(&p.calls, "Calls", activity.Filter{}),
-		p.figure(&p.errors, "Errors", activity.Filter{Types: []activity.Type{activity.TypeToolCall}, Status: activity.StatusError}),
+		p.figure(&p.errors, "Errors", activity.Filter{Types: []activity.Type{activity.TypeToolCall}, Status: call.StatusError}),
 		p.figure(&p.stopped, "Blocked or held", activity.Filter{Types: []activity.Type{activity.TypePolicyDecision}}),
 		p.figure(&p.speed, "Median time", activity.Filter{Types: []activity.Type{activity.TypeToolCall}}))
 	card := func(title, note string, content fyne.CanvasObject) fyne.CanvasObject {

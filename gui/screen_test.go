@@ -12,8 +12,8 @@ import (
 	"fyne.io/fyne/v2/test"
 	"fyne.io/fyne/v2/widget"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/gui"
 	"mcpproxy/gui/kit"
@@ -70,7 +70,7 @@ func openWith(t testing.TB, home *testkit.Home, options gui.Options, page gui.Pa
 	for _, name := range []string{"XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"} {
 		t.Setenv(name, "")
 	}
-	options.Client, options.Dir = api.NewClient(home.Dir, activity.SourceWindow), home.Dir
+	options.Client, options.Dir = api.NewClient(home.Dir, call.SourceWindow), home.Dir
 	w := gui.New(app, options)
 	t.Cleanup(func() {
 		w.Close()

@@ -6,28 +6,28 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/policy"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
 
-var accessLabels = map[api.AccessMode]struct{ label, hint string }{
-	api.AccessAllow:    {"Allow", "Calls go through, unless another rule of the policy stops them"},
-	api.AccessAsk:      {"Ask before writes", "Reads go through; writes wait for you on the Approvals page"},
-	api.AccessReadOnly: {"Read-only", "Reads go through; writes are refused"},
+var accessLabels = map[policy.AccessMode]struct{ label, hint string }{
+	policy.AccessAllow:    {"Allow", "Calls go through, unless another rule of the policy stops them"},
+	policy.AccessAsk:      {"Ask before writes", "Reads go through; writes wait for you on the Approvals page"},
+	policy.AccessReadOnly: {"Read-only", "Reads go through; writes are refused"},
 }
 
 // accessChooser sets how freely agents may use a server. The core keeps the choice as a rule in policy.yaml.
 type accessChooser struct {
 	root    *fyne.Container
-	buttons map[api.AccessMode]*kit.Button
+	buttons map[policy.AccessMode]*kit.Button
 	server  string
 	loader  loader
 }
 
 func newAccessChooser(w *Window) *accessChooser {
-	c := &accessChooser{root: kit.Bar(4, kit.NewText("Calls", kit.Small, view.Muted)), buttons: map[api.AccessMode]*kit.Button{}, loader: loader{w: w}}
-	for _, mode := range api.AccessModes {
+	c := &accessChooser{root: kit.Bar(4, kit.NewText("Calls", kit.Small, view.Muted)), buttons: map[policy.AccessMode]*kit.Button{}, loader: loader{w: w}}
+	for _, mode := range policy.AccessModes {
 		c.buttons[mode] = kit.NewButton(kit.Outlined, accessLabels[mode].label, nil, func() {
 			server := c.server
 			w.act(server+": "+accessLabels[mode].label, func(ctx context.Context) error { return w.client.SetAccess(ctx, server, mode) })
@@ -39,10 +39,10 @@ func newAccessChooser(w *Window) *accessChooser {
 
 func (c *accessChooser) load(server string) {
 	c.server = server
-	fetch(&c.loader, c.loader.w.client.Policy, func(policy api.Policy) {
+	fetch(&c.loader, c.loader.w.client.Policy, func(status policy.Status) {
 		for mode, button := range c.buttons {
-			button.Active, button.Off, button.Hint = mode == cmp.Or(policy.Access[server], api.AccessAllow), policy.Signed, accessLabels[mode].hint
-			if policy.Signed {
+			button.Active, button.Off, button.Hint = mode == cmp.Or(status.Access[server], policy.AccessAllow), status.Signed, accessLabels[mode].hint
+			if status.Signed {
 				button.Hint = "The policy is signed, so it can only be changed by signing a new one"
 			}
 			button.Refresh()

@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -132,7 +133,7 @@ func (p *serverPane) showState() {
 	if p.enable.Label = "Enable"; server.Enabled {
 		p.enable.Label = "Disable"
 	}
-	if p.table.Placeholder = "Its tools are listed once it is running"; server.Connection.State == api.ServerReady {
+	if p.table.Placeholder = "Its tools are listed once it is running"; server.Connection.State == call.ServerReady {
 		p.table.Placeholder = "This server has no tools"
 	}
 	p.notices.Objects, p.facts.Objects = p.serverNotices(), []fyne.CanvasObject{kit.Facts(settingsFacts(server.ServerSettings))}
@@ -145,7 +146,7 @@ func (p *serverPane) serverNotices() []fyne.CanvasObject {
 	review := kit.NewButton(kit.Primary, "Review…", nil, func() { p.w.reviewServer(server.Name) })
 	signIn := kit.NewButton(kit.Primary, "Sign in…", nil, func() { p.w.signIn(server.Name) })
 	switch {
-	case server.Connection.State == api.ServerNeedsSignIn:
+	case server.Connection.State == call.ServerNeedsSignIn:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server lets nobody in until you have signed in to it.", signIn)}
 	case len(p.signIn.MissingScopes) > 0:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "A call needed more access than you gave: "+strings.Join(p.signIn.MissingScopes, ", "), signIn)}
@@ -153,7 +154,7 @@ func (p *serverPane) serverNotices() []fyne.CanvasObject {
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server is in quarantine. It is not started until you approve it.", review)}
 	case server.ToolsToReview > 0:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "Tools that are new or have changed are blocked until you approve them.", review)}
-	case server.Connection.LastError != "" && server.Connection.State != api.ServerReady:
+	case server.Connection.LastError != "" && server.Connection.State != call.ServerReady:
 		return []fyne.CanvasObject{kit.Notice(view.Bad, server.Connection.LastError)}
 	}
 	return nil
@@ -177,7 +178,7 @@ func (p *serverPane) showTools(tools []api.Tool) {
 	for i, tool := range tools {
 		about := kit.Cell{Text: view.OrDash(view.OneLine(view.Shorten(tool.Description, 1000))), Tone: view.Muted}
 		switch {
-		case tool.Status != api.ToolApproved:
+		case tool.Status != call.ToolApproved:
 			about, rows[i].Wash = kit.Cell{Text: toolChange(tool) + ", blocked until you approve it", Tone: view.Warning}, view.Warning
 		case !tool.Enabled:
 			about.Text = "Turned off in the config file"

@@ -7,13 +7,14 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
 
 func toolChange(tool api.Tool) string {
-	if tool.Status == api.ToolChanged {
+	if tool.Status == call.ToolChanged {
 		return "Changed"
 	}
 	return "New"
@@ -21,7 +22,7 @@ func toolChange(tool api.Tool) string {
 
 // showTool shows a tool's definition as the server gives it.
 func (w *Window) showTool(tool api.Tool) {
-	if tool.Status != api.ToolApproved {
+	if tool.Status != call.ToolApproved {
 		w.reviewServer(tool.Server)
 		return
 	}
@@ -75,7 +76,7 @@ func reviewLines(review api.Review) []view.Line {
 		lines = append(lines, block("What changed in its settings", view.Diff(review.Difference))...)
 	}
 	for _, tool := range review.Tools {
-		if tool.Status != api.ToolApproved {
+		if tool.Status != call.ToolApproved {
 			lines = append(lines, block(toolChange(tool)+" tool "+tool.Name, view.Diff(tool.Difference))...)
 		}
 	}

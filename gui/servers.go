@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -66,7 +67,7 @@ func (p *serversPage) show(list api.ServerList) {
 		note := kit.Cell{Text: view.Dash, Hint: state}
 		if needsReview(server) {
 			note.Text, note.Tone = "Review", view.Warning
-		} else if server.Connection.State == api.ServerReady {
+		} else if server.Connection.State == call.ServerReady {
 			note.Text, note.Tone = view.Number(server.ToolCount), view.Muted
 		}
 		name := view.OneLine(server.Name)

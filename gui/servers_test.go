@@ -8,7 +8,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/policy"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/gui"
@@ -191,8 +191,8 @@ func TestAskBeforeWritesHoldsACallUntilItIsApproved(t *testing.T) {
 	d.press("Servers")
 	d.press("Read-only")
 	d.until("the rule", func() bool { return d.isActive("Read-only") })
-	policy, err := d.core.API.Policy(context.Background())
-	if err != nil || policy.Access["notes"] != api.AccessReadOnly || !d.write("Again").IsError || d.notes.Count("write_note") != 1 {
-		t.Errorf("a read-only server took a write: %+v, %v", policy, err)
+	status, err := d.core.API.Policy(context.Background())
+	if err != nil || status.Access["notes"] != policy.AccessReadOnly || !d.write("Again").IsError || d.notes.Count("write_note") != 1 {
+		t.Errorf("a read-only server took a write: %+v, %v", status, err)
 	}
 }

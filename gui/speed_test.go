@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/gui"
 	"mcpproxy/gui/view"
@@ -32,8 +33,8 @@ func seed(t testing.TB, home *testkit.Home, count int) {
 	for i := range count {
 		batch = append(batch, activity.Record{
 			ID: fmt.Sprintf("%026d", i), Type: activity.TypeToolCall, Timestamp: start.Add(time.Duration(i) * time.Second),
-			Status: activity.Statuses[i%7/6], Client: "cursor", ServerName: fmt.Sprint("server-", i%20), ToolName: fmt.Sprint("tool_", i%50),
-			DurationMs: new(int64(i * 7919 % 100_000)), Intent: activity.Intent{Operation: activity.OperationRead, Reason: fmt.Sprint("step ", i)},
+			Status: call.Statuses[i%7/6], Client: "cursor", ServerName: fmt.Sprint("server-", i%20), ToolName: fmt.Sprint("tool_", i%50),
+			DurationMs: new(int64(i * 7919 % 100_000)), Intent: call.Intent{Operation: call.Read, Reason: fmt.Sprint("step ", i)},
 		})
 		if len(batch) == 10_000 || i == count-1 {
 			if err := store.Append(batch, 0); err != nil {
@@ -89,7 +90,7 @@ func BenchmarkAMillionRows(b *testing.B) {
 	s.see("step 999999")
 	run("filter", func(round int) {
 		s.press([]string{"Any status", "Error", "Success"}[min(round, 2-round%2)])
-		s.click(view.Sentence(activity.Statuses[(round+1)%2]))
+		s.click(view.Sentence(call.Statuses[(round+1)%2]))
 	})
 	s.press("Clear filters")
 	s.see("1,000,001 rows")

@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/gui"
 	"mcpproxy/gui/view"
 )
@@ -73,13 +74,13 @@ func breakLine(text string) (line, rest string) {
 
 func (t *tray) callItems(calls []activity.Record) []item {
 	items := []item{{label: "No calls yet", disabled: true, hidden: len(calls) > 0}}
-	for _, call := range calls {
-		name := view.Shorten(view.ToolName(call.ServerName, call.ToolName), labelWidth/2+8)
-		label := view.Time(call.Timestamp, time.Now()) + "  " + name
-		if call.Status != activity.StatusSuccess {
-			label += " (" + string(call.Status) + ")"
+	for _, row := range calls {
+		name := view.Shorten(view.ToolName(row.ServerName, row.ToolName), labelWidth/2+8)
+		label := view.Time(row.Timestamp, time.Now()) + "  " + name
+		if row.Status != call.StatusSuccess {
+			label += " (" + string(row.Status) + ")"
 		}
-		items = append(items, item{label: label, action: func() { t.window.ShowRecord(call.ID) }})
+		items = append(items, item{label: label, action: func() { t.window.ShowRecord(row.ID) }})
 	}
 	return items
 }

@@ -8,6 +8,7 @@ import (
 	"mcpproxy/assets"
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/view"
 	"mcpproxy/tray/supervisor"
 )
@@ -83,7 +84,7 @@ const configArea = "config"
 
 func (s state) icon() assets.TrayIcon {
 	broken := func(server api.Server) bool {
-		return server.Connection.State == api.ServerFailed || server.Connection.State == api.ServerNeedsSignIn
+		return server.Connection.State == call.ServerFailed || server.Connection.State == call.ServerNeedsSignIn
 	}
 	switch {
 	case s.problem().Message != "", s.approvals() > 0, s.reviews() > 0, slices.ContainsFunc(s.servers, broken):

@@ -14,10 +14,10 @@ import (
 	"fyne.io/systray"
 	"github.com/go-gl/glfw/v3.3/glfw"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/call"
 	"mcpproxy/gui"
 	"mcpproxy/gui/kit"
 	"mcpproxy/tray/autostart"
@@ -61,7 +61,7 @@ func Run(app fyne.App, options Options) {
 	ctx, cancel := context.WithCancel(context.Background())
 	t := &tray{
 		options: options, app: app, lifetime: ctx, stopWatching: func() {},
-		client: api.NewClient(options.Dir, activity.SourceWindow),
+		client: api.NewClient(options.Dir, call.SourceWindow),
 		state:  state{configPath: options.ConfigPath, atLogin: autostart.Enabled()},
 	}
 	t.core = supervisor.New(supervisor.Options{

@@ -16,8 +16,6 @@ import (
 	"mcpproxy/gui/view"
 )
 
-func init() { register("activity", newActivityList, newActivityShow, newActivityWatch) }
-
 // The widths at which table cells are cut. `activity show` has the whole text.
 const (
 	nameWidth    = 24

@@ -9,8 +9,6 @@ import (
 	"mcpproxy/core/api"
 )
 
-func init() { register("activity", newActivityErase) }
-
 func newActivityErase(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "erase ID",

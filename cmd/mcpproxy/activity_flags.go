@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 )
 
 // queryFlags are flags that stand for parameters of the activity routes, so one parser checks both.
@@ -52,12 +53,12 @@ func newFilterFlags(cmd *cobra.Command) *queryFlags {
 	q.add("type", "t", "type", "types", "event types, separated by commas: "+texts.Join(activity.Types, ", "))
 	q.add("server", "s", "server", "name", "only this server")
 	q.add("tool", "", "tool", "name", "only this tool")
-	q.add("status", "", "status", "status", "only this status: "+texts.Join(activity.Statuses, ", "))
+	q.add("status", "", "status", "status", "only this status: "+texts.Join(call.Statuses, ", "))
 	q.add("client", "", "client", "name", "only this client")
 	q.add("session", "", "session_id", "id", "only this MCP session")
 	q.add("request-id", "", "request_id", "id", "only this request")
 	q.add("parent-id", "", "parent_id", "id", "only the calls made by the script with this request id")
-	q.add("intent-type", "", "intent_type", "operation", "only this declared operation: "+texts.Join(activity.Operations, ", "))
+	q.add("intent-type", "", "intent_type", "operation", "only this declared operation: "+texts.Join(call.Risks, ", "))
 	q.add("start-time", "", "start_time", "time", "from this time: 2h, 7d, today, 2027-01-02 or RFC 3339 (also --since)")
 	q.add("end-time", "", "end_time", "time", "up to this time (also --until)")
 	q.add("search", "q", "q", "text", "text to find in names, intent and error, in any letter case")
@@ -74,8 +75,8 @@ func newFilterFlags(cmd *cobra.Command) *queryFlags {
 		return pflag.NormalizedName(name)
 	})
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type", completeTypes))
-	completeWith(cmd, "status", activity.Statuses...)
-	completeWith(cmd, "intent-type", activity.Operations...)
+	completeWith(cmd, "status", call.Statuses...)
+	completeWith(cmd, "intent-type", call.Risks...)
 	return q
 }
 

@@ -15,6 +15,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/base/version"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 )
@@ -132,7 +133,7 @@ func TestStory2InternalToolCalls(t *testing.T) {
 	t.Run("successful call_tool rows are hidden and failed ones show", func(t *testing.T) {
 		agent.Call("call_tool_read", notesCall("absent", "", nil))
 		hidden, shown := listActivity(core.Home, "--tool", "call_tool_read", "--include-call-tool"), listActivity(core.Home, "--tool", "call_tool_read")
-		if len(hidden) != 2 || len(shown) != 1 || shown[0].Status == activity.StatusSuccess {
+		if len(hidden) != 2 || len(shown) != 1 || shown[0].Status == call.StatusSuccess {
 			t.Errorf("%d rows in all, and by default %+v", len(hidden), shown)
 		}
 	})

@@ -13,10 +13,9 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/view"
 )
-
-func init() { register("activity", newActivitySummary, newActivityUsage) }
 
 const periodUsage = "how far back to look: 1h, 24h, 7d, 30d or all"
 
@@ -82,13 +81,13 @@ func printSummary(p *printer, summary activity.Summary, withStatuses bool) {
 	if !withStatuses || summary.Total == 0 {
 		return
 	}
-	counts := map[activity.Status]int{
-		activity.StatusSuccess: summary.Success, activity.StatusError: summary.Errors, activity.StatusBlocked: summary.Blocked,
-		activity.StatusRejected: summary.Rejected, activity.StatusHeld: summary.Held, activity.StatusInterrupted: summary.Interrupted,
+	counts := map[call.Status]int{
+		call.StatusSuccess: summary.Success, call.StatusError: summary.Errors, call.StatusBlocked: summary.Blocked,
+		call.StatusRejected: summary.Rejected, call.StatusHeld: summary.Held, call.StatusInterrupted: summary.Interrupted,
 	}
 	p.text("")
 	p.row("STATUS", "RECORDS", "SHARE")
-	for _, status := range activity.Statuses {
+	for _, status := range call.Statuses {
 		if n := counts[status]; n > 0 {
 			p.row(status, view.Number(n), percent(activity.Ratio(n, summary.Total)))
 		}

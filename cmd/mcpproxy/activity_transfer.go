@@ -14,8 +14,6 @@ import (
 	"mcpproxy/gui/view"
 )
 
-func init() { register("activity", newActivityExport, newActivityImport) }
-
 func newActivityExport(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export", Short: "Write activity as JSON Lines or CSV", Args: cobra.NoArgs,

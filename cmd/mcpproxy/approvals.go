@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 )
-
-func init() { register("approvals", newApprovalsList, newApprovalsApprove, newApprovalsReject) }
 
 func newApprovalsList(c *cli) *cobra.Command {
 	return &cobra.Command{
@@ -65,7 +64,7 @@ func newApprovalsApprove(c *cli) *cobra.Command {
 				return err
 			}
 			return c.print(approval, func(p *printer) {
-				if approval.State == api.ApprovalApplied {
+				if approval.State == call.ApprovalApplied {
 					p.row("Approved and applied: " + approval.Summary)
 					return
 				}

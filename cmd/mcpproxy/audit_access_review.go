@@ -13,8 +13,6 @@ import (
 	"mcpproxy/core/policy"
 )
 
-func init() { register("audit export", newAuditAccessReview) }
-
 func newAuditAccessReview(c *cli) *cobra.Command {
 	var flags reportFlags
 	var policyFile, publicKey, groupsFile, scopesFile, tenant string
@@ -22,7 +20,7 @@ func newAuditAccessReview(c *cli) *cobra.Command {
 		Use: "access-review", Short: "List the rules that match each person's groups and scopes", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			path := cmp.Or(policyFile, c.dir.Policy())
-			bundle, _, err := readPolicy(path, publicKey)
+			bundle, _, err := c.readPolicy(path, publicKey)
 			if err == nil && bundle.Policy == nil {
 				err = noSuchPolicy(path)
 			}

@@ -17,11 +17,10 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/audit/report"
 	"mcpproxy/storage/journal"
 )
-
-func init() { register("audit export", newAuditExportActivity, newAuditExportBundle) }
 
 // reportFlags are the flags of every command that writes a table for an auditor.
 type reportFlags struct{ format, out string }
@@ -61,14 +60,14 @@ func printElapsed(started time.Time) {
 	fmt.Fprintf(os.Stderr, "elapsed_ms=%d\n", time.Since(started).Milliseconds())
 }
 
-func addAuditFilter(cmd *cobra.Command, filter *api.AuditFilter) {
+func addAuditFilter(cmd *cobra.Command, filter *audit.Filter) {
 	cmd.Flags().StringVar(&filter.Since, "since", "", "from this `time` on: RFC 3339, a date, or a span such as 7d")
 	cmd.Flags().StringVar(&filter.Until, "until", "", "before this `time`; a date includes that day")
 	cmd.Flags().StringArrayVar(&filter.Subjects, "subject", nil, "only this `subject`; may be repeated")
 	cmd.Flags().StringArrayVar(&filter.Servers, "vendor", nil, "only this `server`; may be repeated")
 }
 
-func (c *cli) openJournal(ctx context.Context, args []string, typed api.AuditFilter) (*journal.Reader, report.Filter, error) {
+func (c *cli) openJournal(ctx context.Context, args []string, typed audit.Filter) (*journal.Reader, report.Filter, error) {
 	filter, err := report.NewFilter(typed, time.Now())
 	if err != nil {
 		return nil, filter, err
@@ -85,7 +84,7 @@ func (c *cli) openJournal(ctx context.Context, args []string, typed api.AuditFil
 }
 
 func newAuditExportActivity(c *cli) *cobra.Command {
-	var typed api.AuditFilter
+	var typed audit.Filter
 	var flags reportFlags
 	cmd := &cobra.Command{
 		Use:     "activity [DIR]",

@@ -11,14 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/audit/report"
 )
 
-func init() { register("audit", newAuditMetrics) }
-
 func newAuditMetrics(c *cli) *cobra.Command {
-	var typed api.AuditFilter
+	var typed audit.Filter
 	cmd := &cobra.Command{
 		Use:   "metrics [DIR]",
 		Short: "Count the journal's calls, denials, holds and changes",

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -15,10 +14,10 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/audit/report"
 	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/call"
+	"mcpproxy/core/config"
 	"mcpproxy/storage/activitylog"
 )
-
-func init() { register("audit", newAuditReport) }
 
 func newAuditReport(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,7 +28,7 @@ func newAuditReport(c *cli) *cobra.Command {
 	dataMap := flags.Bool("data-map", false, "which classes of data each subject got from each tool")
 	flags.Bool("usage", false, "calls allowed, denied and held, by subject, server, tool and day")
 	tenant := flags.String("tenant", "", "the tenant to report on (default: the callers that have none)")
-	store := flags.String("store", "", "an activity.db, or a copy of one (default: $MCP_ROLLUP_STORE, or the data folder's)")
+	store := flags.String("store", "", "an activity.db, or a copy of one (default: the setting rollup_store, or the data folder's)")
 	since := flags.String("since", "", "from this time: 30d, 2027-01-02 or RFC 3339")
 	until := flags.String("until", "", "up to this time")
 	formatName := flags.String("format", "csv", "csv or jsonl")
@@ -45,10 +44,11 @@ func newAuditReport(c *cli) *cobra.Command {
 		start, startErr := activity.ParseTime(*since, time.Now())
 		end, endErr := activity.ParseEndTime(*until, time.Now())
 		query := activity.RollupQuery{Tenant: *tenant, Since: start, Until: end}
-		if err := cmp.Or(formatErr, startErr, endErr, query.Check()); err != nil {
+		settings, settingsErr := config.LoadStartup(c.configPath)
+		if err := cmp.Or(formatErr, startErr, endErr, settingsErr, query.Check()); err != nil {
 			return err
 		}
-		path := cmp.Or(*store, os.Getenv("MCP_ROLLUP_STORE"), c.dir.Activity())
+		path := cmp.Or(*store, settings.RollupStore, c.dir.Activity())
 		return writeOutput(*out, func(w io.Writer) error {
 			if *dataMap {
 				rows, err := askRollups(cmd.Context(), path, query, (*api.Client).DataMap, (*activitylog.Store).DataMap)
@@ -76,7 +76,7 @@ func askRollups[T any](ctx context.Context, path string, query activity.RollupQu
 		return answer, err
 	}
 	if dir := datadir.Dir(filepath.Dir(path)); dir.Activity() == path {
-		if answer, err = ofCore(api.NewClient(dir, activity.SourceCLI), ctx, query); !errors.Is(err, api.ErrNotRunning) {
+		if answer, err = ofCore(api.NewClient(dir, call.SourceCLI), ctx, query); !errors.Is(err, api.ErrNotRunning) {
 			return answer, err
 		}
 	}

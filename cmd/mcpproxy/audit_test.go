@@ -20,7 +20,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -102,7 +102,7 @@ func TestAuditExportsAndMetrics(t *testing.T) {
 		t.Errorf("export:\n%s", table)
 	}
 	var served strings.Builder
-	if err := core.API.ExportAudit(t.Context(), api.AuditFilter{Kinds: []string{"tool_call_intent", "tool_call_outcome"}}, activity.FormatCSV, &served); err != nil || served.String() != table {
+	if err := core.API.ExportAudit(t.Context(), audit.Filter{Kinds: []string{"tool_call_intent", "tool_call_outcome"}}, activity.FormatCSV, &served); err != nil || served.String() != table {
 		t.Errorf("over REST: %v\n%s", err, &served)
 	}
 	metrics := core.Try("audit", "metrics", "--json")
@@ -121,7 +121,7 @@ func TestAuditExportsAndMetrics(t *testing.T) {
 	}
 	core = core.Serve()
 	auditSays(t, core.Try("status"), 0, "audit journal is damaged")
-	if err := core.API.ExportAudit(t.Context(), api.AuditFilter{}, activity.FormatCSV, io.Discard); err == nil {
+	if err := core.API.ExportAudit(t.Context(), audit.Filter{}, activity.FormatCSV, io.Discard); err == nil {
 		t.Error("an incomplete export over REST passed for whole")
 	}
 }

@@ -11,9 +11,8 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 )
-
-func init() { register("audit", newAuditPubkey, newAuditKeygen, newAuditPrune) }
 
 func newAuditPubkey(c *cli) *cobra.Command {
 	var all bool
@@ -58,7 +57,7 @@ func newAuditKeygen(c *cli) *cobra.Command {
 
 func newAuditPrune(c *cli) *cobra.Command {
 	var before string
-	var request api.AuditPrune
+	var request audit.Prune
 	cmd := &cobra.Command{
 		Use:   "prune --before TIME",
 		Short: "Remove old records for good, and leave a signed marker",

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/config"
 	"mcpproxy/storage/journal"
 )
-
-func init() { register("audit", newAuditVerify) }
 
 type verifyFlags struct {
 	keys        []string
@@ -54,7 +54,11 @@ func newAuditVerify(c *cli) *cobra.Command {
 
 // journalAt returns this data folder's journal options, and the journal folder that a command's argument names.
 func (c *cli) journalAt(args []string) (own journal.Options, dir string, err error) {
-	if own, err = journal.OptionsFor(c.dir); err != nil || len(args) == 0 {
+	settings, err := config.LoadStartup(c.configPath)
+	if err == nil {
+		own, err = journal.OptionsFor(c.dir, settings.Journal)
+	}
+	if err != nil || len(args) == 0 {
 		return own, own.Dir, err
 	}
 	info, err := os.Stat(args[0])
@@ -69,7 +73,7 @@ func (c *cli) journalAt(args []string) (own journal.Options, dir string, err err
 	return own, "", fmt.Errorf("%s is a file; name the folder that holds %s", args[0], journal.LiveFile)
 }
 
-func (c *cli) verify(ctx context.Context, args []string, flags verifyFlags, working *progress) (*api.AuditReport, error) {
+func (c *cli) verify(ctx context.Context, args []string, flags verifyFlags, working *progress) (*audit.Report, error) {
 	own, dir, err := c.journalAt(args)
 	if err != nil {
 		return nil, err
@@ -106,7 +110,7 @@ func (c *cli) verify(ctx context.Context, args []string, flags verifyFlags, work
 }
 
 // verifyAgainst uses the keys and checkpoints of the flags. It never trusts a key that came with a copy.
-func verifyAgainst(ctx context.Context, dir string, own journal.Options, flags verifyFlags, working *progress) (*api.AuditReport, error) {
+func verifyAgainst(ctx context.Context, dir string, own journal.Options, flags verifyFlags, working *progress) (*audit.Report, error) {
 	options := journal.VerifyOptions{Dir: dir, ExportDir: flags.checkpoints, Progress: working.update}
 	if flags.checkpoints != "" {
 		if _, err := os.Stat(flags.checkpoints); err != nil {
@@ -117,8 +121,8 @@ func verifyAgainst(ctx context.Context, dir string, own journal.Options, flags v
 		options.ExportDir = cmp.Or(flags.checkpoints, own.ExportDir)
 	}
 	for _, text := range flags.keys {
-		key, err := journal.ParsePublicKey(text)
-		keys := []journal.PublicKey{key}
+		key, err := audit.ParsePublicKey(text)
+		keys := []audit.PublicKey{key}
 		if _, statErr := os.Stat(text); err != nil && statErr == nil {
 			keys, err = journal.ReadPublicKeys(text)
 		}
@@ -139,7 +143,7 @@ func verifyAgainst(ctx context.Context, dir string, own journal.Options, flags v
 	return journal.Verify(ctx, options)
 }
 
-func printVerdict(p *printer, report *api.AuditReport) {
+func printVerdict(p *printer, report *audit.Report) {
 	for _, problem := range report.Problems {
 		p.row(fmt.Sprint("seq ", problem.Seq), problem.Code, problem.Message)
 	}

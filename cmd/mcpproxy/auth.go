@@ -15,8 +15,6 @@ import (
 	"mcpproxy/core/api"
 )
 
-func init() { register("auth", newAuthLogin, newAuthLogout, newAuthStatus) }
-
 // serverOrFlag lets a command take its server as an argument or as --server.
 func serverOrFlag(cmd *cobra.Command) func(args []string) string {
 	flag := cmd.Flags().StringP("server", "s", "", "the server, if it is not given as an argument")

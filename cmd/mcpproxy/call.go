@@ -11,19 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 )
 
-func init() {
-	for _, operation := range activity.Operations {
-		register("call", func(c *cli) *cobra.Command { return newCall(c, operation) })
-	}
-}
-
-func newCall(c *cli, operation activity.Operation) *cobra.Command {
+func newCall(c *cli, operation call.Risk) *cobra.Command {
 	var timeout time.Duration
 	var arguments struct {
 		Name        string `json:"name"`

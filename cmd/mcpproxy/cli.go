@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core"
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 )
 
@@ -44,9 +44,11 @@ func (c *cli) prepare(*cobra.Command) (err error) {
 }
 
 // running returns a client for commands that need a running core.
-func (c *cli) running() *api.Client { return withToken(api.NewClient(c.dir, activity.SourceCLI)) }
+func (c *cli) running() *api.Client { return withToken(api.NewClient(c.dir, call.SourceCLI)) }
 
-func withToken(client *api.Client) *api.Client { return client.WithToken(os.Getenv(api.TokenVariable)) }
+func withToken(client *api.Client) *api.Client {
+	return client.WithToken(os.Getenv(call.TokenVariable))
+}
 
 // connect returns a client of the running core or, when there is none, of its files.
 func (c *cli) connect(ctx context.Context) (*api.Client, error) {
@@ -58,7 +60,7 @@ func (c *cli) connect(ctx context.Context) (*api.Client, error) {
 		return nil, err
 	}
 	c.closeFiles = files.Close
-	return withToken(api.NewClientWith(files.Dial, activity.SourceCLI)), nil
+	return withToken(api.NewClientWith(files.Dial, call.SourceCLI)), nil
 }
 
 // checkSameConfig keeps a command from changing another file than the one that it was given.
@@ -66,7 +68,7 @@ func (c *cli) checkSameConfig(ctx context.Context) error {
 	if c.configFlag == "" {
 		return nil
 	}
-	status, err := api.NewClient(c.dir, activity.SourceCLI).Status(ctx)
+	status, err := api.NewClient(c.dir, call.SourceCLI).Status(ctx)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,6 @@ import (
 	"mcpproxy/core/clients"
 )
 
-func init() { register("", newConnect, newDisconnect) }
-
 // planFlags are the flags of the commands that edit a client's file.
 type planFlags struct{ dryRun, yes bool }
 

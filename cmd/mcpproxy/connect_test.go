@@ -16,6 +16,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/testkit"
 )
@@ -113,7 +114,7 @@ func TestClaudeDesktopsEntryRunsAsWritten(t *testing.T) {
 		t.Fatalf("the entry is %+v", entry)
 	}
 	command := exec.Command(entry.Command, entry.Args...)
-	command.Env = append([]string{api.TokenVariable + "=" + entry.Env[api.TokenVariable]}, core.Env...)
+	command.Env = append([]string{call.TokenVariable + "=" + entry.Env[call.TokenVariable]}, core.Env...)
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "other"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: command}, nil)
 	if err != nil {
 		t.Fatal(err)

@@ -14,14 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/config"
 	"mcpproxy/core/secrets"
 	"mcpproxy/core/upstream/child"
 	"mcpproxy/gui/view"
 )
-
-func init() { register("", newDoctor) }
 
 type severity string
 
@@ -153,19 +152,19 @@ func (d *checkup) checkServers(ctx context.Context, cfg *config.Config) {
 	list, _ := d.cli.running().Servers(ctx)
 	var launcher child.Launcher
 	for _, s := range cfg.Servers {
-		var connection api.ConnectionStatus
+		var connection call.Connection
 		if i := slices.IndexFunc(list.Servers, func(live api.Server) bool { return live.Name == s.Name }); i >= 0 {
 			connection = list.Servers[i].Connection
 		}
 		switch check := "server " + s.Name; {
 		case !s.Enabled:
-		case s.Quarantined || connection.State == api.ServerQuarantined:
+		case s.Quarantined || connection.State == call.ServerQuarantined:
 			d.add(check, notable, "it waits for your approval", "mcpproxy upstream inspect "+s.Name)
 		case s.Problem != "":
 			d.add(check, broken, s.Problem, "")
-		case connection.State == api.ServerReady:
+		case connection.State == call.ServerReady:
 			d.add(check, healthy, "connected", "")
-		case connection.State == api.ServerNeedsSignIn:
+		case connection.State == call.ServerNeedsSignIn:
 			d.add(check, broken, "it needs you to sign in", "mcpproxy auth login "+s.Name)
 		case connection.LastError != "":
 			d.add(check, broken, connection.LastError, "`mcpproxy upstream logs "+s.Name+"` may say more")

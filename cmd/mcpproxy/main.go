@@ -1,5 +1,5 @@
 // Command mcpproxy is MCPProxy's core and its command line.
-// Each command is in a file of its own, which registers it.
+// root.go has the tree of commands.
 package main
 
 import (

@@ -9,8 +9,6 @@ import (
 	"mcpproxy/gui/web"
 )
 
-func init() { register("", newOpen) }
-
 func newOpen(c *cli) *cobra.Command {
 	var printOnly bool
 	cmd := &cobra.Command{

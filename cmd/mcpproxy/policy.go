@@ -4,38 +4,40 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
-	"mcpproxy/core/guard"
 	"mcpproxy/core/policy"
+	"mcpproxy/core/policy/enforce"
 	"mcpproxy/gui/view"
-	"mcpproxy/storage/journal"
 )
-
-func init() { register("policy", newPolicyCheck, newPolicyAccess) }
 
 func (c *cli) policyPath(args []string) string { return cmp.Or(strings.Join(args, ""), c.dir.Policy()) }
 
 func addPublicKeyFlag(cmd *cobra.Command, key *string) {
-	cmd.Flags().StringVar(key, "public-key", "", "require a generation signed with this `key` (default: $"+guard.PublicKeyVariable+")")
+	cmd.Flags().StringVar(key, "public-key", "", "require a generation signed with this `key` (default: the setting policy_public_key)")
 }
 
 // readPolicy reads a policy and the files beside it, which must be good and, given a key, signed with it.
-func readPolicy(path, publicKey string) (bundle *guard.Bundle, signed bool, err error) {
-	var key *journal.PublicKey
-	if publicKey = cmp.Or(publicKey, os.Getenv(guard.PublicKeyVariable)); publicKey != "" {
-		if key, err = guard.ParsePublicKey(publicKey); err != nil {
+func (c *cli) readPolicy(path, publicKey string) (bundle *enforce.Bundle, signed bool, err error) {
+	settings, err := config.LoadStartup(c.configPath)
+	if err != nil {
+		return nil, false, err
+	}
+	key := settings.PolicyKey()
+	if publicKey != "" {
+		given, err := audit.ParsePublicKey(publicKey)
+		if key = &given; err != nil {
 			return nil, false, err
 		}
 	}
-	bundle = guard.ReadBundle(path)
+	bundle = enforce.ReadBundle(path)
 	return bundle, key != nil, bundle.Check(key)
 }
 
@@ -55,7 +57,7 @@ func newPolicyCheck(c *cli) *cobra.Command {
 		Use: "check [FILE]", Short: "Check a policy and its revocation list without putting them in force", Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			report := policyReport{Path: c.policyPath(args)}
-			bundle, signed, err := readPolicy(report.Path, publicKey)
+			bundle, signed, err := c.readPolicy(report.Path, publicKey)
 			switch {
 			case err != nil:
 				return err
@@ -102,7 +104,7 @@ func newPolicyAccess(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "access SERVER allow|ask|read_only", Short: "Allow a server's writes, ask before them or deny them, by writing a rule", Args: cobra.ExactArgs(2),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
-			mode, err := texts.Choose("access mode", strings.ReplaceAll(args[1], "-", "_"), api.AccessModes)
+			mode, err := texts.Choose("access mode", strings.ReplaceAll(args[1], "-", "_"), policy.AccessModes)
 			if err == nil {
 				err = client.SetAccess(ctx, args[0], mode)
 			}

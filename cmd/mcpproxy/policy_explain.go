@@ -14,12 +14,11 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/policy"
 	"mcpproxy/gui/view"
 )
-
-func init() { register("policy", newPolicyExplain, newPolicySimulate) }
 
 // readDraft returns the text of a policy, after checking it here so that a fault names the file.
 func readDraft(path string) (string, error) {
@@ -34,7 +33,7 @@ func readDraft(path string) (string, error) {
 }
 
 func newPolicyExplain(c *cli) *cobra.Command {
-	var q api.Question
+	var q policy.Question
 	var draft, arguments, risk string
 	cmd := &cobra.Command{
 		Use:     "explain SERVER:TOOL",
@@ -46,7 +45,7 @@ func newPolicyExplain(c *cli) *cobra.Command {
 			if q.Server, q.Tool, ok = catalog.SplitID(args[0]); !ok {
 				return errors.New("name the tool as SERVER:TOOL")
 			}
-			if q.Risk, q.Arguments = activity.Operation(risk), []byte(arguments); !json.Valid(q.Arguments) || !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
+			if q.Risk, q.Arguments = call.Risk(risk), []byte(arguments); !json.Valid(q.Arguments) || !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
 				return errors.New(`--args must be a JSON object, such as '{"path":"notes.txt"}'`)
 			}
 			if draft != "" {
@@ -70,11 +69,11 @@ func newPolicyExplain(c *cli) *cobra.Command {
 	flags.StringVar(&q.Environment, "environment", "", "the server's environment (default: as configured)")
 	flags.StringVarP(&arguments, "args", "j", "{}", "the call's arguments, a JSON `object`")
 	flags.StringVar(&draft, "policy", "", "a draft `file` to use in place of the policy in force")
-	completeWith(cmd, "risk", activity.Operations...)
+	completeWith(cmd, "risk", call.Risks...)
 	return cmd
 }
 
-func printExplanation(p *printer, e api.Explanation) {
+func printExplanation(p *printer, e policy.Explanation) {
 	p.row("Decision", e.Effect)
 	for _, fact := range view.Facts(
 		"Rule", e.RuleID, "Reason", e.Reason, "Policy", e.PolicyVersion, "Subject", e.Call.Subject,
@@ -98,7 +97,7 @@ func newPolicySimulate(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "simulate [DRAFT]", Short: "Replay the recorded calls against a draft, and show what would have changed", Args: cobra.MaximumNArgs(1),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
-			var request api.SimulationRequest
+			var request policy.SimulationRequest
 			if request.Draft, err = readDraft(c.policyPath(args)); err == nil && since != "" {
 				request.Since, err = activity.ParseTime(since, time.Now())
 			}
@@ -116,7 +115,7 @@ func newPolicySimulate(c *cli) *cobra.Command {
 	return cmd
 }
 
-func printSimulation(p *printer, s api.Simulation) {
+func printSimulation(p *printer, s policy.Simulation) {
 	p.text("%d of %s would have been decided differently.", s.Changed, view.Count(s.Calls, "call"))
 	if s.Uncertain > 0 {
 		p.text("%s could not be judged: a rule looks at arguments that were cut or are gone.", view.Count(s.Uncertain, "call"))

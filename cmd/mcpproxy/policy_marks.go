@@ -9,8 +9,6 @@ import (
 	"mcpproxy/core/api"
 )
 
-func init() { register("policy", newPolicyMarks, newPolicyClearMarks) }
-
 func newPolicyMarks(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "marks", Short: "List who has seen which class of data", Args: cobra.NoArgs,

@@ -13,13 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/textfile"
-	"mcpproxy/core/guard"
 	"mcpproxy/core/policy"
+	"mcpproxy/core/policy/enforce"
 	"mcpproxy/storage/journal"
 )
-
-func init() { register("policy", newPolicyKeygen, newPolicySign, newPolicyApply) }
 
 func newPolicyKeygen(c *cli) *cobra.Command {
 	return &cobra.Command{
@@ -35,9 +34,9 @@ func newPolicyKeygen(c *cli) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			key := journal.PublicKey(public).String()
+			key := audit.PublicKey(public).String()
 			return c.print(map[string]string{"public_key": key, "key_file": args[0]}, func(p *printer) {
-				fmt.Fprintf(os.Stderr, "Keep %s away from the core's machine. Start the core with this in %s:\n", printableLine(args[0]), guard.PublicKeyVariable)
+				fmt.Fprintf(os.Stderr, "Keep %s away from the core's machine. Give the core this as policy_public_key or MCP_POLICY_PUBLIC_KEY:\n", printableLine(args[0]))
 				p.text("%s", key)
 			})
 		},
@@ -54,7 +53,7 @@ func newPolicySign(c *cli) *cobra.Command {
 				return errors.New("give the signing key with --key; `mcpproxy policy keygen KEYFILE` makes one")
 			}
 			path := c.policyPath(args)
-			bundle := guard.ReadBundle(path)
+			bundle := enforce.ReadBundle(path)
 			key, err := journal.ReadPrivateKey(keyFile)
 			switch err = cmp.Or(err, bundle.Check(nil)); {
 			case err != nil:
@@ -68,12 +67,12 @@ func newPolicySign(c *cli) *cobra.Command {
 			}
 			manifest := policy.Seal(key, max(generation, 1), cmp.Or(label, bundle.Policy.Label), bundle.Policy, bundle.Revocations)
 			text, _ := json.MarshalIndent(manifest, "", "  ")
-			if err := textfile.Replace(guard.GenerationBeside(path), append(text, '\n')); err != nil {
+			if err := textfile.Replace(enforce.GenerationBeside(path), append(text, '\n')); err != nil {
 				return err
 			}
 			return c.print(manifest, func(p *printer) {
-				p.text("Signed %s as generation %d, in %s.", bundle.Policy.Version(), manifest.Generation, guard.GenerationBeside(path))
-				p.text("%s=%s", guard.PublicKeyVariable, journal.PublicKey(key.Public().(ed25519.PublicKey)))
+				p.text("Signed %s as generation %d, in %s.", bundle.Policy.Version(), manifest.Generation, enforce.GenerationBeside(path))
+				p.text("MCP_POLICY_PUBLIC_KEY=%s", audit.PublicKey(key.Public().(ed25519.PublicKey)))
 			})
 		},
 	}
@@ -87,11 +86,11 @@ func newPolicyApply(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "apply FILE", Short: "Put a policy in force, with the revocation list and signature beside it", Args: cobra.ExactArgs(1),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
-			var files api.PolicyFiles
+			var files policy.Files
 			if files.Policy, err = readDraft(args[0]); err != nil {
 				return err
 			}
-			for path, target := range map[string]*string{guard.RevocationsBeside(args[0]): &files.Revocations, guard.GenerationBeside(args[0]): &files.Generation} {
+			for path, target := range map[string]*string{enforce.RevocationsBeside(args[0]): &files.Revocations, enforce.GenerationBeside(args[0]): &files.Generation} {
 				text, err := textfile.Read(path)
 				if err != nil && !errors.Is(err, fs.ErrNotExist) {
 					return err

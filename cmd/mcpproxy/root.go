@@ -3,29 +3,56 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"mcpproxy/core/api"
 	"mcpproxy/core/base/version"
+	"mcpproxy/core/call"
 )
 
-// groups are the commands that only hold others, by path. A parent comes before its children.
-var groups = []struct{ parent, name, short string }{
-	{"", "activity", "Read the activity log"},
-	{"", "approvals", "Answer calls and changes that wait for a person"},
-	{"", "audit", "Verify and export the audit journal"},
-	{"audit", "export", "Export reports for an auditor"},
-	{"", "auth", "Sign in to remote servers"},
-	{"", "call", "Call a tool from the command line"},
-	{"", "policy", "Check, explain and sign the policy"},
-	{"", "secrets", "Keep secrets in the keychain"},
-	{"", "token", "Manage the tokens of AI clients"},
-	{"", "upstream", "Manage MCP servers"},
-	{"upstream", "tools", "Turn a server's tools on and off"},
+// commands is the whole tree. Each command is in a file named after it.
+func (c *cli) commands() []*cobra.Command {
+	return []*cobra.Command{
+		newServe(c), newStatus(c), newStop(c), newOpen(c), newDoctor(c),
+		newConnect(c), newDisconnect(c), newStdio(c), newScriptHost(),
+		group("activity", "Read the activity log",
+			newActivityList(c), newActivityShow(c), newActivityWatch(c), newActivitySummary(c), newActivityUsage(c),
+			newActivityExport(c), newActivityImport(c), newActivityErase(c)),
+		group("approvals", "Answer calls and changes that wait for a person",
+			newApprovalsList(c), newApprovalsApprove(c), newApprovalsReject(c)),
+		group("audit", "Verify and export the audit journal",
+			newAuditVerify(c), newAuditMetrics(c), newAuditReport(c), newAuditPubkey(c), newAuditKeygen(c), newAuditPrune(c),
+			group("export", "Export reports for an auditor",
+				newAuditExportActivity(c), newAuditExportBundle(c), newAuditAccessReview(c))),
+		group("auth", "Sign in to remote servers",
+			newAuthLogin(c), newAuthLogout(c), newAuthStatus(c)),
+		group("call", "Call a tool from the command line",
+			newCall(c, call.Read), newCall(c, call.Write), newCall(c, call.Destructive)),
+		group("policy", "Check, explain and sign the policy",
+			newPolicyCheck(c), newPolicyAccess(c), newPolicyExplain(c), newPolicySimulate(c), newPolicyMarks(c), newPolicyClearMarks(c),
+			newPolicyKeygen(c), newPolicySign(c), newPolicyApply(c)),
+		group("secrets", "Keep secrets in the keychain",
+			newSecretsSet(c), newSecretsList(c), newSecretsDelete(c)),
+		group("token", "Manage the tokens of AI clients",
+			newTokenCreate(c), newTokenList(c), newTokenRevoke(c)),
+		group("upstream", "Manage MCP servers",
+			newUpstreamList(c), newUpstreamAdd(c), newUpstreamAddJSON(c), newUpstreamPatch(c), newUpstreamRemove(c), newUpstreamImport(c),
+			newUpstreamInspect(c), newUpstreamApprove(c), newUpstreamLogs(c),
+			newUpstreamAction(c, api.EnableServer, "Turn a server on", "Enabled"),
+			newUpstreamAction(c, api.DisableServer, "Turn a server off", "Disabled"),
+			newUpstreamAction(c, api.RestartServer, "Connect to a server afresh", "Restarted"),
+			newUpstreamAction(c, api.QuarantineServer, "Stop a server until it is approved again", "Quarantined"),
+			group("tools", "Turn a server's tools on and off",
+				newUpstreamTool(c, "enable", "Turn one of a server's tools on", true),
+				newUpstreamTool(c, "disable", "Turn one of a server's tools off", false),
+				newUpstreamAllTools(c, "enable-all", "Turn all of a server's tools on", true),
+				newUpstreamAllTools(c, "disable-all", "Turn off every tool that a server has now", false))),
+	}
 }
 
-var commands = map[string][]func(*cli) *cobra.Command{}
-
-// register adds commands to the group with the given path, such as "audit export". The root's is "".
-func register(group string, build ...func(*cli) *cobra.Command) {
-	commands[group] = append(commands[group], build...)
+func group(name, short string, children ...*cobra.Command) *cobra.Command {
+	// Cobra reports a mistyped subcommand only under a command that runs.
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(children...)
+	return cmd
 }
 
 func (c *cli) rootCommand() *cobra.Command {
@@ -47,26 +74,8 @@ func (c *cli) rootCommand() *cobra.Command {
 	flags.BoolVar(&c.logToFile, "log-to-file", true, "whether serve writes core.log")
 	completeWith(root, "log-level", "debug", "info", "warn", "error")
 	completeWith(root, "output", formatTable, formatJSON, formatYAML)
-	c.addCommands(root, "")
+	root.AddCommand(c.commands()...)
 	return root
-}
-
-func (c *cli) addCommands(parent *cobra.Command, path string) {
-	for _, build := range commands[path] {
-		parent.AddCommand(build(c))
-	}
-	for _, group := range groups {
-		if group.parent != path {
-			continue
-		}
-		// Cobra reports a mistyped subcommand only under a command that runs.
-		child := &cobra.Command{
-			Use: group.name, Short: group.short, Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		}
-		parent.AddCommand(child)
-		c.addCommands(child, child.CommandPath()[len("mcpproxy "):])
-	}
 }
 
 // completeWith offers a flag's values to the shell.

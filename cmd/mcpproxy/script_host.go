@@ -6,10 +6,8 @@ import (
 	"mcpproxy/core/builtin/script"
 )
 
-func init() { register("", newScriptHost) }
-
 // newScriptHost is the child process of code_execution. It has no home folder to prepare.
-func newScriptHost(*cli) *cobra.Command {
+func newScriptHost() *cobra.Command {
 	return &cobra.Command{
 		Use: script.HostCommand, Hidden: true,
 		PersistentPreRun: func(*cobra.Command, []string) {},

@@ -18,8 +18,6 @@ import (
 	"mcpproxy/core/secrets"
 )
 
-func init() { register("secrets", newSecretsSet, newSecretsList, newSecretsDelete) }
-
 // isSecretName leaves out colons, which the names of stored sign-ins have, and what would end a reference.
 func isSecretName(name string) bool {
 	return name != "" && len(name) <= 128 && !strings.ContainsFunc(name, func(r rune) bool {

@@ -15,8 +15,6 @@ import (
 	"mcpproxy/core/config"
 )
 
-func init() { register("", newServe) }
-
 func newServe(c *cli) *cobra.Command {
 	var supervised, quiet bool
 	cmd := &cobra.Command{

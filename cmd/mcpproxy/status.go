@@ -12,8 +12,6 @@ import (
 	"mcpproxy/core/api"
 )
 
-func init() { register("", newStatus, newStop) }
-
 func newStatus(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Say whether the core is running, and what needs attention", Args: cobra.NoArgs,

@@ -8,13 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/api"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp/bridge"
 	"mcpproxy/tray/supervisor"
 )
-
-func init() { register("", newStdio) }
 
 func newStdio(c *cli) *cobra.Command {
 	var options bridge.Options
@@ -23,18 +21,18 @@ func newStdio(c *cli) *cobra.Command {
 		Short: "Speak MCP on standard input and output, for clients that launch a command",
 		Long: "Speak MCP on standard input and output, for AI clients that launch a command.\n\n" +
 			"It starts MCPProxy if that is not running, and carries on when it restarts. The client is known\n" +
-			"by the token in " + api.TokenVariable + ", which `mcpproxy connect` sets up; without one it acts as the owner.",
+			"by the token in " + call.TokenVariable + ", which `mcpproxy connect` sets up; without one it acts as the owner.",
 		Example: "  mcpproxy stdio --client claude-desktop\n  mcpproxy stdio --server github",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			token, set := os.LookupEnv(api.TokenVariable)
+			token, set := os.LookupEnv(call.TokenVariable)
 			// A token that was meant to restrict the client must not give way to the owner's rights.
 			if set && (strings.TrimSpace(token) == "" || texts.Hides(token)) {
-				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", api.TokenVariable)
+				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", call.TokenVariable)
 			}
 			options.Core, options.StartCore = c.running(), c.launchCore
 			// A core started from here serves every client, and should not inherit this one's token.
-			if err := os.Unsetenv(api.TokenVariable); err != nil {
+			if err := os.Unsetenv(call.TokenVariable); err != nil {
 				return err
 			}
 			return bridge.Run(cmd.Context(), os.Stdin, os.Stdout, options)

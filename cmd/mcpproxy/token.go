@@ -14,10 +14,9 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/view"
 )
-
-func init() { register("token", newTokenCreate, newTokenList, newTokenRevoke) }
 
 func newTokenCreate(c *cli) *cobra.Command {
 	var request api.TokenRequest
@@ -33,7 +32,7 @@ func newTokenCreate(c *cli) *cobra.Command {
 			}
 			request.Name = cmp.Or(request.Name, strings.Join(args, ""))
 			for _, permission := range permissions {
-				request.Permissions = append(request.Permissions, activity.Operation(permission))
+				request.Permissions = append(request.Permissions, call.Risk(permission))
 			}
 			token, err := client.CreateToken(ctx, request)
 			if err != nil {
@@ -64,7 +63,7 @@ func newTokenCreate(c *cli) *cobra.Command {
 	flags.StringVar(&request.Tenant, "tenant", "", "the tenant that reports count the token under")
 	flags.StringVar(&request.Model, "model", "", "the language model behind the token, for the data map")
 	flags.BoolVar(&request.Replace, "replace", false, "revoke the token that has this name now")
-	completeWith(cmd, "permissions", activity.Operations...)
+	completeWith(cmd, "permissions", call.Risks...)
 	return cmd
 }
 

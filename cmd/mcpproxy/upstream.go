@@ -12,17 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 	"mcpproxy/gui/view"
 )
-
-func init() {
-	register("upstream", newUpstreamList, newUpstreamRemove,
-		newUpstreamAction(api.EnableServer, "Turn a server on", "Enabled"),
-		newUpstreamAction(api.DisableServer, "Turn a server off", "Disabled"),
-		newUpstreamAction(api.RestartServer, "Connect to a server afresh", "Restarted"),
-		newUpstreamAction(api.QuarantineServer, "Stop a server until it is approved again", "Quarantined"))
-}
 
 func newUpstreamList(c *cli) *cobra.Command {
 	return &cobra.Command{
@@ -73,7 +66,7 @@ func nextStep(s api.Server) string {
 	switch {
 	case s.Quarantined || s.ToolsToReview > 0:
 		return "review it with `mcpproxy upstream inspect " + name + "`"
-	case s.Connection.State == api.ServerNeedsSignIn:
+	case s.Connection.State == call.ServerNeedsSignIn:
 		return "sign in with `mcpproxy auth login " + name + "`"
 	}
 	return s.Connection.LastError
@@ -121,32 +114,30 @@ func newUpstreamRemove(c *cli) *cobra.Command {
 	return cmd
 }
 
-func newUpstreamAction(action api.ServerAction, short, done string) func(*cli) *cobra.Command {
-	return func(c *cli) *cobra.Command {
-		var server string
-		var all bool
-		cmd := &cobra.Command{
-			Use: string(action) + " NAME", Short: short, Args: cobra.MaximumNArgs(1), ValidArgsFunction: c.completeServers,
-			RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
-				names, err := chosenServers(ctx, client, append(args, server), all, action)
-				if err != nil {
+func newUpstreamAction(c *cli, action api.ServerAction, short, done string) *cobra.Command {
+	var server string
+	var all bool
+	cmd := &cobra.Command{
+		Use: string(action) + " NAME", Short: short, Args: cobra.MaximumNArgs(1), ValidArgsFunction: c.completeServers,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			names, err := chosenServers(ctx, client, append(args, server), all, action)
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				if err := client.ActOnServer(ctx, name, action); err != nil {
 					return err
 				}
-				for _, name := range names {
-					if err := client.ActOnServer(ctx, name, action); err != nil {
-						return err
-					}
-				}
-				return c.done("%s %s.", done, cmp.Or(strings.Join(names, ", "), "no server"))
-			}),
-		}
-		cmd.Flags().StringVarP(&server, "server", "s", "", "the server, instead of NAME")
-		cmd.Flags().BoolVar(&all, "all", false, "every server")
-		// The original asks before --all, so its users' scripts pass this.
-		cmd.Flags().Bool("force", false, "")
-		cobra.CheckErr(cmd.Flags().MarkHidden("force"))
-		return cmd
+			}
+			return c.done("%s %s.", done, cmp.Or(strings.Join(names, ", "), "no server"))
+		}),
 	}
+	cmd.Flags().StringVarP(&server, "server", "s", "", "the server, instead of NAME")
+	cmd.Flags().BoolVar(&all, "all", false, "every server")
+	// The original asks before --all, so its users' scripts pass this.
+	cmd.Flags().Bool("force", false, "")
+	cobra.CheckErr(cmd.Flags().MarkHidden("force"))
+	return cmd
 }
 
 func chosenServers(ctx context.Context, client *api.Client, given []string, all bool, action api.ServerAction) (names []string, err error) {

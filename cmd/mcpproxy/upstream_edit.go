@@ -15,11 +15,8 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 )
-
-func init() {
-	register("upstream", newUpstreamAdd, newUpstreamAddJSON, newUpstreamPatch)
-}
 
 // serverPatch is a config entry, or a merge patch for one, in which a nil value deletes its key.
 type serverPatch struct {
@@ -188,7 +185,7 @@ func (c *cli) printChanged(verb string, server api.Server, err error) error {
 		switch note := nextStep(server); {
 		case note != "":
 			p.text("%s %s: %s", verb, server.Name, note)
-		case server.Connection.State == api.ServerStopped:
+		case server.Connection.State == call.ServerStopped:
 			p.text("%s %s. It starts with MCPProxy.", verb, server.Name)
 		default:
 			p.text("%s %s. `mcpproxy upstream list` shows its state.", verb, server.Name)

@@ -12,8 +12,6 @@ import (
 	"mcpproxy/gui/view"
 )
 
-func init() { register("upstream", newUpstreamImport) }
-
 func newUpstreamImport(c *cli) *cobra.Command {
 	var options clients.ImportOptions
 	var format string

@@ -14,8 +14,6 @@ import (
 	"mcpproxy/core/upstream"
 )
 
-func init() { register("upstream", newUpstreamLogs) }
-
 func newUpstreamLogs(c *cli) *cobra.Command {
 	var tail int
 	var follow bool

@@ -13,8 +13,6 @@ import (
 	"mcpproxy/gui/view"
 )
 
-func init() { register("upstream", newUpstreamInspect, newUpstreamApprove) }
-
 func newUpstreamInspect(c *cli) *cobra.Command {
 	var only string
 	cmd := &cobra.Command{

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 )
@@ -34,7 +35,7 @@ func TestAServerFromAddToRemove(t *testing.T) {
 	home.Run("upstream", "restart", "--all")
 	testkit.Eventually(t, "a third start", func() bool { return len(server.Processes()) == 3 })
 	home.Run("upstream", "disable", "-s", name)
-	testkit.Equal(t, "state", testkit.Decode[[]api.Server](t, home.Run("upstream", "list", "--json"))[0].Connection.State, api.ServerDisabled)
+	testkit.Equal(t, "state", testkit.Decode[[]api.Server](t, home.Run("upstream", "list", "--json"))[0].Connection.State, call.ServerDisabled)
 	testkit.Contains(t, home.Try("upstream", "restart", name).Stderr, "is disabled")
 	testkit.Contains(t, home.Run("__complete", "upstream", "enable", ""), name)
 

@@ -4,16 +4,18 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"mcpproxy/core/call"
 )
 
 // Kind is the part of a record that many records share, so a filter can judge it once for them all.
 type Kind struct {
 	Type      Type
-	Status    Status
+	Status    call.Status
 	Server    string
 	Tool      string
 	Client    string
-	Operation Operation
+	Operation call.Risk
 	Sensitive bool
 }
 
@@ -24,7 +26,7 @@ func (r *Record) Kind() Kind {
 
 // repeatsToolCall reports whether a tool_call row tells the same story.
 func (k *Kind) repeatsToolCall() bool {
-	return k.Type == TypeInternalToolCall && k.Status == StatusSuccess && strings.HasPrefix(k.Tool, CallToolPrefix)
+	return k.Type == TypeInternalToolCall && k.Status == call.StatusSuccess && strings.HasPrefix(k.Tool, call.VariantPrefix)
 }
 
 // Names is the part of the kind that Filter.Text is looked for in, before folding.

@@ -1,6 +1,10 @@
 package activity
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"mcpproxy/core/call"
+)
 
 // SystemStart is the metadata of a system_start record.
 type SystemStart struct {
@@ -31,13 +35,13 @@ type SystemStop struct {
 
 // Call is the metadata of tool_call, internal_tool_call and policy_decision records.
 type Call struct {
-	InternalToolName string `json:"internal_tool_name,omitempty"`
-	TargetServer     string `json:"target_server,omitempty"`
-	TargetTool       string `json:"target_tool,omitempty"`
-	ToolVariant      string `json:"tool_variant,omitempty"`
-	Intent           Intent `json:"intent,omitzero"`
-	ClientName       string `json:"client_name,omitempty"`
-	ClientVersion    string `json:"client_version,omitempty"`
+	InternalToolName string      `json:"internal_tool_name,omitempty"`
+	TargetServer     string      `json:"target_server,omitempty"`
+	TargetTool       string      `json:"target_tool,omitempty"`
+	ToolVariant      string      `json:"tool_variant,omitempty"`
+	Intent           call.Intent `json:"intent,omitzero"`
+	ClientName       string      `json:"client_name,omitempty"`
+	ClientVersion    string      `json:"client_version,omitempty"`
 	// Code is the label of a refusal, as in the reply's _meta.code.
 	Code   string `json:"code,omitempty"`
 	RuleID string `json:"rule_id,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 )
 
 // params reads URL parameters and remembers the first that was wrong.
@@ -74,12 +75,12 @@ func (p *params) filter() Filter {
 		Types:           p.types(),
 		Server:          p.Get("server"),
 		Tool:            p.Get("tool"),
-		Status:          choice(p, "status", Statuses),
+		Status:          choice(p, "status", call.Statuses),
 		SessionID:       p.Get("session_id"),
 		RequestID:       p.Get("request_id"),
 		ParentID:        p.Get("parent_id"),
 		Client:          cmp.Or(p.Get("client"), p.Get("agent")),
-		IntentType:      choice(p, "intent_type", Operations),
+		IntentType:      choice(p, "intent_type", call.Risks),
 		Start:           p.time("start_time", ParseTime),
 		End:             p.time("end_time", ParseEndTime),
 		Text:            strings.TrimSpace(p.Get("q")),

@@ -1,6 +1,10 @@
 package activity
 
-import "time"
+import (
+	"time"
+
+	"mcpproxy/core/call"
+)
 
 // Filter selects records. Its fields combine with AND; the zero value selects all but
 // the successful call_tool_* rows, which repeat their tool_call rows.
@@ -9,12 +13,12 @@ type Filter struct {
 	Types      []Type
 	Server     string
 	Tool       string
-	Status     Status
+	Status     call.Status
 	SessionID  string
 	RequestID  string
 	ParentID   string
 	Client     string
-	IntentType Operation
+	IntentType call.Risk
 	// Start and End are inclusive.
 	Start, End time.Time
 	// Text is looked for, ignoring case, in the names, the intent and the error.

@@ -4,6 +4,8 @@ package activity
 import (
 	"encoding/json"
 	"time"
+
+	"mcpproxy/core/call"
 )
 
 // Type is the kind of event that a record describes.
@@ -25,66 +27,6 @@ const (
 var Types = []Type{
 	TypeToolCall, TypeInternalToolCall, TypePolicyDecision, TypeQuarantineChange,
 	TypeServerChange, TypeConfigChange, TypeSystemStart, TypeSystemStop,
-}
-
-// Status is how an event ended.
-type Status string
-
-// The statuses.
-const (
-	StatusSuccess Status = "success"
-	// StatusError includes a result that the server marked with isError.
-	StatusError Status = "error"
-	// StatusBlocked is a call that quarantine, the intent check or policy stopped.
-	StatusBlocked Status = "blocked"
-	// StatusRejected is a call turned away for its form or for a limit.
-	StatusRejected Status = "rejected"
-	// StatusHeld is a call that waits for a person's approval.
-	StatusHeld Status = "held"
-	// StatusInterrupted is a call that was sent and whose outcome is unknown.
-	StatusInterrupted Status = "interrupted"
-)
-
-// Statuses lists every status.
-var Statuses = []Status{StatusSuccess, StatusError, StatusBlocked, StatusRejected, StatusHeld, StatusInterrupted}
-
-// Source is the door through which an event was caused.
-type Source string
-
-// The sources.
-const (
-	SourceMCP      Source = "mcp"
-	SourceCLI      Source = "cli"
-	SourceAPI      Source = "api"
-	SourceWindow   Source = "window"
-	SourceFile     Source = "file"
-	SourceInternal Source = "internal"
-)
-
-// Operation is what a call does to the world: an agent declares one, and a tool has one as its risk.
-type Operation string
-
-// The operations.
-const (
-	OperationRead        Operation = "read"
-	OperationWrite       Operation = "write"
-	OperationDestructive Operation = "destructive"
-)
-
-// Operations lists the operations from the least to the most harmful.
-var Operations = []Operation{OperationRead, OperationWrite, OperationDestructive}
-
-// CallToolPrefix starts the names of the three built-in tools that call a server's tool.
-const CallToolPrefix = "call_tool_"
-
-// Variant names the built-in tool that declares the operation.
-func (o Operation) Variant() string { return CallToolPrefix + string(o) }
-
-// Intent is what an agent said it was doing.
-type Intent struct {
-	Operation   Operation `json:"operation_type,omitempty"`
-	Sensitivity string    `json:"data_sensitivity,omitempty"`
-	Reason      string    `json:"reason,omitempty"`
 }
 
 // Access is what the usage rollups and the data map know of a call beyond its server and tool.
@@ -111,18 +53,18 @@ const (
 // Record is one row of the activity log. Arguments and Response are its payload.
 type Record struct {
 	// Seq is the row's place in the log, given by the store. It never repeats.
-	Seq       uint64    `json:"seq,omitzero"`
-	ID        string    `json:"id"`
-	Type      Type      `json:"type"`
-	Timestamp time.Time `json:"timestamp"`
-	Status    Status    `json:"status"`
-	Source    Source    `json:"source,omitempty"`
+	Seq       uint64      `json:"seq,omitzero"`
+	ID        string      `json:"id"`
+	Type      Type        `json:"type"`
+	Timestamp time.Time   `json:"timestamp"`
+	Status    call.Status `json:"status"`
+	Source    call.Source `json:"source,omitempty"`
 	// Client is who caused the event: a token's subject, or the name that an owner's client gave.
-	Client     string `json:"client,omitempty"`
-	ServerName string `json:"server_name,omitempty"`
-	ToolName   string `json:"tool_name,omitempty"`
-	Intent     Intent `json:"intent,omitzero"`
-	Access     Access `json:"access,omitzero"`
+	Client     string      `json:"client,omitempty"`
+	ServerName string      `json:"server_name,omitempty"`
+	ToolName   string      `json:"tool_name,omitempty"`
+	Intent     call.Intent `json:"intent,omitzero"`
+	Access     Access      `json:"access,omitzero"`
 	// DurationMs is nil for events that take no time.
 	DurationMs   *int64 `json:"duration_ms,omitempty"`
 	ErrorMessage string `json:"error_message,omitempty"`
@@ -155,7 +97,7 @@ type Record struct {
 // EventName is the name under which the event stream sends the record.
 func (r *Record) EventName() string {
 	switch {
-	case r.Status == StatusRejected && r.Type != TypeInternalToolCall:
+	case r.Status == call.StatusRejected && r.Type != TypeInternalToolCall:
 		return "activity.tool_call.rejected"
 	case r.Type == TypeToolCall, r.Type == TypeInternalToolCall:
 		return "activity." + string(r.Type) + ".completed"

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"mcpproxy/core/call"
 )
 
 // DefaultPeriod is how far back a summary or a usage report looks unless told otherwise.
@@ -73,9 +75,9 @@ func (k *Kind) Decision() Decision {
 	switch {
 	case k.Type != TypeToolCall && k.Type != TypePolicyDecision:
 		return ""
-	case k.Status == StatusHeld:
+	case k.Status == call.StatusHeld:
 		return Held
-	case k.Type == TypePolicyDecision, k.Status == StatusRejected:
+	case k.Type == TypePolicyDecision, k.Status == call.StatusRejected:
 		return Denied
 	}
 	return Allowed
@@ -99,7 +101,7 @@ func (k *Kind) Tally() Tally {
 		return Tally{Calls: 1, Denied: 1}
 	case decision == Held:
 		return Tally{Calls: 1, Held: 1}
-	case decision == Allowed && k.Status == StatusSuccess:
+	case decision == Allowed && k.Status == call.StatusSuccess:
 		return Tally{Calls: 1, Allowed: 1}
 	case decision == Allowed:
 		return Tally{Calls: 1, Allowed: 1, Errors: 1}

@@ -1,4 +1,4 @@
-// Package admin changes the configuration. Whoever makes a change, and by whatever door,
+// Package admin changes the configuration. Whoever makes a change, and by whatever way,
 // it is saved, recorded and put in force here, one change at a time.
 package admin
 
@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,7 +15,6 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/events"
-	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
@@ -44,11 +41,10 @@ type Options struct {
 	Apply func(*config.Config)
 }
 
-// Admin owns the config in force.
+// Admin is safe for concurrent use.
 type Admin struct {
-	Options
-	snapshots  state.Table[config.Snapshot]
-	agentEdits state.Table[agentEdit]
+	options    Options
+	agentEdits state.Table[state.AgentEdit]
 
 	changing sync.Mutex
 	// recorded is the text of the file as it was last recorded.
@@ -56,21 +52,15 @@ type Admin struct {
 	broken   atomic.Pointer[error]
 }
 
-const snapshotKey = "config"
-
-var fileEditor = call.Actor{Source: activity.SourceFile}
+var fileEditor = call.Actor{Source: call.SourceFile}
 
 // New returns an Admin that has not read the file yet.
 func New(options Options) *Admin {
-	return &Admin{
-		Options:    options,
-		snapshots:  state.NewTable[config.Snapshot](options.State, "config_snapshot"),
-		agentEdits: state.NewTable[agentEdit](options.State, "agent_edits"),
-	}
+	return &Admin{options: options, agentEdits: options.State.AgentEdits()}
 }
 
-// Config returns the config in force.
-func (a *Admin) Config() *config.Config { return a.Catalog.Snapshot().Config }
+// Config returns the config in force. It is kept with the servers' tools, so that a call sees the two together.
+func (a *Admin) Config() *config.Config { return a.options.Catalog.Snapshot().Config }
 
 // Broken says why the file on disk is not the config in force, or is nil.
 func (a *Admin) Broken() error {
@@ -82,11 +72,11 @@ func (a *Admin) Broken() error {
 
 // Preview puts the file in force without recording anything, for a command that may only read.
 func (a *Admin) Preview() {
-	if cfg, _, err := config.Load(a.ConfigPath, a.Flags); err != nil {
+	if cfg, _, err := config.Load(a.options.ConfigPath, a.options.Flags); err != nil {
 		a.broken.Store(&err)
 	} else {
 		a.learnSecrets(cfg)
-		a.Apply(cfg)
+		a.options.Apply(cfg)
 	}
 }
 
@@ -99,43 +89,41 @@ func (a *Admin) Reload() error {
 }
 
 func (a *Admin) reload() error {
-	cfg, text, err := config.Load(a.ConfigPath, a.Flags)
+	cfg, text, err := config.Load(a.options.ConfigPath, a.options.Flags)
 	if err != nil {
 		a.reportBroken(err)
 		return err
 	}
 	if a.broken.Swap(nil) != nil {
-		a.Hub.Publish(events.StatusChanged, nil)
+		a.options.Hub.Publish(events.StatusChanged, nil)
 	}
 	if a.recorded != nil && bytes.Equal(text, a.recorded) {
 		return nil
 	}
-	defer a.Hub.Publish(events.ConfigReloaded, api.None{})
-	return a.adopt(fileEditor, cfg, text)
+	defer a.options.Hub.Publish(events.ConfigReloaded, api.None{})
+	return a.adopt(cfg, text)
 }
 
 func (a *Admin) reportBroken(err error) {
-	if previous := a.broken.Swap(&err); !a.Running || previous != nil && (*previous).Error() == err.Error() {
+	if previous := a.broken.Swap(&err); !a.options.Running || previous != nil && (*previous).Error() == err.Error() {
 		return
 	}
 	slog.Error("the config file is broken, so the last good one stays in force", "error", err)
 	refused := activity.ConfigChange{Action: activity.SettingsChanged, AffectedEntity: activity.GlobalEntity}
-	if err := a.Recorder.Event(fileEditor, activity.TypeConfigChange, "", refused, err); err != nil {
-		slog.Error("cannot record the broken config", "error", err)
-	}
-	a.Hub.Publish(events.StatusChanged, nil)
+	recorder.LogFailure(a.options.Recorder.Event(fileEditor, activity.TypeConfigChange, "", refused, err))
+	a.options.Hub.Publish(events.StatusChanged, nil)
 }
 
 // edit saves a change to the file. The caller holds a.changing.
 func (a *Admin) edit(actor call.Actor, change func(text []byte) ([]byte, error)) error {
-	if !a.Running {
-		if err := config.Create(a.ConfigPath); err != nil {
+	if !a.options.Running {
+		if err := config.Create(a.options.ConfigPath); err != nil {
 			return err
 		}
 	}
 	// An edit by hand that the watcher has not seen yet is neither lost nor put down to this actor.
 	if err := a.reload(); err != nil {
-		return api.Errorf(http.StatusConflict, "nothing was changed: %v", err)
+		return call.Conflict.Errorf("nothing was changed: %v", err)
 	}
 	text, err := change(a.recorded)
 	if err != nil {
@@ -144,97 +132,28 @@ func (a *Admin) edit(actor call.Actor, change func(text []byte) ([]byte, error))
 	if bytes.Equal(text, a.recorded) {
 		return nil
 	}
-	cfg, err := config.Parse(text, a.Flags)
+	cfg, err := config.Parse(text, a.options.Flags)
 	if err != nil {
 		return editError(err)
 	}
-	if err := textfile.Replace(a.ConfigPath, text); err != nil {
+	if err := a.save(actor, cfg, text); err != nil {
 		return fmt.Errorf("save the config: %w", err)
 	}
-	defer a.Hub.Publish(events.ConfigSaved, api.None{})
-	return a.adopt(actor, cfg, text)
+	defer a.options.Hub.Publish(events.ConfigSaved, api.None{})
+	return a.adopt(cfg, text)
 }
 
+// editError takes a fault in an edit as the caller's, unless it has a kind already.
 func editError(err error) error {
-	if _, known := errors.AsType[*api.Error](err); known {
+	if _, hasKind := errors.AsType[call.ErrorKind](err); hasKind {
 		return err
 	}
-	status := http.StatusBadRequest
-	switch {
-	case errors.Is(err, config.ErrNoServer):
-		status = http.StatusNotFound
-	case errors.Is(err, config.ErrServerExists):
-		status = http.StatusConflict
-	}
-	return api.Errorf(status, "%v", err)
+	return call.Invalid.Wrap(err)
 }
 
-// adopt records how cfg differs from the last recorded config, and puts it in force.
-// The snapshot moves on only after the records, so a change that could not be recorded is found again.
-func (a *Admin) adopt(actor call.Actor, cfg *config.Config, text []byte) error {
-	a.learnSecrets(cfg)
-	defer a.Apply(cfg)
-	previous, _, err := a.snapshots.Get(snapshotKey)
-	if err != nil {
-		return err
-	}
-	changes, next := config.Diff(previous, cfg)
-	for _, change := range changes {
-		if err := a.record(actor, change, cfg); err != nil {
-			return fmt.Errorf("the change is saved but could not be recorded: %w", err)
-		}
-	}
-	if len(changes) > 0 || previous.Version == 0 {
-		if err := a.snapshots.Put(snapshotKey, next); err != nil {
-			return err
-		}
-	}
-	a.recorded = text
-	return nil
-}
-
-// record writes a change's config_change row, and the rows for what it means to a server.
-func (a *Admin) record(actor call.Actor, change activity.ConfigChange, cfg *config.Config) error {
-	name := change.AffectedEntity
-	if change.Action == activity.SettingsChanged {
-		name = ""
-	}
-	if err := a.Recorder.Event(actor, activity.TypeConfigChange, name, change, nil); err != nil || name == "" {
-		return err
-	}
-	var err error
-	// Only a person can give a name a fresh start. An agent could otherwise have changed tools accepted by adding their server again.
-	if change.Action != activity.ServerUpdated && !actor.IsAgent() {
-		err = errors.Join(a.Catalog.Forget(name), a.forgetAgentEdit(name))
-	}
-	now, exists := cfg.Server(name)
-	if !exists {
-		return err
-	}
-	if before := change.PreviousValues["enabled"]; change.Action == activity.ServerUpdated && flipped(change, "enabled", string(before) != "false", now.Enabled) {
-		action := map[bool]string{true: "enabled", false: "disabled"}[now.Enabled]
-		err = a.Recorder.Event(actor, activity.TypeServerChange, name, activity.ServerChange{Action: action}, nil)
-	}
-	if flipped(change, "quarantined", string(change.PreviousValues["quarantined"]) == "true", now.Quarantined) {
-		err = errors.Join(err, a.recordQuarantine(actor, name, now.Quarantined))
-	}
-	if !actor.IsAgent() && !now.Quarantined {
-		err = errors.Join(err, a.forgetAgentEdit(name))
-	}
-	return err
-}
-
-func flipped(change activity.ConfigChange, field string, before, now bool) bool {
-	return before != now && slices.Contains(change.ChangedFields, field)
-}
-
-func (a *Admin) recordQuarantine(actor call.Actor, server string, quarantined bool) error {
-	reason := "approved by a person"
-	switch {
-	case quarantined && actor.IsAgent():
-		reason = "an agent's change waits for review"
-	case quarantined:
-		reason = "quarantined by a person"
-	}
-	return a.Recorder.Event(actor, activity.TypeQuarantineChange, server, activity.QuarantineChange{Quarantined: quarantined, Reason: reason}, nil)
+// change makes one edit at a time.
+func (a *Admin) change(actor call.Actor, change func(text []byte) ([]byte, error)) error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	return a.edit(actor, change)
 }

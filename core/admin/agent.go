@@ -5,30 +5,19 @@ import (
 	"fmt"
 	"slices"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/config"
+	"mcpproxy/storage/state"
 )
 
-// agentEdit is what agents have done to a server since a person last trusted it. It outlives a
-// removal by an agent, so that a server which is added again is compared with the one that it replaces.
-type agentEdit struct {
-	// Trusted is the settingLines of that time. It is empty for a server that an agent made up.
-	Trusted string `json:"trusted,omitempty"`
-	// Written has the labels of the settings whose values came from an agent.
-	Written []string `json:"written,omitempty"`
-	// Disabled says that an agent turned the server off, and so may turn it on again.
-	Disabled bool `json:"disabled,omitzero"`
-}
+func awaitsReview(e state.AgentEdit) bool { return e.Trusted != "" || len(e.Written) > 0 }
 
-func (e *agentEdit) awaitsReview() bool { return e.Trusted != "" || len(e.Written) > 0 }
-
-// note adds one change. The zero Server stands for none.
-func (e *agentEdit) note(before, after config.Server) {
-	if before.Name != "" && !e.awaitsReview() {
+// noteEdit adds one change to what agents have done to a server. The zero Server stands for none.
+func noteEdit(e *state.AgentEdit, before, after config.Server) {
+	if before.Name != "" && !awaitsReview(*e) {
 		e.Trusted = settingLines(before, nil)
 	}
 	old, earlier := before.Values(), e.Written
@@ -72,15 +61,13 @@ func (a *Admin) RemoveForAgent(agent call.Actor, name string) error {
 
 // propose saves an agent's change and its quarantine in one write, so that the server never runs in between.
 func (a *Admin) propose(agent call.Actor, name string, change func([]byte) ([]byte, error)) error {
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	agent.Source = activity.SourceMCP
-	return a.edit(agent, func(text []byte) ([]byte, error) {
+	agent.Source = call.SourceMCP
+	return a.change(agent, func(text []byte) ([]byte, error) {
 		text, err := change(text)
 		if err != nil {
 			return nil, err
 		}
-		cfg, err := config.Parse(text, a.Flags)
+		cfg, err := config.Parse(text, a.options.Flags)
 		if err != nil {
 			return nil, err
 		}
@@ -93,14 +80,14 @@ func (a *Admin) propose(agent call.Actor, name string, change func([]byte) ([]by
 		needsReview := cfg.QuarantineEnabled && (!existed || !before.SameConnection(after) || after.Enabled && !before.Enabled && !edits.Disabled)
 		edits.Disabled = exists && !after.Enabled && (before.Enabled || edits.Disabled)
 		if needsReview {
-			edits.note(before, after)
+			noteEdit(&edits, before, after)
 		}
 		if needsReview && (exists || !existed) {
 			if text, err = config.PatchServer(text, name, actionPatches[api.QuarantineServer]); err != nil {
 				return nil, err
 			}
 		}
-		if !edits.awaitsReview() && !edits.Disabled {
+		if !awaitsReview(edits) && !edits.Disabled {
 			return text, a.forgetAgentEdit(name)
 		}
 		return text, a.agentEdits.Put(name, edits)
@@ -125,5 +112,5 @@ func (a *Admin) learnSecrets(cfg *config.Config) {
 		return true
 	})
 	proposed = slices.DeleteFunc(proposed, func(secret string) bool { return !longToken().MatchString(secret) })
-	a.Redactor.Add(append(trusted.Secrets(), proposed...)...)
+	a.options.Redactor.Add(append(trusted.Secrets(), proposed...)...)
 }

@@ -3,8 +3,6 @@ package admin
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"net/http"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -28,17 +26,20 @@ func (a *Admin) Review(name string) (api.Review, error) {
 		if err != nil {
 			return review, err
 		}
-		if edits.awaitsReview() {
+		if awaitsReview(edits) {
 			review.Server.ServerSettings = api.SettingsOf(revealed(s.Config, edits.Written))
 			review.Difference = udiff.Unified("trusted", "proposed", edits.Trusted, settingLines(s.Config, edits.Written))
 		}
 	}
-	review.Tools, err = a.Catalog.Review(s)
+	differences, err := a.options.Catalog.Differences(s)
+	for _, tool := range s.Tools {
+		review.Tools = append(review.Tools, describeTool(tool, differences[tool.Name]))
+	}
 	return review, err
 }
 
 func waiting(s *catalog.Server) []*catalog.Tool {
-	return slices.DeleteFunc(slices.Clone(s.Tools), func(t *catalog.Tool) bool { return t.Status == api.ToolApproved })
+	return slices.DeleteFunc(slices.Clone(s.Tools), func(t *catalog.Tool) bool { return t.Status == call.ToolApproved })
 }
 
 func fingerprint(s *catalog.Server) string {
@@ -68,7 +69,7 @@ func (a *Admin) approve(person call.Actor, name string, approval api.ServerAppro
 		return err
 	}
 	if approval.Fingerprint != "" && approval.Fingerprint != fingerprint(s) {
-		return api.Errorf(http.StatusConflict, "%q has changed since you looked at it; review it again", name)
+		return call.Conflict.Errorf("%q has changed since you looked at it; review it again", name)
 	}
 	for _, tool := range approval.Tools {
 		if s.Tool(tool) == nil {
@@ -76,13 +77,13 @@ func (a *Admin) approve(person call.Actor, name string, approval api.ServerAppro
 		}
 	}
 	if s.Config.Quarantined && !mayRelease {
-		return api.Errorf(http.StatusConflict, "%s", WhyNotReady(name, a.Connection(s)))
+		return call.Conflict.Errorf("%s", a.options.Catalog.Connection(s).WhyNotReady(name))
 	}
 	if s.Config.Quarantined {
-		return a.patch(person, name, json.RawMessage(`{"quarantined":false}`))
+		return a.patch(person, name, actionPatches[api.UnquarantineServer])
 	}
-	if !a.Running {
-		return api.Errorf(http.StatusServiceUnavailable, "%q is not quarantined, and its tools can be reviewed only while it runs: %v", name, api.ErrNotRunning)
+	if !a.options.Running {
+		return call.Unavailable.Errorf("%q is not quarantined, and its tools can be reviewed only while it runs: %v", name, api.ErrNotRunning)
 	}
 	change := activity.QuarantineChange{Reason: "approved by a person"}
 	var tools []*catalog.Tool
@@ -94,8 +95,8 @@ func (a *Admin) approve(person call.Actor, name string, approval api.ServerAppro
 	if len(tools) == 0 {
 		return nil
 	}
-	if err := a.Recorder.Event(person, activity.TypeQuarantineChange, name, change, nil); err != nil {
+	if err := a.options.Recorder.Event(person, activity.TypeQuarantineChange, name, change, nil); err != nil {
 		return err
 	}
-	return a.Catalog.Approve(name, tools)
+	return a.options.Catalog.Approve(name, tools)
 }

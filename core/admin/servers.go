@@ -3,8 +3,6 @@ package admin
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"net/http"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
@@ -18,7 +16,7 @@ import (
 // Servers lists the configured servers, with their secrets masked.
 func (a *Admin) Servers() api.ServerList {
 	list := api.ServerList{Servers: []api.Server{}}
-	for _, s := range a.Catalog.Snapshot().Servers {
+	for _, s := range a.options.Catalog.Snapshot().Servers {
 		server := a.describe(s)
 		list.Servers = append(list.Servers, server)
 		count(&list.Stats, server)
@@ -28,7 +26,7 @@ func (a *Admin) Servers() api.ServerList {
 
 // Stats counts the servers, without the cost of masking them.
 func (a *Admin) Stats() (stats api.ServerStats) {
-	for _, s := range a.Catalog.Snapshot().Servers {
+	for _, s := range a.options.Catalog.Snapshot().Servers {
 		count(&stats, a.summarize(s))
 	}
 	return stats
@@ -55,13 +53,13 @@ func (a *Admin) Server(name string) (api.Server, error) {
 }
 
 func (a *Admin) find(name string) (*catalog.Server, error) {
-	if s := a.Catalog.Snapshot().Server(name); s != nil {
+	if s := a.options.Catalog.Snapshot().Server(name); s != nil {
 		return s, nil
 	}
 	if err := a.Broken(); err != nil {
-		return nil, api.Errorf(http.StatusConflict, "%q cannot be found while the config is broken: %v", name, err)
+		return nil, call.Conflict.Errorf("%q cannot be found while the config is broken: %v", name, err)
 	}
-	return nil, api.Errorf(http.StatusNotFound, "%v %q; `mcpproxy upstream list` shows the names", config.ErrNoServer, name)
+	return nil, call.NotFound.Errorf("%v %q; `mcpproxy upstream list` shows the names", config.ErrNoServer, name)
 }
 
 func (a *Admin) describe(s *catalog.Server) api.Server {
@@ -72,37 +70,14 @@ func (a *Admin) describe(s *catalog.Server) api.Server {
 
 // summarize is a server without its settings.
 func (a *Admin) summarize(s *catalog.Server) api.Server {
-	server := api.Server{Enabled: s.Config.Enabled, Quarantined: s.Config.Quarantined, Connection: a.Connection(s), ToolCount: len(s.Tools)}
-	server.Connected = server.Connection.State == api.ServerReady
+	server := api.Server{Enabled: s.Config.Enabled, Quarantined: s.Config.Quarantined, Connection: a.options.Catalog.Connection(s), ToolCount: len(s.Tools)}
+	server.Connected = server.Connection.State == call.ServerReady
 	for _, tool := range s.Tools {
-		if tool.Enabled && tool.Status != api.ToolApproved {
+		if tool.Enabled && tool.Status != call.ToolApproved {
 			server.ToolsToReview++
 		}
 	}
 	return server
-}
-
-// Connection says what a server is doing.
-func (a *Admin) Connection(s *catalog.Server) api.ConnectionStatus {
-	switch {
-	case s.Config.Quarantined:
-		return api.ConnectionStatus{State: api.ServerQuarantined}
-	case !s.Config.Enabled:
-		return api.ConnectionStatus{State: api.ServerDisabled}
-	case s.Config.Problem != "":
-		return api.ConnectionStatus{State: api.ServerFailed, LastError: s.Config.Problem}
-	}
-	running := a.Pool.Get(s.Config.Name)
-	if running == nil {
-		return api.ConnectionStatus{State: api.ServerStopped}
-	}
-	now := running.Status()
-	status := api.ConnectionStatus{State: api.ServerState(now.State), LastError: now.LastError, RetryCount: now.RetryCount, PID: now.PID}
-	// A server is ready only once its tools can be found.
-	if status.State == api.ServerReady && !s.Lists(running.Tools()) {
-		status.State = api.ServerConnecting
-	}
-	return status
 }
 
 // AddServer adds a config entry that a person wrote.
@@ -131,23 +106,20 @@ func (a *Admin) patch(actor call.Actor, name string, patch json.RawMessage) erro
 
 // PatchSettings applies a merge patch to the settings.
 func (a *Admin) PatchSettings(actor call.Actor, patch json.RawMessage) error {
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	return a.edit(actor, func(text []byte) ([]byte, error) { return config.PatchSettings(text, patch) })
+	return a.change(actor, func(text []byte) ([]byte, error) { return config.PatchSettings(text, patch) })
 }
 
 // RemoveServer stops a server and deletes its entry.
 func (a *Admin) RemoveServer(actor call.Actor, name string) error {
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	return a.edit(actor, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
+	return a.change(actor, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
 }
 
 var actionPatches = map[api.ServerAction]json.RawMessage{
-	api.EnableServer:     json.RawMessage(`{"enabled":true}`),
-	api.DisableServer:    json.RawMessage(`{"enabled":false}`),
-	api.QuarantineServer: json.RawMessage(`{"quarantined":true}`),
-	api.EnableAllTools:   json.RawMessage(`{"enabled_tools":null,"disabled_tools":null}`),
+	api.EnableServer:       json.RawMessage(`{"enabled":true}`),
+	api.DisableServer:      json.RawMessage(`{"enabled":false}`),
+	api.QuarantineServer:   json.RawMessage(`{"quarantined":true}`),
+	api.UnquarantineServer: json.RawMessage(`{"quarantined":false}`),
+	api.EnableAllTools:     json.RawMessage(`{"enabled_tools":null,"disabled_tools":null}`),
 }
 
 // Act does something to a whole server.
@@ -167,29 +139,16 @@ func (a *Admin) restart(actor call.Actor, name string) error {
 	switch {
 	case err != nil:
 		return err
-	case !a.Running:
-		return api.Errorf(http.StatusServiceUnavailable, "%v", api.ErrNotRunning)
-	case a.Pool.Get(name) == nil:
-		return api.Errorf(http.StatusConflict, "%s", WhyNotReady(name, a.Connection(s)))
+	case !a.options.Running:
+		return api.ErrNotRunning
+	case a.options.Pool.Get(name) == nil:
+		return call.Conflict.Errorf("%s", a.options.Catalog.Connection(s).WhyNotReady(name))
 	}
-	if err := a.Recorder.Event(actor, activity.TypeServerChange, name, activity.ServerChange{Action: "restarted"}, nil); err != nil {
+	if err := a.options.Recorder.Event(actor, activity.TypeServerChange, name, activity.ServerChange{Action: "restarted"}, nil); err != nil {
 		return err
 	}
-	a.Pool.Restart(name)
+	a.options.Pool.Restart(name)
 	return nil
-}
-
-// WhyNotReady says why a server cannot take a call, and what would change that.
-func WhyNotReady(name string, status api.ConnectionStatus) string {
-	switch status.State {
-	case api.ServerQuarantined:
-		return fmt.Sprintf("The server %q is quarantined until a person approves it, in the MCPProxy window or with `mcpproxy upstream approve`.", name)
-	case api.ServerDisabled:
-		return fmt.Sprintf("The server %q is disabled. A person can enable it in the MCPProxy window or with `mcpproxy upstream enable`.", name)
-	case api.ServerNeedsSignIn:
-		return fmt.Sprintf("The server %q needs a person to sign in, in the MCPProxy window or with `mcpproxy auth login`.", name)
-	}
-	return fmt.Sprintf("The server %q is not connected: %s", name, cmp.Or(status.LastError, "it is still starting; try again shortly"))
 }
 
 // Log returns the last lines of a server's log.
@@ -197,5 +156,10 @@ func (a *Admin) Log(name string, lines int) ([]string, error) {
 	if _, err := a.find(name); err != nil {
 		return nil, err
 	}
-	return upstream.TailLog(a.LogDir, name, lines)
+	return upstream.TailLog(a.options.LogDir, name, lines)
+}
+
+// AddServers adds the entries that a person imports, in one save.
+func (a *Admin) AddServers(actor call.Actor, entries []json.RawMessage) error {
+	return a.change(actor, func(text []byte) ([]byte, error) { return config.AddServer(text, entries...) })
 }

@@ -1,20 +1,18 @@
 package admin
 
 import (
-	"net/http"
 	"slices"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
+	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
 )
 
 // SwitchTools turns some of a server's tools on or off, through its enabled_tools and disabled_tools.
 func (a *Admin) SwitchTools(actor call.Actor, name string, on bool, tools ...string) error {
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	return a.edit(actor, func(text []byte) ([]byte, error) {
+	return a.change(actor, func(text []byte) ([]byte, error) {
 		s, err := a.find(name)
 		if err != nil {
 			return nil, err
@@ -49,7 +47,7 @@ func (a *Admin) disableAllTools(actor call.Actor, name string) error {
 		return err
 	}
 	if len(s.Tools) == 0 {
-		return api.Errorf(http.StatusConflict, "%q lists no tools now, so none was turned off; disable the server instead", name)
+		return call.Conflict.Errorf("%q lists no tools now, so none was turned off; disable the server instead", name)
 	}
 	tools := make([]string, len(s.Tools))
 	for i, tool := range s.Tools {
@@ -59,5 +57,22 @@ func (a *Admin) disableAllTools(actor call.Actor, name string) error {
 }
 
 func unlistedTool(server, tool string) error {
-	return api.Errorf(http.StatusNotFound, "%q lists no tool %q now; `mcpproxy upstream inspect` shows its tools", server, tool)
+	return call.NotFound.Errorf("%q lists no tool %q now; `mcpproxy upstream inspect` shows its tools", server, tool)
+}
+
+func describeTool(t *catalog.Tool, difference string) api.Tool {
+	return api.Tool{
+		Server: t.Server, Name: t.Name, Description: rawjson.GetString(t.Description), Risk: t.Risk,
+		Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: t.Definition, Difference: difference,
+	}
+}
+
+// SearchTools ranks the usable tools for the owner, as retrieve_tools does for an agent.
+func (a *Admin) SearchTools(query string, limit int) api.SearchResults {
+	found := catalog.Search(a.options.Catalog.Snapshot().Servers, query, limit, func(_ *catalog.Server, tool *catalog.Tool) bool { return tool.Usable() })
+	results := api.SearchResults{Query: query, Total: len(found)}
+	for _, f := range found {
+		results.Results = append(results.Results, api.SearchResult{Tool: describeTool(f.Tool, ""), Score: f.Score})
+	}
+	return results
 }

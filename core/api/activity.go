@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 )
 
 // ActivityDetail is the answer of GET /activity/{id}.
@@ -22,7 +23,7 @@ type ActivityImport struct {
 
 // NoActivityRecord is the error for an unknown id.
 func NoActivityRecord(id string) error {
-	return Errorf(http.StatusNotFound, "there is no activity record %q; `mcpproxy activity list` shows the ids, and old records expire", id)
+	return call.NotFound.Errorf("there is no activity record %q; `mcpproxy activity list` shows the ids, and old records expire", id)
 }
 
 // Activity returns one page of the log, of at most activity.MaxLimit rows.

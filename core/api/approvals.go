@@ -8,48 +8,24 @@ import (
 	"net/url"
 	"time"
 
-	"mcpproxy/core/activity"
-)
-
-// ApprovalKind is what waits for a person.
-type ApprovalKind string
-
-// The kinds of approval.
-const (
-	ApprovalOfCall ApprovalKind = "tool_call"
-	// ApprovalOfEgress is a call that wants to reach a host.
-	ApprovalOfEgress ApprovalKind = "egress"
-	ApprovalOfChange ApprovalKind = "admin"
-)
-
-// ApprovalState is how far an approval has come.
-type ApprovalState string
-
-// The states of an approval.
-const (
-	ApprovalPending ApprovalState = "pending"
-	// ApprovalApproved waits for the one who asked to ask again.
-	ApprovalApproved ApprovalState = "approved"
-	ApprovalRejected ApprovalState = "rejected"
-	// ApprovalApplied is an administrator's change that took effect when it was approved.
-	ApprovalApplied ApprovalState = "applied"
+	"mcpproxy/core/call"
 )
 
 // Approval is a held call, or an administrator's change that waits for a second one.
 type Approval struct {
-	ID    string        `json:"id"`
-	Kind  ApprovalKind  `json:"kind"`
-	State ApprovalState `json:"state"`
+	ID    string             `json:"id"`
+	Kind  call.ApprovalKind  `json:"kind"`
+	State call.ApprovalState `json:"state"`
 	// Summary is one line for a list or a notification. It quotes no argument.
 	Summary string `json:"summary"`
 	// Client is who asked, as the activity log names them.
-	Client  string             `json:"client"`
-	Subject string             `json:"subject"`
-	Server  string             `json:"server,omitempty"`
-	Tool    string             `json:"tool,omitempty"`
-	Host    string             `json:"host,omitempty"`
-	Risk    activity.Operation `json:"risk,omitempty"`
-	Intent  activity.Intent    `json:"intent,omitzero"`
+	Client  string      `json:"client"`
+	Subject string      `json:"subject"`
+	Server  string      `json:"server,omitempty"`
+	Tool    string      `json:"tool,omitempty"`
+	Host    string      `json:"host,omitempty"`
+	Risk    call.Risk   `json:"risk,omitempty"`
+	Intent  call.Intent `json:"intent,omitzero"`
 	// Operation is an administrator's change, such as "DELETE /servers/{name}". Summary names its target.
 	Operation string `json:"operation,omitempty"`
 	// Arguments are the call's exact arguments, or the body of the change.

@@ -13,9 +13,9 @@ import (
 	"net/http"
 	"net/url"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/socket"
+	"mcpproxy/core/call"
 )
 
 // Prefix starts the path of every REST route.
@@ -25,7 +25,7 @@ const Prefix = "/api/v1"
 const SourceHeader = "X-MCPProxy-Source"
 
 // ErrNotRunning means that no core answers on the socket.
-var ErrNotRunning = errors.New("MCPProxy is not running; start the tray app or run `mcpproxy serve`")
+var ErrNotRunning = call.Unavailable.Errorf("MCPProxy is not running; start the tray app or run `mcpproxy serve`")
 
 // Envelope wraps every JSON answer.
 type Envelope[T any] struct {
@@ -43,11 +43,6 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf returns an Error with a formatted message.
-func Errorf(status int, format string, args ...any) *Error {
-	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
 // None is the data of an answer that has nothing to say.
 type None struct{}
 
@@ -57,16 +52,16 @@ type Dialer func(context.Context) (net.Conn, error)
 // Client talks to one core. It is safe for concurrent use, and outlives restarts of the core.
 type Client struct {
 	http   *http.Client
-	source activity.Source
+	source call.Source
 }
 
 // NewClient returns a client of the core that serves dir, through its local socket.
-func NewClient(dir datadir.Dir, source activity.Source) *Client {
+func NewClient(dir datadir.Dir, source call.Source) *Client {
 	return NewClientWith(func(ctx context.Context) (net.Conn, error) { return socket.Dial(ctx, dir.Socket()) }, source)
 }
 
 // NewClientWith returns a client that reaches its core through dial.
-func NewClientWith(dial Dialer, source activity.Source) *Client {
+func NewClientWith(dial Dialer, source call.Source) *Client {
 	transport := &http.Transport{
 		MaxIdleConnsPerHost: 16,
 		DisableCompression:  true,

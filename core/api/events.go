@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"iter"
 	"net/http"
 	"strconv"
@@ -106,7 +107,7 @@ func (s *eventStream) follow(ctx context.Context, handle func(Event) bool) error
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return Errorf(response.StatusCode, "the core answered %s to a request for its events", response.Status)
+		return fmt.Errorf("the core answered %s to a request for its events", response.Status)
 	}
 	reader := mcp.NewEventReader(response.Body)
 	for {

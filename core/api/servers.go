@@ -7,23 +7,8 @@ import (
 	"net/url"
 	"strconv"
 
-	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
-)
-
-// ServerState is what a server is doing.
-type ServerState string
-
-// The states of a server.
-const (
-	ServerReady       ServerState = "ready"
-	ServerConnecting  ServerState = "connecting"
-	ServerFailed      ServerState = "error"
-	ServerNeedsSignIn ServerState = "needs_sign_in"
-	ServerDisabled    ServerState = "disabled"
-	ServerQuarantined ServerState = "quarantined"
-	// ServerStopped is the state of an enabled server while the core is not running.
-	ServerStopped ServerState = "stopped"
 )
 
 // ServerSettings is the part of a server's config entry that forms and commands edit.
@@ -41,21 +26,13 @@ func SettingsOf(s config.Server) ServerSettings {
 // Server is a configured server, with its secrets masked.
 type Server struct {
 	ServerSettings
-	Enabled     bool             `json:"enabled"`
-	Quarantined bool             `json:"quarantined"`
-	Connected   bool             `json:"connected"`
-	Connection  ConnectionStatus `json:"connection_status"`
-	ToolCount   int              `json:"tool_count"`
+	Enabled     bool            `json:"enabled"`
+	Quarantined bool            `json:"quarantined"`
+	Connected   bool            `json:"connected"`
+	Connection  call.Connection `json:"connection_status"`
+	ToolCount   int             `json:"tool_count"`
 	// ToolsToReview counts the new and changed tools that wait for a person.
 	ToolsToReview int `json:"tools_to_review"`
-}
-
-// ConnectionStatus is the state of the connection to a server.
-type ConnectionStatus struct {
-	State      ServerState `json:"state"`
-	LastError  string      `json:"last_error,omitempty"`
-	RetryCount int         `json:"retry_count"`
-	PID        int         `json:"pid,omitzero"`
 }
 
 // ServerStats counts the servers.
@@ -73,26 +50,16 @@ type ServerList struct {
 	Stats   ServerStats `json:"stats"`
 }
 
-// ToolStatus says whether a person has accepted a tool as it is now.
-type ToolStatus string
-
-// The statuses of a tool.
-const (
-	ToolApproved ToolStatus = "approved"
-	ToolPending  ToolStatus = "pending"
-	ToolChanged  ToolStatus = "changed"
-)
-
 // Tool is one of a server's tools, as a person reviews it.
 type Tool struct {
-	Server      string             `json:"server_name"`
-	Name        string             `json:"name"`
-	Description string             `json:"description"`
-	Risk        activity.Operation `json:"risk"`
-	Status      ToolStatus         `json:"status"`
-	Enabled     bool               `json:"enabled"`
-	Hash        string             `json:"hash"`
-	Definition  json.RawMessage    `json:"definition"`
+	Server      string          `json:"server_name"`
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Risk        call.Risk       `json:"risk"`
+	Status      call.ToolStatus `json:"status"`
+	Enabled     bool            `json:"enabled"`
+	Hash        string          `json:"hash"`
+	Definition  json.RawMessage `json:"definition"`
 	// Difference is a unified diff from the approved definition, for a tool that is not approved.
 	Difference string `json:"difference,omitempty"`
 }
@@ -120,12 +87,13 @@ type ServerAction string
 
 // The actions on a server.
 const (
-	EnableServer     ServerAction = "enable"
-	DisableServer    ServerAction = "disable"
-	RestartServer    ServerAction = "restart"
-	QuarantineServer ServerAction = "quarantine"
-	EnableAllTools   ServerAction = "tools/enable_all"
-	DisableAllTools  ServerAction = "tools/disable_all"
+	EnableServer       ServerAction = "enable"
+	DisableServer      ServerAction = "disable"
+	RestartServer      ServerAction = "restart"
+	QuarantineServer   ServerAction = "quarantine"
+	UnquarantineServer ServerAction = "unquarantine"
+	EnableAllTools     ServerAction = "tools/enable_all"
+	DisableAllTools    ServerAction = "tools/disable_all"
 )
 
 // ToolSwitch turns a tool on or off.

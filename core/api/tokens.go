@@ -6,11 +6,8 @@ import (
 	"net/url"
 	"time"
 
-	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 )
-
-// TokenVariable names the environment variable that makes a command act as a token's subject.
-const TokenVariable = "MCPPROXY_TOKEN"
 
 // Grant is who a token says its holder is, and how far it narrows what the policy allows.
 type Grant struct {
@@ -21,8 +18,8 @@ type Grant struct {
 	Scopes []string `json:"scopes,omitempty"`
 	Model  string   `json:"model,omitempty"`
 	// Servers and Permissions are unlimited when empty.
-	Servers     []string             `json:"allowed_servers,omitempty"`
-	Permissions []activity.Operation `json:"permissions,omitempty"`
+	Servers     []string    `json:"allowed_servers,omitempty"`
+	Permissions []call.Risk `json:"permissions,omitempty"`
 }
 
 // TokenRequest asks for a new token.

@@ -1,19 +1,30 @@
 package call
 
-import "mcpproxy/core/activity"
+// Source is the way by which a request or a change came in.
+type Source string
 
-// Actor is the "who" of a record: a principal, the door it came through and the program it used.
+// The sources.
+const (
+	SourceMCP      Source = "mcp"
+	SourceCLI      Source = "cli"
+	SourceAPI      Source = "api"
+	SourceWindow   Source = "window"
+	SourceFile     Source = "file"
+	SourceInternal Source = "internal"
+)
+
+// Actor is the "who" of a record: a principal, the way it came in and the program it used.
 type Actor struct {
 	// Principal is nil for the core itself and for edits made in a file.
 	Principal *Principal
-	Source    activity.Source
+	Source    Source
 	SessionID string
-	// ClientName and ClientVersion are the client's own word, and prove nothing.
+	// ClientName and ClientVersion are what the client says of itself, and prove nothing.
 	ClientName, ClientVersion string
 }
 
 // Core is the actor of what the core does unasked.
-var Core = Actor{Source: activity.SourceInternal}
+var Core = Actor{Source: SourceInternal}
 
 // Client is the name that the activity log shows. A token's subject comes first because it is proven.
 func (a Actor) Client() string {
@@ -28,4 +39,4 @@ func (a Actor) Client() string {
 }
 
 // IsAgent reports whether a model may be behind the actor, whatever credential it came with.
-func (a Actor) IsAgent() bool { return a.Source == activity.SourceMCP }
+func (a Actor) IsAgent() bool { return a.Source == SourceMCP }

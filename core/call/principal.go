@@ -1,11 +1,12 @@
-// Package call says who is calling.
+// Package call is the vocabulary of the core: who calls, what they ask for, what is decided and how it ends.
+// A Request goes down the pipeline and a Result comes back.
+//
+// The journal writes these types by their JSON tags, so the tags are frozen with its format.
 package call
 
 import (
 	"context"
 	"slices"
-
-	"mcpproxy/core/activity"
 )
 
 // Method is how a principal proved who it is.
@@ -28,6 +29,8 @@ const (
 	AnonymousSubject = "anonymous"
 	// AdminScope lets a token use the REST routes as the owner does.
 	AdminScope = "mcp:admin"
+	// TokenVariable names the environment variable that makes a command act as a token's subject.
+	TokenVariable = "MCPPROXY_TOKEN"
 )
 
 // Principal is an authenticated caller. It is shared between calls and never changed.
@@ -43,9 +46,9 @@ type Principal struct {
 
 	// Model is the language model that the token names.
 	Model string `json:"-"`
-	// Servers and Permissions narrow a token. Empty means no limit.
-	Servers  []string             `json:"-"`
-	Risks    []activity.Operation `json:"-"`
+	// Servers and Risks narrow a token. Empty means no limit.
+	Servers  []string `json:"-"`
+	Risks    []Risk   `json:"-"`
 	lifetime context.Context
 }
 
@@ -82,4 +85,17 @@ func (p *Principal) Key() string {
 		return OwnerSubject
 	}
 	return string(p.Method) + "\x00" + p.Tenant + "\x00" + p.Subject
+}
+
+type principalKey struct{}
+
+// NewContext returns a context that carries an authenticated principal.
+func NewContext(ctx context.Context, p *Principal) context.Context {
+	return context.WithValue(ctx, principalKey{}, p)
+}
+
+// FromContext returns the principal of a request, or nil if it was not authenticated.
+func FromContext(ctx context.Context) *Principal {
+	p, _ := ctx.Value(principalKey{}).(*Principal)
+	return p
 }

@@ -1,29 +1,14 @@
 package catalog
 
 import (
-	"encoding/json"
 	"log/slog"
 	"maps"
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/call"
+	"mcpproxy/storage/state"
 )
-
-// baseline is what a person has accepted of one server.
-type baseline struct {
-	// Approved holds each definition as text, so that storing it changes no byte.
-	Approved map[string]string `json:"approved"`
-	// Reported holds the hash of each waiting tool that OnBlocked has been told of.
-	Reported map[string]string `json:"reported,omitempty"`
-}
-
-func (b baseline) definition(tool string) json.RawMessage {
-	if text, ok := b.Approved[tool]; ok {
-		return json.RawMessage(text)
-	}
-	return nil
-}
 
 // compareWithBaseline sets the tools' statuses. A server's first tool list becomes its baseline.
 // When the baseline cannot be read or kept, nothing counts as approved.
@@ -31,18 +16,18 @@ func (c *Catalog) compareWithBaseline(s *Server) {
 	name := s.Config.Name
 	known, found, err := c.baselines.Get(name)
 	if err == nil && !found {
-		if err = c.baselines.Put(name, baseline{}.with(s.Tools)); err == nil {
+		if err = c.baselines.Put(name, withApproved(state.Baseline{}, s.Tools)); err == nil {
 			return
 		}
 	}
 	var unreported []string
 	waiting := map[string]string{}
 	for _, tool := range s.Tools {
-		switch approved := known.definition(tool.Name); {
-		case approved == nil:
-			tool.Status = api.ToolPending
-		case !sameForReview(approved, tool.Definition):
-			tool.Status = api.ToolChanged
+		switch approved, isKnown := known.Approved[tool.Name]; {
+		case !isKnown:
+			tool.Status = call.ToolPending
+		case !sameForReview([]byte(approved), tool.Definition):
+			tool.Status = call.ToolChanged
 		default:
 			continue
 		}
@@ -52,7 +37,7 @@ func (c *Catalog) compareWithBaseline(s *Server) {
 	}
 	if err == nil && !maps.Equal(known.Reported, waiting) {
 		if len(unreported) > 0 {
-			c.OnBlocked(name, unreported)
+			c.options.OnBlocked(name, unreported)
 		}
 		known.Reported = waiting
 		err = c.baselines.Put(name, known)
@@ -62,7 +47,25 @@ func (c *Catalog) compareWithBaseline(s *Server) {
 	}
 }
 
-func (b baseline) with(tools []*Tool) baseline {
+// Approve accepts tools exactly as given. One that has changed again since stays blocked.
+func (c *Catalog) Approve(server string, tools []*Tool) error {
+	c.changing.Lock()
+	known, _, err := c.baselines.Get(server)
+	if err == nil {
+		err = c.baselines.Put(server, withApproved(known, tools))
+	}
+	if current := c.Snapshot().Server(server); err == nil && current != nil {
+		c.rebuild(current)
+	}
+	c.changing.Unlock()
+	c.options.OnChange(server)
+	return err
+}
+
+// Forget drops a server's baseline.
+func (c *Catalog) Forget(server string) error { return c.baselines.Delete(server) }
+
+func withApproved(b state.Baseline, tools []*Tool) state.Baseline {
 	if b.Approved == nil {
 		b.Approved = make(map[string]string, len(tools))
 	}
@@ -72,32 +75,14 @@ func (b baseline) with(tools []*Tool) baseline {
 	return b
 }
 
-// Approve accepts tools exactly as given. One that has changed again since stays blocked.
-func (c *Catalog) Approve(server string, tools []*Tool) error {
-	c.changing.Lock()
-	known, _, err := c.baselines.Get(server)
-	if err == nil {
-		err = c.baselines.Put(server, known.with(tools))
-	}
-	if current := c.Snapshot().Server(server); err == nil && current != nil {
-		c.rebuild(current)
-	}
-	c.changing.Unlock()
-	c.OnChange(server)
-	return err
-}
-
-// Forget drops a server's baseline.
-func (c *Catalog) Forget(server string) error { return c.baselines.Delete(server) }
-
-// Review returns a server's tools for a person, each that waits with what changed in it.
-func (c *Catalog) Review(s *Server) ([]api.Tool, error) {
+// Differences returns, for each of a server's tools that waits for a person, a unified diff from what was approved.
+func (c *Catalog) Differences(s *Server) (map[string]string, error) {
 	known, _, err := c.baselines.Get(s.Config.Name)
-	tools := make([]api.Tool, len(s.Tools))
-	for i, t := range s.Tools {
-		if tools[i] = t.ForPeople(); t.Status != api.ToolApproved {
-			tools[i].Difference = udiff.Unified("approved", "now", string(reviewed(known.definition(t.Name))), string(reviewed(t.Definition)))
+	differences := map[string]string{}
+	for _, t := range s.Tools {
+		if t.Status != call.ToolApproved {
+			differences[t.Name] = udiff.Unified("approved", "now", string(reviewed([]byte(known.Approved[t.Name]))), string(reviewed(t.Definition)))
 		}
 	}
-	return tools, err
+	return differences, err
 }

@@ -13,9 +13,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/builtin/search"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
+	"mcpproxy/core/upstream"
 	"mcpproxy/storage/state"
 )
 
@@ -46,7 +47,7 @@ func (s *Server) Tool(name string) *Tool {
 func (s *Server) add(tool *Tool) {
 	s.Listed = append(s.Listed, tool)
 	if tool.Enabled {
-		s.Writes = s.Writes || tool.Risk != activity.OperationRead
+		s.Writes = s.Writes || tool.Risk != call.Read
 		s.MayDestroy = s.MayDestroy || tool.MayDestroy
 		s.OpenWorld = s.OpenWorld || tool.OpenWorld
 	}
@@ -93,8 +94,7 @@ func (s *Snapshot) DirectTool(name string) *Tool {
 // Options are what a catalog draws on and reports to.
 type Options struct {
 	State *state.DB
-	// Definitions returns the tools that a running server lists. It is nil, not empty, until the server has answered.
-	Definitions func(server string) []json.RawMessage
+	Pool  *upstream.Pool
 	// OnChange follows every change to a server's tools or settings; "" stands for all servers.
 	OnChange func(server string)
 	// OnBlocked reports new and changed tools, once each, when they begin to wait for a person.
@@ -103,15 +103,15 @@ type Options struct {
 
 // Catalog follows the config and the servers.
 type Catalog struct {
-	Options
-	baselines state.Table[baseline]
+	options   Options
+	baselines state.Table[state.Baseline]
 	changing  sync.Mutex
 	current   atomic.Pointer[Snapshot]
 }
 
 // New returns a catalog with no servers.
 func New(options Options) *Catalog {
-	c := &Catalog{Options: options, baselines: state.NewTable[baseline](options.State, "tool_baselines")}
+	c := &Catalog{options: options, baselines: options.State.Baselines()}
 	c.current.Store(&Snapshot{Config: new(config.Config)})
 	return c
 }
@@ -136,7 +136,7 @@ func (c *Catalog) Configure(cfg *config.Config) {
 	slices.SortFunc(next.Servers, func(a, b *Server) int { return strings.Compare(a.Config.Name, b.Config.Name) })
 	c.current.Store(next)
 	c.changing.Unlock()
-	c.OnChange("")
+	c.options.OnChange("")
 }
 
 // sameToolSettings compares what newTool reads of a server.
@@ -154,7 +154,7 @@ func (c *Catalog) Refresh(name string) {
 	}
 	c.changing.Unlock()
 	if changed {
-		c.OnChange(name)
+		c.options.OnChange(name)
 	}
 }
 
@@ -166,11 +166,12 @@ func (c *Catalog) rebuild(server *Server) {
 	c.current.Store(&next)
 }
 
+// definitions is nil, not empty, until a running server has answered.
 func (c *Catalog) definitions(entry config.Server) []json.RawMessage {
-	if !entry.Enabled || entry.Quarantined {
-		return nil
+	if running := c.options.Pool.Get(entry.Name); running != nil && entry.Enabled && !entry.Quarantined {
+		return running.Tools()
 	}
-	return c.Definitions(entry.Name)
+	return nil
 }
 
 // describe builds a server's entry, keeping the previous one's index while the tools are the same.
@@ -202,4 +203,26 @@ func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *
 	}
 	s.Index = search.NewSegment(documents)
 	return s
+}
+
+// Connection says what a server is doing.
+func (c *Catalog) Connection(s *Server) call.Connection {
+	switch {
+	case s.Config.Quarantined:
+		return call.Connection{State: call.ServerQuarantined}
+	case !s.Config.Enabled:
+		return call.Connection{State: call.ServerDisabled}
+	case s.Config.Problem != "":
+		return call.Connection{State: call.ServerFailed, LastError: s.Config.Problem}
+	}
+	running := c.options.Pool.Get(s.Config.Name)
+	if running == nil {
+		return call.Connection{State: call.ServerStopped}
+	}
+	status := running.Status()
+	// A server is ready only once its tools can be found.
+	if status.State == call.ServerReady && !s.Lists(running.Tools()) {
+		status.State = call.ServerConnecting
+	}
+	return status
 }

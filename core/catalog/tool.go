@@ -10,9 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 )
 
@@ -23,12 +22,12 @@ type Tool struct {
 	// Description is a JSON string, or nil.
 	Description, InputSchema, Annotations json.RawMessage
 
-	Risk activity.Operation
+	Risk call.Risk
 	// OpenWorld is true unless the tool says that it reaches nothing outside.
 	OpenWorld bool
 	// MayDestroy is true unless the tool only reads, or says that it destroys nothing.
 	MayDestroy bool
-	Status     api.ToolStatus
+	Status     call.ToolStatus
 	// Enabled is false for a tool that enabled_tools or disabled_tools leaves out.
 	Enabled bool
 
@@ -38,7 +37,7 @@ type Tool struct {
 
 // newTool returns nil for a definition without a name.
 func newTool(server config.Server, definition json.RawMessage) *Tool {
-	t := &Tool{Server: server.Name, Definition: definition, Status: api.ToolApproved}
+	t := &Tool{Server: server.Name, Definition: definition, Status: call.ToolApproved}
 	err := rawjson.EachMember(definition, func(name string, value json.RawMessage) error {
 		switch name {
 		case "name":
@@ -60,7 +59,7 @@ func newTool(server config.Server, definition json.RawMessage) *Tool {
 	return t
 }
 
-func (t *Tool) classify(configured activity.Operation) {
+func (t *Tool) classify(configured call.Risk) {
 	var readOnly, destructive, openWorld string
 	_ = rawjson.EachMember(t.Annotations, func(name string, value json.RawMessage) error {
 		switch name {
@@ -77,14 +76,14 @@ func (t *Tool) classify(configured activity.Operation) {
 	case configured != "":
 		t.Risk = configured
 	case destructive == "true":
-		t.Risk = activity.OperationDestructive
+		t.Risk = call.Destructive
 	case readOnly == "true":
-		t.Risk = activity.OperationRead
+		t.Risk = call.Read
 	default:
-		t.Risk = activity.OperationWrite
+		t.Risk = call.Write
 		t.MayDestroy = destructive != "false"
 	}
-	t.MayDestroy = t.MayDestroy || t.Risk == activity.OperationDestructive
+	t.MayDestroy = t.MayDestroy || t.Risk == call.Destructive
 	t.OpenWorld = openWorld != "false"
 }
 
@@ -95,14 +94,16 @@ func (t *Tool) ID() string { return t.Server + ":" + t.Name }
 func SplitID(id string) (server, tool string, ok bool) { return strings.Cut(id, ":") }
 
 // Usable reports whether the tool may be shown to a model and called.
-func (t *Tool) Usable() bool { return t.Enabled && t.Status == api.ToolApproved }
+func (t *Tool) Usable() bool { return t.Enabled && t.Status == call.ToolApproved }
 
-// ForPeople returns the tool as the API shows it, approved or not.
-func (t *Tool) ForPeople() api.Tool {
-	return api.Tool{
-		Server: t.Server, Name: t.Name, Description: rawjson.GetString(t.Description), Risk: t.Risk,
-		Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: t.Definition,
+// Covers reports whether what was decided for the tool holds for the definition that another instance of
+// its server gives. Without review only the risk must be the same.
+func (t *Tool) Covers(definition json.RawMessage, server *Server, review bool) bool {
+	if review {
+		return sameForReview(t.Definition, definition)
 	}
+	other := newTool(server.Config, definition)
+	return other != nil && other.Risk == t.Risk
 }
 
 // Hash identifies what a person reviews in the tool.
@@ -114,7 +115,7 @@ func (t *Tool) Hash() string {
 // reviewed is a definition as a person reads it: keys in order, one value a line, and without
 // the members that no model is shown and that some servers change at every start.
 func reviewed(definition json.RawMessage) []byte {
-	if definition == nil {
+	if len(definition) == 0 {
 		return nil
 	}
 	text := jsontext.Value(rawjson.Canonical(rawjson.Edit(definition, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "icons"})))

@@ -15,6 +15,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 )
 
@@ -106,7 +107,7 @@ func (a address) bridgeEntry(id ID, token, endpoint string) (*clientEntry, error
 	if a.configPath != a.dir.Config() {
 		args = append(args, "--config", a.configPath)
 	}
-	entry := &clientEntry{Command: program, Args: args, Env: map[string]string{api.TokenVariable: token}}
+	entry := &clientEntry{Command: program, Args: args, Env: map[string]string{call.TokenVariable: token}}
 	if id == VSCode || id == ClaudeCode {
 		entry.Type = "stdio"
 	}

@@ -41,6 +41,13 @@ func Diff(old Snapshot, c *Config) ([]activity.ConfigChange, Snapshot) {
 		return nil, c.snapshot(rand.Text())
 	}
 	next := c.snapshot(old.Salt)
+	// An earlier release knew fewer settings, and one that is new at its default is no change.
+	var defaults Config
+	for _, s := range defaults.inFile.table() {
+		_ = s.set(s.standard)
+	}
+	known := defaults.snapshot(old.Salt).Settings
+	maps.Copy(known, old.Settings)
 	var changes []activity.ConfigChange
 	note := func(action activity.ConfigAction, entity string, before, after snapshotEntry) {
 		if change := compare(before, after); len(change.ChangedFields) > 0 {
@@ -48,7 +55,7 @@ func Diff(old Snapshot, c *Config) ([]activity.ConfigChange, Snapshot) {
 			changes = append(changes, change)
 		}
 	}
-	note(activity.SettingsChanged, activity.GlobalEntity, old.Settings, next.Settings)
+	note(activity.SettingsChanged, activity.GlobalEntity, known, next.Settings)
 	for _, name := range slices.Sorted(maps.Keys(old.Servers)) {
 		if next.Servers[name] == nil {
 			note(activity.ServerRemoved, name, old.Servers[name], nil)

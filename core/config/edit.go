@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/call"
 )
 
 // The edits return a new text in which only the lines concerned differ, and which Parse accepts.
@@ -16,8 +17,8 @@ import (
 
 // Errors that edits wrap.
 var (
-	ErrNoServer     = errors.New("there is no server named")
-	ErrServerExists = errors.New("there is already a server named")
+	ErrNoServer     = call.NotFound.Errorf("there is no server named")
+	ErrServerExists = call.Conflict.Errorf("there is already a server named")
 )
 
 // AddServer appends entries, which each hold their "name", in the form that the file uses.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/call"
 )
 
 // ReadServer reads one entry of another file, whose top value is root. It does not check the name.
@@ -34,15 +34,15 @@ func (s Server) Entry() json.RawMessage {
 		Name     string `json:"name"`
 		Protocol string `json:"protocol,omitempty"`
 		Launch
-		Enabled       bool                          `json:"enabled"`
-		Quarantined   bool                          `json:"quarantined,omitempty"`
-		EnabledTools  []string                      `json:"enabled_tools,omitempty"`
-		DisabledTools []string                      `json:"disabled_tools,omitempty"`
-		ToolRisks     map[string]activity.Operation `json:"tool_risks,omitempty"`
-		Environment   string                        `json:"environment,omitempty"`
-		InitTimeout   string                        `json:"init_timeout,omitempty"`
-		CallTimeout   string                        `json:"call_tool_timeout,omitempty"`
-		Isolation     json.RawMessage               `json:"isolation,omitempty"`
+		Enabled       bool                 `json:"enabled"`
+		Quarantined   bool                 `json:"quarantined,omitempty"`
+		EnabledTools  []string             `json:"enabled_tools,omitempty"`
+		DisabledTools []string             `json:"disabled_tools,omitempty"`
+		ToolRisks     map[string]call.Risk `json:"tool_risks,omitempty"`
+		Environment   string               `json:"environment,omitempty"`
+		InitTimeout   string               `json:"init_timeout,omitempty"`
+		CallTimeout   string               `json:"call_tool_timeout,omitempty"`
+		Isolation     json.RawMessage      `json:"isolation,omitempty"`
 	}{
 		s.Name, s.Protocol, s.Launch, s.Enabled, s.Quarantined,
 		s.EnabledTools, s.DisabledTools, s.ToolRisks, s.Environment, span(s.InitTimeout), span(s.CallTimeout), isolation,
@@ -106,12 +106,12 @@ func (r *reader) oauth(node *jsonc.Node) *OAuth {
 	}
 }
 
-func (r *reader) risks(node *jsonc.Node) map[string]activity.Operation {
-	risks := map[string]activity.Operation{}
+func (r *reader) risks(node *jsonc.Node) map[string]call.Risk {
+	risks := map[string]call.Risk{}
 	r.check(checkRepeats(node, strings.TrimSpace))
 	for _, tool := range r.children(node, jsonc.Object) {
-		var risk activity.Operation
-		if err := choice(&risk, activity.Operations...).set(tool.Text()); err != nil {
+		var risk call.Risk
+		if err := choice(&risk, call.Risks...).set(tool.Text()); err != nil {
 			r.check(tool.Errorf("the risk of %q %v", tool.Key, err))
 		}
 		risks[strings.TrimSpace(tool.Key)] = risk

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 )
 
 // Transport is the way to reach a server.
@@ -35,7 +35,7 @@ type Server struct {
 	Enabled, Quarantined        bool
 	EnabledTools, DisabledTools []string
 	// ToolRisks overrules the annotations of the tools that it names.
-	ToolRisks map[string]activity.Operation
+	ToolRisks map[string]call.Risk
 	// Environment is a label, such as "production", for policy and the journal.
 	Environment string
 	// The timeouts are the server's own, or else the settings'.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/viper"
 
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/texts"
 )
 
 // RoutingMode is the way in which an endpoint offers the servers' tools.
@@ -67,6 +68,8 @@ type Settings struct {
 	AuditOTLPEndpoint string
 	// AuditOTLPHeaders is "name=value,name=value", and secret.
 	AuditOTLPHeaders string
+
+	startup Startup
 }
 
 // A setting ties a key, with dots for nesting, to its default and its field.
@@ -81,9 +84,10 @@ type field struct {
 	get func() any
 }
 
+const most = math.MaxInt32
+
 func (s *Settings) table() []setting {
-	const most = math.MaxInt32
-	return []setting{
+	return append([]setting{
 		{"listen", "127.0.0.1:8080", parsed(&s.Listen, parseListen)},
 		{"api_key", "", parsed(&s.APIKey, expandEnv)},
 		{"require_mcp_auth", "true", parsed(&s.RequireMCPAuth, parseBool)},
@@ -112,7 +116,7 @@ func (s *Settings) table() []setting {
 		{"rollup_retention_days", "400", count(&s.RollupRetentionDays, 0, 100_000)},
 		{"audit_otlp_endpoint", "", parsed(&s.AuditOTLPEndpoint, expandEnv)},
 		{"audit_otlp_headers", "", parsed(&s.AuditOTLPHeaders, expandEnv)},
-	}
+	}, s.startup.table()...)
 }
 
 // flagName is the key with hyphens, but for the flags that the original named otherwise.
@@ -126,9 +130,12 @@ func (s setting) flagName() string {
 	return strings.ReplaceAll(s.key, "_", "-")
 }
 
+// specifiedKey matches the settings of auditing and authorization, whose variables start with MCP_.
+var specifiedKey = texts.Regexp(`^(audit|rollup|policy|admin|oidc|required|public)_`)
+
 func (s setting) envName() string {
-	if strings.HasPrefix(s.key, "audit_") || strings.HasPrefix(s.key, "rollup_") {
-		return "MCP_" + strings.ToUpper(s.key) // They are named like the journal's other variables.
+	if specifiedKey().MatchString(s.key) {
+		return "MCP_" + strings.ToUpper(s.key)
 	}
 	return "MCPPROXY_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(s.flagName()))
 }
@@ -192,6 +199,9 @@ func readSettings(root *jsonc.Node, flags *pflag.FlagSet) (inFile, inForce Setti
 			}
 			return inFile, inForce, fmt.Errorf("%s %w", source, err)
 		}
+	}
+	if oidc := inForce.startup.OIDC; (oidc.Issuer == "") != (oidc.Audience == "") {
+		err = errors.New("set both oidc_issuer and oidc_audience (MCP_OIDC_ISSUER and MCP_OIDC_AUDIENCE), or neither")
 	}
 	return inFile, inForce, err
 }

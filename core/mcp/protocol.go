@@ -1,6 +1,11 @@
 package mcp
 
-import "slices"
+import (
+	"encoding/json"
+	"slices"
+
+	"mcpproxy/core/base/rawjson"
+)
 
 // The protocol versions that change how a connection works. Versions are dates, so they compare as strings.
 const (
@@ -50,6 +55,7 @@ const (
 	MethodSubscribe    = "resources/subscribe"
 	MethodUnsubscribe  = "resources/unsubscribe"
 	MethodListen       = "subscriptions/listen"
+	MethodComplete     = "completion/complete"
 	MethodSetLogLevel  = "logging/setLevel"
 )
 
@@ -78,3 +84,12 @@ const (
 
 // LogLevels lists the levels of log messages, least severe first.
 var LogLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// Hello is what a server says about itself.
+type Hello struct {
+	Version                  string
+	Capabilities, ServerInfo json.RawMessage
+	Instructions             string
+	// Meta and Extras are the further members of _meta and of the result, which pass through.
+	Meta, Extras []rawjson.Member
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
 
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 )
 
@@ -108,8 +109,8 @@ func patternsOf(written string, grants bool) []argumentPattern {
 
 // arguments reads each argument of one call at most once.
 type arguments struct {
-	call *Call
-	read []argument
+	request *call.Request
+	read    []argument
 }
 
 // argument holds the values under one key, prepared for allow rules or for the others.
@@ -143,10 +144,10 @@ func (a *arguments) under(key unique.Handle[argumentKey]) *argument {
 		}
 	}
 	found := argument{key: key, grants: key.Value().grants}
-	object, name := gjson.ParseBytes(a.call.Arguments), key.Value().name
+	object, name := gjson.ParseBytes(a.request.Arguments), key.Value().name
 	found.collect(object, name, 0)
 	if !found.grants {
-		found.collect(object, otherName(a.call.Tool, name), 0)
+		found.collect(object, otherName(a.request.Tool, name), 0)
 	}
 	a.read = append(a.read, found)
 	return &a.read[len(a.read)-1]
@@ -158,7 +159,7 @@ func otherName(tool, name string) string {
 	switch {
 	case tool == mcp.MethodGetPrompt:
 		return "arguments." + name
-	case tool == mcp.MethodReadResource && strings.EqualFold(name, "path"):
+	case (tool == mcp.MethodReadResource || tool == mcp.MethodSubscribe) && strings.EqualFold(name, "path"):
 		return "uri"
 	}
 	return name + "s"

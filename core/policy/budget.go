@@ -1,8 +1,11 @@
 package policy
 
 import (
+	"fmt"
 	"strings"
 	"time"
+
+	"mcpproxy/core/call"
 )
 
 // Budget limits how many of the calls that it selects may run in a window.
@@ -14,19 +17,19 @@ type Budget struct {
 	Per []string
 }
 
-// Key names the count that a call draws on.
-func (b *Budget) Key(call *Call) string {
+// key names the count that a call draws on.
+func (b *Budget) key(request *call.Request) string {
 	key := []string{b.ID}
 	for _, per := range b.Per {
 		switch per {
 		case "subject":
-			key = append(key, call.Principal.Key())
+			key = append(key, request.Principal.Key())
 		case "server":
-			key = append(key, call.Server)
+			key = append(key, request.Server)
 		case "tool":
-			key = append(key, call.Server+":"+call.Tool)
+			key = append(key, request.Server+":"+request.Tool)
 		case "risk":
-			key = append(key, string(call.Risk))
+			key = append(key, string(request.Risk))
 		}
 	}
 	return strings.Join(key, "\x1f")
@@ -34,9 +37,9 @@ func (b *Budget) Key(call *Call) string {
 
 // Count is the use of a budget in one window, which opens with its first call.
 type Count struct {
-	Start time.Time `json:"start"`
-	End   time.Time `json:"end"`
-	Used  int       `json:"used"`
+	Start time.Time
+	End   time.Time
+	Used  int
 }
 
 // Draw returns the count after one more call, and whether the budget has room for it.
@@ -53,4 +56,40 @@ func (b *Budget) Draw(count Count, now time.Time) (Count, bool) {
 	}
 	count.Used++
 	return count, true
+}
+
+// Draw is one call's share of one budget.
+type Draw struct {
+	Budget *Budget
+	Key    string
+	// Count is the count with this call in it, once Counts.Exhausted has worked that out.
+	Count Count
+}
+
+// draws is empty for a bare listing, which no budget stops.
+func (p *Policy) draws(r *call.Request) (draws []Draw) {
+	for budget := range p.Budgets.Matching(r) {
+		if !r.IsBare() {
+			draws = append(draws, Draw{Budget: budget, Key: budget.key(r)})
+		}
+	}
+	return draws
+}
+
+func (d *Draw) objection() string {
+	return fmt.Sprintf("its budget of %d calls is used up until %s", d.Budget.Calls, d.Count.End.UTC().Format(time.RFC3339))
+}
+
+// Counts has the count under each key.
+type Counts map[string]Count
+
+// Exhausted returns the first draw that has no room, or nil. It changes no count.
+func (c Counts) Exhausted(draws []Draw, now time.Time) *Draw {
+	for i := range draws {
+		var room bool
+		if draws[i].Count, room = draws[i].Budget.Draw(c[draws[i].Key], now); !room {
+			return &draws[i]
+		}
+	}
+	return nil
 }

@@ -8,18 +8,17 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"mcpproxy/core/activity"
-	"mcpproxy/storage/journal"
+	"mcpproxy/core/call"
 )
 
 // accessPrefix starts the id of the rule that keeps a server's access mode.
 const accessPrefix = "access-"
 
 // Access returns, by server, the effect that SetAccess gave to its write and destructive calls.
-func (p *Policy) Access() map[string]journal.Effect {
-	access := map[string]journal.Effect{}
+func (p *Policy) Access() map[string]call.Effect {
+	access := map[string]call.Effect{}
 	for _, rule := range p.Rules.All {
-		if len(rule.Servers) == 1 && rule.ID == accessPrefix+rule.Servers[0] && rule.Effect != journal.Allow {
+		if len(rule.Servers) == 1 && rule.ID == accessPrefix+rule.Servers[0] && rule.Effect != call.Allow {
 			access[rule.Servers[0]] = rule.Effect
 		}
 	}
@@ -28,7 +27,7 @@ func (p *Policy) Access() map[string]journal.Effect {
 
 // SetAccess returns the text of a policy in which one rule gives an effect to a server's write and
 // destructive calls. Allow removes that rule. Nil text starts a new policy.
-func SetAccess(text []byte, server string, effect journal.Effect) ([]byte, error) {
+func SetAccess(text []byte, server string, effect call.Effect) ([]byte, error) {
 	if text == nil {
 		text = []byte("# What agents may do. Check it with `mcpproxy policy check`.\ndefault: allow\n")
 	}
@@ -40,14 +39,14 @@ func SetAccess(text []byte, server string, effect journal.Effect) ([]byte, error
 	if at := slices.IndexFunc(before.Rules.All, func(rule *Rule) bool { return rule.ID == id }); at >= 0 {
 		text, err = removeItem(text, "rules", before.Rules.All[at].place)
 	}
-	if effect != journal.Allow && err == nil {
+	if effect != call.Allow && err == nil {
 		rule := new(yaml.Node)
 		err = rule.Encode(struct {
 			ID      string
-			Effect  journal.Effect
-			Servers []string             `yaml:",flow"`
-			Risks   []activity.Operation `yaml:",flow"`
-		}{id, effect, []string{server}, activity.Operations[1:]})
+			Effect  call.Effect
+			Servers []string    `yaml:",flow"`
+			Risks   []call.Risk `yaml:",flow"`
+		}{id, effect, []string{server}, call.Risks[1:]})
 		if err == nil {
 			text, err = appendItem(text, "rules", rule)
 		}

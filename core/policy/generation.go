@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"mcpproxy/storage/journal"
+	"mcpproxy/core/audit"
 )
 
 const manifestFormat = 1
@@ -52,7 +52,7 @@ func ParseManifest(text []byte) (*Manifest, error) {
 }
 
 // Verify checks that key signed the manifest, and that it seals exactly these two documents.
-func (m *Manifest) Verify(key journal.PublicKey, policy *Policy, revocations *Revocations) error {
+func (m *Manifest) Verify(key audit.PublicKey, policy *Policy, revocations *Revocations) error {
 	switch {
 	case !ed25519.Verify(key[:], m.signedText(), m.Signature):
 		return fmt.Errorf("%w with the public key %s", ErrBadSignature, key)

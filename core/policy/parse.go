@@ -10,9 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/base/texts"
-	"mcpproxy/storage/journal"
+	"mcpproxy/core/call"
 )
 
 const (
@@ -21,7 +20,7 @@ const (
 	defaultMarkExpiry     = 8 * time.Hour
 )
 
-var effects = []journal.Effect{journal.Allow, journal.Deny, journal.RequireApproval}
+var effects = []call.Effect{call.Allow, call.Deny, call.RequireApproval}
 
 type parser struct {
 	reader
@@ -39,7 +38,7 @@ func Parse(text []byte) (*Policy, error) {
 	if root == nil {
 		return nil, errors.New(`the policy is empty; write "default: allow" in it, or delete the file`)
 	}
-	policy := &Policy{Default: journal.Allow, EgressDefault: journal.Allow, ApprovalExpiry: DefaultApprovalExpiry}
+	policy := &Policy{Default: call.Allow, EgressDefault: call.Allow, ApprovalExpiry: DefaultApprovalExpiry}
 	p := &parser{policy: policy, lines: map[string]int{}}
 	p.mapping(root, "the policy", fields{
 		"version": p.intoText(&policy.Label),
@@ -81,7 +80,7 @@ func each[T entryHolder](p *parser, what string, table *Table[T], read func(*yam
 	}
 }
 
-func (p *parser) intoEffect(target *journal.Effect, valid ...journal.Effect) func(*yaml.Node) {
+func (p *parser) intoEffect(target *call.Effect, valid ...call.Effect) func(*yaml.Node) {
 	return func(node *yaml.Node) { *target = choose(&p.reader, node, "effect", p.text(node), valid...) }
 }
 
@@ -109,19 +108,19 @@ func (p *parser) entry(node *yaml.Node, what string, e *Entry, own fields, requi
 		return
 	}
 	p.pairs(constraints, "arguments", func(key string, _, value *yaml.Node) {
-		e.Arguments = append(e.Arguments, newConstraint(key, p.patterns(value), e.Effect == journal.Allow))
+		e.Arguments = append(e.Arguments, newConstraint(key, p.patterns(value), e.Effect == call.Allow))
 	})
 	if len(e.Arguments) == 0 {
 		p.fail(constraints, "arguments names none; leave the key out to match every call")
 	}
 }
 
-func (p *parser) risks(node *yaml.Node, pattern string) []activity.Operation {
-	matched := slices.DeleteFunc(slices.Clone(activity.Operations), func(risk activity.Operation) bool {
+func (p *parser) risks(node *yaml.Node, pattern string) []call.Risk {
+	matched := slices.DeleteFunc(slices.Clone(call.Risks), func(risk call.Risk) bool {
 		return !matchText(strings.ToLower(pattern), string(risk))
 	})
 	if len(matched) == 0 {
-		p.fail(node, "unknown risk %q; use %s", pattern, texts.Join(activity.Operations, ", "))
+		p.fail(node, "unknown risk %q; use %s", pattern, texts.Join(call.Risks, ", "))
 	}
 	return matched
 }
@@ -150,7 +149,7 @@ func (p *parser) egressRule(node *yaml.Node) *Rule {
 func (p *parser) flow(node *yaml.Node) *Rule {
 	rule := new(Rule)
 	p.entry(node, "a flow", &rule.Entry, fields{
-		"effect": p.intoEffect(&rule.Effect, journal.Deny, journal.RequireApproval),
+		"effect": p.intoEffect(&rule.Effect, call.Deny, call.RequireApproval),
 		"reason": p.intoText(&rule.Reason), "classes": p.intoPatterns(&rule.Classes),
 	}, "effect", "classes")
 	return rule

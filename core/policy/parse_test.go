@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"mcpproxy/storage/journal"
+	"mcpproxy/core/audit"
+	"mcpproxy/core/call"
 )
 
 func TestFaultsNameTheirLine(t *testing.T) {
@@ -73,13 +74,13 @@ budgets: []
 func TestSetAccessChangesOnlyItsOwnLines(t *testing.T) {
 	for _, text := range []string{commented, strings.ReplaceAll(commented, "\n", "\r\n"), "rules:\n- id: a\n  effect: deny\n"} {
 		edited := []byte(text)
-		for _, effect := range []journal.Effect{journal.RequireApproval, journal.Deny} {
+		for _, effect := range []call.Effect{call.RequireApproval, call.Deny} {
 			edited, _ = SetAccess(edited, "files", effect)
-			if got := mustParse(t, string(edited)).Access(); !maps.Equal(got, map[string]journal.Effect{"files": effect}) {
+			if got := mustParse(t, string(edited)).Access(); !maps.Equal(got, map[string]call.Effect{"files": effect}) {
 				t.Fatalf("got %v from\n%s", got, edited)
 			}
 		}
-		if restored, err := SetAccess(edited, "files", journal.Allow); string(restored) != text {
+		if restored, err := SetAccess(edited, "files", call.Allow); string(restored) != text {
 			t.Errorf("got %v and\n%s", err, restored)
 		}
 	}
@@ -90,10 +91,10 @@ func TestSetAccessInOtherLayouts(t *testing.T) {
 		"default: deny # kept", "rules: # kept\ndefault: deny", "# kept\nrules: []\ndefault: deny", "default: deny\nrules: ~ # kept\n",
 		"# kept\n{\"default\": \"deny\", \"rules\": [{\"id\": \"a\", \"effect\": \"allow\"}]}", "---\n# kept\ndefault: deny\n...\n", "  default: deny # kept\n",
 	} {
-		edited, err := SetAccess([]byte(text), "true", journal.Deny)
+		edited, err := SetAccess([]byte(text), "true", call.Deny)
 		if err != nil {
 			t.Errorf("%q: %v", text, err)
-		} else if p := mustParse(t, string(edited)); p.Access()["true"] != journal.Deny || p.Default != journal.Deny || !strings.Contains(string(edited), "# kept") {
+		} else if p := mustParse(t, string(edited)); p.Access()["true"] != call.Deny || p.Default != call.Deny || !strings.Contains(string(edited), "# kept") {
 			t.Errorf("%q became\n%s", text, edited)
 		}
 	}
@@ -119,7 +120,7 @@ func TestDigestAndSignatureAreFrozen(t *testing.T) {
 		t.Error("the layout changed the digest")
 	}
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	public := journal.PublicKey(key.Public().(ed25519.PublicKey))
+	public := audit.PublicKey(key.Public().(ed25519.PublicKey))
 	none, _ := ParseRevocations(nil)
 	m := Seal(key, 7, "label", p, none)
 	if got := fmt.Sprintf("%s %x", p.Version(), m.Signature[:8]); got != "2027-01+c53566def66a 5fed69399e1d0bac" {

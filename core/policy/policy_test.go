@@ -12,9 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/call"
-	"mcpproxy/storage/journal"
 )
 
 func mustParse(t interface{ Fatal(...any) }, text string) *Policy {
@@ -28,7 +26,7 @@ func mustParse(t interface{ Fatal(...any) }, text string) *Policy {
 // modelRule is a rule as the docs describe it. Its JSON is valid in a policy file.
 type modelRule struct {
 	ID           string              `json:"id"`
-	Effect       journal.Effect      `json:"effect"`
+	Effect       call.Effect         `json:"effect"`
 	Subjects     []string            `json:"subjects,omitempty"`
 	Groups       []string            `json:"groups,omitempty"`
 	Scopes       []string            `json:"scopes,omitempty"`
@@ -39,7 +37,7 @@ type modelRule struct {
 	Arguments    map[string][]string `json:"arguments,omitempty"`
 }
 
-func (r modelRule) matches(call *Call, paths []string) bool {
+func (r modelRule) matches(request *call.Request, paths []string) bool {
 	fits := func(patterns []string, names ...string) bool {
 		for _, pattern := range patterns {
 			for _, name := range names {
@@ -52,22 +50,22 @@ func (r modelRule) matches(call *Call, paths []string) bool {
 	}
 	fitting := 0
 	for _, p := range paths {
-		if p = path.Clean(p); r.Effect != journal.Allow {
+		if p = path.Clean(p); r.Effect != call.Allow {
 			p = strings.ToLower(p)
 		}
 		if fits(r.Arguments["path"], p) {
 			fitting++
 		}
 	}
-	return fits(r.Subjects, call.Principal.Subject) && fits(r.Groups, call.Principal.Groups...) && fits(r.Scopes, call.Principal.Scopes...) &&
-		fits(r.Servers, call.Server) && fits(r.Tools, call.Tool) && fits(r.Environments, call.Environment) && fits(r.Risks, string(call.Risk)) &&
-		(r.Arguments == nil || fitting > 0 && (r.Effect != journal.Allow || fitting == len(paths)))
+	return fits(r.Subjects, request.Principal.Subject) && fits(r.Groups, request.Principal.Groups...) && fits(r.Scopes, request.Principal.Scopes...) &&
+		fits(r.Servers, request.Server) && fits(r.Tools, request.Tool) && fits(r.Environments, request.Environment) && fits(r.Risks, string(request.Risk)) &&
+		(r.Arguments == nil || fitting > 0 && (r.Effect != call.Allow || fitting == len(paths)))
 }
 
-func modelDecide(rules []modelRule, otherwise journal.Effect, call *Call, paths []string) (journal.Effect, string) {
-	for _, effect := range []journal.Effect{journal.Deny, journal.RequireApproval, journal.Allow} {
+func modelDecide(rules []modelRule, otherwise call.Effect, request *call.Request, paths []string) (call.Effect, string) {
+	for _, effect := range []call.Effect{call.Deny, call.RequireApproval, call.Allow} {
 		for _, rule := range rules {
-			if rule.Effect == effect && rule.matches(call, paths) {
+			if rule.Effect == effect && rule.matches(request, paths) {
 				return effect, rule.ID
 			}
 		}
@@ -91,7 +89,7 @@ func TestDecideAgreesWithANaiveModel(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		// Rules that match nothing push the others across the words of the index.
-		rules := slices.Repeat([]modelRule{{Effect: journal.Deny, Tools: []string{"none"}}}, rapid.SampledFrom([]int{0, 60, 127}).Draw(t, "padding"))
+		rules := slices.Repeat([]modelRule{{Effect: call.Deny, Tools: []string{"none"}}}, rapid.SampledFrom([]int{0, 60, 127}).Draw(t, "padding"))
 		rules = append(rules, rapid.SliceOfN(rule, 0, 12).Draw(t, "rules")...)
 		for i := range rules {
 			rules[i].ID = fmt.Sprint("r", i)
@@ -103,17 +101,16 @@ func TestDecideAgreesWithANaiveModel(t *testing.T) {
 			paths := some("/srv/a", "/srv/../etc/key", "/SRV//key", "/etc/other").Draw(t, "paths")
 			arguments, _ := json.Marshal(map[string]any{"path": paths})
 			names := rapid.SliceOfN(name, 0, 2)
-			call := &Call{
-				Principal: &call.Principal{Subject: name.Draw(t, "subject"), Groups: names.Draw(t, "groups"), Scopes: names.Draw(t, "scopes")},
-				Server:    name.Draw(t, "server"), Tool: name.Draw(t, "tool"), Environment: rapid.SampledFrom([]string{"", "a"}).Draw(t, "environment"),
-				Risk: rapid.SampledFrom(activity.Operations).Draw(t, "risk"), Arguments: arguments,
+			request := &call.Request{Actor: call.Actor{Principal: &call.Principal{Subject: name.Draw(t, "subject"), Groups: names.Draw(t, "groups"), Scopes: names.Draw(t, "scopes")}},
+				Server: name.Draw(t, "server"), Tool: name.Draw(t, "tool"), Environment: rapid.SampledFrom([]string{"", "a"}).Draw(t, "environment"),
+				Risk: rapid.SampledFrom(call.Risks).Draw(t, "risk"), Arguments: arguments,
 			}
-			effect, id := modelDecide(rules, otherwise, call, paths)
-			if got := p.Decide(call); got.Effect != effect || got.RuleID != id {
+			effect, id := modelDecide(rules, otherwise, request, paths)
+			if got := p.Decide(request); got.Effect != effect || got.RuleID != id {
 				t.Fatalf("got %s by %q, want %s by %q", got.Effect, got.RuleID, effect, id)
 			}
-			server := Call{Principal: call.Principal, Server: call.Server, Environment: call.Environment}
-			if effect != journal.Deny && (p.Outlook(call).Effect == journal.Deny || p.Outlook(&server).Effect == journal.Deny) {
+			server := call.Request{Actor: call.Actor{Principal: request.Principal}, Server: request.Server, Environment: request.Environment}
+			if effect != call.Deny && (p.Outlook(request).Effect == call.Deny || p.Outlook(&server).Effect == call.Deny) {
 				t.Fatal("a call that can be made is not offered")
 			}
 		}
@@ -156,8 +153,8 @@ func TestArguments(t *testing.T) {
 	} {
 		p := mustParse(t, fmt.Sprintf("rules: [{id: r, effect: %s, arguments: {%s}}]", c.effect, c.constraint))
 		for _, value := range slices.Concat(c.match, c.miss) {
-			call := &Call{Principal: new(call.Principal), Tool: "t", Arguments: []byte(`{"path":` + value + `}`)}
-			if matched := p.Decide(call).RuleID != ""; matched != slices.Contains(c.match, value) {
+			request := &call.Request{Actor: call.Actor{Principal: new(call.Principal)}, Tool: "t", Arguments: []byte(`{"path":` + value + `}`)}
+			if matched := p.Decide(request).RuleID != ""; matched != slices.Contains(c.match, value) {
 				t.Errorf("%s %s on %s: matched is %v", c.effect, c.constraint, value, matched)
 			}
 		}
@@ -167,7 +164,7 @@ func TestArguments(t *testing.T) {
 func TestARuleOnAPathCoversResourcesAndPrompts(t *testing.T) {
 	p := mustParse(t, `rules: [{id: r, effect: deny, arguments: {path: "**/.ssh/**"}}]`)
 	for method, params := range map[string]string{"resources/read": `{"uri":"file:///a/.ssh/id"}`, "prompts/get": `{"arguments":{"path":"~/.ssh/id"}}`} {
-		if p.Decide(&Call{Principal: new(call.Principal), Tool: method, Arguments: []byte(params)}).Effect != journal.Deny {
+		if p.Decide(&call.Request{Actor: call.Actor{Principal: new(call.Principal)}, Tool: method, Arguments: []byte(params)}).Effect != call.Deny {
 			t.Errorf("%s of %s is allowed", method, params)
 		}
 	}
@@ -200,8 +197,8 @@ egress:
 		"https://api.example.com": {"not-bots", "open"}, "https://[2001:DB8::1]": {"open", "open"},
 	} {
 		target, _ := url.Parse(address)
-		call := &Call{Principal: &call.Principal{Subject: "ci-bot"}, Tool: "t"}
-		if got := [2]string{p.DecideEgress(call, target).RuleID, p.DecideEgress(new(Call), target).RuleID}; got != want {
+		request := &call.Request{Actor: call.Actor{Principal: &call.Principal{Subject: "ci-bot"}}, Tool: "t"}
+		if got := [2]string{p.DecideEgress(request, target).RuleID, p.DecideEgress(new(call.Request), target).RuleID}; got != want {
 			t.Errorf("%s: got %q, want %q", address, got, want)
 		}
 	}
@@ -229,7 +226,7 @@ func TestScreen(t *testing.T) {
 	}
 	p := mustParse(t, "resources: [{id: r, field: l, deny: x}]")
 	for _, result := range []string{`{"content":[{"type":"image","data":""}]}`, `{"task":{"taskId":"1"}}`, `{"content":[],"structuredContent":{"l":"x"}}`} {
-		if got, verdicts := p.Screen(p.Resources.All[0], []byte(result)); got != nil || verdicts[0].Effect != journal.Deny {
+		if got, verdicts := p.Screen(p.Resources.All[0], []byte(result)); got != nil || verdicts[0].Effect != call.Deny {
 			t.Errorf("%s was disclosed", result)
 		}
 	}
@@ -248,14 +245,13 @@ func BenchmarkDecideAmong1000Rules(b *testing.B) {
 			text = fmt.Appendf(text, "  - "+rule+"\n", n)
 		}
 		p := mustParse(b, string(text))
-		call := &Call{
-			Principal: &call.Principal{Subject: "s500", Groups: []string{"team-7", "all"}}, Server: "files", Tool: "read_file",
-			Risk: activity.OperationRead, Arguments: []byte(`{"path":"/home/me/projects/site/docs/index.md","head":20}`),
+		request := &call.Request{Actor: call.Actor{Principal: &call.Principal{Subject: "s500", Groups: []string{"team-7", "all"}}}, Server: "files", Tool: "read_file",
+			Risk: call.Read, Arguments: []byte(`{"path":"/home/me/projects/site/docs/index.md","head":20}`),
 		}
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				p.Decide(call)
+				p.Decide(request)
 			}
 		})
 	}
@@ -264,10 +260,10 @@ func BenchmarkDecideAmong1000Rules(b *testing.B) {
 func BenchmarkDecideOnAMegabyteOfArguments(b *testing.B) {
 	p := mustParse(b, `rules: [{id: r, effect: deny, arguments: {"*": ["**/.ssh/**", "/etc/**", "*drop table*"]}}]`)
 	content, _ := json.Marshal(strings.Repeat("// See https://example.com/a?b, etc. Drop the table of ssh keys.\n", 16_000))
-	call := &Call{Principal: new(call.Principal), Tool: "write_file", Arguments: fmt.Appendf(nil, `{"path":"a.go","content":%s}`, content)}
+	request := &call.Request{Actor: call.Actor{Principal: new(call.Principal)}, Tool: "write_file", Arguments: fmt.Appendf(nil, `{"path":"a.go","content":%s}`, content)}
 	b.SetBytes(int64(len(content)))
 	for b.Loop() {
-		p.Decide(call)
+		p.Decide(request)
 	}
 }
 

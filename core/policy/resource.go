@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/base/rawjson"
-	"mcpproxy/storage/journal"
+	"mcpproxy/core/call"
 )
 
 // Resource withholds results, or rows of them, by their labels.
@@ -30,7 +30,7 @@ type Resource struct {
 type Verdict struct {
 	// Row counts from 1. It is 0 for a result that is one resource, or that cannot be read.
 	Row int
-	journal.Decision
+	call.Decision
 }
 
 // Screen applies a resource rule to an MCP result. It returns what may be disclosed, which is nil
@@ -112,7 +112,7 @@ func (s *screening) document(doc []byte) []byte {
 		return doc
 	}
 	verdict := s.verdict(0, s.rule.objection(root))
-	if s.verdicts = append(s.verdicts, verdict); verdict.Effect == journal.Deny {
+	if s.verdicts = append(s.verdicts, verdict); verdict.Effect == call.Deny {
 		s.refusal = verdict
 		return nil
 	}
@@ -123,7 +123,7 @@ func (s *screening) list(list gjson.Result) []byte {
 	var kept [][]byte
 	for i, row := range list.Array() {
 		verdict := s.verdict(i+1, s.rule.objection(row))
-		if s.verdicts = append(s.verdicts, verdict); verdict.Effect == journal.Allow {
+		if s.verdicts = append(s.verdicts, verdict); verdict.Effect == call.Allow {
 			kept = append(kept, []byte(row.Raw))
 		}
 	}
@@ -131,9 +131,9 @@ func (s *screening) list(list gjson.Result) []byte {
 }
 
 func (s *screening) verdict(row int, objection string) Verdict {
-	verdict := Verdict{row, journal.Decision{Effect: journal.Allow, RuleID: s.rule.ID, PolicyVersion: s.version}}
+	verdict := Verdict{row, call.Decision{Effect: call.Allow, RuleID: s.rule.ID, PolicyVersion: s.version}}
 	if objection != "" {
-		verdict.Effect, verdict.Reason = journal.Deny, objection
+		verdict.Effect, verdict.Reason = call.Deny, objection
 		if s.rule.Reason != "" && objection != unreadable {
 			verdict.Reason = s.rule.Reason
 		}

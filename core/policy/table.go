@@ -1,11 +1,14 @@
 package policy
 
 import (
+	"cmp"
 	"iter"
 	"math/bits"
 	"slices"
 	"sync"
 	"unique"
+
+	"mcpproxy/core/call"
 )
 
 // Table is one section of a policy, indexed so that a call is compared only with the entries that
@@ -63,23 +66,23 @@ func (t *Table[T]) entries() []*Entry {
 }
 
 // Matching yields the entries that apply to a call, in the order of precedence.
-func (t *Table[T]) Matching(call *Call) iter.Seq[T] {
-	return func(yield func(T) bool) { t.each(call, &arguments{call: call}, yield) }
+func (t *Table[T]) Matching(request *call.Request) iter.Seq[T] {
+	return func(yield func(T) bool) { t.each(request, &arguments{request: request}, yield) }
 }
 
 // candidates is Matching without regard to arguments. An empty tool stands for any,
 // and a nil principal for anyone in any environment.
-func (t *Table[T]) candidates(call *Call) iter.Seq[T] {
-	return func(yield func(T) bool) { t.each(call, nil, yield) }
+func (t *Table[T]) candidates(request *call.Request) iter.Seq[T] {
+	return func(yield func(T) bool) { t.each(request, nil, yield) }
 }
 
-func (t *Table[T]) each(call *Call, given *arguments, yield func(T) bool) {
+func (t *Table[T]) each(request *call.Request, given *arguments, yield func(T) bool) {
 	if len(t.All) == 0 {
 		return
 	}
 	var space [32]uint64
 	var last argument
-	for word, set := range t.lookUp(call, space[:0]) {
+	for word, set := range t.lookUp(request, space[:0]) {
 		for ; set != 0; set &= set - 1 {
 			n := word*64 + bits.TrailingZeros64(set)
 			if n >= len(t.All) {
@@ -101,17 +104,17 @@ func (t *Table[T]) each(call *Call, given *arguments, yield func(T) bool) {
 	}
 }
 
-func (t *Table[T]) lookUp(call *Call, found bitset) bitset {
+func (t *Table[T]) lookUp(request *call.Request, found bitset) bitset {
 	for range t.servers.open {
 		found = append(found, ^uint64(0))
 	}
-	t.servers.narrow(found, call.Server)
-	if call.Tool != "" {
-		t.tools.narrow(found, call.Tool)
-		t.risks.narrow(found, string(call.Risk))
+	t.servers.narrow(found, request.Server)
+	if request.Tool != "" {
+		t.tools.narrow(found, request.Tool, cmp.Or(leadsTo(request), request.Tool))
+		t.risks.narrow(found, string(request.Risk))
 	}
-	if p := call.Principal; p != nil {
-		t.environments.narrow(found, call.Environment)
+	if p := request.Principal; p != nil {
+		t.environments.narrow(found, request.Environment)
 		t.subjects.narrow(found, p.Subject)
 		t.groups.narrow(found, p.Groups...)
 		t.scopes.narrow(found, p.Scopes...)
@@ -120,8 +123,8 @@ func (t *Table[T]) lookUp(call *Call, found bitset) bitset {
 }
 
 // Conditional reports whether the arguments of a call have any bearing on which entries apply.
-func (t *Table[T]) Conditional(call *Call) bool {
-	for item := range t.candidates(call) {
+func (t *Table[T]) Conditional(request *call.Request) bool {
+	for item := range t.candidates(request) {
 		if len(item.entry().Arguments) > 0 {
 			return true
 		}

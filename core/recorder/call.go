@@ -14,153 +14,117 @@ import (
 	"mcpproxy/storage/journal"
 )
 
-// Call is a call to a tool. The Recorder copies what it keeps.
-type Call struct {
-	call.Actor
-	RequestID, ParentID       string
-	Server, Tool, Environment string
-	// Method is the MCP request, when it is not tools/call.
-	Method string
-	// Variant is the call_tool_* that the call came through, if any. It gets a row of its own.
-	Variant   string
-	Risk      activity.Operation
-	Intent    activity.Intent
-	Arguments json.RawMessage
-	// Masked says that the caller has taken secrets out of Arguments.
-	Masked bool
-	// Started is the present moment when left zero.
-	Started time.Time
-	// Admission's zero Decision allows.
-	journal.Admission
-
+// Entry is a call whose intent is in the journal, and whose outcome is still to come.
+type Entry struct {
+	*call.Request
+	recorder *Recorder
 	// row is what every row of the call starts from: capped, and free of secrets.
 	row                         activity.Record
 	clientName, version, method string
-	intentSeq, outcomeSeq       uint64
-}
-
-// IntentSeq is the call's intent in the journal, after Begin or Refuse.
-func (c *Call) IntentSeq() uint64 { return c.intentSeq }
-
-// OutcomeSeq is the call's outcome in the journal, after Finish.
-func (c *Call) OutcomeSeq() uint64 { return c.outcomeSeq }
-
-// Outcome is how a call ended.
-type Outcome struct {
-	Status activity.Status
-	// Code labels anything but a plain success or error, as the reply's _meta.code does.
-	Code string
-	// Result and Error go to the activity log only.
-	Result json.RawMessage
-	Error  string
-	journal.Effects
+	intentSeq                   uint64
 }
 
 // Begin journals a call's intent, and waits for the disk unless the call only reads.
 // After an error the call must not be sent, and needs no further recording.
-func (r *Recorder) Begin(c *Call) error {
-	r.prepare(c)
-	c.Decision.Effect = cmp.Or(c.Decision.Effect, journal.Allow)
+func (r *Recorder) Begin(request *call.Request) (*Entry, error) {
+	c := r.newEntry(request)
+	c.Decision.Effect = cmp.Or(c.Decision.Effect, call.Allow)
 	intent := c.event(journal.KindIntent)
 	err := r.digestArguments(c, &intent.record)
 	if err == nil {
 		c.intentSeq, err = r.writeCall(intent)
 	}
-	if err == nil && c.Risk != activity.OperationRead {
+	if err == nil && c.Risk != call.Read {
 		err = r.sync(c.intentSeq)
 	}
 	if err != nil {
 		r.abandon(c, err)
-		return err
+		return nil, err
 	}
 	if r.hub.Wants(events.CallStarted) {
 		started := c.row
 		started.Type, started.Timestamp = activity.TypeToolCall, c.Started.UTC()
 		r.hub.Publish(events.CallStarted, started)
 	}
-	return nil
+	return c, nil
 }
 
-// abandon leaves word of a call that could not be recorded, for when the disk has recovered.
-func (r *Recorder) abandon(c *Call, cause error) {
-	o := Outcome{Status: activity.StatusRejected, Code: journal.OutcomeAuditUnavailable, Error: "The call was not sent: " + cause.Error()}
+// abandon queues the refusal of a call that could not be recorded, for when the disk has recovered.
+func (r *Recorder) abandon(c *Entry, cause error) {
 	if c.intentSeq != 0 {
-		_ = r.Finish(c, o)
+		_, _ = c.Finish(call.Unrecorded(cause))
 	} else {
-		_ = r.Refuse(c, o)
+		_ = r.Refuse(c.Request, call.Unrecorded(cause))
 	}
 }
 
-// Finish records the outcome of a call that Begin let through.
+// Finish journals the call's outcome, queues its rows, and returns the outcome's place in the journal.
 // After an error the outcome is kept, and written when the disk has recovered.
-func (r *Recorder) Finish(c *Call, o Outcome) (err error) {
-	e := r.conclude(c, o, journal.KindOutcome, activity.TypeToolCall)
+func (c *Entry) Finish(result *call.Result) (seq uint64, err error) {
+	e := c.conclude(result, journal.KindOutcome, activity.TypeToolCall)
 	e.record.IntentSeq = c.intentSeq
-	c.outcomeSeq, err = r.writeCall(e)
-	return err
+	return c.recorder.writeCall(e)
 }
 
 // Refuse records a call that is denied or held, in place of Begin and Finish.
-func (r *Recorder) Refuse(c *Call, o Outcome) (err error) {
-	r.prepare(c)
-	if c.Decision.Effect == "" || c.Decision.Effect == journal.Allow {
-		c.Decision = journal.Decision{Effect: journal.Deny, PolicyVersion: c.Decision.PolicyVersion, Reason: o.Code}
-		if o.Status == activity.StatusHeld {
-			c.Decision.Effect = journal.RequireApproval
+func (r *Recorder) Refuse(request *call.Request, refusal *call.Result) error {
+	c := r.newEntry(request)
+	if c.Decision.Effect == "" || c.Decision.Effect == call.Allow {
+		c.Decision = call.Decision{Effect: call.Deny, PolicyVersion: c.Decision.PolicyVersion, Reason: string(refusal.Code)}
+		if refusal.Status == call.StatusHeld {
+			c.Decision.Effect = call.RequireApproval
 		}
 	}
-	o.Status = cmp.Or(o.Status, activity.StatusBlocked)
-	e := r.conclude(c, o, journal.KindIntent, activity.TypePolicyDecision)
+	e := c.conclude(refusal, journal.KindIntent, activity.TypePolicyDecision)
 	digestErr := r.digestArguments(c, &e.record)
-	c.intentSeq, err = r.writeCall(e)
+	_, err := r.writeCall(e)
 	return cmp.Or(err, digestErr)
 }
 
-// Internal records a call to the built-in tool c.Tool. c.Server is its target, if it has one.
-func (r *Recorder) Internal(c *Call, o Outcome) error {
-	r.prepare(c)
-	_, err := r.writeCall(r.conclude(c, o, journal.KindInternalCall, activity.TypeInternalToolCall))
+// Internal records a call to a built-in tool. The request's Server is the tool's target, if it has one.
+func (r *Recorder) Internal(request *call.Request, result *call.Result) error {
+	_, err := r.writeCall(r.newEntry(request).conclude(result, journal.KindInternalCall, activity.TypeInternalToolCall))
 	return err
 }
 
-// prepare cuts and redacts what the caller supplied.
-func (r *Recorder) prepare(c *Call) {
-	if c.Started.IsZero() {
-		c.Started = time.Now()
+// newEntry cuts and masks what the caller supplied.
+func (r *Recorder) newEntry(request *call.Request) *Entry {
+	c, s := &Entry{Request: request, recorder: r, method: mcp.MethodCallTool}, r.newScrubber()
+	if c.Method != mcp.MethodCallTool {
+		c.method = s.name(c.Method)
 	}
-	if c.RequestID == "" {
-		c.RequestID = NewRequestID()
-	}
-	s := r.newScrubber()
 	actor := c.Actor
 	actor.ClientName = s.name(c.ClientName)
-	c.clientName, c.version, c.method = actor.ClientName, s.name(c.ClientVersion), s.name(c.Method)
+	c.clientName, c.version = actor.ClientName, s.name(c.ClientVersion)
 	c.row = activity.Record{
 		Source: c.Source, Client: actor.Client(), SessionID: texts.Cut(c.SessionID, texts.MaxName),
-		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.RequestID, ParentID: c.ParentID,
+		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.ID, ParentID: c.ParentID,
 		Intent: s.intent(c.Intent), RequestBytes: len(c.Arguments),
 	}
 	c.row.Arguments, c.row.ArgumentsTruncated = s.arguments(c.Arguments)
 	c.row.Sensitive = s.found || c.Masked
+	return c
 }
 
 // digestArguments salts with the request id, so that making a call is no way to test a guess at another.
-func (r *Recorder) digestArguments(c *Call, intent *journal.Record) (err error) {
-	intent.ArgumentsDigest, err = r.Digest([]byte(c.RequestID), c.row.Arguments)
+func (r *Recorder) digestArguments(c *Entry, intent *journal.Record) (err error) {
+	intent.ArgumentsDigest, err = r.Digest([]byte(c.ID), c.row.Arguments)
 	return err
 }
 
-func (c *Call) event(kind journal.Kind) *event {
+func (c *Entry) event(kind journal.Kind) *event {
 	e := callEvents.Get().(*event)
 	record := &e.record
 	*record = journal.Record{
-		Kind: kind, RequestID: c.RequestID, ParentID: c.ParentID, SessionID: c.row.SessionID,
+		Kind: kind, RequestID: c.ID, ParentID: c.ParentID, SessionID: c.row.SessionID,
 		Principal: c.Principal, Via: c.Source, ClientName: c.clientName, Admission: c.Admission,
-		Action: journal.Action{
-			Tool: c.row.ToolName, Server: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, Variant: c.Variant,
+		Action: call.Action{
+			Tool: c.row.ToolName, Server: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, Method: c.method,
 		},
 	}
-	record.Action.Method = cmp.Or(c.method, mcp.MethodCallTool)
+	if kind != journal.KindInternalCall {
+		record.Action.Variant = c.Intent.Operation.Variant()
+	}
 	switch {
 	case kind == journal.KindInternalCall:
 		record.Action.ResourceType, record.Action.ResourceScope = "built_in_tool", c.row.ToolName
@@ -169,30 +133,29 @@ func (c *Call) event(kind journal.Kind) *event {
 	default:
 		record.Action.ResourceType, record.Action.ResourceScope = "server", c.row.ServerName
 	}
-	record.Model = texts.Cut(c.Model, texts.MaxName)
 	return e
 }
 
 // conclude builds the record and the rows that end a call.
-func (r *Recorder) conclude(c *Call, o Outcome, kind journal.Kind, rowType activity.Type) *event {
-	now, s := time.Now(), r.newScrubber()
+func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activity.Type) *event {
+	now, s := time.Now(), c.recorder.newScrubber()
 	e := c.event(kind)
 	e.happened, e.rows = true, e.rowRoom[:1]
-	e.record.Status, e.record.Outcome, e.record.Effects = o.Status, cmp.Or(o.Code, string(o.Status)), o.Effects
+	e.record.Status, e.record.Outcome, e.record.Effects = result.Status, result.Outcome(), result.Effects
 	if rowType != activity.TypePolicyDecision {
 		e.record.DurationMs = new(now.Sub(c.Started).Milliseconds())
 	}
 
 	row := &e.rows[0]
 	*row = c.row
-	row.ID, row.Type, row.Timestamp, row.Status = NewRequestID(), rowType, now.UTC(), o.Status
-	row.DurationMs, row.ErrorMessage = e.record.DurationMs, s.text(o.Error, maxError)
-	row.ResponseBytes = len(o.Result)
-	row.Response, row.ResponseTruncated = s.response(o.Result)
+	row.ID, row.Type, row.Timestamp, row.Status = NewRequestID(), rowType, now.UTC(), result.Status
+	row.DurationMs, row.ErrorMessage = e.record.DurationMs, s.text(result.Message, maxError)
+	row.ResponseBytes = len(result.Body)
+	row.Response, row.ResponseTruncated = s.response(result.Body)
 	row.Sensitive = row.Sensitive || s.found
 	describe(row, &e.record, c.version)
 
-	if c.Variant != "" && rowType != activity.TypeInternalToolCall {
+	if e.record.Action.Variant != "" {
 		e.rows = append(e.rows, *row)
 		wrapper := &e.rows[1]
 		wrapper.ID, wrapper.Type, wrapper.Arguments = NewRequestID(), activity.TypeInternalToolCall, wrapArguments(row)

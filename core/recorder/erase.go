@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"errors"
 	"fmt"
 
 	"mcpproxy/core/activity"
@@ -10,12 +9,7 @@ import (
 )
 
 // ErrNoPayload is a row that has nothing to erase.
-var ErrNoPayload = errors.New("has no arguments, result or error to erase")
-
-// By returns the start of a record of something that actor does.
-func By(actor call.Actor) journal.Record {
-	return journal.Record{Principal: actor.Principal, Via: actor.Source}
-}
+var ErrNoPayload = call.Invalid.Errorf("has no arguments, result or error to erase")
 
 // Erase removes the payload of a row, and of the other rows of the same call, which repeat its arguments.
 // The journal says so first, and goes on proving the rest of each row. It returns the rows' ids.

@@ -28,15 +28,15 @@ func (r *Recorder) Event(actor call.Actor, eventType activity.Type, server strin
 	s := r.newScrubber()
 	actor.ClientName = s.name(actor.ClientName)
 	row := activity.Record{
-		ID: NewRequestID(), Type: eventType, Timestamp: time.Now().UTC(), Status: activity.StatusSuccess,
+		ID: NewRequestID(), Type: eventType, Timestamp: time.Now().UTC(), Status: call.StatusSuccess,
 		Source: actor.Source, Client: actor.Client(), SessionID: texts.Cut(actor.SessionID, texts.MaxName), ServerName: s.name(server),
 	}
 	if failure != nil {
-		row.Status, row.ErrorMessage = activity.StatusError, s.text(failure.Error(), maxError)
+		row.Status, row.ErrorMessage = call.StatusError, s.text(failure.Error(), maxError)
 	}
 	record := journal.Record{
 		Kind: journal.Kind(eventType), Principal: actor.Principal, Via: actor.Source, ClientName: actor.ClientName,
-		SessionID: row.SessionID, Action: journal.Action{Server: row.ServerName}, Status: row.Status, Outcome: string(row.Status),
+		SessionID: row.SessionID, Action: call.Action{Server: row.ServerName}, Status: row.Status, Outcome: string(row.Status),
 	}
 	if metadata != nil {
 		row.Metadata, row.Sensitive = r.redactor.JSON(rawjson.Marshal(metadata))
@@ -57,12 +57,6 @@ func withoutValues(metadata any) any {
 		return m
 	}
 	return metadata
-}
-
-// Control journals a record that has no row, and waits for the disk.
-// After an error, what the record announces must not be done.
-func (r *Recorder) Control(record journal.Record) (seq uint64, err error) {
-	return r.commit(&event{record: record})
 }
 
 // retire journals that retention is about to remove rows, so that their absence can be told from tampering.

@@ -11,16 +11,10 @@ import (
 // stateNoticeTime is how long the status says that the state file was begun again.
 const stateNoticeTime = 24 * time.Hour
 
-// origin says how a state file began.
-type origin struct {
-	// Replaced is when it took the place of another, if it did.
-	Replaced time.Time `json:"replaced,omitzero"`
-}
-
 // checkState journals a state file that is younger than the journal, since that lifts marks and budgets
 // and trusts every tool anew.
 func (r *Recorder) checkState(db *state.DB) error {
-	table := state.NewTable[origin](db, "origin")
+	table := db.Origins()
 	began, found, err := table.Get("file")
 	if err != nil || found {
 		r.stateReplaced = began.Replaced
@@ -32,7 +26,7 @@ func (r *Recorder) checkState(db *state.DB) error {
 			return err
 		}
 	}
-	return table.Put("file", origin{r.stateReplaced})
+	return table.Put("file", state.Origin{Replaced: r.stateReplaced})
 }
 
 func (r *Recorder) stateNotices() []string {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/redact"
@@ -20,10 +21,11 @@ func TestADeletedStateFileIsJournaledOnceAndReported(t *testing.T) {
 	live := func() (reported bool) {
 		db, err := state.Open(dir.State())
 		testkit.Check(t, err)
-		r, err := Open(Options{Dir: dir, State: db, Redactor: redact.New(), Hub: new(events.Hub)})
+		r, err := Open(Options{Journal: audit.Defaults, Dir: dir, State: db, Redactor: redact.New(), Hub: new(events.Hub)})
 		testkit.Check(t, err)
 		testkit.Check(t, errors.Join(r.Start(activity.SystemStart{}), r.Close(), db.Close()))
-		return len(r.Problems()) == 1 && strings.Contains(r.Problems()[0].Message, "state.db was missing")
+		ofJournal, ofStorage := r.Problems()
+		return len(ofJournal) == 0 && len(ofStorage) == 1 && strings.Contains(ofStorage[0], "state.db was missing")
 	}
 	if first, second := live(), live(); first || second {
 		t.Error("a first state file was reported")

@@ -14,7 +14,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/redact"
@@ -26,6 +26,7 @@ import (
 // Options are what a Recorder is opened with.
 type Options struct {
 	Dir      datadir.Dir
+	Journal  audit.Settings
 	Redactor *redact.Redactor
 	Hub      *events.Hub
 	// State, when set, is watched for having been deleted.
@@ -60,6 +61,9 @@ type Recorder struct {
 	backlog []*event
 	// losses tell of a missing log or digest key. They wait for the next row, so that reading writes nothing.
 	losses []*event
+	// recent has the keys that ControlOnce has met in the present minute.
+	recent      map[string]bool
+	recentSince time.Time
 
 	queue       []activity.Record
 	queuedBytes int
@@ -72,7 +76,7 @@ type Recorder struct {
 
 // Open opens both stores, and finishes what a crash left undone. Otherwise it writes nothing.
 func Open(options Options) (*Recorder, error) {
-	journalOptions, err := journal.OptionsFor(options.Dir)
+	journalOptions, err := journal.OptionsFor(options.Dir, options.Journal)
 	if err != nil {
 		return nil, err
 	}
@@ -113,27 +117,19 @@ func (r *Recorder) Journal() *journal.Journal { return r.journal }
 // NewRequestID returns an id that ties together the records and rows of one call.
 func NewRequestID() string { return ulid.Make().String() }
 
-// Problems lists what is wrong with either store.
-func (r *Recorder) Problems() []api.Problem {
+// Problems says what is wrong with the journal, and with the activity log or the state.
+func (r *Recorder) Problems() (ofJournal, ofStorage []string) {
 	r.mu.Lock()
 	journalErr, storeErr := r.journalErr, r.storeErr
 	r.mu.Unlock()
-	var problems []api.Problem
-	add := func(area string, messages ...string) {
-		for _, message := range messages {
-			problems = append(problems, api.Problem{Area: area, Message: message})
-		}
-	}
 	if journalErr != nil {
-		add("journal", fmt.Sprintf("Calls are refused until they can be recorded: %v.", journalErr))
+		ofJournal = append(ofJournal, fmt.Sprintf("Calls are refused until they can be recorded: %v.", journalErr))
 	}
-	add("journal", r.journal.State().Problems...)
-	add("storage", r.stateNotices()...)
-	add("storage", r.store.Problems()...)
+	ofStorage = append(r.stateNotices(), r.store.Problems()...)
 	if storeErr != nil {
-		add("storage", fmt.Sprintf("New activity cannot be stored: %v.", storeErr))
+		ofStorage = append(ofStorage, fmt.Sprintf("New activity cannot be stored: %v.", storeErr))
 	}
-	return problems
+	return append(ofJournal, r.journal.State().Problems...), ofStorage
 }
 
 func (r *Recorder) announce() { r.hub.Publish(events.StatusChanged, nil) }

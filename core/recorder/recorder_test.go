@@ -19,7 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/call"
@@ -32,7 +32,7 @@ const secret = "s3cr3t-Zq8xW2vK9mLp4Tn7"
 
 var cursor = call.Actor{
 	Principal: &call.Principal{Subject: "cursor", Tenant: "acme", Method: call.MethodToken},
-	Source:    activity.SourceMCP, SessionID: "session-1", ClientName: "Cursor", ClientVersion: "2.1",
+	Source:    call.SourceMCP, SessionID: "session-1", ClientName: "Cursor", ClientVersion: "2.1",
 }
 
 // disk is the journal's file, with switches.
@@ -63,14 +63,18 @@ type fixture struct {
 	t    testing.TB
 	dir  datadir.Dir
 	disk *disk
+	// begun has the entry of each request.
+	begun sync.Map
 }
+
+var settings = audit.Defaults
 
 func openIn(t testing.TB, dir datadir.Dir) *fixture {
 	t.Helper()
 	f, redactor := &fixture{t: t, dir: dir, disk: new(disk)}, redact.New()
 	redactor.Add(secret)
 	var err error
-	f.Recorder, err = Open(Options{Dir: dir, Redactor: redactor, Hub: new(events.Hub),
+	f.Recorder, err = Open(Options{Journal: settings, Dir: dir, Redactor: redactor, Hub: new(events.Hub),
 		WrapJournalFile: func(file journal.File) journal.File { f.disk.File = file; return f.disk }})
 	testkit.Check(t, err)
 	t.Cleanup(func() { _ = f.Close() })
@@ -91,18 +95,36 @@ func (f *fixture) crash() *fixture {
 	return openIn(f.t, datadir.Dir(dir))
 }
 
-func newCall(arguments string) *Call {
-	return &Call{
-		Actor: cursor, Server: "files", Tool: "read_file", Variant: "call_tool_read", Risk: activity.OperationRead,
-		Intent: activity.Intent{Operation: activity.OperationRead, Reason: "to answer a question"}, Arguments: json.RawMessage(arguments),
+func (f *fixture) Begin(r *call.Request) error {
+	entry, err := f.Recorder.Begin(r)
+	f.begun.Store(r, entry)
+	return err
+}
+
+func (f *fixture) Finish(r *call.Request, result *call.Result) error {
+	entry, _ := f.begun.LoadAndDelete(r)
+	_, err := entry.(*Entry).Finish(result)
+	return err
+}
+
+func (f *fixture) problems() []string {
+	ofJournal, ofStorage := f.Problems()
+	return append(ofJournal, ofStorage...)
+}
+
+func newCall(arguments string) *call.Request {
+	return &call.Request{
+		ID: NewRequestID(), Started: time.Now(), Method: "tools/call",
+		Actor: cursor, Server: "files", Tool: "read_file", Risk: call.Read,
+		Intent: call.Intent{Operation: call.Read, Reason: "to answer a question"}, Arguments: json.RawMessage(arguments),
 	}
 }
 
-func success(result string) Outcome {
-	return Outcome{Status: activity.StatusSuccess, Result: json.RawMessage(result)}
+func success(result string) *call.Result {
+	return &call.Result{Status: call.StatusSuccess, Body: json.RawMessage(result)}
 }
 
-func (f *fixture) call(arguments, result string) *Call {
+func (f *fixture) call(arguments, result string) *call.Request {
 	f.t.Helper()
 	c := newCall(arguments)
 	testkit.Check(f.t, errors.Join(f.Begin(c), f.Finish(c, success(result))))
@@ -125,14 +147,14 @@ func (f *fixture) journalText() string {
 	return string(text)
 }
 
-func (f *fixture) verify() *api.AuditReport {
+func (f *fixture) verify() *audit.Report {
 	f.t.Helper()
 	report, err := f.Verify(f.t.Context(), true)
 	testkit.Check(f.t, err)
 	return report
 }
 
-func (f *fixture) mustVerify() *api.AuditReport {
+func (f *fixture) mustVerify() *audit.Report {
 	f.t.Helper()
 	report := f.verify()
 	if !report.OK {
@@ -147,7 +169,7 @@ func TestACallIsTwoRecordsAndTwoRowsWithin100ms(t *testing.T) {
 		c := f.call(`{"path":"/diary","n":12345678901234567890}`, `{"content":"dear diary"}`)
 		time.Sleep(100 * time.Millisecond)
 		rows := f.rows()
-		if len(rows) != 2 || c.IntentSeq() != 1 || c.OutcomeSeq() != 2 {
+		if len(rows) != 2 || rows[0].JournalSeq != 2 || rows[0].RequestID != c.ID {
 			t.Fatalf("%+v", rows)
 		}
 		call, wrapper := rows[0], rows[1]
@@ -166,11 +188,11 @@ func TestOnlyWritesWaitForTheDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		f.call(`{}`, `{}`)
-		for _, risk := range append(slices.Clone(activity.Operations), "") {
+		for _, risk := range append(slices.Clone(call.Risks), "") {
 			c, before := newCall(`{}`), f.disk.syncs.Load()
 			c.Risk = risk
 			testkit.Check(t, f.Begin(c))
-			if waited := f.disk.syncs.Load() > before; waited == (risk == activity.OperationRead) {
+			if waited := f.disk.syncs.Load() > before; waited == (risk == call.Read) {
 				t.Errorf("risk %q: waited %v", risk, waited)
 			}
 		}
@@ -181,9 +203,9 @@ func TestTheJournalHoldsNoContent(t *testing.T) {
 	f := newFixture(t)
 	c := newCall(`{"pin":"ARGUMENT"}`)
 	c.Intent.Reason = "REASON"
-	testkit.Check(t, errors.Join(f.Begin(c), f.Finish(c, Outcome{Status: activity.StatusError, Result: []byte(`"RESULT"`), Error: "ERROR"}),
-		f.Refuse(newCall(`{"pin":"ARGUMENT"}`), Outcome{Code: "invalid_arguments", Error: "ERROR"}),
-		f.Internal(&Call{Tool: "retrieve_tools", Arguments: []byte(`{"query":"ARGUMENT"}`)}, success(`"RESULT"`)),
+	testkit.Check(t, errors.Join(f.Begin(c), f.Finish(c, &call.Result{Status: call.StatusError, Body: []byte(`"RESULT"`), Message: "ERROR"}),
+		f.Refuse(newCall(`{"pin":"ARGUMENT"}`), &call.Result{Code: "invalid_arguments", Message: "ERROR"}),
+		f.Internal(&call.Request{Tool: "retrieve_tools", Arguments: []byte(`{"query":"ARGUMENT"}`)}, success(`"RESULT"`)),
 		f.Event(cursor, activity.TypeConfigChange, "files", activity.ConfigChange{
 			ChangedFields: []string{"args"}, NewValues: map[string]json.RawMessage{"args": []byte(`["VALUE"]`)}}, errors.New("ERROR"))))
 	for _, content := range []string{"ARGUMENT", "REASON", "RESULT", "ERROR", "VALUE"} {
@@ -222,7 +244,7 @@ func TestEverythingThatACallerSuppliesIsCapped(t *testing.T) {
 	f, huge := newFixture(t), secret+strings.Repeat(" x", 1<<20)
 	c := newCall(`{"a":"` + huge + `"}`)
 	c.Server, c.Tool, c.ClientName, c.ClientVersion, c.Intent.Reason, c.Intent.Sensitivity = huge, huge, huge, huge, huge, huge
-	testkit.Check(t, errors.Join(f.Refuse(c, Outcome{Error: huge, Result: c.Arguments}), f.Refuse(newCall("{\"a\":\xff"), Outcome{}), f.Flush()))
+	testkit.Check(t, errors.Join(f.Refuse(c, &call.Result{Message: huge, Body: c.Arguments}), f.Refuse(newCall("{\"a\":\xff"), &call.Result{}), f.Flush()))
 	rows := f.rows(activity.TypePolicyDecision)
 	encoded, err := json.Marshal(rows)
 	if row := rows[0]; err != nil || len(encoded) > 150<<10 || bytes.Contains(encoded, []byte(secret)) ||
@@ -267,21 +289,21 @@ func TestAFailingDiskRefusesCallsUntilItRecovers(t *testing.T) {
 			testkit.Check(t, f.Begin(inFlight))
 			fault := map[string]*atomic.Bool{"write": &f.disk.failWrites, "sync": &f.disk.failSyncs}[failure]
 			fault.Store(true)
-			refused.Risk = activity.OperationWrite
+			refused.Risk = call.Write
 			_, controlErr := f.Control(journal.Record{Kind: journal.KindAdminMutation})
 			for i, err := range []error{controlErr, f.Begin(refused), f.Begin(newCall(`{}`)), f.Finish(inFlight, success(`"done"`))} {
 				if !errors.Is(err, errDisk) {
 					t.Fatalf("%s, step %d: %v", failure, i, err)
 				}
 			}
-			if time.Sleep(time.Minute); len(f.Problems()) != 1 {
-				t.Fatalf("%s: problems %v", failure, f.Problems())
+			if time.Sleep(time.Minute); len(f.problems()) != 1 {
+				t.Fatalf("%s: problems %v", failure, f.problems())
 			}
 			fault.Store(false)
 			time.Sleep(2 * retryDelay)
 			rows := f.rows(activity.TypeToolCall, activity.TypePolicyDecision)
-			if len(f.Problems()) != 0 || len(rows) != 3 || rows[0].Status != activity.StatusRejected || rows[2].Response != `"done"` {
-				t.Fatalf("%s: problems %v, rows %+v", failure, f.Problems(), rows)
+			if len(f.problems()) != 0 || len(rows) != 3 || rows[0].Status != call.StatusRejected || rows[2].Response != `"done"` {
+				t.Fatalf("%s: problems %v, rows %+v", failure, f.problems(), rows)
 			}
 			f.call(`{}`, `{}`)
 			f.mustVerify()
@@ -294,18 +316,19 @@ func TestAnIntentWhoseSyncFailedIsClosedAsNotSent(t *testing.T) {
 		f, c := newFixture(t), newCall(`{}`)
 		f.call(`{}`, `{}`)
 		f.disk.failSyncs.Store(true)
-		if c.Risk = activity.OperationDestructive; f.Begin(c) == nil {
+		if c.Risk = call.Destructive; f.Begin(c) == nil {
 			t.Fatal("the call was let through")
 		}
 		f.disk.failSyncs.Store(false)
-		if rows := f.reopen().rows(activity.TypeToolCall); len(rows) != 2 || rows[1].Status != activity.StatusRejected {
+		if rows := f.reopen().rows(activity.TypeToolCall); len(rows) != 2 || rows[1].Status != call.StatusRejected {
 			t.Fatalf("%+v", rows)
 		}
 	})
 }
 
 func TestACrashLosesNoCall(t *testing.T) {
-	t.Setenv("MCP_AUDIT_CHECKPOINT_RECORDS", "3")
+	settings.CheckpointRecords = 3
+	defer func() { settings = audit.Defaults }()
 	synctest.Test(t, func(t *testing.T) {
 		f, slow := newFixture(t), newCall(`{}`)
 		testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Begin(slow)))
@@ -316,13 +339,13 @@ func TestACrashLosesNoCall(t *testing.T) {
 		for range 300 {
 			f.call(`{}`, `"waiting"`)
 		}
-		testkit.Check(t, f.Refuse(newCall(`{}`), Outcome{Status: activity.StatusHeld, Code: "approval_required"}))
+		testkit.Check(t, f.Refuse(newCall(`{}`), &call.Result{Status: call.StatusHeld, Code: "approval_required"}))
 
 		// The first to open the files is a command, and it dies too.
 		f = f.crash().crash().reopen()
 		counts := map[string]int{}
 		for _, row := range f.rows(activity.TypeToolCall, activity.TypePolicyDecision) {
-			counts[fmt.Sprint(row.Status, row.PayloadState, row.Client, row.RequestID == slow.RequestID)]++
+			counts[fmt.Sprint(row.Status, row.PayloadState, row.Client, row.RequestID == slow.ID)]++
 		}
 		want := map[string]int{"successcursorfalse": 5, "successlostcursorfalse": 300, "heldlostcursorfalse": 1, "interruptedlostcursortrue": 1}
 		if strings.ReplaceAll(fmt.Sprint(counts), " ", "") != strings.ReplaceAll(fmt.Sprint(want), " ", "") {

@@ -76,7 +76,7 @@ func (r *Recorder) queueRebuilt(record *journal.Record) {
 func interruption(intent *journal.Record) *event {
 	outcome := *intent
 	outcome.Kind, outcome.IntentSeq, outcome.ArgumentsDigest = journal.KindOutcome, intent.Seq, ""
-	outcome.Status, outcome.Outcome = activity.StatusInterrupted, journal.OutcomeInterrupted
+	outcome.Status, outcome.Outcome = call.StatusInterrupted, string(call.CodeInterrupted)
 	return &event{record: outcome, rows: []activity.Record{rebuild(&outcome, NewRequestID(), activity.TypeToolCall)}}
 }
 
@@ -92,12 +92,12 @@ func rebuild(record *journal.Record, id string, rowType activity.Type) activity.
 	if record.RequestID == "" {
 		return row
 	}
-	if operation, ok := strings.CutPrefix(record.Action.Variant, activity.CallToolPrefix); ok {
-		row.Intent.Operation = activity.Operation(operation)
+	if operation, ok := strings.CutPrefix(record.Action.Variant, call.VariantPrefix); ok {
+		row.Intent.Operation = call.Risk(operation)
 	}
 	switch record.Status {
-	case activity.StatusSuccess:
-	case activity.StatusInterrupted:
+	case call.StatusSuccess:
+	case call.StatusInterrupted:
 		row.ErrorMessage = interruptedMessage
 	default:
 		row.ErrorMessage = cmp.Or(record.Decision.Reason, record.Outcome)

@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/redact"
 )
 
@@ -71,7 +71,7 @@ func (s *scrubber) text(text string, limit int) string {
 	return texts.Valid(strings.Clone(kept))
 }
 
-func (s *scrubber) intent(intent activity.Intent) activity.Intent {
+func (s *scrubber) intent(intent call.Intent) call.Intent {
 	intent.Sensitivity, intent.Reason = s.name(intent.Sensitivity), s.text(intent.Reason, maxReason)
 	return intent
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/storage/journal"
 )
 
@@ -24,7 +24,7 @@ const (
 
 // Verify seals the journal and verifies it with the data folder's own keys and exported checkpoints.
 // With withActivity it also proves that the activity log holds the rows that were journaled, and no others.
-func (r *Recorder) Verify(ctx context.Context, withActivity bool) (*api.AuditReport, error) {
+func (r *Recorder) Verify(ctx context.Context, withActivity bool) (*audit.Report, error) {
 	r.erasing.RLock()
 	defer r.erasing.RUnlock()
 	r.mu.Lock()
@@ -56,7 +56,7 @@ type voucher struct {
 
 // prover walks the rows beside the records that vouch for them. Both are in the same order.
 type prover struct {
-	*api.AuditReport
+	*audit.Report
 	recorder *Recorder
 	digester *digester
 	// through is the last record whose rows had been stored when the walk began.
@@ -73,9 +73,9 @@ type prover struct {
 	lostToReset, underLostKey int
 }
 
-func (r *Recorder) proveRows(ctx context.Context, report *api.AuditReport, through uint64) error {
-	report.Activity = new(api.ActivityProof)
-	p := &prover{AuditReport: report, recorder: r, through: through, erased: map[string]bool{}, rebuilt: map[string]journal.Row{}}
+func (r *Recorder) proveRows(ctx context.Context, report *audit.Report, through uint64) error {
+	report.Activity = new(audit.ActivityProof)
+	p := &prover{Report: report, recorder: r, through: through, erased: map[string]bool{}, rebuilt: map[string]journal.Row{}}
 	vouched := func(func(voucher) bool) {}
 	reader, err := journal.NewReader(ctx, r.journal.Options().Dir)
 	if err == nil {

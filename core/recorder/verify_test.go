@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/journal"
@@ -41,7 +42,7 @@ func TestChangesToTheLogAreFound(t *testing.T) {
 		code string
 		seq  uint64
 	}{
-		"status":            {func(r rows) rows { r[2].Status = activity.StatusBlocked; return r }, ProblemRowAltered, 4},
+		"status":            {func(r rows) rows { r[2].Status = call.StatusBlocked; return r }, ProblemRowAltered, 4},
 		"arguments":         {func(r rows) rows { r[2].Arguments = []byte(`{"n":2}`); return r }, ProblemPayloadAltered, 4},
 		"response":          {func(r rows) rows { r[2].Response = `"other"`; return r }, ProblemPayloadAltered, 4},
 		"error":             {func(r rows) rows { r[2].ErrorMessage = "failed"; return r }, ProblemPayloadAltered, 4},
@@ -114,7 +115,7 @@ func TestErasureRemovesEveryCopyAndKeepsTheProof(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{"note":"kept"}`, `"kept"`)
 	private := newCall(`{"note":"PRIVATE"}`)
-	testkit.Check(t, errors.Join(f.Begin(private), f.Finish(private, Outcome{Status: activity.StatusError, Result: private.Arguments, Error: "PRIVATE"})))
+	testkit.Check(t, errors.Join(f.Begin(private), f.Finish(private, &call.Result{Status: call.StatusError, Body: private.Arguments, Message: "PRIVATE"})))
 	testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Flush()))
 	rows := f.rows()
 	erased, err := f.Erase(cursor, rows[2].ID)
@@ -135,7 +136,7 @@ func TestErasureRemovesEveryCopyAndKeepsTheProof(t *testing.T) {
 	if _, err := f.Erase(cursor, rows[4].ID); !errors.Is(err, ErrNoPayload) {
 		t.Error("erasing a start:", err)
 	}
-	if proof := f.mustVerify().Activity; *proof != (api.ActivityProof{Proved: 5, Erased: 2}) {
+	if proof := f.mustVerify().Activity; *proof != (audit.ActivityProof{Proved: 5, Erased: 2}) {
 		t.Errorf("%+v", proof)
 	}
 }
@@ -182,10 +183,10 @@ func TestRowsOutliveTheirPrunedRecords(t *testing.T) {
 	f := newFixture(t)
 	f.call(`{}`, `{}`)
 	testkit.Check(t, f.Flush())
-	_, err := f.journal.Prune(t.Context(), api.AuditPrune{Before: time.Now().Add(time.Hour)}, 0, journal.Record{})
+	_, err := f.journal.Prune(t.Context(), audit.Prune{Before: time.Now().Add(time.Hour)}, 0, journal.Record{})
 	testkit.Check(t, err)
 	f.call(`{}`, `{}`)
-	if proof := f.mustVerify().Activity; *proof != (api.ActivityProof{Proved: 2, Pruned: 2}) {
+	if proof := f.mustVerify().Activity; *proof != (audit.ActivityProof{Proved: 2, Pruned: 2}) {
 		t.Fatalf("%+v", proof)
 	}
 }
@@ -196,7 +197,7 @@ func TestTheLogExposesAJournalRemovedWithItsCheckpoints(t *testing.T) {
 	testkit.Check(t, errors.Join(f.Close(), os.RemoveAll(f.dir.Join("audit")), os.RemoveAll(f.dir.Join("audit-checkpoints"))))
 	f = openIn(t, f.dir)
 	f.call(`{}`, `{}`)
-	if f.verify().OK || len(f.Problems()) != 1 {
-		t.Fatalf("problems %v", f.Problems())
+	if f.verify().OK || len(f.problems()) != 1 {
+		t.Fatalf("problems %v", f.problems())
 	}
 }

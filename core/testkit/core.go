@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 )
 
 // Core is a running `mcpproxy serve`.
@@ -78,7 +79,7 @@ func (h *Home) AwaitServers() {
 	h.T.Helper()
 	Eventually(h.T, "the servers to connect", func() bool {
 		list, err := h.API.Servers(context.Background())
-		return err == nil && !slices.ContainsFunc(list.Servers, func(s api.Server) bool { return s.Connection.State == api.ServerConnecting })
+		return err == nil && !slices.ContainsFunc(list.Servers, func(s api.Server) bool { return s.Connection.State == call.ServerConnecting })
 	})
 }
 

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/call"
 )
 
 // APIKey is the owner's key in every config that Configure writes.
@@ -61,7 +61,7 @@ func EmptyHome(t testing.TB) *Home {
 		env = append(env, "GOCOVERDIR="+coverDir)
 	}
 	dir := datadir.Dir(filepath.Join(path, ".mcpproxy"))
-	return &Home{T: t, Path: path, Dir: dir, Env: env, API: api.NewClient(dir, activity.SourceAPI)}
+	return &Home{T: t, Path: path, Dir: dir, Env: env, API: api.NewClient(dir, call.SourceAPI)}
 }
 
 // Configure saves the config file with the given settings and server entries.

@@ -6,6 +6,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 )
 
 // Rows returns the running core's rows of the given types, oldest first, with their payloads.
@@ -48,4 +49,4 @@ func (h *Home) AwaitServer(name string, wanted func(api.Server) bool) api.Server
 }
 
 // Ready is what AwaitServer is most often asked for.
-func Ready(s api.Server) bool { return s.Connection.State == api.ServerReady }
+func Ready(s api.Server) bool { return s.Connection.State == call.ServerReady }

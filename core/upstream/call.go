@@ -63,7 +63,7 @@ func (s *Server) Call(ctx context.Context, method string, params json.RawMessage
 		return nil, s.explain(err)
 	}
 	// The call was allowed for the tool as it was before.
-	if name := rawjson.GetString(params, "name"); method == mcp.MethodCallTool && tools.byName != nil && !bytes.Equal(tools.byName[name], s.tool(name)) {
+	if name := rawjson.GetString(params, "name"); method == mcp.MethodCallTool && tools.byName != nil && !bytes.Equal(tools.byName[name], s.Tool(name)) {
 		return nil, s.explain(unsent{fmt.Errorf("it has restarted, and its tool %q is not what it was; look the tool up again", name)})
 	}
 	result, err := k.run(c, method, params)

@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
-	"mcpproxy/core/upstream"
 )
 
 // The suite starts a command for each scenario. This one hands the scenario to the test, and waits for it.
@@ -68,7 +68,7 @@ func playScenario(t *testing.T, s scenario) {
 	defer r.pool.Close()
 	for range 3 {
 		problem := r.Status().LastError
-		if tools := r.Tools(); r.Status().State == upstream.Ready && len(tools) > 0 {
+		if tools := r.Tools(); r.Status().State == call.ServerReady && len(tools) > 0 {
 			if _, err := r.try(t.Context(), rawjson.GetString(tools[0], "name"), `{"a":1,"b":2}`, nil); err != nil {
 				problem = err.Error()
 			}

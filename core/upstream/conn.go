@@ -32,7 +32,7 @@ type conn struct {
 	transport transport
 	pid       int
 	// hello is set by the handshake, before the connection is shared.
-	hello     Hello
+	hello     mcp.Hello
 	stateless atomic.Bool
 	// life ends, with the reason as its cause, when the connection can take no more requests.
 	life    context.Context

@@ -163,8 +163,8 @@ func (c *conn) discover(ctx context.Context) error {
 	return nil
 }
 
-func newHello(version string, result, serverInfo json.RawMessage) Hello {
-	return Hello{
+func newHello(version string, result, serverInfo json.RawMessage) mcp.Hello {
+	return mcp.Hello{
 		Version: version, ServerInfo: serverInfo, Capabilities: rawjson.Get(result, "capabilities"), Instructions: rawjson.GetString(result, "instructions"),
 		Meta:   rawjson.Others(rawjson.Get(result, "_meta"), mcp.MetaServerInfo),
 		Extras: rawjson.Others(result, "protocolVersion", "supportedVersions", "capabilities", "serverInfo", "instructions", "_meta", "resultType", "ttlMs", "cacheScope"),

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -36,7 +37,7 @@ func TestBadServersDoNotHoldUpAGoodOne(t *testing.T) {
 		map[string]any{"name": "empty"}))
 	r.Server = r.pool.Get("s")
 	r.works()
-	if state := r.pool.Get("hanging").Status().State; state != upstream.Connecting {
+	if state := r.pool.Get("hanging").Status().State; state != call.ServerConnecting {
 		t.Errorf("the hanging server is %s", state)
 	}
 	for name, words := range map[string]string{
@@ -109,11 +110,11 @@ func TestServerThatGoesAwayIsFoundAgain(t *testing.T) {
 		m := w.mock(t)
 		r := w.connect(t, m)
 		m.Down()
-		r.awaitState(upstream.Failed)
+		r.awaitState(call.ServerFailed)
 		wantError(t, <-r.inBackground(t.Context(), "write", nil), upstream.ErrNotSent, "cannot be reached")
 		m.SetToolsSilently(mock.Standard()[0], mock.Tool{Name: "c"})
 		m.Up()
-		r.awaitState(upstream.Ready)
+		r.awaitState(call.ServerReady)
 		if r.works(); r.toolNames() != "echo c" {
 			t.Errorf("the tools are %q", r.toolNames())
 		}

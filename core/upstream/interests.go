@@ -143,7 +143,10 @@ func (c *conn) subscribe(ctx context.Context, uri string) (leave func(), err err
 			_, _ = c.request(ctx, mcp.MethodUnsubscribe, params)
 		}, err
 	}
-	listening, leave := context.WithCancel(c.life)
+	// The stream outlives the caller's request, but takes its values, by which the egress check knows whose it is.
+	listening, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(c.life, cancel)
+	leave = func() { detach(); cancel() }
 	accepted := make(chan error, 1)
 	c.listen(listening, fmt.Appendf(nil, `{"resourceSubscriptions":[%s]}`, quoted), func(granted json.RawMessage, err error) {
 		if err == nil && rawjson.Get(granted, "resourceSubscriptions") == nil {

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -107,7 +108,7 @@ func TestHungServerIsRestarted(t *testing.T) {
 	t.Parallel()
 	m := mock.New(t)
 	r := newRig(t).apply(m.Stdio("s"), "call_tool_timeout", "200ms", "init_timeout", "1s")
-	r.awaitState(upstream.Ready)
+	r.awaitState(call.ServerReady)
 	if err := syscall.Kill(r.Status().PID, syscall.SIGSTOP); err != nil {
 		t.Fatal(err)
 	}
@@ -192,6 +193,6 @@ func TestCommandIsFoundAfterADesktopLaunch(t *testing.T) {
 		newRig(t).apply(map[string]any{"name": "s", "command": command, "args": m.Command()}).ready().works()
 	}
 	// Behind a wrapper the miss shows only when the first start fails.
-	newRig(t).apply(wrapped(m, `test-npx "$@"`)).awaitState(upstream.Ready)
+	newRig(t).apply(wrapped(m, `test-npx "$@"`)).awaitState(call.ServerReady)
 	testkit.Contains(t, newRig(t).apply(map[string]any{"name": "s", "command": "test-uvx"}).Status().LastError, `"test-uvx" was not found`)
 }

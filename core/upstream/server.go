@@ -2,46 +2,17 @@ package upstream
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/wait"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
 )
-
-// State is what a server is doing. The values are those of the REST interface.
-type State string
-
-// The states of a server. One that has failed stays Failed while it is tried again.
-const (
-	Connecting  State = "connecting"
-	Ready       State = "ready"
-	Failed      State = "error"
-	NeedsSignIn State = "needs_sign_in"
-)
-
-// Status is the state of the connection to a server.
-type Status struct {
-	State     State
-	LastError string
-	// RetryCount is the number of attempts to connect that have failed in a row.
-	RetryCount int
-	PID        int
-}
-
-// Hello is what a server said about itself.
-type Hello struct {
-	Version                  string
-	Capabilities, ServerInfo json.RawMessage
-	Instructions             string
-	// Meta and Extras are the further members of _meta and of the result, which pass through.
-	Meta, Extras []rawjson.Member
-}
 
 const (
 	firstRetry   = 250 * time.Millisecond
@@ -70,8 +41,8 @@ type Server struct {
 
 	mu       sync.Mutex
 	settings config.Server
-	status   Status
-	hello    Hello
+	status   call.Connection
+	hello    mcp.Hello
 	tools    toolList
 	// announced is the last list of tools that OnChange has seen, and so the one that calls were allowed for.
 	announced toolList
@@ -87,7 +58,7 @@ type Server struct {
 func newServer(lifetime context.Context, pool *Pool, settings config.Server) *Server {
 	s := &Server{
 		name: settings.Name, pool: pool, settings: settings, log: newLog(pool.options, settings.Name),
-		status: Status{State: Connecting}, starting: true, interrupt: func(error) {}, interests: new(interests),
+		status: call.Connection{State: call.ServerConnecting}, starting: true, interrupt: func(error) {}, interests: new(interests),
 		ended: make(chan struct{}), wake: make(chan struct{}, 1), attempted: make(chan struct{}),
 	}
 	s.lifetime, s.stop = context.WithCancelCause(lifetime)
@@ -95,14 +66,14 @@ func newServer(lifetime context.Context, pool *Pool, settings config.Server) *Se
 }
 
 // Status returns the state of the connection.
-func (s *Server) Status() Status {
+func (s *Server) Status() call.Connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.status
 }
 
 // Hello returns what the server said when it was last connected.
-func (s *Server) Hello() Hello {
+func (s *Server) Hello() mcp.Hello {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.hello
@@ -129,7 +100,7 @@ func (s *Server) configure(settings config.Server) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.settings.SameConnection(settings) {
-		s.hello, s.tools = Hello{}, toolList{}
+		s.hello, s.tools = mcp.Hello{}, toolList{}
 		s.restartLocked()
 	}
 	s.settings = settings
@@ -148,7 +119,7 @@ func (s *Server) restart() {
 }
 
 func (s *Server) restartLocked() {
-	s.status, s.conn, s.starting = Status{State: Connecting}, nil, true
+	s.status, s.conn, s.starting = call.Connection{State: call.ServerConnecting}, nil, true
 	s.interrupt(errRestarted)
 }
 
@@ -187,7 +158,7 @@ func (s *Server) run() {
 		if s.attempt(ctx, settings) > steady {
 			delay = firstRetry
 		}
-		s.pause(ctx, delay, settings.Problem == "" && s.Status().State != NeedsSignIn)
+		s.pause(ctx, delay, settings.Problem == "" && s.Status().State != call.ServerNeedsSignIn)
 		if delay = min(2*delay, slowestRetry); ctx.Err() != nil {
 			delay = firstRetry
 			s.announce()
@@ -210,7 +181,9 @@ func (s *Server) attempt(ctx context.Context, settings config.Server) time.Durat
 	}
 	began := time.Now()
 	s.log.printf("connected with protocol %s; %d tools", c.hello.Version, len(tools.definitions))
-	s.update(ctx, func() { s.status, s.hello, s.tools = Status{State: Ready, PID: c.pid}, c.hello, tools })
+	s.update(ctx, func() {
+		s.status, s.hello, s.tools = call.Connection{State: call.ServerReady, PID: c.pid}, c.hello, tools
+	})
 	s.announce()
 	s.settle(ctx, c)
 	s.followTools(ctx, c)
@@ -232,14 +205,14 @@ func (s *Server) fail(ctx context.Context, err error, attempts int) {
 	if ctx.Err() != nil {
 		return
 	}
-	state, text := Failed, plain(s.redacted(err.Error()))
+	state, text := call.ServerFailed, plain(s.redacted(err.Error()))
 	if errors.Is(err, errSignIn) {
-		state = NeedsSignIn
+		state = call.ServerNeedsSignIn
 	}
 	var news bool
 	s.update(ctx, func() {
 		news = s.status.State != state || s.status.LastError != text
-		s.status, s.conn = Status{State: state, LastError: text, RetryCount: s.status.RetryCount + attempts}, nil
+		s.status, s.conn = call.Connection{State: state, LastError: text, RetryCount: s.status.RetryCount + attempts}, nil
 	})
 	if news {
 		s.log.printf("%s", text)

@@ -14,6 +14,7 @@ import (
 
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/redact"
@@ -115,7 +116,7 @@ func (r *rig) apply(entry map[string]any, settings ...any) *rig {
 
 func (r *rig) ready() *rig {
 	r.t.Helper()
-	if status := r.Status(); status.State != upstream.Ready {
+	if status := r.Status(); status.State != call.ServerReady {
 		r.t.Fatalf("the server is not ready: %+v\n%s", status, r.log())
 	}
 	return r
@@ -155,7 +156,7 @@ func (r *rig) log() string {
 	return strings.Join(lines, "\n")
 }
 
-func (r *rig) awaitState(state upstream.State) {
+func (r *rig) awaitState(state call.ServerState) {
 	r.t.Helper()
 	testkit.Eventually(r.t, "the state "+string(state), func() bool { return r.Status().State == state })
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -42,7 +43,7 @@ func signedIn(t *testing.T, w way, adjust ...func(*upstream.Options)) (*rig, *mo
 	m := w.mock(t)
 	authority := m.RequireOAuth()
 	r := newRig(t, adjust...).apply(w.entry(m, "s"))
-	if status := r.Status(); status.State != upstream.NeedsSignIn || !strings.Contains(status.LastError, "mcpproxy auth login s") {
+	if status := r.Status(); status.State != call.ServerNeedsSignIn || !strings.Contains(status.LastError, "mcpproxy auth login s") {
 		t.Fatalf("before the sign-in: %+v", status)
 	}
 	return r.signIn(w.entry(m, "s")), m, authority
@@ -84,7 +85,7 @@ func TestSignInOutlivesAnOutageAndARestart(t *testing.T) {
 	if _, err := again.pool.SignOut("s"); err != nil {
 		t.Fatal(err)
 	}
-	again.awaitState(upstream.NeedsSignIn)
+	again.awaitState(call.ServerNeedsSignIn)
 	if stored, err := r.options.Secrets.List(); len(stored) != 0 || err != nil {
 		t.Errorf("after signing out the store has %v, %v", stored, err)
 	}
@@ -98,7 +99,7 @@ func TestRevokedSignInAsksForANewOne(t *testing.T) {
 		_, err := r.try(t.Context(), "write", "{}", nil)
 		wantError(t, err, upstream.ErrNotSent, "auth login s")
 	}
-	if r.awaitState(upstream.NeedsSignIn); authority.Refreshes() != 1 {
+	if r.awaitState(call.ServerNeedsSignIn); authority.Refreshes() != 1 {
 		t.Errorf("a refused refresh token was tried %d times", authority.Refreshes())
 	}
 	r.signIn(m.HTTP("s")).works()

@@ -111,7 +111,7 @@ func (t *streamable) mirror(header http.Header, m mcp.Message) {
 	if m.Method != mcp.MethodCallTool {
 		return
 	}
-	if tool := t.conn.server.tool(subject); bytes.Contains(tool, []byte("x-mcp-header")) {
+	if tool := t.conn.server.Tool(subject); bytes.Contains(tool, []byte("x-mcp-header")) {
 		arguments := rawjson.Get(m.Params, "arguments")
 		for _, param := range mcp.ParamHeaders(rawjson.Get(tool, "inputSchema")) {
 			if value, ok := param.Value(arguments); ok {

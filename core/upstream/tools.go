@@ -36,7 +36,8 @@ func (s *Server) Tools() []json.RawMessage {
 	return s.tools.definitions
 }
 
-func (s *Server) tool(name string) json.RawMessage {
+// Tool returns the definition of one of Tools, or nil.
+func (s *Server) Tool(name string) json.RawMessage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.tools.byName[name]

@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 )
 
 // Detail is all that is shown of one record.
@@ -74,7 +75,7 @@ func notices(r *activity.Record) []Notice {
 			all = append(all, Notice{tone, text})
 		}
 	}
-	interrupted := r.Status == activity.StatusInterrupted
+	interrupted := r.Status == call.StatusInterrupted
 	add(followsUncleanShutdown(r), Bad, "MCPProxy did not shut down cleanly last time: it crashed, was killed or lost power.")
 	add(interrupted, Bad, "This call was sent and its outcome is unknown. It may have taken effect, so check before you repeat it.")
 	add(r.ErrorMessage != "", StatusTone(r.Status), OneLine(r.ErrorMessage))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 )
 
 // Column is a column of the activity table.
@@ -43,7 +44,7 @@ type Row struct {
 	// Intent is the whole reason, or the operation when the agent gave no reason.
 	Intent string
 	// Operation chooses the Intent cell's icon. It is empty when there is no intent.
-	Operation activity.Operation
+	Operation call.Risk
 	// StatusTone colours the Status cell.
 	StatusTone Tone
 	// Alarming marks an unclean shutdown or an interrupted call: the whole row should stand out.
@@ -62,7 +63,7 @@ func NewRow(r *activity.Record, now time.Time) Row {
 		Status:     OrDash(Sentence(r.Status)),
 		StatusTone: StatusTone(r.Status),
 		Duration:   Dash,
-		Alarming:   r.Status == activity.StatusInterrupted || followsUncleanShutdown(r),
+		Alarming:   r.Status == call.StatusInterrupted || followsUncleanShutdown(r),
 	}
 	if r.DurationMs != nil {
 		row.Duration = Milliseconds(*r.DurationMs)
@@ -83,13 +84,13 @@ func TypeLabel(t activity.Type) string { return cmp.Or(typeLabels[t], Sentence(t
 func ToolName(server, tool string) string { return Shorten(OneLine(server), 16) + ":" + OneLine(tool) }
 
 // StatusTone is the colour of a status.
-func StatusTone(s activity.Status) Tone {
+func StatusTone(s call.Status) Tone {
 	switch s {
-	case activity.StatusSuccess:
+	case call.StatusSuccess:
 		return Good
-	case activity.StatusError, activity.StatusInterrupted:
+	case call.StatusError, call.StatusInterrupted:
 		return Bad
-	case activity.StatusHeld:
+	case call.StatusHeld:
 		return Accent
 	default:
 		return Warning
@@ -97,11 +98,11 @@ func StatusTone(s activity.Status) Tone {
 }
 
 // OperationTone is the colour of an operation.
-func OperationTone(o activity.Operation) Tone {
+func OperationTone(o call.Risk) Tone {
 	switch o {
-	case activity.OperationWrite:
+	case call.Write:
 		return Warning
-	case activity.OperationDestructive:
+	case call.Destructive:
 		return Bad
 	default:
 		return Accent
@@ -109,7 +110,7 @@ func OperationTone(o activity.Operation) Tone {
 }
 
 // IntentText is the whole of an intent on one line, as a tooltip shows it. It is empty when there is none.
-func IntentText(intent activity.Intent) string {
+func IntentText(intent call.Intent) string {
 	label := Sentence(intent.Operation)
 	if intent.Sensitivity != "" {
 		label = join(", ", label, OneLine(intent.Sensitivity)+" data")
@@ -133,7 +134,7 @@ func details(r *activity.Record) string {
 		return join(": ", "Stopped", cmp.Or(stop.ErrorMessage, stop.Signal, string(stop.Reason)))
 	case activity.TypeConfigChange:
 		change := metadata[activity.ConfigChange](r)
-		if r.Status == activity.StatusError {
+		if r.Status == call.StatusError {
 			return join(": ", "Not applied", r.ErrorMessage)
 		}
 		if change.Action == activity.ServerAdded || change.Action == activity.ServerRemoved {

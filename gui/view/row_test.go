@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/view"
 )
 
@@ -61,7 +62,7 @@ func TestCutArgumentsAreShownAsTheirStart(t *testing.T) {
 }
 
 func TestAnInterruptedCallStandsOut(t *testing.T) {
-	record := &activity.Record{Type: activity.TypeToolCall, Status: activity.StatusInterrupted}
+	record := &activity.Record{Type: activity.TypeToolCall, Status: call.StatusInterrupted}
 	notices := view.NewDetail(record).Notices
 	if !view.NewRow(record, time.Now()).Alarming || len(notices) != 1 || !strings.Contains(notices[0].Text, "outcome is unknown") {
 		t.Errorf("%+v", notices)

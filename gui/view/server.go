@@ -7,23 +7,24 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 )
 
 // ServerState says in a few words what a server is doing, and in which colour.
 func ServerState(s api.Server) (string, Tone) {
 	switch state := s.Connection.State; {
-	case state == api.ServerQuarantined:
+	case state == call.ServerQuarantined:
 		return "Waiting for your review", Warning
-	case state == api.ServerReady && s.ToolsToReview > 0:
+	case state == call.ServerReady && s.ToolsToReview > 0:
 		return Count(s.ToolsToReview, "tool") + " to review", Warning
-	case state == api.ServerReady:
+	case state == call.ServerReady:
 		return "Running, " + Count(s.ToolCount, "tool"), Good
-	case state == api.ServerConnecting:
+	case state == call.ServerConnecting:
 		return "Starting" + texts.Ellipsis, Accent
-	case state == api.ServerNeedsSignIn:
+	case state == call.ServerNeedsSignIn:
 		return "Needs you to sign in", Warning
-	case state == api.ServerFailed:
+	case state == call.ServerFailed:
 		return "Not working", Bad
 	default:
 		return Sentence(state), Muted

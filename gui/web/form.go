@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/view"
 )
 
@@ -43,7 +44,7 @@ func (s *Site) form(here address, filter activity.Filter, now time.Time) form {
 	// Without the report the drop-downs offer less, and the table shows the log's error.
 	usage, _ := s.log().Usage(activity.UsageQuery{Window: activity.AllTime, Top: maxChoices}, now)
 	var statuses, periods []choice
-	for _, status := range activity.Statuses {
+	for _, status := range call.Statuses {
 		statuses = append(statuses, choice{Label: view.Sentence(status), Value: string(status)})
 	}
 	for _, period := range view.Periods {
@@ -95,8 +96,8 @@ func views(current activity.Filter) (links []choice) {
 		links = append(links, choice{label, target, target == link(current.Values())})
 	}
 	add("Tool calls", activity.Filter{Types: []activity.Type{activity.TypeToolCall}})
-	add("Errors", activity.Filter{Status: activity.StatusError})
-	add("Blocked", activity.Filter{Status: activity.StatusBlocked})
+	add("Errors", activity.Filter{Status: call.StatusError})
+	add("Blocked", activity.Filter{Status: call.StatusBlocked})
 	add("Changes", activity.Filter{Types: []activity.Type{activity.TypeQuarantineChange, activity.TypeServerChange, activity.TypeConfigChange}})
 	add("Starts and stops", activity.Filter{Types: []activity.Type{activity.TypeSystemStart, activity.TypeSystemStop}})
 	return links

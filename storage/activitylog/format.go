@@ -9,6 +9,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 )
 
 // Rows are stored in blocks of consecutive Seq. A block has one value in each of five buckets, under the
@@ -154,8 +155,8 @@ func appendKind(out []byte, k *activity.Kind) []byte {
 
 func readKind(encoded string) activity.Kind {
 	d := decoder[string]{encoded}
-	kind := activity.Kind{Type: activity.Type(d.text()), Status: activity.Status(d.text()),
-		Server: d.text(), Tool: d.text(), Client: d.text(), Operation: activity.Operation(d.text())}
+	kind := activity.Kind{Type: activity.Type(d.text()), Status: call.Status(d.text()),
+		Server: d.text(), Tool: d.text(), Client: d.text(), Operation: call.Risk(d.text())}
 	d.flags(&kind.Sensitive)
 	return kind
 }
@@ -173,7 +174,7 @@ func readHeader(encoded string, r *activity.Record) {
 	d := decoder[string]{encoded}
 	r.JournalSeq, r.RequestBytes, r.ResponseBytes = d.uint(), int(d.int()), int(d.int())
 	d.flags(&r.ArgumentsTruncated, &r.ResponseTruncated)
-	r.Source, r.PayloadState = activity.Source(d.text()), activity.PayloadState(d.text())
+	r.Source, r.PayloadState = call.Source(d.text()), activity.PayloadState(d.text())
 	r.Intent.Sensitivity, r.Intent.Reason, r.ErrorMessage = d.text(), d.text(), d.text()
 	r.Metadata = rawJSON(d.text())
 	r.Access = activity.Access{Tenant: d.text(), Subject: d.text(), Environment: d.text(), Model: d.text()}
@@ -270,7 +271,7 @@ func (b *blockReader) record(row int, room *payloadRoom) activity.Record {
 		Seq: b.first + uint64(row), Timestamp: time.Unix(0, b.index.times[row]).UTC(),
 		ID: link(idLink), RequestID: link(requestLink), SessionID: link(sessionLink), ParentID: link(parentLink),
 		Type: kind.Type, Status: kind.Status, ServerName: kind.Server, ToolName: kind.Tool, Client: kind.Client,
-		Intent: activity.Intent{Operation: kind.Operation}, Sensitive: kind.Sensitive, Imported: b.index.imported,
+		Intent: call.Intent{Operation: kind.Operation}, Sensitive: kind.Sensitive, Imported: b.index.imported,
 	}
 	if b.index.timed[row] {
 		r.DurationMs = new(b.index.durations[row])

@@ -10,15 +10,16 @@ import (
 	"testing"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 )
 
 // fullRow is the second row of testdata/format1.db.gz, whose first has only an ID, a type, a status and a time.
 func fullRow() activity.Record {
 	return activity.Record{
-		Seq: 2, ID: "full", Type: activity.TypeToolCall, Timestamp: epoch.Add(123456789), Status: activity.StatusError,
-		Source: activity.SourceMCP, Client: "cursor", ServerName: "files", ToolName: "read_file",
-		Intent:     activity.Intent{Operation: activity.OperationRead, Sensitivity: "private", Reason: "Check the Notes"},
+		Seq: 2, ID: "full", Type: activity.TypeToolCall, Timestamp: epoch.Add(123456789), Status: call.StatusError,
+		Source: call.SourceMCP, Client: "cursor", ServerName: "files", ToolName: "read_file",
+		Intent:     call.Intent{Operation: call.Read, Sensitivity: "private", Reason: "Check the Notes"},
 		Access:     activity.Access{Tenant: "acme", Subject: "ci-bot", Environment: "prod", Model: "m1", Classes: []string{"code", "pii"}},
 		DurationMs: new(int64(250)), ErrorMessage: "no such file", SessionID: "session", RequestID: "request", ParentID: "parent",
 		Sensitive: true, JournalSeq: 41, Metadata: json.RawMessage(`{"code": "x"}`), RequestBytes: 70_000, ResponseBytes: 80_000,

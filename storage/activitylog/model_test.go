@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 )
 
@@ -44,11 +45,11 @@ func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choic
 // randomRow draws every field from a few values, so that filters match and sort keys tie.
 func randomRow(r *rand.Rand, n int) activity.Record {
 	row := activity.Record{
-		ID: fmt.Sprint("id", n), Type: pick(r, activity.Types...), Status: pick(r, activity.Statuses...),
+		ID: fmt.Sprint("id", n), Type: pick(r, activity.Types...), Status: pick(r, call.Statuses...),
 		Timestamp: epoch.Add(time.Duration(n/4+r.IntN(pick(r, 1, 1, 300)))*time.Minute + pick[time.Duration](r, 0, 0, 1)),
-		Source:    pick(r, "", activity.SourceMCP), Client: pick(r, "", "cursor", "ci-bot"),
+		Source:    pick(r, "", call.SourceMCP), Client: pick(r, "", "cursor", "ci-bot"),
 		ServerName: pick(r, "", "files", "GitHub", "github", "Zoo"), ToolName: pick(r, "", "read_file", "call_tool_read", "Écrire"),
-		Intent: activity.Intent{Operation: pick(r, "", activity.OperationRead, activity.OperationWrite),
+		Intent: call.Intent{Operation: pick(r, "", call.Read, call.Write),
 			Sensitivity: pick(r, "", "private"), Reason: pick(r, "", "Check the STATUS", "ΟΔΟΣ 读取", fmt.Sprint("step ", n))},
 		Access:       activity.Access{Tenant: pick(r, "", "acme"), Subject: pick(r, "a", "b"), Model: pick(r, "", "m"), Environment: pick(r, "", "prod"), Classes: pick(r, nil, []string{"pii"}, []string{"pii", "code"})},
 		ErrorMessage: pick(r, "", "", "Timed out \xff"), SessionID: pick(r, "", "s1", "s11", fmt.Sprint("s", r.IntN(50))),
@@ -75,9 +76,9 @@ func randomFilter(r *rand.Rand, rows int) activity.Filter {
 	moment := func() time.Time { return epoch.Add(time.Duration(r.IntN(rows/4+1)) * time.Minute) }
 	return activity.Filter{
 		Types:  sometimes(r, activity.CallTypes, []activity.Type{activity.TypeInternalToolCall}),
-		Server: sometimes(r, "files", "github", "none"), Tool: sometimes(r, "read_file"), Status: sometimes(r, activity.Statuses...),
+		Server: sometimes(r, "files", "github", "none"), Tool: sometimes(r, "read_file"), Status: sometimes(r, call.Statuses...),
 		SessionID: sometimes(r, "s1", "s11", "s"), RequestID: sometimes(r, "r1", "r70"), ParentID: sometimes(r, "r1"),
-		Client: sometimes(r, "cursor"), IntentType: sometimes(r, activity.OperationRead),
+		Client: sometimes(r, "cursor"), IntentType: sometimes(r, call.Read),
 		Start: sometimes(r, moment(), epoch.AddDate(-900, 0, 0)), End: sometimes(r, moment(), epoch.AddDate(900, 0, 0)),
 		Text:          cmp.Or(sometimes(r, "status", "οδος", "读", "écr"), sometimes(r, "HUB:read", "timed", "step 1", "write", "\x10")),
 		SensitiveOnly: sometimes(r, true), NotSensitive: sometimes(r, true), IncludeCallTool: r.IntN(2) == 0,

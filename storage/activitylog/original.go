@@ -21,6 +21,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/boltfile"
 )
 
@@ -153,9 +154,9 @@ func (run *importRun) flush() error {
 type originalRecord struct {
 	ID                string          `json:"id"`
 	Type              activity.Type   `json:"type"`
-	Status            activity.Status `json:"status"`
+	Status            call.Status     `json:"status"`
 	Timestamp         time.Time       `json:"timestamp"`
-	Source            activity.Source `json:"source"`
+	Source            call.Source     `json:"source"`
 	ServerName        string          `json:"server_name"`
 	ToolName          string          `json:"tool_name"`
 	Arguments         json.RawMessage `json:"arguments"`
@@ -181,7 +182,7 @@ func readOriginalRecord(value []byte) (activity.Record, bool) {
 	row := activity.Record{
 		ID: o.ID, Type: o.Type, Status: o.Status, Timestamp: o.Timestamp.UTC(), Source: o.Source, Imported: true,
 		ServerName: o.ServerName, ToolName: o.ToolName, Client: metadata("client_name"),
-		Intent: activity.Intent{Operation: activity.Operation(metadata("intent.operation_type")),
+		Intent: call.Intent{Operation: call.Risk(metadata("intent.operation_type")),
 			Sensitivity: metadata("intent.data_sensitivity"), Reason: metadata("intent.reason")},
 		DurationMs: o.DurationMs, ErrorMessage: o.ErrorMessage, SessionID: o.SessionID, RequestID: o.RequestID, ParentID: o.ParentID,
 		Metadata: objectOrNil(o.Metadata), RequestBytes: o.RequestBytes, ResponseBytes: o.ResponseBytes,
@@ -206,7 +207,7 @@ func translate(row *activity.Record) {
 			rawjson.Member{Name: "tools", Value: rawjson.Marshal([]string{row.ToolName})})
 		fallthrough
 	case activity.TypeQuarantineChange:
-		row.Type, row.Status = activity.TypeQuarantineChange, activity.StatusSuccess
+		row.Type, row.Status = activity.TypeQuarantineChange, call.StatusSuccess
 	}
 }
 

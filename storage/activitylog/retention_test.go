@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/boltfile"
 )
@@ -34,7 +35,7 @@ func noise(r *rand.Rand, length int) string {
 }
 
 func rowAt(id string, when time.Time) activity.Record {
-	return activity.Record{ID: id, Type: activity.TypeToolCall, Status: activity.StatusSuccess, Timestamp: when}
+	return activity.Record{ID: id, Type: activity.TypeToolCall, Status: call.StatusSuccess, Timestamp: when}
 }
 
 func ids(rows []activity.Record) (ids []string) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 )
 
 // summaryTop is how many servers and tools a summary names.
@@ -23,16 +24,16 @@ func (s *Store) Summary(period string, now time.Time) (activity.Summary, error) 
 	if err != nil {
 		return activity.Summary{}, err
 	}
-	statuses := map[activity.Status]int{}
+	statuses := map[call.Status]int{}
 	totals := found.totalsByKind()
 	for i, total := range totals {
 		statuses[found.index.kinds[i].Status] += total.rows
 	}
 	summary := activity.Summary{
 		Period: cmp.Or(period, activity.DefaultPeriod), Start: start.UTC(), End: now.UTC(), Total: found.total,
-		Success: statuses[activity.StatusSuccess], Errors: statuses[activity.StatusError],
-		Blocked: statuses[activity.StatusBlocked], Rejected: statuses[activity.StatusRejected],
-		Held: statuses[activity.StatusHeld], Interrupted: statuses[activity.StatusInterrupted],
+		Success: statuses[call.StatusSuccess], Errors: statuses[call.StatusError],
+		Blocked: statuses[call.StatusBlocked], Rejected: statuses[call.StatusRejected],
+		Held: statuses[call.StatusHeld], Interrupted: statuses[call.StatusInterrupted],
 		TopServers: []activity.ServerCount{}, TopTools: []activity.ToolCount{},
 	}
 	for _, g := range newGrouping(found.index.kinds, totals, byServer).top(activity.ByCalls, summaryTop) {

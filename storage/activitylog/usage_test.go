@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 )
 
@@ -16,22 +17,22 @@ import (
 func naiveGroup(calls []activity.Record) (g activity.UsageGroup) {
 	var durations []int64
 	var sum int64
-	for _, call := range calls {
+	for _, row := range calls {
 		switch g.Calls++; {
-		case call.Status == activity.StatusHeld:
+		case row.Status == call.StatusHeld:
 			g.Held++
-		case call.Type == activity.TypePolicyDecision || call.Status == activity.StatusRejected:
+		case row.Type == activity.TypePolicyDecision || row.Status == call.StatusRejected:
 			g.Denied++
 		default:
-			if g.Allowed++; call.Status != activity.StatusSuccess {
+			if g.Allowed++; row.Status != call.StatusSuccess {
 				g.Errors++
 			}
-			if call.DurationMs != nil {
-				durations, sum = append(durations, *call.DurationMs), sum+*call.DurationMs
+			if row.DurationMs != nil {
+				durations, sum = append(durations, *row.DurationMs), sum+*row.DurationMs
 			}
 		}
-		if call.Timestamp.After(g.LastUsed) {
-			g.LastUsed = call.Timestamp
+		if row.Timestamp.After(g.LastUsed) {
+			g.LastUsed = row.Timestamp
 		}
 	}
 	if slices.Sort(durations); len(durations) > 0 {
@@ -90,7 +91,7 @@ func TestUsageAgreesWithANaiveModel(t *testing.T) {
 	}
 }
 
-func call(kind activity.Type, status activity.Status, ms int64, when time.Time, access activity.Access) activity.Record {
+func callRow(kind activity.Type, status call.Status, ms int64, when time.Time, access activity.Access) activity.Record {
 	return activity.Record{ID: fmt.Sprint(when), Type: kind, Status: status, Timestamp: when, ServerName: "files", ToolName: "read", DurationMs: &ms, Access: access}
 }
 
@@ -100,8 +101,8 @@ func TestHeldCallsLowerTheAllowShareButAreNeitherDenialsNorLatency(t *testing.T)
 		return activity.Access{Subject: "ci-bot", Environment: environment}
 	}
 	testkit.Check(t, s.Append([]activity.Record{
-		call(activity.TypeToolCall, activity.StatusSuccess, 10, epoch, in("dev")),
-		call(activity.TypePolicyDecision, activity.StatusHeld, 5000, epoch, in("staging")),
+		callRow(activity.TypeToolCall, call.StatusSuccess, 10, epoch, in("dev")),
+		callRow(activity.TypePolicyDecision, call.StatusHeld, 5000, epoch, in("staging")),
 	}, 1))
 	usage, err := s.RollupUsage(activity.RollupQuery{})
 	testkit.Check(t, err)
@@ -111,10 +112,10 @@ func TestHeldCallsLowerTheAllowShareButAreNeitherDenialsNorLatency(t *testing.T)
 	}
 
 	testkit.Check(t, s.Append([]activity.Record{
-		call(activity.TypeToolCall, activity.StatusHeld, 7000, epoch, in("staging")), // Held at egress before any mutating send.
-		call(activity.TypeToolCall, activity.StatusError, 30, epoch, in("dev")),      // A partial execution stays allowed.
-		call(activity.TypePolicyDecision, activity.StatusBlocked, 1, epoch, in("prod")),
-		call(activity.TypeInternalToolCall, activity.StatusError, 1, epoch, in("prod")),
+		callRow(activity.TypeToolCall, call.StatusHeld, 7000, epoch, in("staging")), // Held at egress before any mutating send.
+		callRow(activity.TypeToolCall, call.StatusError, 30, epoch, in("dev")),      // A partial execution stays allowed.
+		callRow(activity.TypePolicyDecision, call.StatusBlocked, 1, epoch, in("prod")),
+		callRow(activity.TypeInternalToolCall, call.StatusError, 1, epoch, in("prod")),
 	}, 2))
 	usage, err = s.RollupUsage(activity.RollupQuery{})
 	testkit.Check(t, err)
@@ -129,7 +130,7 @@ func TestTheDataMapCountsEachClassForOneTenantAndWindow(t *testing.T) {
 	later, last := epoch.Add(time.Minute), epoch.AddDate(0, 0, 2)
 	labelled := func(tenant string, when time.Time, classes ...string) {
 		access := activity.Access{Tenant: tenant, Subject: "cursor", Model: "m1", Classes: classes}
-		testkit.Check(t, s.Append([]activity.Record{call(activity.TypeToolCall, activity.StatusSuccess, 1, when, access)}, 1))
+		testkit.Check(t, s.Append([]activity.Record{callRow(activity.TypeToolCall, call.StatusSuccess, 1, when, access)}, 1))
 	}
 	labelled("acme", epoch, "pii", "code", "pii")
 	labelled("acme", later, "pii")

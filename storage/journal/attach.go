@@ -86,7 +86,7 @@ func (j *Journal) note(kind Kind, control *Control) error {
 	return j.append(Encode(&Record{Kind: kind, Control: control}))
 }
 
-// claimDir keeps out a core of another data folder that was given the same MCP_AUDIT_JOURNAL_DIR.
+// claimDir keeps out a core of another data folder that was given the same folder.
 func (j *Journal) claimDir() error {
 	if err := os.MkdirAll(j.options.Dir, 0o700); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (j *Journal) claimDir() error {
 	}
 	lock := flock.New(filepath.Join(j.options.Dir, ".lock"))
 	if locked, err := lock.TryLock(); !locked {
-		return cmp.Or(err, errors.New("another MCPProxy writes to "+j.options.Dir+"; give each its own MCP_AUDIT_JOURNAL_DIR"))
+		return cmp.Or(err, errors.New("another MCPProxy writes to "+j.options.Dir+"; give each its own audit_journal_dir (MCP_AUDIT_JOURNAL_DIR)"))
 	}
 	j.lock = lock
 	return nil

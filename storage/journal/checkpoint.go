@@ -8,6 +8,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/rawjson"
 )
 
@@ -52,7 +53,7 @@ func (l Line) Checkpoint() (c Checkpoint, err error) {
 	return c, err
 }
 
-func (l Line) signedBy(key PublicKey) bool {
+func (l Line) signedBy(key audit.PublicKey) bool {
 	body := len(l) - len(signatureMember) - 2*ed25519.SignatureSize - len(lineEnd)
 	if body < 0 {
 		return false

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/atomicfile"
 )
 
@@ -26,7 +26,7 @@ type exportedCopy struct {
 }
 
 // readExportSet goes by what files hold, since a copy may have been renamed on its way to an auditor.
-func readExportSet(dir string, findings *api.AuditFindings) (*exportSet, error) {
+func readExportSet(dir string, findings *audit.Findings) (*exportSet, error) {
 	set := &exportSet{dir: dir, copies: map[uint64]exportedCopy{}}
 	if dir == "" {
 		return set, nil
@@ -76,7 +76,7 @@ func readCopy(path string) (Line, error) {
 }
 
 // match compares one of the journal's checkpoints with its copy.
-func (s *exportSet) match(seq uint64, line Line, findings *api.AuditFindings) bool {
+func (s *exportSet) match(seq uint64, line Line, findings *audit.Findings) bool {
 	if s.dir == "" {
 		return false
 	}
@@ -108,7 +108,7 @@ func readExport(dir string, seq uint64) (Line, error) {
 
 // checkUnmatched reports the copies of checkpoints that the journal lacks.
 // Those before its start are left to the check of the start.
-func (s *exportSet) checkUnmatched(journal Range, findings *api.AuditFindings) {
+func (s *exportSet) checkUnmatched(journal Range, findings *audit.Findings) {
 	unmatched := slices.Sorted(maps.Keys(s.copies))
 	for _, seq := range unmatched {
 		if journal.First <= seq && seq <= journal.Last {

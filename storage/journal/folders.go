@@ -20,7 +20,7 @@ import (
 )
 
 // folders is where a data folder's journal was last kept. It is remembered so that a command
-// run without the core's MCP_AUDIT_* variables does not begin a second journal.
+// run without the core's settings does not begin a second journal.
 type folders struct {
 	Format int `json:"format"`
 	// A folder in its usual place is empty, so that a data folder can be copied or moved.
@@ -46,7 +46,7 @@ func lastFolders(data datadir.Dir) (dir, exportDir string, err error) {
 	return cmp.Or(last.Journal, data.Join(usualDir)), cmp.Or(last.Checkpoints, data.Join(usualExportDir)), nil
 }
 
-// relocate brings the journal along when a variable names another folder than it was last kept in.
+// relocate brings the journal along when a setting names another folder than it was last kept in.
 func (o Options) relocate() error {
 	if o.data == "" {
 		return nil
@@ -59,7 +59,7 @@ func (o Options) relocate() error {
 	if _, err := os.Stat(filepath.Join(o.Dir, LiveFile)); errors.Is(err, fs.ErrNotExist) {
 		isRecords := func(name string) bool { return IsJournalFile(name) || strings.HasPrefix(name, tornPrefix) }
 		if moved, err = copyMissing(dir, o.Dir, isRecords); err != nil {
-			return fmt.Errorf("move it from %s to MCP_AUDIT_JOURNAL_DIR: %w", dir, err)
+			return fmt.Errorf("move it from %s to %s: %w", dir, o.Dir, err)
 		}
 	}
 	if _, err := copyMissing(exportDir, o.ExportDir, func(name string) bool { return strings.HasPrefix(name, exportPrefix) }); err != nil {

@@ -5,7 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 )
 
 // The codes of problems in a journal and its exports.
@@ -25,9 +25,6 @@ const (
 	ProblemDamageNoted    = "damage_recorded"
 )
 
-// Problem is one fault, as reports and records hold it.
-type Problem = api.AuditProblem
-
 func (r Range) String() string {
 	if r.First == r.Last {
 		return fmt.Sprintf("record %d", r.First)
@@ -38,7 +35,7 @@ func (r Range) String() string {
 // follower walks along lines, from anywhere in a journal, and checks all that needs no key.
 // The verifier and a starting core share it, so they agree on the chain even after damage.
 type follower struct {
-	api.AuditFindings
+	audit.Findings
 	chain chain
 	// anchored says that the chain is known: the walk began at record 1 or has passed a checkpoint.
 	anchored    bool

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
@@ -40,8 +40,8 @@ func open(t testing.TB, o journal.Options) *journal.Journal {
 func intent() *journal.Record {
 	return &journal.Record{
 		Kind: journal.KindIntent, RequestID: "01JOURNAL", Principal: &call.Principal{Subject: "ci-bot", Method: call.MethodToken},
-		Action:    journal.Action{Tool: "read_file", Server: "files"},
-		Admission: journal.Admission{Decision: journal.Decision{Effect: journal.Allow}},
+		Action:    call.Action{Tool: "read_file", Server: "files"},
+		Admission: call.Admission{Decision: call.Decision{Effect: call.Allow}},
 	}
 }
 
@@ -100,14 +100,14 @@ func exports(t tester, o journal.Options) []string {
 	return paths
 }
 
-func verify(t tester, o journal.Options) *api.AuditReport {
+func verify(t tester, o journal.Options) *audit.Report {
 	t.Helper()
 	report, err := o.Verify(context.Background(), nil)
 	testkit.Check(t, err)
 	return report
 }
 
-func mustVerify(t tester, o journal.Options) *api.AuditReport {
+func mustVerify(t tester, o journal.Options) *audit.Report {
 	t.Helper()
 	report := verify(t, o)
 	if !report.OK {
@@ -116,9 +116,9 @@ func mustVerify(t tester, o journal.Options) *api.AuditReport {
 	return report
 }
 
-func mustFind(t tester, report *api.AuditReport, code string, seq uint64) {
+func mustFind(t tester, report *audit.Report, code string, seq uint64) {
 	t.Helper()
-	if report.OK || !slices.ContainsFunc(report.Problems, func(p journal.Problem) bool { return p.Code == code && p.Seq == seq }) {
+	if report.OK || !slices.ContainsFunc(report.Problems, func(p audit.Problem) bool { return p.Code == code && p.Seq == seq }) {
 		t.Fatalf("want %s at %d, got %+v", code, seq, report.Problems)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+
+	"mcpproxy/core/audit"
 )
 
 // Inspect verifies the whole journal in the background, where opening it has checked only the end.
@@ -30,8 +32,8 @@ func (j *Journal) Inspect(onProblem func()) {
 }
 
 // ownUpTo takes problems in order of Seq.
-func (j *Journal) ownUpTo(problems []Problem) error {
-	var unnoted []Problem
+func (j *Journal) ownUpTo(problems []audit.Problem) error {
+	var unnoted []audit.Problem
 	for _, problem := range problems {
 		switch problem.Code {
 		case ProblemDamageNoted:
@@ -50,14 +52,14 @@ func (j *Journal) ownUpTo(problems []Problem) error {
 	return j.noteDamage(unnoted)
 }
 
-func (j *Journal) noteDamage(problems []Problem) error {
+func (j *Journal) noteDamage(problems []audit.Problem) error {
 	slog.Error("the audit journal is damaged", "problem", problems[0].Message)
 	return j.note(KindDamaged, &Control{Problems: problems[:min(len(problems), maxNoted)]})
 }
 
 // describeDamage returns a sentence for a person. There must be some.
 func (j *Journal) describeDamage() string {
-	if i := slices.IndexFunc(j.damage, func(p Problem) bool { return p.Code != ProblemUnknownKey }); i >= 0 {
+	if i := slices.IndexFunc(j.damage, func(p audit.Problem) bool { return p.Code != ProblemUnknownKey }); i >= 0 {
 		return "The audit journal is damaged: " + j.damage[i].Message + ". Run `mcpproxy audit verify`."
 	}
 	return fmt.Sprintf("The audit journal cannot be verified: the key that signed checkpoint %d is not in %s. "+

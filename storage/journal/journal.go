@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"mcpproxy/core/audit"
 )
 
 // ErrClosed is a write after Close.
@@ -52,7 +54,7 @@ type Journal struct {
 	staged     []uint64
 
 	syncTimer, sealTimer *time.Timer
-	damage               []Problem
+	damage               []audit.Problem
 	exportErr, rotateErr error
 }
 

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
@@ -218,7 +219,7 @@ func TestAJournalSpansKeys(t *testing.T) {
 	if report := mustVerify(t, o); len(report.KeyIDs) != 2 || report.KeyIDs[1] != second.ID() {
 		t.Fatalf("keys %v", report.KeyIDs)
 	}
-	report, err := journal.Verify(t.Context(), journal.VerifyOptions{Dir: o.Dir, Keys: []journal.PublicKey{second}})
+	report, err := journal.Verify(t.Context(), journal.VerifyOptions{Dir: o.Dir, Keys: []audit.PublicKey{second}})
 	testkit.Check(t, err)
 	mustFind(t, report, journal.ProblemUnknownKey, 5)
 }
@@ -260,19 +261,12 @@ func TestItVerifiesWhileWrittenAndRotated(t *testing.T) {
 	}
 }
 
-func TestBadVariablesAreNamed(t *testing.T) {
-	t.Setenv("MCP_AUDIT_CHECKPOINT_SECONDS", "1m")
-	if _, err := journal.OptionsFor("data"); err == nil || !strings.Contains(err.Error(), "MCP_AUDIT_CHECKPOINT_SECONDS") {
-		t.Fatal(err)
-	}
-}
-
-func TestTheJournalFollowsItsVariablesAndIsFoundWithoutThem(t *testing.T) {
+func TestTheJournalFollowsItsSettingsAndIsFoundWithoutThem(t *testing.T) {
 	data, elsewhere := datadir.Dir(t.TempDir()), t.TempDir()
-	for i, variables := range [][2]string{{"", ""}, {filepath.Join(elsewhere, "j"), filepath.Join(elsewhere, "c")}, {"", ""}, {data.Join("audit"), ""}} {
-		t.Setenv("MCP_AUDIT_JOURNAL_DIR", variables[0])
-		t.Setenv("MCP_AUDIT_CHECKPOINT_EXPORT_DIR", variables[1])
-		o, err := journal.OptionsFor(data)
+	for i, folders := range [][2]string{{"", ""}, {filepath.Join(elsewhere, "j"), filepath.Join(elsewhere, "c")}, {"", ""}, {data.Join("audit"), ""}} {
+		settings := audit.Defaults
+		settings.Dir, settings.ExportDir = folders[0], folders[1]
+		o, err := journal.OptionsFor(data, settings)
 		testkit.Check(t, err)
 		run(t, o, 1)
 		_, err = os.Stat(data.Join("audit", journal.LiveFile))

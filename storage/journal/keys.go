@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/hex"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -16,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/atomicfile"
 	"mcpproxy/core/base/textfile"
 )
@@ -27,40 +26,22 @@ const (
 	PublicKeysFile = "audit-public-keys.txt"
 )
 
-// PublicKey checks checkpoints.
-type PublicKey [ed25519.PublicKeySize]byte
-
-// ParsePublicKey reads a key as String writes it.
-func ParsePublicKey(text string) (PublicKey, error) {
-	raw, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
-	if err != nil || len(raw) != ed25519.PublicKeySize {
-		return PublicKey{}, errors.New("not a public key; give the 44 characters that `mcpproxy audit pubkey` prints")
-	}
-	return PublicKey(raw), nil
+func publicHalf(key ed25519.PrivateKey) audit.PublicKey {
+	return audit.PublicKey(key.Public().(ed25519.PublicKey))
 }
-
-func (k PublicKey) String() string { return base64.StdEncoding.EncodeToString(k[:]) }
-
-// ID is how a checkpoint names the key.
-func (k PublicKey) ID() string {
-	sum := sha256.Sum256(k[:])
-	return hex.EncodeToString(sum[:8])
-}
-
-func publicHalf(key ed25519.PrivateKey) PublicKey { return PublicKey(key.Public().(ed25519.PublicKey)) }
 
 // ReadPublicKeys reads a file of keys, one a line.
-func ReadPublicKeys(path string) ([]PublicKey, error) {
+func ReadPublicKeys(path string) ([]audit.PublicKey, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	var keys []PublicKey
+	var keys []audit.PublicKey
 	for i, line := range strings.Split(string(text), "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		key, err := ParsePublicKey(line)
+		key, err := audit.ParsePublicKey(line)
 		if err != nil {
 			return nil, fmt.Errorf("%s, line %d: %w", path, i+1, err)
 		}
@@ -70,7 +51,7 @@ func ReadPublicKeys(path string) ([]PublicKey, error) {
 }
 
 // PublicKeys returns every key that has signed this journal, the present one last.
-func (o Options) PublicKeys() ([]PublicKey, error) {
+func (o Options) PublicKeys() ([]audit.PublicKey, error) {
 	keys, err := ReadPublicKeys(filepath.Join(o.KeyDir, PublicKeysFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -134,7 +115,7 @@ func (o Options) saveSigningKey(key ed25519.PrivateKey) error {
 	return o.listPublicKey(publicHalf(key))
 }
 
-func (o Options) listPublicKey(key PublicKey) error {
+func (o Options) listPublicKey(key audit.PublicKey) error {
 	keys, err := o.PublicKeys()
 	if err != nil || slices.Contains(keys, key) {
 		return err

@@ -1,17 +1,14 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"strconv"
 	"time"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/datadir"
 )
 
@@ -39,46 +36,22 @@ type File interface {
 	Stat() (fs.FileInfo, error)
 }
 
-// OptionsFor returns the options of a data folder's journal, as the MCP_AUDIT_* variables amend them.
-func OptionsFor(dir datadir.Dir) (Options, error) {
-	records, errRecords := positiveVariable("MCP_AUDIT_CHECKPOINT_RECORDS", 1000)
-	seconds, errSeconds := positiveVariable("MCP_AUDIT_CHECKPOINT_SECONDS", 60)
-	segment, errSegment := positiveVariable("MCP_AUDIT_SEGMENT_BYTES", 64<<20)
-	lastDir, lastExportDir, errLast := lastFolders(dir)
-	journalDir, errDir := folderVariable("MCP_AUDIT_JOURNAL_DIR", lastDir)
-	exportDir, errExportDir := folderVariable("MCP_AUDIT_CHECKPOINT_EXPORT_DIR", lastExportDir)
+// OptionsFor returns the options of a data folder's journal.
+func OptionsFor(dir datadir.Dir, settings audit.Settings) (Options, error) {
+	lastDir, lastExportDir, err := lastFolders(dir)
 	return Options{
 		data:               dir,
-		Dir:                journalDir,
-		ExportDir:          exportDir,
+		Dir:                cmp.Or(settings.Dir, lastDir),
+		ExportDir:          cmp.Or(settings.ExportDir, lastExportDir),
 		KeyDir:             dir.Keys(),
-		CheckpointRecords:  uint64(records),
-		CheckpointInterval: time.Duration(seconds) * time.Second,
-		SegmentBytes:       segment,
-	}, errors.Join(errRecords, errSeconds, errSegment, errLast, errDir, errExportDir)
-}
-
-func folderVariable(name, otherwise string) (string, error) {
-	if path := os.Getenv(name); path != "" {
-		return filepath.Abs(path)
-	}
-	return otherwise, nil
-}
-
-func positiveVariable(name string, otherwise int64) (int64, error) {
-	text := os.Getenv(name)
-	if text == "" {
-		return otherwise, nil
-	}
-	value, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || value < 1 {
-		return otherwise, fmt.Errorf("%s is %q; set it to a whole number from 1 to 2147483647, or unset it for %d", name, text, otherwise)
-	}
-	return value, nil
+		CheckpointRecords:  uint64(settings.CheckpointRecords),
+		CheckpointInterval: time.Duration(settings.CheckpointSeconds) * time.Second,
+		SegmentBytes:       int64(settings.SegmentBytes),
+	}, err
 }
 
 // Verify verifies a data folder's journal with its own keys and exported checkpoints.
-func (o Options) Verify(ctx context.Context, progress Progress) (*api.AuditReport, error) {
+func (o Options) Verify(ctx context.Context, progress Progress) (*audit.Report, error) {
 	keys, err := o.PublicKeys()
 	if err != nil {
 		return nil, err

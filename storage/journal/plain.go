@@ -1,10 +1,13 @@
 package journal
 
-import "mcpproxy/core/base/rawjson"
+import (
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
+)
 
 // isPlain reports whether the record has only the members of an everyday call.
 func (r *Record) isPlain() bool {
-	return r.Control == nil && r.Details == nil && r.Authorization == Authorization{} && r.Approval == Approval{} && r.EgressOmitted == 0 &&
+	return r.Control == nil && r.Details == nil && r.Authorization == call.Authorization{} && r.Approval == call.Approval{} && r.EgressOmitted == 0 &&
 		len(r.Marks)+len(r.Budgets)+len(r.Egress)+len(r.Labels)+len(r.Marked) == 0 &&
 		(r.Principal == nil || len(r.Principal.Groups)+len(r.Principal.Scopes) == 0)
 }
@@ -19,16 +22,16 @@ func (r *Record) appendPlain(dst []byte) []byte {
 			Text("method", string(p.Method)).OptionalText("token_id", p.TokenID).Close('}')
 	}
 	b = b.OptionalText("via", string(r.Via)).OptionalText("client_name", r.ClientName)
-	if a := &r.Action; *a != (Action{}) {
+	if a := &r.Action; *a != (call.Action{}) {
 		b = b.Open("action", '{').OptionalText("tool", a.Tool).OptionalText("vendor", a.Server).OptionalText("environment", a.Environment).
 			OptionalText("normalized_action", a.Method).OptionalText("resource_type", a.ResourceType).OptionalText("resource_scope", a.ResourceScope).
 			OptionalText("request_risk", string(a.Risk)).OptionalText("variant", a.Variant).Close('}')
 	}
-	if d := &r.Decision; *d != (Decision{}) {
+	if d := &r.Decision; *d != (call.Decision{}) {
 		b = b.Open("decision", '{').Text("effect", string(d.Effect)).OptionalText("rule_id", d.RuleID).
 			OptionalText("policy_version", d.PolicyVersion).OptionalText("reason", d.Reason).Close('}')
 	}
-	if u := r.Upstream; u != (Upstream{}) {
+	if u := r.Upstream; u != (call.Upstream{}) {
 		b = b.Open("upstream_identity", '{').OptionalText("label", u.Label).OptionalText("authority", u.Authority).Close('}')
 	}
 	if b = b.OptionalText("model", r.Model); r.IntentSeq != 0 {

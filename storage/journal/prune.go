@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/atomicfile"
 )
 
@@ -20,11 +20,11 @@ var ErrPruneDamaged = errors.New("the records to prune do not verify")
 // Prune removes the records written before a time, up to the last checkpoint that has only such records
 // before it. That checkpoint stays, to anchor the chain. by says who asked. With Force it removes records
 // that do not verify too, and the marker lists their problems. Records from unsent on stay, unless it is zero.
-func (j *Journal) Prune(ctx context.Context, request api.AuditPrune, unsent uint64, by Record) (api.AuditPruned, error) {
+func (j *Journal) Prune(ctx context.Context, request audit.Prune, unsent uint64, by Record) (audit.Pruned, error) {
 	j.archiving.Lock()
 	defer j.archiving.Unlock()
 	if err := j.Seal(); err != nil {
-		return api.AuditPruned{}, err
+		return audit.Pruned{}, err
 	}
 	pruned, err := j.planPrune(ctx, request.Before, unsent)
 	anchor := pruned.LastSeq + 1
@@ -33,20 +33,20 @@ func (j *Journal) Prune(ctx context.Context, request api.AuditPrune, unsent uint
 	}
 	problems, err := j.problemsUpTo(ctx, anchor)
 	if err != nil {
-		return api.AuditPruned{}, err
+		return audit.Pruned{}, err
 	}
 	if len(problems) > 0 && !request.Force {
-		return api.AuditPruned{}, fmt.Errorf("%w: %s", ErrPruneDamaged, problems[0].Message)
+		return audit.Pruned{}, fmt.Errorf("%w: %s", ErrPruneDamaged, problems[0].Message)
 	}
 	by.Kind = KindPruned
 	by.Control = &Control{ThroughSeq: anchor - 1, Before: request.Before.UTC(), Problems: problems[:min(len(problems), maxNoted)]}
 	if pruned.MarkerSeq, err = j.markPruned(Encode(&by), anchor); err != nil {
-		return api.AuditPruned{}, err
+		return audit.Pruned{}, err
 	}
 	return pruned, cmp.Or(j.dropSegments(anchor), j.dropExports(anchor))
 }
 
-func (j *Journal) planPrune(ctx context.Context, before time.Time, unsent uint64) (plan api.AuditPruned, err error) {
+func (j *Journal) planPrune(ctx context.Context, before time.Time, unsent uint64) (plan audit.Pruned, err error) {
 	reader, err := NewReader(ctx, j.options.Dir)
 	if err != nil {
 		return plan, ignoreMissing(err)
@@ -72,12 +72,12 @@ func (j *Journal) planPrune(ctx context.Context, before time.Time, unsent uint64
 	return plan, ctx.Err()
 }
 
-func (j *Journal) problemsUpTo(ctx context.Context, seq uint64) ([]Problem, error) {
+func (j *Journal) problemsUpTo(ctx context.Context, seq uint64) ([]audit.Problem, error) {
 	report, err := j.options.Verify(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(report.Problems, func(p Problem) bool { return p.Seq > seq }), nil
+	return slices.DeleteFunc(report.Problems, func(p audit.Problem) bool { return p.Seq > seq }), nil
 }
 
 // markPruned writes the marker with a checkpoint right behind it, and gets the anchor out of the live file.
@@ -98,7 +98,7 @@ func (j *Journal) markPruned(marker Entry, anchor uint64) (seq uint64, err error
 	if err := seal(); err != nil {
 		return 0, err
 	}
-	j.damage = slices.DeleteFunc(j.damage, func(p Problem) bool { return p.Seq < anchor })
+	j.damage = slices.DeleteFunc(j.damage, func(p audit.Problem) bool { return p.Seq < anchor })
 	return seq, j.settle()
 }
 

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
@@ -62,7 +62,7 @@ func TestPruneKeepsNewerRecordsAndVerifies(t *testing.T) {
 			j, times := rotated(t, segmentBytes, 8)
 			o := j.Options()
 			for _, hour := range []int{0, 1, 4, 4, 7} {
-				_, err := j.Prune(t.Context(), api.AuditPrune{Before: times[hour]}, 0, journal.Record{})
+				_, err := j.Prune(t.Context(), audit.Prune{Before: times[hour]}, 0, journal.Record{})
 				testkit.Check(t, err)
 				report := mustVerify(t, o)
 				// The hour's own first record shares a checkpoint with later ones, and stays.
@@ -98,10 +98,10 @@ func TestPruneDoesNotHideDamage(t *testing.T) {
 	j := open(t, o)
 	add(t, j, 1)
 	future := time.Now().Add(time.Hour)
-	if _, err := j.Prune(t.Context(), api.AuditPrune{Before: future}, 0, journal.Record{}); !errors.Is(err, journal.ErrPruneDamaged) {
+	if _, err := j.Prune(t.Context(), audit.Prune{Before: future}, 0, journal.Record{}); !errors.Is(err, journal.ErrPruneDamaged) {
 		t.Fatal(err)
 	}
-	_, err := j.Prune(t.Context(), api.AuditPrune{Before: future, Force: true}, 0, journal.Record{})
+	_, err := j.Prune(t.Context(), audit.Prune{Before: future, Force: true}, 0, journal.Record{})
 	testkit.Check(t, err)
 	if notes := strings.Join(mustVerify(t, o).Notes, ""); !strings.Contains(notes, "record 2: missing") || len(j.State().Problems) > 0 {
 		t.Fatalf("notes %q, problems %q", notes, j.State().Problems)
@@ -112,7 +112,7 @@ func TestPruneKeepsUnfinishedWork(t *testing.T) {
 	j := open(t, optionsIn(t.TempDir()))
 	add(t, j, 10)
 	j.SetReplayFrom(7)
-	pruned, err := j.Prune(t.Context(), api.AuditPrune{Before: time.Now().Add(time.Hour)}, 0, journal.Record{})
+	pruned, err := j.Prune(t.Context(), audit.Prune{Before: time.Now().Add(time.Hour)}, 0, journal.Record{})
 	if err != nil || pruned.LastSeq != 4 {
 		t.Fatalf("%+v, %v", pruned, err)
 	}

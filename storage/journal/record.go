@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/call"
 )
 
@@ -98,20 +99,20 @@ type Record struct {
 	ParentID  string          `json:"parent_id,omitzero"`
 	SessionID string          `json:"session_id,omitzero"`
 	Principal *call.Principal `json:"principal,omitzero"`
-	// Via is the door that the request came through.
-	Via activity.Source `json:"via,omitzero"`
-	// ClientName is the client's own word, and proves nothing.
+	// Via is the way by which the request came in.
+	Via call.Source `json:"via,omitzero"`
+	// ClientName is what the client says of itself, and proves nothing.
 	ClientName string `json:"client_name,omitzero"`
 
-	Action Action `json:"action,omitzero"`
-	Admission
+	Action call.Action `json:"action,omitzero"`
+	call.Admission
 	// IntentSeq is the intent that an outcome answers.
 	IntentSeq uint64 `json:"intent_seq,omitzero"`
 	// Outcome labels how something ended. An intent has one only when the call was refused.
-	Outcome    string          `json:"outcome,omitzero"`
-	Status     activity.Status `json:"status,omitzero"`
-	DurationMs *int64          `json:"duration_ms,omitzero"`
-	Effects
+	Outcome    string      `json:"outcome,omitzero"`
+	Status     call.Status `json:"status,omitzero"`
+	DurationMs *int64      `json:"duration_ms,omitzero"`
+	call.Effects
 	*Control
 
 	// Details is the metadata of an event of the core, without configuration values.
@@ -151,7 +152,7 @@ type Control struct {
 	Unsealed Range `json:"unsealed,omitzero"`
 	Torn     *Torn `json:"torn,omitzero"`
 	// Problems are the faults that were found when the record was written.
-	Problems []Problem `json:"problems,omitempty"`
+	Problems []audit.Problem `json:"problems,omitempty"`
 	// ThroughSeq is the last record that was pruned, or whose rows have left the activity log.
 	ThroughSeq uint64    `json:"through_seq,omitzero"`
 	Before     time.Time `json:"before,omitzero"`

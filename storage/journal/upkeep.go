@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"os"
 	"time"
+
+	"mcpproxy/core/audit"
 )
 
 const (
@@ -181,32 +183,32 @@ func (j *Journal) compress() {
 }
 
 // PublicKey returns the key that checks the next checkpoint.
-func (j *Journal) PublicKey() (PublicKey, error) {
+func (j *Journal) PublicKey() (audit.PublicKey, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err := j.ready(); err != nil {
-		return PublicKey{}, err
+		return audit.PublicKey{}, err
 	}
 	return publicHalf(j.key), nil
 }
 
 // ChangeKey makes a new signing key, and has the old one seal a record that names it.
-func (j *Journal) ChangeKey(by Record) (PublicKey, error) {
+func (j *Journal) ChangeKey(by Record) (audit.PublicKey, error) {
 	key := newSigningKey()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err := j.ready(); err != nil {
-		return PublicKey{}, err
+		return audit.PublicKey{}, err
 	}
 	by.Kind, by.Control = KindKeyChanged, keyChange(publicHalf(j.key).ID(), key)
 	if err := j.append(Encode(&by)); err != nil {
-		return PublicKey{}, err
+		return audit.PublicKey{}, err
 	}
 	if err := j.sealNow(); err != nil {
-		return PublicKey{}, err
+		return audit.PublicKey{}, err
 	}
 	if err := j.options.saveSigningKey(key); err != nil {
-		return PublicKey{}, err
+		return audit.PublicKey{}, err
 	}
 	j.key = key
 	return publicHalf(key), nil

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 )
 
 // ErrNoJournal is a folder with no journal, and no exported checkpoint to say that there was one.
@@ -23,14 +23,14 @@ type VerifyOptions struct {
 	Dir string
 	// ExportDir holds the exported checkpoints. Without it a cut tail cannot be seen.
 	ExportDir string
-	Keys      []PublicKey
+	Keys      []audit.PublicKey
 	Progress  Progress
 }
 
 type verifier struct {
 	follower
-	report  api.AuditReport
-	keys    map[string]PublicKey
+	report  audit.Report
+	keys    map[string]audit.PublicKey
 	exports *exportSet
 	// marker is a journal_pruned record on the line before. It counts only if a checkpoint follows at once:
 	// one that a forger appends gets a journal_recovered record behind it instead.
@@ -41,14 +41,14 @@ type verifier struct {
 
 // Verify checks a journal, or a copy of one, and needs no running core.
 // The error is for a check that could not be made; what the check finds is in the report.
-func Verify(ctx context.Context, options VerifyOptions) (*api.AuditReport, error) {
-	v := &verifier{follower: newFollower(), keys: map[string]PublicKey{}}
+func Verify(ctx context.Context, options VerifyOptions) (*audit.Report, error) {
+	v := &verifier{follower: newFollower(), keys: map[string]audit.PublicKey{}}
 	for _, key := range options.Keys {
 		v.keys[key.ID()] = key
 	}
 	// Copies are listed first, so that a running core cannot get one ahead of the journal that we read.
 	var err error
-	if v.exports, err = readExportSet(options.ExportDir, &v.AuditFindings); err != nil {
+	if v.exports, err = readExportSet(options.ExportDir, &v.Findings); err != nil {
 		return nil, err
 	}
 	reader, err := NewReader(ctx, options.Dir)
@@ -83,7 +83,7 @@ func (v *verifier) take(line Line, err error) {
 		v.report.Checkpoints++
 		v.startsSealed = v.startsSealed || v.report.Records == 1
 		v.checkSignature(line)
-		if v.exports.match(v.sealed.Seq, line, &v.AuditFindings) {
+		if v.exports.match(v.sealed.Seq, line, &v.Findings) {
 			v.report.ExportsMatched++
 		}
 		v.pruned = cmp.Or(marker, v.pruned)
@@ -114,7 +114,7 @@ func (v *verifier) upkeep(record *Record) {
 	case KindPruned:
 		v.marker = record
 	case KindDamaged:
-		found := Problem{Message: "no details"}
+		found := audit.Problem{Message: "no details"}
 		if len(record.Problems) > 0 {
 			found = record.Problems[0]
 		}
@@ -140,10 +140,10 @@ func describeCrash(record *Record) string {
 	return string(note) + "."
 }
 
-func (v *verifier) conclude() *api.AuditReport {
+func (v *verifier) conclude() *audit.Report {
 	v.end()
 	v.checkStart()
-	v.exports.checkUnmatched(Range{v.first, v.last}, &v.AuditFindings)
+	v.exports.checkUnmatched(Range{v.first, v.last}, &v.Findings)
 	r := &v.report
 	r.FirstSeq, r.LastSeq, r.SealedSeq, r.SealedAt = v.first, v.last, v.sealed.Seq, v.sealed.Timestamp
 	if older := len(v.recoveries) - maxNotes; older > 0 {
@@ -160,9 +160,9 @@ func (v *verifier) conclude() *api.AuditReport {
 	if v.exports.dir == "" {
 		r.Notes = append(r.Notes, "No exported checkpoints were given, so a journal cut at its end would pass.")
 	}
-	slices.SortStableFunc(v.Problems, func(a, b Problem) int { return cmp.Compare(a.Seq, b.Seq) })
-	r.AuditFindings, r.OK = v.AuditFindings, len(v.Problems) == 0
-	r.Problems, r.Notes, r.KeyIDs = append([]Problem{}, r.Problems...), append([]string{}, r.Notes...), append([]string{}, r.KeyIDs...)
+	slices.SortStableFunc(v.Problems, func(a, b audit.Problem) int { return cmp.Compare(a.Seq, b.Seq) })
+	r.Findings, r.OK = v.Findings, len(v.Problems) == 0
+	r.Problems, r.Notes, r.KeyIDs = append([]audit.Problem{}, r.Problems...), append([]string{}, r.Notes...), append([]string{}, r.KeyIDs...)
 	return r
 }
 

@@ -40,7 +40,7 @@ func Open(path string) (*DB, error) {
 
 // check reads the whole file, which is small, so that damage shows at the start.
 func (db *DB) check() error {
-	format := NewTable[int](db, "format")
+	format := newTable[int](db, "format")
 	version, stamped, _ := format.Get("version") // The walk below meets any damage again.
 	if version > formatVersion {
 		return fmt.Errorf("format %d is newer than this program's %d; upgrade MCPProxy", version, formatVersion)
@@ -78,8 +78,8 @@ type Table[T any] struct {
 	name []byte
 }
 
-// NewTable returns the table with the given name, which exists from its first write.
-func NewTable[T any](db *DB, name string) Table[T] { return Table[T]{db, []byte(name)} }
+// newTable returns the table with the given name, which exists from its first write.
+func newTable[T any](db *DB, name string) Table[T] { return Table[T]{db, []byte(name)} }
 
 // Get returns the value under key, and whether there is one.
 func (t Table[T]) Get(key string) (value T, found bool, err error) {

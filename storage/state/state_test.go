@@ -18,7 +18,7 @@ func TestADamagedFileIsNamedWithTheWayOutAndLeftAlone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = errors.Join(state.NewTable[string](db, "tokens").Put("ci-bot", "a value"), db.Close())
+	err = errors.Join(db.Tokens().Put("ci-bot", state.Token{ID: "a value"}), db.Close())
 	whole, readErr := os.ReadFile(path)
 	if err := errors.Join(err, readErr); err != nil {
 		t.Fatal(err)

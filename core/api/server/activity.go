@@ -14,19 +14,9 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/activitylog"
 )
-
-func init() {
-	register(func(s *server) {
-		route(s, http.MethodGet, "/activity", s.listActivity)
-		route(s, http.MethodGet, "/activity/{id}", s.showActivity)
-		route(s, http.MethodGet, "/activity/summary", s.summarizeActivity)
-		route(s, http.MethodGet, "/activity/usage", s.reportUsage)
-		route(s, http.MethodPost, "/activity/import", s.importActivity)
-		s.owner("GET "+api.Prefix+"/activity/export", s.exportActivity)
-	})
-}
 
 // activityLog returns the store once it has the rows of every call answered so far.
 // A log that cannot be written can still be read, and the status says why it is behind.
@@ -38,7 +28,7 @@ func (s *server) activityLog() *activitylog.Store {
 func (s *server) listActivity(r *http.Request) (activity.Page, error) {
 	query, err := activity.ParseQuery(r.URL.Query(), time.Now())
 	if err != nil {
-		return activity.Page{}, badRequest(err)
+		return activity.Page{}, call.Invalid.Wrap(err)
 	}
 	query.Limit = min(query.Limit, activity.MaxLimit)
 	if query.AsOf > 0 { // A later page has nothing to wait for.
@@ -58,7 +48,7 @@ func (s *server) showActivity(r *http.Request) (api.ActivityDetail, error) {
 func (s *server) summarizeActivity(r *http.Request) (activity.Summary, error) {
 	period, now := r.URL.Query().Get("period"), time.Now()
 	if _, err := activity.PeriodStart(period, now); err != nil {
-		return activity.Summary{}, badRequest(err)
+		return activity.Summary{}, call.Invalid.Wrap(err)
 	}
 	return s.activityLog().Summary(period, now)
 }
@@ -67,19 +57,15 @@ func (s *server) reportUsage(r *http.Request) (activity.Usage, error) {
 	now := time.Now()
 	query, err := activity.ParseUsageQuery(r.URL.Query(), now)
 	if err != nil {
-		return activity.Usage{}, badRequest(err)
+		return activity.Usage{}, call.Invalid.Wrap(err)
 	}
 	return s.activityLog().Usage(query, now)
 }
 
-func (s *server) importActivity(r *http.Request) (activity.Imported, error) {
-	request, err := readBody[api.ActivityImport](r)
-	if err != nil {
-		return activity.Imported{}, err
-	}
+func (s *server) importActivity(_ *http.Request, request api.ActivityImport) (activity.Imported, error) {
 	path := cmp.Or(request.Path, s.Dir.OriginalDB())
 	if !filepath.IsAbs(path) {
-		return activity.Imported{}, api.Errorf(http.StatusBadRequest, "the path %q must be absolute", path)
+		return activity.Imported{}, call.Invalid.Errorf("the path %q must be absolute", path)
 	}
 	// Rows that still wait to be stored would not be seen as duplicates.
 	if err := s.Recorder.Flush(); err != nil {
@@ -92,7 +78,7 @@ func (s *server) importActivity(r *http.Request) (activity.Imported, error) {
 	defer s.Hub.Publish(events.StatusChanged, nil)
 	imported, err := s.Recorder.Store().ImportOriginal(path, oldest, s.Recorder.Import)
 	if err != nil && imported.Added == 0 {
-		err = badRequest(err)
+		err = call.Invalid.Wrap(err)
 	}
 	return imported, err
 }
@@ -100,20 +86,13 @@ func (s *server) importActivity(r *http.Request) (activity.Imported, error) {
 func (s *server) exportActivity(w http.ResponseWriter, r *http.Request) error {
 	export, err := activity.ParseExport(r.URL.Query(), time.Now())
 	if err != nil {
-		return badRequest(err)
+		return call.Invalid.Wrap(err)
 	}
 	write, contentType, name := writeJSONLines, "application/x-ndjson", "activity.jsonl"
 	if export.Format == activity.FormatCSV {
 		write, contentType, name = export.WriteCSV, "text/csv; charset=utf-8", "activity.csv"
 	}
 	return attach(w, name, contentType, func(out io.Writer) error { return write(out, s.activityLog().All(export.Query)) })
-}
-
-// setPrivate describes a body that holds other people's text.
-func setPrivate(w http.ResponseWriter, contentType string) {
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
 }
 
 func writeJSONLines(w io.Writer, records iter.Seq2[activity.Record, error]) error {
@@ -127,4 +106,18 @@ func writeJSONLines(w io.Writer, records iter.Seq2[activity.Record, error]) erro
 		}
 	}
 	return out.Flush()
+}
+
+// rollupReport is a report that is bound to the caller's tenant. Only the owner, who holds the file, may name another.
+func rollupReport[T any](s *server, report func(*activitylog.Store, activity.RollupQuery) (T, error)) handler {
+	return withBody(func(r *http.Request, query activity.RollupQuery) (none T, err error) {
+		if err := query.Check(); err != nil {
+			return none, call.Invalid.Wrap(err)
+		}
+		caller := call.FromContext(r.Context())
+		if query.Tenant = cmp.Or(query.Tenant, caller.Tenant); query.Tenant != caller.Tenant && !caller.IsOwner() {
+			return none, call.Forbidden.Errorf("this token reads only its own tenant's reports; leave out the tenant")
+		}
+		return report(s.activityLog(), query)
+	})
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/call"
 )
@@ -15,52 +14,47 @@ import (
 // resourceMetadataPath is where RFC 9728 has a client learn which provider issues our tokens.
 const resourceMetadataPath = "/.well-known/oauth-protected-resource"
 
-func init() {
-	register(func(s *server) {
-		for _, pattern := range []string{"/mcp", "/mcp/", "/v1/tool_code", "/v1/tool_code/", "/v1/tool-code", "/v1/tool-code/"} {
-			s.public(pattern, s.serveMCP)
+func (s *server) requireClient(next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		principal, err := s.authenticate(r)
+		if err != nil && credential(r) == "" {
+			principal = s.Auth.Anonymous()
 		}
-		if s.Guard.Issuer() != nil {
-			s.public("GET "+resourceMetadataPath, s.serveResourceMetadata)
-			s.public("GET "+resourceMetadataPath+"/", s.serveResourceMetadata)
+		if principal == nil {
+			w.Header().Set("WWW-Authenticate", s.challenge(r))
+			return err
 		}
-	})
+		return next(w, r.WithContext(call.NewContext(r.Context(), principal)))
+	}
 }
 
 func (s *server) serveMCP(w http.ResponseWriter, r *http.Request) error {
-	if s.MCP == nil {
-		return errStopped
+	if !s.Running {
+		return api.ErrNotRunning
 	}
-	principal, err := s.authenticate(r)
-	if err != nil && credential(r) == "" {
-		principal = s.Guard.Anonymous()
-	}
-	if principal == nil {
-		w.Header().Set("WWW-Authenticate", s.challenge(r))
-		return err
-	}
-	s.MCP.ServeHTTP(w, r.WithContext(call.NewContext(r.Context(), principal)))
+	s.MCP.ServeHTTP(w, r)
 	return nil
 }
 
 func (s *server) challenge(r *http.Request) string {
-	issuer := s.Guard.Issuer()
-	if issuer == nil {
+	if s.OIDC.Issuer == "" {
 		return "Bearer"
 	}
 	challenge := fmt.Sprintf("Bearer resource_metadata=%q", s.publicOrigin(r)+resourceMetadataPath+r.URL.EscapedPath())
-	if issuer.RequiredScope != "" {
-		challenge += fmt.Sprintf(", scope=%q", issuer.RequiredScope)
+	if s.OIDC.RequiredScope != "" {
+		challenge += fmt.Sprintf(", scope=%q", s.OIDC.RequiredScope)
 	}
 	return challenge
 }
 
 func (s *server) publicOrigin(r *http.Request) string {
-	return cmp.Or(s.Guard.Issuer().PublicOrigin, "http://"+r.Host)
+	return cmp.Or(strings.TrimSuffix(s.OIDC.PublicOrigin, "/"), "http://"+r.Host)
 }
 
 func (s *server) serveResourceMetadata(w http.ResponseWriter, r *http.Request) error {
-	issuer := s.Guard.Issuer()
+	if s.OIDC.Issuer == "" {
+		return noRoute(w, r)
+	}
 	writeJSON(w, http.StatusOK, struct {
 		Resource string   `json:"resource"`
 		Servers  []string `json:"authorization_servers"`
@@ -68,18 +62,17 @@ func (s *server) serveResourceMetadata(w http.ResponseWriter, r *http.Request) e
 		Scopes   []string `json:"scopes_supported,omitempty"`
 	}{
 		s.publicOrigin(r) + strings.TrimPrefix(r.URL.EscapedPath(), resourceMetadataPath),
-		[]string{issuer.URL}, []string{"header"}, strings.Fields(issuer.RequiredScope),
+		[]string{s.OIDC.Issuer}, []string{"header"}, strings.Fields(s.OIDC.RequiredScope),
 	})
 	return nil
 }
 
-// requireOwner lets in the owner and administrators, for as long as their credential lasts.
-func (s *server) requireOwner(next handler) handler {
-	next = s.authorizeChanges(next)
+// requireAdmin lets in the owner and administrators, for as long as their credential lasts.
+func (s *server) requireAdmin(next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		principal, err := s.authenticate(r)
 		if err == nil {
-			err = s.Guard.CheckAdmin(principal)
+			err = s.Auth.CheckAdmin(principal)
 		}
 		if err != nil {
 			return err
@@ -96,11 +89,11 @@ var socketOwner = call.Owner(call.MethodSocket)
 func (s *server) authenticate(r *http.Request) (*call.Principal, error) {
 	switch presented := credential(r); {
 	case presented != "":
-		return s.Guard.Authenticate(r.Context(), presented)
+		return s.Auth.Authenticate(r.Context(), presented)
 	case isLocal(r):
 		return socketOwner, nil
 	}
-	return nil, api.Errorf(http.StatusUnauthorized, "a token is needed: `mcpproxy connect` gives a client one, and the owner's api_key is in the config file")
+	return nil, call.Unauthenticated.Errorf("a token is needed: `mcpproxy connect` gives a client one, and the owner's api_key is in the config file")
 }
 
 func credential(r *http.Request) string {
@@ -116,9 +109,9 @@ func credential(r *http.Request) string {
 
 // actor is who made a REST request.
 func actor(r *http.Request) call.Actor {
-	source := activity.Source(r.Header.Get(api.SourceHeader))
-	if source != activity.SourceCLI && source != activity.SourceWindow {
-		source = activity.SourceAPI
+	source := call.Source(r.Header.Get(api.SourceHeader))
+	if source != call.SourceCLI && source != call.SourceWindow {
+		source = call.SourceAPI
 	}
 	return call.Actor{Principal: call.FromContext(r.Context()), Source: source}
 }

@@ -8,69 +8,35 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/approval"
 	"mcpproxy/core/base/rawjson"
-	"mcpproxy/core/guard"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 )
 
-// treatment is how a route differs from an ordinary change by an administrator.
-type treatment int
-
-const (
-	// A route that is not listed is journaled, and held where a second administrator is required.
-	_ treatment = iota
-	// noChange has its own records, or alters nothing.
-	noChange
-	// neverHeld is journaled only.
-	neverHeld
-	// answerNeeded is not applied by the approval: the proposer repeats it, and so gets the answer.
-	answerNeeded
-)
-
-var treatments = map[string]treatment{
-	"POST /tools/call":             noChange,
-	"POST /code/exec":              noChange,
-	"POST /shutdown":               noChange,
-	"POST /audit/verify":           noChange,
-	"POST /admin/reports/data-map": noChange,
-	"POST /admin/reports/usage":    noChange,
-	"POST /policy/explain":         noChange,
-	"POST /policy/simulate":        noChange,
-	"POST /approvals/{id}/approve": noChange,
-	"POST /approvals/{id}/reject":  noChange,
-	"POST /web/links":              neverHeld,
-	"DELETE /tokens/{name}":        neverHeld,
-	"POST /revocations":            neverHeld,
-	"POST /tokens":                 answerNeeded,
-	"POST /servers/{name}/login":   answerNeeded,
-}
-
-// authorizeChanges journals every request that is not a GET before it has its effect.
-func (s *server) authorizeChanges(next handler) handler {
+// authorizeChange journals a change before it has its effect, or holds it for a second administrator.
+func (s *server) authorizeChange(how protection, next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		operation := strings.Replace(r.Pattern, api.Prefix, "", 1)
-		how := treatments[operation]
-		if r.Method == http.MethodGet || r.Method == http.MethodHead || how == noChange {
-			return next(w, r)
-		}
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, mcp.MaxMessageSize))
 		if err != nil {
-			return badRequest(err)
+			return call.Invalid.Wrap(err)
 		}
-		change := guard.Change{Operation: operation, Target: target(r, body), Body: body, Urgent: how == neverHeld}
+		change := approval.Change{Operation: operation, Target: target(r, body), Body: body, Urgent: how == journaled}
+		// A policy is journaled whole, so that an auditor sees what the second administrator saw.
 		if operation == "PUT /policy" {
 			change.Document, change.Signature = rawjson.GetString(body, "policy"), rawjson.GetString(body, "generation")
 		}
-		if again := r.Clone(context.WithoutCancel(r.Context())); how != answerNeeded {
+		if again := r.Clone(context.WithoutCancel(r.Context())); how != heldThenRepeated {
 			change.Repeat = func() error {
 				if actor(again).Principal.Lifetime().Err() != nil {
-					return api.Errorf(http.StatusConflict, "the proposer's credential has ended")
+					return call.Conflict.Errorf("the asker's credential has ended")
 				}
 				again.Body = io.NopCloser(bytes.NewReader(body))
-				return s.authorizeChanges(next)(unheard{}, again)
+				return s.authorizeChange(how, next)(noResponse{}, again)
 			}
 		}
-		if err := s.Guard.Authorize(actor(r), change); err != nil {
+		if err := s.Approvals.Authorize(actor(r), change); err != nil {
 			return err
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -98,9 +64,9 @@ func target(r *http.Request, body []byte) string {
 	return strings.Join(parts, " ")
 }
 
-// unheard takes the answer to a request whose sender has long gone.
-type unheard struct{}
+// noResponse discards the answer to a request whose sender has long gone.
+type noResponse struct{}
 
-func (unheard) Header() http.Header         { return http.Header{} }
-func (unheard) Write(b []byte) (int, error) { return len(b), nil }
-func (unheard) WriteHeader(int)             {}
+func (noResponse) Header() http.Header         { return http.Header{} }
+func (noResponse) Write(b []byte) (int, error) { return len(b), nil }
+func (noResponse) WriteHeader(int)             {}

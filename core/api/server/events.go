@@ -28,8 +28,6 @@ const (
 	farewellLimit = 200 * time.Millisecond
 )
 
-func init() { register(func(s *server) { s.owner("GET /events", s.streamEvents) }) }
-
 // eventStream is one reader of /events. It takes rows from the store at its own pace, so it delays
 // nobody, misses none and can start anywhere. An event's id is the Seq that the reader has reached.
 type eventStream struct {
@@ -47,13 +45,13 @@ type eventStream struct {
 }
 
 func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
-	if s.MCP == nil {
-		return errStopped
+	if !s.Running {
+		return api.ErrNotRunning
 	}
 	stream := &eventStream{response: http.NewResponseController(w), writer: w, store: s.Recorder.Store(), status: s.Status, done: r.Context().Done()}
 	stream.out = bufio.NewWriter(stream)
 	if err := stream.configure(r); err != nil {
-		return badRequest(err)
+		return call.Invalid.Wrap(err)
 	}
 	var ignored []string
 	if stream.rows != api.RowsInFull {

@@ -20,19 +20,17 @@ import (
 // durationBoundsMs are the upper bounds of the duration histogram's buckets.
 var durationBoundsMs = [...]int64{5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000}
 
-func init() {
-	register(func(s *server) {
-		counters := new(rowCounters)
-		s.owner("GET /metrics", func(w http.ResponseWriter, _ *http.Request) error {
-			var page exposition
-			store := s.activityLog()
-			counters.write(&page, store)
-			writeGauges(&page, s.Status(), store)
-			setPrivate(w, "text/plain; version=0.0.4; charset=utf-8")
-			_, _ = page.WriteTo(w)
-			return nil
-		})
-	})
+func (s *server) metrics() handler {
+	counters := new(rowCounters)
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		var page exposition
+		store := s.activityLog()
+		counters.write(&page, store)
+		writeGauges(&page, s.Status(), store)
+		setPrivate(w, "text/plain; version=0.0.4; charset=utf-8")
+		_, _ = page.WriteTo(w)
+		return nil
+	}
 }
 
 // rowCounters count the rows recorded since the core started. They catch up with the log at each scrape,

@@ -1,115 +1,89 @@
 // Package server is the core's HTTP front: authentication, the REST routes and the event stream.
-// Each feature's routes are in a file of their own, which registers them.
+// routes.go lists every route with its protection.
 package server
 
 import (
-	"encoding/json"
 	"errors"
-	"io"
+	"log/slog"
 	"net/http"
 
 	"github.com/oklog/ulid/v2"
 
+	"mcpproxy/core/admin"
 	"mcpproxy/core/api"
-	"mcpproxy/core/base/rawjson"
-	"mcpproxy/core/mcp"
+	"mcpproxy/core/approval"
+	"mcpproxy/core/auth"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/builtin"
+	"mcpproxy/core/call"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
+	"mcpproxy/core/pipeline"
+	"mcpproxy/core/policy/enforce"
+	"mcpproxy/core/recorder"
+	"mcpproxy/storage/state"
 )
 
-type server struct {
-	Core
-	mux *http.ServeMux
+// Core is what the routes work on.
+type Core struct {
+	Dir       datadir.Dir
+	Hub       *events.Hub
+	State     *state.DB
+	Recorder  *recorder.Recorder
+	Auth      *auth.Authenticator
+	Approvals *approval.Queue
+	Enforcer  *enforce.Enforcer
+	Catalog   *catalog.Catalog
+	Admin     *admin.Admin
+	Pipeline  *pipeline.Pipeline
+	Builtins  *builtin.Tools
+	MCP       http.Handler
+	OIDC      config.OIDC
+	// Running is false while a command has the files of a stopped core open.
+	Running  bool
+	Status   func() api.Status
+	Shutdown func()
 }
 
-var routeGroups []func(*server)
-
-// register adds a feature's routes to every handler that New makes.
-func register(group func(*server)) { routeGroups = append(routeGroups, group) }
+type server struct{ Core }
 
 // New returns the handler for the TCP port and the local socket alike.
 func New(core Core) http.Handler {
-	s := &server{Core: core, mux: http.NewServeMux()}
-	for _, group := range routeGroups {
-		group(s)
+	s, mux := &server{core}, http.NewServeMux()
+	for _, route := range s.routes() {
+		mux.Handle(route.path(), s.serve(s.protect(route)))
 	}
-	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, api.Errorf(http.StatusNotFound, "there is no route %s %s; MCP clients use /mcp", r.Method, r.URL.Path))
-	})
-	return checkHostAndOrigin(s.mux)
+	return s.serve(checkHostAndOrigin(plain(mux)))
 }
 
-// handler answers a request itself. An error that it returns before writing becomes the answer.
-type handler func(http.ResponseWriter, *http.Request) error
-
-func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := h(w, r); err != nil {
-		writeError(w, err)
-	}
+var statuses = map[call.ErrorKind]int{
+	call.Invalid: http.StatusBadRequest, call.Unauthenticated: http.StatusUnauthorized, call.Forbidden: http.StatusForbidden,
+	call.NotFound: http.StatusNotFound, call.Conflict: http.StatusConflict, call.TooMany: http.StatusTooManyRequests,
+	call.ServerFault: http.StatusBadGateway, call.Unavailable: http.StatusServiceUnavailable,
 }
 
-// public adds a route that anyone on the port may use.
-func (s *server) public(pattern string, h handler) { s.mux.Handle(pattern, h) }
-
-// owner adds a route for the owner. The pattern has the whole path.
-func (s *server) owner(pattern string, h handler) { s.mux.Handle(pattern, s.requireOwner(h)) }
-
-// route adds a REST route for the owner, under api.Prefix, that answers with an envelope.
-func route[T any](s *server, method, path string, answer func(*http.Request) (T, error)) {
-	s.owner(method+" "+api.Prefix+path, enveloped(answer))
-}
-
-// action is route for an answer with no data.
-func action(s *server, method, path string, do func(*http.Request) error) {
-	route(s, method, path, func(r *http.Request) (api.None, error) { return api.None{}, do(r) })
-}
-
-func enveloped[T any](answer func(*http.Request) (T, error)) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		data, err := answer(r)
+// serve is the one place where an error becomes an HTTP status. The log has it under the id that the caller gets.
+func (s *server) serve(h handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		err := h(w, r)
 		if err == nil {
-			writeJSON(w, http.StatusOK, api.Envelope[T]{Success: true, Data: data})
+			return
 		}
-		return err
-	}
-}
-
-// readBody decodes a request's JSON body. An empty body is the zero value.
-func readBody[T any](r *http.Request) (T, error) {
-	var body T
-	err := json.NewDecoder(http.MaxBytesReader(nil, r.Body, mcp.MaxMessageSize)).Decode(&body)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return body, api.Errorf(http.StatusBadRequest, "the request body is not the JSON that this route takes: %v", err)
-	}
-	return body, nil
-}
-
-// withBody adapts an answer that takes the request's decoded body.
-func withBody[Body, T any](answer func(*http.Request, Body) (T, error)) func(*http.Request) (T, error) {
-	return func(r *http.Request) (data T, err error) {
-		body, err := readBody[Body](r)
-		if err != nil {
-			return data, err
+		status, level, id := http.StatusInternalServerError, slog.LevelError, ulid.Make().String()
+		if kind, ok := errors.AsType[call.ErrorKind](err); ok {
+			status, level = statuses[kind], slog.LevelInfo
 		}
-		return answer(r, body)
+		if s.Running { // A command prints the error itself.
+			const longest = 1000
+			slog.Log(r.Context(), level, "a request failed", "request_id", id, "status", status,
+				"route", texts.Cut(r.Method+" "+r.URL.Path, longest), "error", texts.Cut(err.Error(), longest))
+		}
+		writeJSON(w, status, api.Envelope[api.None]{Error: err.Error(), RequestID: id})
 	}
 }
 
-// badRequest marks an error as the caller's fault.
-func badRequest(err error) error {
-	return &api.Error{Status: http.StatusBadRequest, Message: err.Error()}
-}
-
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(rawjson.Marshal(body), '\n'))
-}
-
-func writeError(w http.ResponseWriter, err error) {
-	status := http.StatusInternalServerError
-	if known, ok := errors.AsType[*api.Error](err); ok {
-		status = known.Status
-	}
-	writeJSON(w, status, api.Envelope[api.None]{Error: err.Error(), RequestID: ulid.Make().String()})
+func noRoute(_ http.ResponseWriter, r *http.Request) error {
+	return call.NotFound.Errorf("there is no route %s %s; MCP clients use /mcp", r.Method, r.URL.Path)
 }

@@ -1,33 +1,34 @@
 package server
 
 import (
+	"net"
 	"net/http"
+	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/gui/web"
 )
 
-// errStopped answers routes that need a running core while a command has its files open.
-var errStopped = api.Errorf(http.StatusServiceUnavailable, "%v", api.ErrNotRunning)
+// healthy serves for alive and ready alike, because the listeners open only when the core can take calls.
+func healthy(w http.ResponseWriter, _ *http.Request) error {
+	writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
+	return nil
+}
 
-func init() { register(statusRoutes) }
+func (s *server) info() (info api.Info) {
+	status := s.Status()
+	info.Version, info.ListenAddress, info.WebPage = status.Version, status.ListenAddress, "http://"+status.ListenAddress+"/ui/"
+	info.Endpoints.HTTP, info.Endpoints.Socket = status.ListenAddress, s.Dir.Socket()
+	return info
+}
 
-func statusRoutes(s *server) {
-	// The listeners open only when the core can take calls, so alive and ready are the same.
-	healthy := func(w http.ResponseWriter, _ *http.Request) error {
-		writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
-		return nil
+func (s *server) webLink(site *web.Site) (api.WebLink, error) {
+	if !s.Running {
+		return api.WebLink{}, api.ErrNotRunning
 	}
-	s.public("GET /healthz", healthy)
-	s.public("GET /readyz", healthy)
-	route(s, http.MethodGet, "/status", func(*http.Request) (api.Status, error) { return s.Status(), nil })
-	route(s, http.MethodGet, "/info", func(*http.Request) (info api.Info, _ error) {
-		status := s.Status()
-		info.Version, info.ListenAddress, info.WebPage = status.Version, status.ListenAddress, "http://"+status.ListenAddress+"/ui/"
-		info.Endpoints.HTTP, info.Endpoints.Socket = status.ListenAddress, s.Dir.Socket()
-		return info, nil
-	})
-	action(s, http.MethodPost, "/shutdown", func(*http.Request) error {
-		s.Shutdown()
-		return nil
-	})
+	host, port, err := net.SplitHostPort(s.Status().ListenAddress)
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return api.WebLink{URL: "http://" + net.JoinHostPort(host, port) + site.NewLink(), ExpiresAt: time.Now().Add(web.LinkLifetime)}, err
 }

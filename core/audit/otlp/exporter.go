@@ -122,15 +122,6 @@ func (e *Exporter) report(err error) {
 	}
 }
 
-// place is how far one collector has been fed.
-type place struct {
-	SentSeq uint64 `json:"sent_seq"`
-	// Instance tells this journal's sequence numbers from those of other machines.
-	Instance string `json:"instance"`
-}
-
-func placesIn(db *state.DB) state.Table[place] { return state.NewTable[place](db, "otlp") }
-
 // FirstUnsent returns the first record that the collector at endpoint has yet to get, or zero when there is no endpoint.
 func FirstUnsent(db *state.DB, endpoint string) (uint64, error) {
 	if endpoint == "" {
@@ -140,7 +131,7 @@ func FirstUnsent(db *state.DB, endpoint string) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	reached, _, err := placesIn(db).Get(to.key())
+	reached, _, err := db.Collectors().Get(to.key())
 	return reached.SentSeq + 1, err
 }
 
@@ -148,8 +139,8 @@ func FirstUnsent(db *state.DB, endpoint string) (uint64, error) {
 type feed struct {
 	journal   *journal.Journal
 	collector *collector
-	places    state.Table[place]
-	place     place
+	places    state.Table[state.Collector]
+	place     state.Collector
 	// batchRecords shrinks for a collector that finds a batch too large.
 	batchRecords int
 }
@@ -159,14 +150,14 @@ func (e *Exporter) newFeed() (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{journal: e.options.Journal, collector: to, batchRecords: maxBatchRecords, places: placesIn(e.options.State)}
+	f := &feed{journal: e.options.Journal, collector: to, batchRecords: maxBatchRecords, places: e.options.State.Collectors()}
 	var found bool
 	if f.place, found, err = f.places.Get(to.key()); err != nil {
 		return nil, err
 	}
 	// A journal that ends before the stored place is a new one.
 	if !found || f.place.SentSeq > f.journal.State().LastSeq {
-		f.place = place{Instance: ulid.Make().String()}
+		f.place = state.Collector{Instance: ulid.Make().String()}
 		return f, f.places.Put(to.key(), f.place)
 	}
 	return f, nil

@@ -17,6 +17,7 @@ import (
 	logs "go.opentelemetry.io/proto/otlp/logs/v1"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"mcpproxy/core/audit"
 	"mcpproxy/core/audit/otlp"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/call"
@@ -84,8 +85,9 @@ type machine struct {
 }
 
 func start(t *testing.T, dir datadir.Dir, transport http.RoundTripper, endpoint string) *machine {
-	options, err := journal.OptionsFor(dir)
+	options, err := journal.OptionsFor(dir, audit.Defaults)
 	testkit.Check(t, err)
+	options.SegmentBytes = 50_000
 	m := &machine{t: t}
 	m.journal, err = journal.Open(options)
 	testkit.Check(t, err)
@@ -110,7 +112,6 @@ func (m *machine) stop() {
 }
 
 func TestTheCollectorGetsTheWholeJournalAcrossOutagesAndRestarts(t *testing.T) {
-	t.Setenv("MCP_AUDIT_SEGMENT_BYTES", "50000")
 	synctest.Test(t, func(t *testing.T) {
 		dir, c := datadir.Dir(t.TempDir()), &collector{t: t}
 		m := start(t, dir, c, "http://collector.test:4318")

@@ -83,12 +83,12 @@ func joined(items []string) any {
 type egressCounts struct{ allowed, denied, held, attempted int }
 
 // countEgress goes by what policy decided, so a request that a prior hold blocked is still an allowed one.
-func countEgress(requests []journal.Egress) (counts egressCounts) {
+func countEgress(requests []call.Egress) (counts egressCounts) {
 	for _, request := range requests {
 		switch request.Decision.Effect {
-		case journal.Deny:
+		case call.Deny:
 			counts.denied++
-		case journal.RequireApproval:
+		case call.RequireApproval:
 			counts.held++
 		default:
 			counts.allowed++

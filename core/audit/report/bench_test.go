@@ -2,12 +2,12 @@ package report_test
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"testing"
+	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/audit/report"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/events"
@@ -19,13 +19,16 @@ import (
 )
 
 func recordCalls(b *testing.B, calls int) (dir string) {
-	r, err := recorder.Open(recorder.Options{Dir: datadir.Dir(b.TempDir()), Redactor: redact.New(), Hub: new(events.Hub)})
+	r, err := recorder.Open(recorder.Options{Journal: audit.Defaults, Dir: datadir.Dir(b.TempDir()), Redactor: redact.New(), Hub: new(events.Hub)})
 	testkit.Check(b, err)
-	cursor := call.Actor{Principal: &call.Principal{Subject: "cursor", Method: call.MethodToken}, Source: activity.SourceMCP}
+	cursor := call.Actor{Principal: &call.Principal{Subject: "cursor", Method: call.MethodToken}, Source: call.SourceMCP}
 	for range calls {
-		call := &recorder.Call{Actor: cursor, Server: "files", Tool: "read_file", Variant: "call_tool_read",
-			Risk: activity.OperationRead, Arguments: json.RawMessage(`{"path":"notes.txt"}`)}
-		testkit.Check(b, errors.Join(r.Begin(call), r.Finish(call, recorder.Outcome{Status: activity.StatusSuccess})))
+		entry, err := r.Begin(&call.Request{ID: recorder.NewRequestID(), Started: time.Now(), Method: "tools/call", Intent: call.Intent{Operation: call.Read},
+			Actor: cursor, Server: "files", Tool: "read_file",
+			Risk: call.Read, Arguments: json.RawMessage(`{"path":"notes.txt"}`)})
+		testkit.Check(b, err)
+		_, err = entry.Finish(&call.Result{Status: call.StatusSuccess})
+		testkit.Check(b, err)
 	}
 	testkit.Check(b, r.Close())
 	return r.Journal().Options().Dir
@@ -34,7 +37,7 @@ func recordCalls(b *testing.B, calls int) (dir string) {
 func BenchmarkReports(b *testing.B) {
 	const records = 20_000
 	dir := recordCalls(b, records/2)
-	run := func(name string, typed api.AuditFilter, work func(*journal.Reader, report.Filter) error) {
+	run := func(name string, typed audit.Filter, work func(*journal.Reader, report.Filter) error) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			reader, filter := openReport(b, dir, typed)
@@ -49,10 +52,10 @@ func BenchmarkReports(b *testing.B) {
 			return report.Activity(reader, filter, format, io.Discard)
 		}
 	}
-	run("csv", api.AuditFilter{}, export(activity.FormatCSV))
-	run("jsonl", api.AuditFilter{}, export(activity.FormatJSONLines))
-	run("other-subject", api.AuditFilter{Subjects: []string{"ci-bot"}}, export(activity.FormatCSV))
-	run("metrics", api.AuditFilter{}, func(reader *journal.Reader, filter report.Filter) error {
+	run("csv", audit.Filter{}, export(activity.FormatCSV))
+	run("jsonl", audit.Filter{}, export(activity.FormatJSONLines))
+	run("other-subject", audit.Filter{Subjects: []string{"ci-bot"}}, export(activity.FormatCSV))
+	run("metrics", audit.Filter{}, func(reader *journal.Reader, filter report.Filter) error {
 		_, err := report.Measure(reader, filter)
 		return err
 	})

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/storage/journal"
@@ -29,7 +29,7 @@ type Filter struct {
 }
 
 // NewFilter checks what a person typed.
-func NewFilter(typed api.AuditFilter, now time.Time) (Filter, error) {
+func NewFilter(typed audit.Filter, now time.Time) (Filter, error) {
 	f := Filter{subjects: typed.Subjects, vendors: typed.Servers}
 	var sinceErr, untilErr error
 	f.since, sinceErr = bound(typed.Since, now, activity.ParseTime)

@@ -3,7 +3,7 @@ package report
 import (
 	"time"
 
-	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
 
@@ -100,17 +100,17 @@ func (m *Metrics) add(r *journal.Record) {
 		m.addIntent(r)
 	case journal.KindOutcome:
 		m.Outcomes[r.Outcome]++
-		if r.Status == activity.StatusSuccess {
+		if r.Status == call.StatusSuccess {
 			s := m.subject(r)
 			firstInterval(&s.TimeToFirstAllowMs, s.firstAttempt, r.Timestamp)
 		}
 	case journal.KindEgressDecision:
 		switch {
-		case r.Outcome == journal.OutcomeEgressBehindAHold:
+		case r.Outcome == string(call.CodeEgressBehindHold):
 			m.EgressBlockedByHold++
-		case r.Decision.Effect == journal.RequireApproval:
+		case r.Decision.Effect == call.RequireApproval:
 			m.EgressHolds++
-		case r.Decision.Effect == journal.Deny:
+		case r.Decision.Effect == call.Deny:
 			m.EgressDenials++
 		}
 	case journal.KindRevokedTokenRejected:
@@ -137,23 +137,23 @@ func (m *Metrics) addIntent(r *journal.Record) {
 	}
 	count(func(a *Admissions) { a.Calls++ })
 	switch effect := r.Decision.Effect; {
-	case effect == journal.Deny:
+	case effect == call.Deny:
 		count(func(a *Admissions) { a.Denied++ })
 		// A call that was rejected for its form says nothing about access.
-		if r.Status != activity.StatusRejected {
+		if r.Status != call.StatusRejected {
 			s.deniedAt[at]++
 			firstInterval(&s.DenyAfterAllowMs, s.lastAllowed, r.Timestamp)
 		}
 		return
 	case r.Approval.ConsumedSeq != 0:
 		count(func(a *Admissions) { a.Approved++ })
-		if m.holds[r.Approval.Proposal] {
-			delete(m.holds, r.Approval.Proposal)
+		if m.holds[r.Approval.ID] {
+			delete(m.holds, r.Approval.ID)
 			count(func(a *Admissions) { a.Calls, a.Held = a.Calls-1, a.Held-1 })
 		}
-	case effect == journal.RequireApproval:
+	case effect == call.RequireApproval:
 		count(func(a *Admissions) { a.Held++ })
-		m.holds[r.Approval.Proposal] = true
+		m.holds[r.Approval.ID] = true
 		return
 	default:
 		if m.Allowed++; r.Decision.RuleID != "" {

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"testing"
 
-	"mcpproxy/core/activity"
-	"mcpproxy/core/api"
+	"mcpproxy/core/audit"
 	"mcpproxy/core/audit/report"
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
 
 func measure(t *testing.T, records ...record) *report.Metrics {
-	metrics, err := report.Measure(openReport(t, journalOf(t, records...), api.AuditFilter{}))
+	metrics, err := report.Measure(openReport(t, journalOf(t, records...), audit.Filter{}))
 	testkit.Check(t, err)
 	return metrics
 }
@@ -25,15 +25,15 @@ func ms(interval *int64) string {
 }
 
 var (
-	allowed = intent("ci-bot", "db", "staging", journal.Allow, "staging-only")
-	denied  = intent("ci-bot", "db", "prod", journal.Deny, "no-prod")
-	held    = intent("ci-bot", "db", "prod", journal.RequireApproval, "ask")
+	allowed = intent("ci-bot", "db", "staging", call.Allow, "staging-only")
+	denied  = intent("ci-bot", "db", "prod", call.Deny, "no-prod")
+	held    = intent("ci-bot", "db", "prod", call.RequireApproval, "ask")
 )
 
 func TestTimeToProvisionRunsFromTheFirstAttemptToTheFirstSuccess(t *testing.T) {
-	succeeded := outcome(allowed, activity.StatusSuccess, "success")
-	m := measure(t, denied, allowed, outcome(allowed, activity.StatusError, "error"), allowed, succeeded, allowed, succeeded,
-		intent("cursor", "db", "", journal.Deny, ""))
+	succeeded := outcome(allowed, call.StatusSuccess, "success")
+	m := measure(t, denied, allowed, outcome(allowed, call.StatusError, "error"), allowed, succeeded, allowed, succeeded,
+		intent("cursor", "db", "", call.Deny, ""))
 	testkit.Equal(t, "ci-bot", ms(m.Subjects["ci-bot"].TimeToFirstAllowMs), "4000")
 	testkit.Equal(t, "cursor", ms(m.Subjects["cursor"].TimeToFirstAllowMs), "never")
 }
@@ -56,21 +56,21 @@ func TestTheRevocationWindowStartsWhenTheListMoves(t *testing.T) {
 
 func TestDenyAfterAllowRunsFromTheLastAllowedCallToTheFirstPolicyDenial(t *testing.T) {
 	malformed := denied
-	malformed.Status = activity.StatusRejected
+	malformed.Status = call.StatusRejected
 	m := measure(t, denied, allowed, allowed, held, malformed, denied, allowed, denied)
 	testkit.Equal(t, "interval", ms(m.Subjects["ci-bot"].DenyAfterAllowMs), "3000")
 }
 
 func TestTheExplicitAllowShareCountsRulesOverAllCalls(t *testing.T) {
-	m := measure(t, allowed, intent("ci-bot", "db", "staging", journal.Allow, ""), denied, held)
+	m := measure(t, allowed, intent("ci-bot", "db", "staging", call.Allow, ""), denied, held)
 	testkit.Equal(t, "admissions", m.Admissions, report.Admissions{Calls: 4, Allowed: 2, Denied: 1, Held: 1, CrossEnvironment: 1})
 	testkit.Equal(t, "share", fmt.Sprint(m.AllowedByRule, m.ExplicitAllowShare), "1 0.25")
 	testkit.Equal(t, "share of nothing", measure(t, record{Kind: journal.KindSystemStart}).ExplicitAllowShare, 0)
 }
 
 func TestCrossEnvironmentAttemptsNeedTheSameSubjectAndVendor(t *testing.T) {
-	m := measure(t, denied, allowed, denied, intent("ci-bot", "db", "staging", journal.Deny, ""),
-		intent("ci-bot", "chat", "prod", journal.Deny, ""), intent("cursor", "db", "prod", journal.Deny, ""))
+	m := measure(t, denied, allowed, denied, intent("ci-bot", "db", "staging", call.Deny, ""),
+		intent("ci-bot", "chat", "prod", call.Deny, ""), intent("cursor", "db", "prod", call.Deny, ""))
 	testkit.Equal(t, "attempts", fmt.Sprint(m.CrossEnvironment, m.Subjects["ci-bot"].CrossEnvironment, m.Subjects["cursor"].CrossEnvironment), "2 2 0")
 }
 
@@ -85,7 +85,7 @@ func TestOneAllowAndOneHoldAreHalfAllowedWithNoDenial(t *testing.T) {
 
 func TestAHeldCallThatRanIsApprovedAndNeverHeld(t *testing.T) {
 	asked, reissued := held, held
-	asked.Approval, reissued.Approval = journal.Approval{Proposal: "p1"}, journal.Approval{Proposal: "p1", ConsumedSeq: 9}
+	asked.Approval, reissued.Approval = call.Approval{ID: "p1"}, call.Approval{ID: "p1", ConsumedSeq: 9}
 	for _, records := range [][]record{{allowed, asked, reissued}, {allowed, reissued}} {
 		m := measure(t, records...)
 		testkit.Equal(t, "all", m.Admissions, report.Admissions{Calls: 2, Allowed: 1, Approved: 1})
@@ -95,21 +95,21 @@ func TestAHeldCallThatRanIsApprovedAndNeverHeld(t *testing.T) {
 }
 
 func TestEgressIsCountedApartFromAdmissions(t *testing.T) {
-	egress := func(effect journal.Effect, label string) record {
+	egress := func(effect call.Effect, label string) record {
 		r := intent("ci-bot", "db", "prod", effect, "by-host")
 		r.Kind, r.Outcome = journal.KindEgressDecision, label
 		return r
 	}
-	m := measure(t, allowed, egress(journal.RequireApproval, journal.OutcomeEgressHeld), egress(journal.Allow, journal.OutcomeEgressBehindAHold),
-		egress(journal.Allow, journal.OutcomeEgressBehindAHold), egress(journal.Deny, journal.OutcomeEgressDenied),
-		outcome(allowed, activity.StatusHeld, journal.OutcomeEgressHeld), outcome(allowed, activity.StatusError, "partial_execution"))
+	m := measure(t, allowed, egress(call.RequireApproval, string(call.CodeEgressHeld)), egress(call.Allow, string(call.CodeEgressBehindHold)),
+		egress(call.Allow, string(call.CodeEgressBehindHold)), egress(call.Deny, string(call.CodeEgressDenied)),
+		outcome(allowed, call.StatusHeld, string(call.CodeEgressHeld)), outcome(allowed, call.StatusError, "partial_execution"))
 	testkit.Equal(t, "admissions", m.Admissions, report.Admissions{Calls: 1, Allowed: 1})
 	testkit.Equal(t, "holds, blocked, denials, checkpoints", fmt.Sprint(m.EgressHolds, m.EgressBlockedByHold, m.EgressDenials, m.Checkpoints), "1 2 1 1")
 	testkit.Equal(t, "outcomes, as they were labelled", fmt.Sprint(m.Outcomes), "map[egress_approval_required:1 partial_execution:1]")
 }
 
 func TestMetricsKeepToTheirWindow(t *testing.T) {
-	m, err := report.Measure(openReport(t, journalOf(t, allowed, denied, held), api.AuditFilter{Since: "2000-01-01T00:00:02Z", Until: "2000-01-01T00:00:03Z"}))
+	m, err := report.Measure(openReport(t, journalOf(t, allowed, denied, held), audit.Filter{Since: "2000-01-01T00:00:02Z", Until: "2000-01-01T00:00:03Z"}))
 	testkit.Check(t, err)
 	testkit.Equal(t, "counts", fmt.Sprint(m.Admissions, m.Checkpoints), fmt.Sprint(report.Admissions{Calls: 1, Denied: 1}, 0))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -154,4 +155,21 @@ func Elements(array []byte) (elements []json.RawMessage) {
 		return nil
 	})
 	return elements
+}
+
+// CheckObject refuses arguments that are not one JSON object, or that two readers could read differently.
+func CheckObject(arguments json.RawMessage) error {
+	value := jsontext.Value(arguments)
+	if value.Kind() == '{' && value.IsValid(jsontext.AllowInvalidUTF8(true)) {
+		return nil
+	}
+	_, err := jsontext.NewDecoder(bytes.NewReader(arguments), jsontext.AllowInvalidUTF8(true)).ReadValue()
+	syntax, _ := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Errorf("the key %q is repeated; give each key once", syntax.JSONPointer.LastToken())
+	case syntax != nil:
+		return fmt.Errorf("they are not valid JSON: %w at byte %d", syntax.Err, syntax.ByteOffset)
+	}
+	return errors.New("they must be one JSON object")
 }

@@ -54,15 +54,40 @@ func Decode(name string, input io.Reader) ([]byte, error) {
 // Symbolic links, the mode and the encoding stay. A new file, and its folder, are private to their owner.
 // A file that may not be written to is refused, although renaming over it would work.
 func Replace(path string, text []byte) error {
-	draft, err := Prepare(path, text)
+	draft, err := prepare(path, text)
 	if err != nil {
 		return err
 	}
 	return draft.Commit()
 }
 
-// Prepare is Replace up to its last step, for files that must change together.
-func Prepare(path string, text []byte) (none atomicfile.Draft, err error) {
+// ReplaceAll is Replace for files that must change together. None is replaced until all are written,
+// and if one then cannot be, the others are put back.
+func ReplaceAll(contents map[string]string) (err error) {
+	drafts := map[string]atomicfile.Draft{}
+	for path, text := range contents {
+		if drafts[path], err = prepare(path, []byte(text)); err != nil {
+			return err
+		}
+		defer drafts[path].Discard()
+	}
+	for path, draft := range drafts {
+		old, readErr := Read(path)
+		defer func() {
+			if err != nil && readErr == nil {
+				err = errors.Join(err, Replace(path, old))
+			} else if err != nil && errors.Is(readErr, fs.ErrNotExist) {
+				err = errors.Join(err, os.Remove(path))
+			}
+		}()
+		if err := draft.Commit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func prepare(path string, text []byte) (none atomicfile.Draft, err error) {
 	steps, target, err := trail(path)
 	if err != nil {
 		return none, err

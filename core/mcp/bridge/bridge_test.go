@@ -13,6 +13,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -242,7 +243,7 @@ func TestTokenIsWhoTheClientIs(t *testing.T) {
 	}
 	withToken := func(secret string) *testkit.Home {
 		home := *core.Home
-		home.Env = append(home.Env[:len(home.Env):len(home.Env)], api.TokenVariable+"="+secret)
+		home.Env = append(home.Env[:len(home.Env):len(home.Env)], call.TokenVariable+"="+secret)
 		return &home
 	}
 	c := launch(withToken(token.Secret), "--server", "m", "--client", "owner").initialize()

@@ -12,7 +12,7 @@ import (
 
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/proxy"
+	"mcpproxy/core/pipeline"
 )
 
 // These tests reach inside, because the times and numbers are too large for the built command.
@@ -21,7 +21,7 @@ func addSession(t *testing.T, table *sessionTable, owner string, id int) *sessio
 	t.Helper()
 	s := &session{owner: owner, lastUsed: time.Now(), capabilities: []byte(`{"roots":{}}`)}
 	s.caller.SessionID = strconv.Itoa(id)
-	s.listener = new(proxy.Proxy).Listen(&s.caller, s.announce)
+	s.listener = new(pipeline.Pipeline).Listen(&s.caller, s.announce)
 	if err := table.add(s); err != nil {
 		t.Fatal(err)
 	}

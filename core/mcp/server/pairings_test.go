@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -77,7 +78,7 @@ func TestCancellationStopsThatCallOnly(t *testing.T) {
 		m.Release()
 		kept.expect(mcp.NotifyProgress)
 		contains(t, kept.result(), "done")
-		rows(core, activity.Filter{Tool: "slow", Status: activity.StatusInterrupted}, 1)
+		rows(core, activity.Filter{Tool: "slow", Status: call.StatusInterrupted}, 1)
 		if m.Count("slow") != 2 {
 			t.Errorf("the server got %d calls, want 2", m.Count("slow"))
 		}
@@ -94,7 +95,7 @@ func TestSessionsCallOutlivesItsConnectionAndAnAmbiguousCancel(t *testing.T) {
 	c.post(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`).text()
 	c.call("echo", "{}")
 	m.Release()
-	rows(core, activity.Filter{Tool: "slow", Status: activity.StatusSuccess}, 2)
+	rows(core, activity.Filter{Tool: "slow", Status: call.StatusSuccess}, 2)
 }
 
 var asking = mock.Tool{Name: "ask", Handle: func(r *mock.Request) (json.RawMessage, error) {

@@ -138,7 +138,7 @@ func (s *Server) runPausable(ctx context.Context, x *exchange, call *statelessCa
 	request := call.request
 	go func() {
 		defer close(call.done)
-		call.result, call.err = s.proxy.Answer(ctx, &request.caller, request.Method, request.Params)
+		call.result, call.err = s.answer(ctx, &request.caller, request.Method, request.Params)
 	}()
 	s.attend(x, request, call)
 }

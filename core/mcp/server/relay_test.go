@@ -9,6 +9,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -76,7 +77,7 @@ func TestServerThatIsNotTheCallersShowsNothing(t *testing.T) {
 			}
 		}
 	}
-	rows(core, activity.Filter{Server: "unreviewed", Tool: mcp.MethodReadResource, Status: activity.StatusBlocked}, len(eras))
+	rows(core, activity.Filter{Server: "unreviewed", Tool: mcp.MethodReadResource, Status: call.StatusBlocked}, len(eras))
 }
 
 func TestPolicyAppliesToWhatIsNotATool(t *testing.T) {
@@ -84,13 +85,13 @@ func TestPolicyAppliesToWhatIsNotATool(t *testing.T) {
 	m := mock.New(t)
 	m.Handle(mcp.MethodReadResource, echoParams)
 	core := testkit.Start(t, m.Stdio("m"))
-	token := newToken(core, api.Grant{Name: "reviewer", Permissions: []activity.Operation{activity.OperationRead}})
+	token := newToken(core, api.Grant{Name: "reviewer", Permissions: []call.Risk{call.Read}})
 	reader := (&client{t: t, url: core.URL + "/mcp/s/m", token: token, version: mcp.HandshakeVersion, capabilities: "{}"}).open()
 	reader.start(mcp.MethodReadResource, `{"uri":"note:1"}`).result()
 	if reader.start("vendor/reindex", "{}").next().Error == nil || m.Count("vendor/reindex") > 0 {
 		t.Error("a token that may only read sent a method that may write")
 	}
-	rows(core, activity.Filter{Client: "reviewer", Status: activity.StatusBlocked}, 1)
+	rows(core, activity.Filter{Client: "reviewer", Status: call.StatusBlocked}, 1)
 }
 
 func TestTaskBelongsToItsPrincipal(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -46,7 +46,7 @@ func TestEachClientOfTheFilesystemServerHasItsOwnRoots(t *testing.T) {
 
 		sees((&client{t: t, url: first.url, token: testkit.APIKey, version: version, capabilities: "{}"}).open(), list, "unasked", "configured")
 		sees(owner(core, version, "/mcp/all"), "files__"+list, "unasked", "configured")
-		reader := newToken(core, api.Grant{Name: "reader-" + version, Permissions: []activity.Operation{activity.OperationRead}})
+		reader := newToken(core, api.Grant{Name: "reader-" + version, Permissions: []call.Risk{call.Read}})
 		sees((&client{t: t, url: first.url, token: reader, version: version, capabilities: answersAll}).open(), list, "unasked", "configured")
 	}
 }

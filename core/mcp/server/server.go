@@ -1,6 +1,6 @@
-// Package server is the door for AI clients: MCP's Streamable HTTP transport, with sessions
-// up to version 2025-11-25 and stateless from 2026-07-28. To the call path both look the same,
-// a proxy.Caller whose mcp.Peer can be told and asked things while its request runs.
+// Package server is the way in for AI clients: MCP's Streamable HTTP transport, with sessions
+// up to version 2025-11-25 and stateless from 2026-07-28. To the pipeline both look the same,
+// a pipeline.Caller whose mcp.Peer can be told and asked things while its request runs.
 package server
 
 import (
@@ -10,33 +10,36 @@ import (
 	"net/url"
 	"strings"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/builtin"
 	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/proxy"
+	"mcpproxy/core/pipeline"
 )
 
 // Server serves every MCP endpoint. Each request's context must carry its principal.
 type Server struct {
-	proxy    *proxy.Proxy
+	pipeline *pipeline.Pipeline
+	builtins *builtin.Tools
 	sessions sessionTable
 	parked   parking
 	load     load
 }
 
 // New returns a Server in front of p. Its listening streams end with their requests' contexts.
-func New(p *proxy.Proxy) *Server { return &Server{proxy: p} }
+func New(p *pipeline.Pipeline, builtins *builtin.Tools) *Server {
+	return &Server{pipeline: p, builtins: builtins}
+}
 
 // exchange is one HTTP request and its reply.
 type exchange struct {
 	stream
 	request   *http.Request
 	principal *call.Principal
-	scope     proxy.Scope
+	scope     pipeline.Scope
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -66,23 +69,23 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func parseScope(path string) (proxy.Scope, bool) {
+func parseScope(path string) (pipeline.Scope, bool) {
 	path = strings.TrimSuffix(path, "/")
 	switch path {
 	case "/mcp", "/v1/tool_code", "/v1/tool-code":
-		return proxy.Scope{}, true
+		return pipeline.Scope{}, true
 	case "/mcp/call":
-		return proxy.Scope{Mode: config.RoutingRetrieve}, true
+		return pipeline.Scope{Mode: config.RoutingRetrieve}, true
 	case "/mcp/code":
-		return proxy.Scope{Mode: config.RoutingCode}, true
+		return pipeline.Scope{Mode: config.RoutingCode}, true
 	case "/mcp/all":
-		return proxy.Scope{Mode: config.RoutingDirect}, true
+		return pipeline.Scope{Mode: config.RoutingDirect}, true
 	}
 	if name, ok := strings.CutPrefix(path, "/mcp/p/"); ok {
-		return proxy.Scope{Profile: name}, name != ""
+		return pipeline.Scope{Profile: name}, name != ""
 	}
 	name, ok := strings.CutPrefix(path, "/mcp/s/")
-	return proxy.Scope{Server: name}, ok && name != ""
+	return pipeline.Scope{Server: name}, ok && name != ""
 }
 
 func (s *Server) servePost(x *exchange) {
@@ -132,11 +135,11 @@ func unsupportedVersion(requested string) *mcp.Error {
 }
 
 // caller describes the client, which introduced itself with clientInfo.
-func (x *exchange) caller(clientInfo json.RawMessage) proxy.Caller {
+func (x *exchange) caller(clientInfo json.RawMessage) pipeline.Caller {
 	given, _ := url.QueryUnescape(x.request.Header.Get(api.ClientHeader))
-	return proxy.Caller{Scope: x.scope, Actor: call.Actor{
+	return pipeline.Caller{Scope: x.scope, Actor: call.Actor{
 		Principal:     x.principal,
-		Source:        activity.SourceMCP,
+		Source:        call.SourceMCP,
 		ClientName:    texts.Cut(cmp.Or(given, rawjson.GetString(clientInfo, "name")), maxClientName),
 		ClientVersion: texts.Cut(rawjson.GetString(clientInfo, "version"), maxClientName),
 	}}

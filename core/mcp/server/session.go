@@ -12,7 +12,7 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/proxy"
+	"mcpproxy/core/pipeline"
 )
 
 var (
@@ -25,10 +25,10 @@ var (
 // One with no SessionID serves a single request of a client that skipped the handshake.
 type session struct {
 	owner        string
-	caller       proxy.Caller
+	caller       pipeline.Caller
 	capabilities json.RawMessage
 	hasRoots     bool
-	listener     *proxy.Listener
+	listener     *pipeline.Listener
 
 	mu       sync.Mutex
 	lastUsed time.Time

@@ -13,8 +13,6 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/proxy"
-	"mcpproxy/core/upstream"
 )
 
 var emptyObject = json.RawMessage("{}")
@@ -27,7 +25,7 @@ func (s *Server) initialize(x *exchange, request mcp.Message) {
 		x.refuse(http.StatusBadRequest, request.ID, "the client's capabilities are over the limit of %d KB", maxCapabilities>>10)
 		return
 	}
-	hello, err := s.proxy.Hello(x.request.Context(), &caller)
+	hello, err := s.hello(x.request.Context(), &caller)
 	if err != nil {
 		x.fail(http.StatusOK, request.ID, err)
 		return
@@ -37,7 +35,7 @@ func (s *Server) initialize(x *exchange, request mcp.Message) {
 		opened.capabilities = bytes.Clone(capabilities)
 		opened.hasRoots = hasRoots(capabilities)
 	}
-	opened.listener = s.proxy.Listen(&opened.caller, opened.announce)
+	opened.listener = s.pipeline.Listen(&opened.caller, opened.announce)
 	if err := s.sessions.add(opened); err != nil {
 		opened.end()
 		x.fail(http.StatusOK, request.ID, err)
@@ -53,7 +51,7 @@ func (s *Server) initialize(x *exchange, request mcp.Message) {
 }
 
 // introduction is the result of initialize or server/discover, given what is particular to each.
-func introduction(hello upstream.Hello, meta []rawjson.Member, members ...rawjson.Member) json.RawMessage {
+func introduction(hello mcp.Hello, meta []rawjson.Member, members ...rawjson.Member) json.RawMessage {
 	// A strict client refuses a server that declares no capabilities at all.
 	members = append(members, rawjson.Member{Name: "capabilities", Value: rawjson.Edit(hello.Capabilities)})
 	if hello.Instructions != "" {
@@ -89,7 +87,7 @@ func (s *Server) serveSessionStream(x *exchange) {
 	default:
 		caller := session.caller
 		caller.Principal = x.principal
-		session.listener.HearAs(&caller)
+		session.listener.SetCaller(&caller)
 		ended, leave := session.stand(&x.stream)
 		defer leave()
 		x.keepAlive(0)
@@ -190,27 +188,22 @@ func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (jso
 			session.mu.Lock()
 			session.logLevel = level
 			session.mu.Unlock()
-			err = s.proxy.SetLogLevel(ctx, &caller, level)
+			err = s.setLogLevel(ctx, &caller, level)
 		}
 	case mcp.MethodSubscribe, mcp.MethodUnsubscribe:
-		err = session.subscribe(ctx, &caller, m)
+		switch uri := rawjson.GetString(m.Params, "uri"); {
+		case session.listener == nil:
+			err = mcp.Errorf(mcp.CodeInvalidRequest, "%s needs a session; send initialize first", m.Method)
+		case m.Method == mcp.MethodSubscribe:
+			err = s.subscribe(ctx, caller, session.listener, uri)
+		default:
+			session.listener.Unsubscribe(uri)
+		}
 	default:
-		result, err = s.proxy.Answer(ctx, &caller, m.Method, m.Params)
+		result, err = s.answer(ctx, &caller, m.Method, m.Params)
 	}
 	if errors.Is(context.Cause(ctx), errCancelled) {
 		return nil, errCancelled
 	}
 	return result, err
-}
-
-func (s *session) subscribe(ctx context.Context, caller *proxy.Caller, m mcp.Message) error {
-	uri := rawjson.GetString(m.Params, "uri")
-	switch {
-	case s.listener == nil:
-		return mcp.Errorf(mcp.CodeInvalidRequest, "%s needs a session; send initialize first", m.Method)
-	case m.Method == mcp.MethodSubscribe:
-		return s.listener.Subscribe(ctx, caller, uri)
-	}
-	s.listener.Unsubscribe(uri)
-	return nil
 }

@@ -14,14 +14,14 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
-	"mcpproxy/core/proxy"
+	"mcpproxy/core/pipeline"
 )
 
 // statelessRequest is a request split into what it says about the client and what it asks of a server.
 type statelessRequest struct {
 	// Params has none of the fields below but the progress token.
 	mcp.Message
-	caller proxy.Caller
+	caller pipeline.Caller
 	// client stands in for a session: requests with one credential, name and bridge count as one client's.
 	client                      string
 	version, logLevel           string
@@ -110,7 +110,7 @@ func (s *Server) checkMirroredArguments(x *exchange, r *statelessRequest) error 
 	}
 	// Mcp-Name has been compared with the body, and is quicker to read.
 	tool, _ := mcp.DecodeHeader(x.request.Header.Get(mcp.HeaderName))
-	for _, param := range s.proxy.MirroredArguments(&r.caller, tool) {
+	for _, param := range mirroredArguments(s.pipeline.View(&r.caller), tool) {
 		if !param.Matches(x.request.Header.Values(param.Header), rawjson.Get(r.Params, "arguments")) {
 			return mcp.Errorf(mcp.CodeHeaderMismatch, "the header %s must say what the argument %q does, and be left out without it", param.Header, strings.Join(param.Path, "."))
 		}
@@ -161,7 +161,7 @@ func (s *Server) serveStateless(x *exchange, m mcp.Message) {
 	case mcp.MethodListen:
 		result, err = s.listen(ctx, x, request)
 	default:
-		result, err = s.proxy.Answer(ctx, &request.caller, m.Method, request.Params)
+		result, err = s.answer(ctx, &request.caller, m.Method, request.Params)
 	}
 	x.conclude(request, result, err)
 }
@@ -211,7 +211,7 @@ func (x *exchange) conclude(request *statelessRequest, result json.RawMessage, e
 }
 
 func (s *Server) discover(ctx context.Context, request *statelessRequest) (json.RawMessage, error) {
-	hello, err := s.proxy.Hello(ctx, &request.caller)
+	hello, err := s.hello(ctx, &request.caller)
 	if err != nil {
 		return nil, err
 	}
@@ -224,7 +224,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	if err := json.Unmarshal(rawjson.Get(request.Params, "notifications"), &asked); err != nil || !x.takesEvents {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%s needs a notifications object, and Accept: text/event-stream", mcp.MethodListen)
 	}
-	hello, err := s.proxy.Hello(ctx, &request.caller)
+	hello, err := s.hello(ctx, &request.caller)
 	if err != nil {
 		return nil, err
 	}
@@ -235,7 +235,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	// Nothing is wanted until the acknowledgement has gone out.
 	var mu sync.Mutex
 	var wanted []string
-	listener := s.proxy.Listen(&request.caller, func(method string, params json.RawMessage) {
+	listener := s.pipeline.Listen(&request.caller, func(method string, params json.RawMessage) {
 		mu.Lock()
 		defer mu.Unlock()
 		if slices.Contains(wanted, method) {
@@ -248,7 +248,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	granted.Prompts = asked.Prompts && rawjson.Get(hello.Capabilities, "prompts") != nil
 	granted.Resources = asked.Resources && rawjson.Get(hello.Capabilities, "resources") != nil
 	for _, uri := range asked.URIs {
-		if listener.Subscribe(ctx, &request.caller, uri) == nil {
+		if s.subscribe(ctx, request.caller, listener, uri) == nil {
 			granted.URIs = append(granted.URIs, uri)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -177,7 +178,7 @@ func TestSessionBelongsToItsPrincipalAndEndpoint(t *testing.T) {
 		}
 	}
 	mine.call("echo", "{}")
-	if row := rows(core, calls("echo"), 1)[0]; row.Client != "cursor" || row.SessionID != mine.session || row.Source != activity.SourceMCP {
+	if row := rows(core, calls("echo"), 1)[0]; row.Client != "cursor" || row.SessionID != mine.session || row.Source != call.SourceMCP {
 		t.Errorf("the call was recorded as %+v", row)
 	}
 
@@ -220,7 +221,7 @@ func TestRevokingATokenEndsItsStreamsAndCalls(t *testing.T) {
 	for _, r := range open {
 		r.text()
 	}
-	rows(core, activity.Filter{Client: "cursor", Status: activity.StatusInterrupted}, 3)
+	rows(core, activity.Filter{Client: "cursor", Status: call.StatusInterrupted}, 3)
 }
 
 func TestAbandonedSessionsMakeWayForNewOnes(t *testing.T) {

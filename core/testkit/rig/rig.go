@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/policy"
 	"mcpproxy/core/testkit"
 	"mcpproxy/storage/journal"
 )
@@ -79,7 +80,7 @@ func (r *Rig) Agent(name string, flags ...string) *testkit.Session {
 	return r.ConnectAs(r.Token(name, flags...), "/mcp/all")
 }
 
-func (r *Rig) Policy() api.Policy {
+func (r *Rig) Policy() policy.Status {
 	r.T.Helper()
 	described, err := r.API.Policy(r.T.Context())
 	if err != nil {

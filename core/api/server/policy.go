@@ -1,0 +1,72 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/pipeline"
+	"mcpproxy/core/policy"
+)
+
+func (s *server) createToken(r *http.Request, request api.TokenRequest) (api.Token, error) {
+	return s.Auth.CreateToken(actor(r), request)
+}
+
+func (s *server) revoke(_ *http.Request, what api.Revocation) error {
+	return s.Enforcer.Files.Revoke(what.Subject, what.TokenID, what.NotBefore)
+}
+
+func (s *server) applyPolicy(_ *http.Request, files policy.Files) error {
+	return s.Enforcer.Files.Apply(files)
+}
+
+func (s *server) setAccess(r *http.Request, change api.AccessChange) error {
+	server := r.PathValue("server")
+	// The rule of a server that has been removed may still be taken out.
+	if _, err := s.Admin.Server(server); err != nil && s.Enforcer.Files.Status().Access[server] == "" {
+		return err
+	}
+	return s.Enforcer.Files.SetAccess(server, change.Mode)
+}
+
+func (s *server) explain(_ *http.Request, q policy.Question) (none policy.Explanation, err error) {
+	if q.Server == "" || q.Tool == "" {
+		return none, call.Invalid.Errorf("name a server and a tool")
+	}
+	var tool *catalog.Tool
+	if server := s.Catalog.Snapshot().Server(q.Server); server != nil {
+		q.Environment, tool = cmp.Or(q.Environment, server.Config.Environment), server.Tool(q.Tool)
+	}
+	if tool != nil {
+		q.Risk = cmp.Or(q.Risk, tool.Risk)
+	} else if asMethod := pipeline.Forward(q.Server, q.Tool, nil); asMethod.Risk == call.Read {
+		q.Method, q.Risk = asMethod.Method, cmp.Or(q.Risk, asMethod.Risk)
+	}
+	if q.Risk == "" {
+		return none, call.Invalid.Errorf("no running server has the tool %s:%s, so its risk is not known; give it with --risk", q.Server, q.Tool)
+	}
+	if q.Risk, err = texts.Choose("risk", string(q.Risk), call.Risks); err != nil {
+		return none, call.Invalid.Wrap(err)
+	}
+	return s.Enforcer.Explain(s.Auth.PrincipalNamed(cmp.Or(q.Subject, call.OwnerSubject)), q)
+}
+
+func (s *server) simulate(r *http.Request, request policy.SimulationRequest) (policy.Simulation, error) {
+	return s.Enforcer.Simulate(r.Context(), request, s.Auth.RestoreLimits)
+}
+
+func (s *server) listMarks() []api.Mark {
+	list := []api.Mark{}
+	for _, mark := range s.Enforcer.Marks.List() {
+		list = append(list, api.Mark(mark))
+	}
+	return list
+}
+
+func (s *server) clearMarks(r *http.Request) error {
+	return s.Enforcer.Marks.Clear(r.PathValue("subject"), r.URL.Query().Get("class"))
+}

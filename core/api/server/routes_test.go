@@ -1,0 +1,55 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"mcpproxy/core/policy/enforce"
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/rig"
+	"mcpproxy/gui/web"
+)
+
+// A route gets less than the usual protection only by being named here too.
+func TestWhichRoutesAreOpenOrUnjournaled(t *testing.T) {
+	var open, unjournaled []string
+	for _, route := range (&server{Core{Enforcer: new(enforce.Enforcer)}}).routes() {
+		switch {
+		case route.protection == public:
+			open = append(open, route.pattern)
+		case route.protection <= adminOnly && route.protection != clientToken && !strings.HasPrefix(route.pattern, "GET "):
+			unjournaled = append(unjournaled, route.pattern)
+		}
+	}
+	slices.Sort(open)
+	testkit.Equal(t, "the public routes", open, []string{
+		"/", web.Path, web.Path + "/", "GET " + resourceMetadataPath, "GET " + resourceMetadataPath + "/", "GET /healthz", "GET /readyz", "GET /ui/", "GET /{$}",
+	})
+	testkit.Equal(t, "the changes that make their own records, or none", unjournaled, []string{
+		"POST shutdown", "POST admin/reports/data-map", "POST /admin/reports/data-map", "POST admin/reports/usage", "POST /admin/reports/usage",
+		"POST audit/verify", "POST tools/call", "POST code/exec", "POST approvals/{id}/approve", "POST approvals/{id}/reject",
+		"POST policy/explain", "POST policy/simulate",
+	})
+}
+
+func TestEveryProtectedRouteRefusesAStrangerAndAClientsToken(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "")
+	client := r.Token("cursor")
+	for _, route := range (&server{Core{Enforcer: new(enforce.Enforcer)}}).routes() {
+		method, path, hasMethod := strings.Cut(route.path(), " ")
+		if !hasMethod {
+			method, path = http.MethodPost, method
+		}
+		if route.protection != public {
+			status, _ := r.Request("", method, path, "{}")
+			testkit.Equal(t, route.pattern+" without a token", status, http.StatusUnauthorized)
+		}
+		if route.protection >= adminOnly {
+			status, _ := r.Request(client, method, path, "{}")
+			testkit.Equal(t, route.pattern+" with a client's token", status, http.StatusForbidden)
+		}
+	}
+}

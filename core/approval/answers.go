@@ -1,0 +1,107 @@
+package approval
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+	"mcpproxy/core/recorder"
+	"mcpproxy/storage/journal"
+	"mcpproxy/storage/state"
+)
+
+// Pending lists what waits for an answer, oldest first.
+func (q *Queue) Pending() (pending []state.Approval) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sweep()
+	for _, r := range q.byKey {
+		if r.State == call.ApprovalPending {
+			pending = append(pending, r.shown())
+		}
+	}
+	slices.SortFunc(pending, func(a, b state.Approval) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return pending
+}
+
+// shown has the exact arguments, while they are at hand.
+func (r *Request) shown() state.Approval {
+	shown := r.Approval
+	if r.exact != nil {
+		shown.Arguments, shown.Masked = r.exact, false
+	}
+	return shown
+}
+
+// Approve lets a held call run once, or applies a held change if its request is still at hand.
+func (q *Queue) Approve(actor call.Actor, id string) (state.Approval, error) {
+	answered, err := q.answer(actor, id, call.ApprovalApproved, "")
+	if err != nil || answered.repeat == nil {
+		return answered.shown(), err
+	}
+	if err := answered.repeat(); err != nil {
+		return answered.shown(), fmt.Errorf("the change was approved, but it failed: %w", err)
+	}
+	answered.State = call.ApprovalApplied
+	return answered.shown(), nil
+}
+
+// Reject refuses a held call or change, or takes back an approval that has not been used.
+func (q *Queue) Reject(actor call.Actor, id, reason string) (state.Approval, error) {
+	reason, _ = q.options.Redactor.Text(reason)
+	answered, err := q.answer(actor, id, call.ApprovalRejected, texts.Cut(reason, 1000))
+	return answered.shown(), err
+}
+
+func (q *Queue) answer(actor call.Actor, id string, verdict call.ApprovalState, reason string) (answered Request, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sweep()
+	var queued *Request
+	for _, r := range q.byKey {
+		if strings.EqualFold(r.ID, id) {
+			queued = r
+		}
+	}
+	if queued == nil {
+		return answered, call.NotFound.Errorf("nothing waits under the id %q: it may have expired or been used; see `mcpproxy approvals list`", id)
+	}
+	if err := queued.mayAnswer(actor.Principal, verdict); err != nil {
+		return answered, err
+	}
+	answered = *queued
+	answered.State, answered.Objection, answered.ExpiresAt = verdict, reason, time.Now().UTC().Add(queued.Span)
+	record := answered.record(recorder.By(actor), journal.KindCallApproval, journal.KindAdminApproval)
+	if verdict == call.ApprovalRejected {
+		record = queued.record(recorder.By(actor), journal.KindCallRejection, journal.KindAdminRejection)
+		record.Reason = cmp.Or(reason, "rejected")
+	}
+	if err := q.store(record, &answered); err != nil {
+		return answered, err
+	}
+	if queued.State == call.ApprovalPending {
+		close(queued.answered)
+	}
+	queued.Approval = answered.Approval
+	q.changed()
+	return answered, nil
+}
+
+func (r *Request) mayAnswer(by *call.Principal, verdict call.ApprovalState) error {
+	switch {
+	case r.State == verdict || r.State == call.ApprovalRejected:
+		return call.Conflict.Errorf("%s is already %s", r.ID, r.State)
+	case verdict == call.ApprovalRejected || by.Key() != r.Asker.Principal().Key():
+		return nil
+	case r.Kind == call.ApprovalOfChange:
+		return call.Forbidden.Errorf("a change needs a second administrator: one whose token, in %s, has the scope %s", call.TokenVariable, call.AdminScope)
+	case by.Method == r.Asker.Method && by.Method != call.MethodSocket:
+		// An agent may hold the key that it called with. The socket is how the person's own programs come in.
+		return call.Forbidden.Errorf("the client that made a call cannot approve it; use the window or `mcpproxy approvals approve`")
+	}
+	return nil
+}

@@ -1,0 +1,224 @@
+// Package approval keeps the calls and the administrators' changes that wait for a person, and the answers to them.
+// An approval is bound to exactly what was asked, by whom, and is used once.
+package approval
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+	"mcpproxy/core/recorder"
+	"mcpproxy/core/redact"
+	"mcpproxy/storage/journal"
+	"mcpproxy/storage/state"
+)
+
+const (
+	// One principal can have this many requests open, with this many bytes of arguments.
+	maxRequests     = 100
+	maxRequestBytes = 16 << 20
+)
+
+// Request is a call or a change that waits for a person, or whose answer waits to be used.
+// The Queue hands out copies.
+type Request struct {
+	state.Approval
+	// ConsumedSeq is the record of the approval's use, in the copy that used it up.
+	ConsumedSeq uint64
+
+	// exact is the arguments without masks, and repeat makes an administrator's request again. A restart loses both.
+	exact  json.RawMessage
+	repeat func() error
+	// answered is closed when the request stops being pending.
+	answered chan struct{}
+	// queued is the Queue's own, of which this may be a copy.
+	queued *Request
+}
+
+// Options are what a Queue is opened with.
+type Options struct {
+	State    *state.DB
+	Recorder *recorder.Recorder
+	Redactor *redact.Redactor
+	Hub      *events.Hub
+	// SecondAdmin makes a change wait for a second administrator.
+	SecondAdmin bool
+}
+
+// Queue is safe for concurrent use.
+type Queue struct {
+	options    Options
+	table      state.Table[state.Approval]
+	attendance attendance
+
+	mu     sync.Mutex
+	byKey  map[string]*Request
+	timer  *time.Timer
+	closed bool
+}
+
+// Open reads the stored requests. It writes nothing.
+func Open(options Options) (*Queue, error) {
+	q := &Queue{options: options, table: options.State.Approvals(), byKey: map[string]*Request{}}
+	stored, err := q.table.All()
+	for _, approval := range stored {
+		q.add(&Request{Approval: approval})
+	}
+	return q, err
+}
+
+func (q *Queue) add(r *Request) {
+	r.answered, r.queued = make(chan struct{}), r
+	q.byKey[r.Key] = r
+}
+
+// Close stops the timer of expiry.
+func (q *Queue) Close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	q.schedule()
+}
+
+// AskForCall finds or opens the request to approve a call or, given a host, its reaching that host.
+// If it is approved and use is set, the approval is used up.
+func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string, span time.Duration, use bool) (*Request, error) {
+	key, err := q.keyOf(c.Principal, c.Arguments, c.Server, c.Tool, decision.RuleID, host)
+	if err != nil {
+		return nil, err
+	}
+	redactor := q.options.Redactor
+	client, _ := redactor.Text(cmp.Or(texts.Name(c.Client()), c.Principal.Subject))
+	draft := &Request{exact: slices.Clone(c.Arguments), Approval: state.Approval{
+		Key: key, Kind: call.ApprovalOfCall, Asker: state.AskerOf(c.Principal), Span: span, Client: client,
+		Server: c.Server, Tool: c.Tool, Host: host, Risk: c.Risk, Intent: state.Intent(c.Intent), RuleID: decision.RuleID, Reason: decision.Reason,
+		Summary: fmt.Sprintf("%s wants to call %s:%s", client, c.Server, c.Tool),
+	}}
+	if host != "" {
+		draft.Kind, draft.Summary = call.ApprovalOfEgress, draft.Summary+" at "+host
+	}
+	draft.Arguments, draft.Masked = redactor.JSON(draft.exact)
+	draft.Intent.Reason, _ = redactor.Text(draft.Intent.Reason)
+	return q.ask(recorder.About(c), draft, use, Change{})
+}
+
+// RecordUse journals what became of a call that used an approval.
+func (q *Queue) RecordUse(c *call.Request, used *Request, result *call.Result, outcomeSeq uint64) {
+	record := used.record(recorder.About(c), journal.KindCallApplication, "")
+	record.AppliedSeq, record.Outcome = outcomeSeq, result.Outcome()
+	_, err := q.options.Recorder.Control(record)
+	recorder.LogFailure(err)
+}
+
+// keyOf ignores the layout of JSON and the order of its members, which a model does not repeat.
+func (q *Queue) keyOf(asker *call.Principal, body []byte, parts ...string) (string, error) {
+	if len(body) == 0 {
+		body = []byte("{}")
+	}
+	parts = append(parts, asker.Key(), string(asker.Method))
+	if asker.Method == call.MethodToken {
+		parts = append(parts, asker.TokenID) // A new token of the same name inherits nothing.
+	}
+	digested := [][]byte{rawjson.Canonical(body)}
+	for _, part := range parts {
+		digested = append(digested, []byte(part))
+	}
+	return q.options.Recorder.Digest(digested...)
+}
+
+// record starts a journal record about the request, of the kind that suits a call or a change.
+func (r *Request) record(by journal.Record, forCall, forChange journal.Kind) journal.Record {
+	by.Kind, by.Control = forCall, &journal.Control{
+		Source: "tool/" + r.Tool, Version: r.Server,
+		Proposal: &journal.Proposal{ID: r.ID, Kind: string(r.Kind), CandidateDigest: r.Key, Expires: r.ExpiresAt, Summary: r.Summary},
+	}
+	if r.Kind == call.ApprovalOfChange {
+		by.Kind, by.Source, by.Version = forChange, r.Operation, r.Key[:12]
+	}
+	return by
+}
+
+// ask returns the request with the draft's key, or opens the draft if there is none.
+// A rejection is reported once and then forgotten. So is an approval, if use is set.
+func (q *Queue) ask(by journal.Record, draft *Request, use bool, change Change) (*Request, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sweep()
+	queued := q.byKey[draft.Key]
+	if queued == nil {
+		err := q.open(by, draft, change)
+		return new(*draft), err
+	}
+	found := new(*queued)
+	if found.State == call.ApprovalPending {
+		queued.exact, queued.repeat = draft.exact, draft.repeat
+	}
+	if found.State == call.ApprovalPending || found.State == call.ApprovalApproved && !use {
+		return found, nil
+	}
+	// Forgetting comes first: a crash may then lose an approval, but cannot let it be used twice.
+	err := q.forget(queued)
+	if err == nil && found.State == call.ApprovalApproved && found.Kind != call.ApprovalOfChange {
+		record := found.record(by, journal.KindCallConsumption, "")
+		record.Proposal.ConsumingRequest = by.RequestID
+		found.ConsumedSeq, err = q.options.Recorder.Control(record)
+	}
+	return found, err
+}
+
+func (q *Queue) open(by journal.Record, r *Request, change Change) error {
+	asker, count, size := r.Asker.Principal().Key(), 1, len(r.exact)
+	for _, other := range q.byKey {
+		if other.Asker.Principal().Key() == asker {
+			count, size = count+1, size+max(len(other.exact), len(other.Arguments))
+		}
+	}
+	if count > maxRequests || size > maxRequestBytes {
+		return call.TooMany.Errorf("too much already waits for approval: the limit is %d requests and %d MB for each client", maxRequests, maxRequestBytes>>20)
+	}
+	r.ID, r.State, r.CreatedAt = ulid.Make().String(), call.ApprovalPending, time.Now().UTC()
+	r.ExpiresAt = r.CreatedAt.Add(r.Span)
+	record := r.record(by, journal.KindCallProposal, journal.KindAdminProposal)
+	record.Proposal.Document, record.Proposal.Signature = change.Document, change.Signature
+	if err := q.store(record, r); err != nil {
+		return err
+	}
+	q.add(r)
+	q.changed()
+	return nil
+}
+
+// store journals a step of a request, and then saves it.
+func (q *Queue) store(record journal.Record, r *Request) error {
+	if _, err := q.options.Recorder.Control(record); err != nil {
+		return err
+	}
+	return q.table.Put(r.Key, r.Approval)
+}
+
+func (q *Queue) forget(r *Request) error {
+	if q.byKey[r.Key] != r {
+		return nil
+	}
+	err := q.table.Delete(r.Key)
+	if err == nil {
+		delete(q.byKey, r.Key)
+	}
+	return err
+}
+
+// changed tells the window. The caller holds the lock.
+func (q *Queue) changed() {
+	q.options.Hub.Publish(events.ApprovalsChanged, nil)
+	q.options.Hub.Publish(events.StatusChanged, nil)
+	q.schedule()
+}

@@ -1,0 +1,158 @@
+// Package builtin has MCPProxy's own tools: search, call_tool_*, scripts and the management of servers.
+// Those that call a server's tool do so through the pipeline.
+package builtin
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"mcpproxy/core/admin"
+	"mcpproxy/core/approval"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/pipeline"
+	"mcpproxy/core/policy/enforce"
+	"mcpproxy/core/recorder"
+)
+
+//go:embed builtin.json
+var definitions []byte
+
+// Options are what the tools work with.
+type Options struct {
+	Pipeline  *pipeline.Pipeline
+	Enforcer  *enforce.Enforcer
+	Approvals *approval.Queue
+	Admin     *admin.Admin
+	Recorder  *recorder.Recorder
+	// ScriptDir has the scripts that can be run by name.
+	ScriptDir string
+}
+
+// Tools is safe for concurrent use.
+type Tools struct {
+	options        Options
+	cache          resultCache
+	scriptsRunning atomic.Int64
+	stopping       context.Context
+	// StopScripts ends the scripts that are running, and any later one.
+	StopScripts context.CancelFunc
+}
+
+// New returns the built-in tools.
+func New(options Options) *Tools {
+	t := &Tools{options: options}
+	t.stopping, t.StopScripts = context.WithCancel(context.Background())
+	return t
+}
+
+type tool struct {
+	name       string
+	definition json.RawMessage
+	// inCodeMode says that /mcp/code offers it too, and manages that it can change the configuration.
+	inCodeMode, manages bool
+	// Exactly one of declares and run is set. A call_tool_* declares a risk, and the pipeline records it.
+	declares call.Risk
+	run      func(*Tools, context.Context, *invocation) *call.Result
+}
+
+// invocation is one call of a built-in tool.
+type invocation struct {
+	*call.Request
+	view pipeline.View
+}
+
+var tools = sync.OnceValue(func() []tool {
+	all := []tool{
+		{name: "retrieve_tools", inCodeMode: true, run: (*Tools).retrieveTools},
+		{name: "describe_tool", inCodeMode: true, run: (*Tools).describeTool},
+		{declares: call.Read},
+		{declares: call.Write},
+		{declares: call.Destructive},
+		{name: "read_cache", run: (*Tools).readCache},
+		{name: "code_execution", inCodeMode: true, run: (*Tools).executeCode},
+		{name: "upstream_servers", inCodeMode: true, manages: true, run: (*Tools).manageServers},
+		{name: "quarantine_security", inCodeMode: true, manages: true, run: (*Tools).manageQuarantine},
+	}
+	for i := range all {
+		tool := &all[i]
+		var shared []rawjson.Member
+		if tool.declares != "" {
+			tool.name = tool.declares.Variant()
+			shared = []rawjson.Member{{Name: "inputSchema", Value: rawjson.Get(definitions, "call_tool", "inputSchema")}}
+		}
+		tool.definition = rawjson.Edit(rawjson.Get(definitions, tool.name), append(shared, rawjson.Member{Name: "name", Value: rawjson.Marshal(tool.name)})...)
+	}
+	return all
+})
+
+func (t tool) isOffered(view pipeline.View) bool {
+	if t.manages && (view.Config.ReadOnlyMode || view.Config.DisableManagement || !view.Policy.MayManage(view.Caller.Principal)) {
+		return false
+	}
+	return t.inCodeMode || view.Mode() != config.RoutingCode
+}
+
+// List returns the definitions of the tools that a caller is offered.
+func List(view pipeline.View) (offered [][]byte) {
+	for _, tool := range tools() {
+		if tool.isOffered(view) {
+			offered = append(offered, tool.definition)
+		}
+	}
+	return offered
+}
+
+// Call runs a built-in tool. meta, which may be nil, goes on to a server's tool. The error is an *mcp.Error.
+func (t *Tools) Call(ctx context.Context, view pipeline.View, name string, arguments, meta json.RawMessage) (json.RawMessage, error) {
+	i := slices.IndexFunc(tools(), func(tool tool) bool { return tool.name == name })
+	if i < 0 {
+		return nil, mcp.Errorf(mcp.CodeInvalidParams, "There is no tool named %q here. Find a server's tool with retrieve_tools.", name)
+	}
+	tool, arguments := tools()[i], pipeline.OrNoArguments(arguments)
+	var intent call.Intent
+	var result *call.Result
+	if !tool.isOffered(view) {
+		result = notPermitted("%s is not offered here: the endpoint, your token, read_only_mode or disable_management leaves it out.", name)
+	} else if tool.declares != "" {
+		intent.Operation = tool.declares
+		request, err := readIntent(&intent, arguments, meta)
+		if err == nil {
+			return t.callWithIntent(ctx, view, request), nil
+		}
+		result = invalid("%s: %v.", name, err)
+	}
+
+	defer view.Track()()
+	c := &invocation{&call.Request{Method: mcp.MethodCallTool, Tool: name, Arguments: arguments, Intent: intent}, view}
+	view.Caller.Stamp(c.Request)
+	if result == nil {
+		result = tool.run(t, ctx, c)
+	}
+	if name == "upstream_servers" {
+		c.Arguments, c.Masked = maskServerArguments(arguments)
+	}
+	recorder.LogFailure(t.options.Recorder.Internal(c.Request, result))
+	return result.Body, nil
+}
+
+// success is a built-in tool's result: JSON inside one text block.
+func success(value any) *call.Result {
+	text := rawjson.Marshal(value)
+	body := append(make([]byte, 0, len(text)+len(text)/4+64), `{"content":[{"type":"text","text":`...)
+	return &call.Result{Status: call.StatusSuccess, Body: append(rawjson.AppendString(body, []byte(text)), "}]}"...)}
+}
+
+func invalid(format string, args ...any) *call.Result {
+	return call.Refusalf(call.StatusError, call.CodeInvalidArguments, format, args...)
+}
+
+func notPermitted(format string, args ...any) *call.Result {
+	return call.Refusalf(call.StatusBlocked, call.CodeNotPermitted, format, args...)
+}

@@ -1,0 +1,127 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+	"mcpproxy/core/pipeline"
+)
+
+const (
+	cacheLifetime = 2 * time.Hour
+	// cacheSize bounds all entries but the newest, which always stays.
+	cacheSize       = 16 << 20
+	defaultPageSize = 50
+	maxPageSize     = 1000
+)
+
+// resultCache holds the whole text of results that were cut. It is in memory only, because nothing in it is masked.
+type resultCache struct {
+	mu sync.Mutex
+	// entries is oldest first.
+	entries []*cachedText
+	size    int
+}
+
+type cachedText struct {
+	key, owner string
+	size       int
+	expiry     *time.Timer
+	pages      func() paged
+}
+
+func (c *resultCache) put(owner *call.Principal, text string, limit int) string {
+	entry := &cachedText{key: rand.Text(), owner: owner.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.entries) > 0 && c.size+entry.size > cacheSize {
+		c.remove(c.entries[0])
+	}
+	c.entries, c.size = append(c.entries, entry), c.size+entry.size
+	entry.expiry = time.AfterFunc(cacheLifetime, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.remove(entry)
+	})
+	return entry.key
+}
+
+func (c *resultCache) remove(entry *cachedText) {
+	if i := slices.Index(c.entries, entry); i >= 0 {
+		entry.expiry.Stop()
+		c.entries, c.size = slices.Delete(c.entries, i, i+1), c.size-entry.size
+	}
+}
+
+func (c *resultCache) get(owner *call.Principal, key string) *cachedText {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, entry := range c.entries {
+		if entry.key == key && entry.owner == owner.Key() {
+			return entry
+		}
+	}
+	return nil
+}
+
+// shorten cuts a result's text blocks to tool_response_limit bytes in all, and says how to read the whole.
+// Every other block and member stays as it is.
+func (t *Tools) shorten(view pipeline.View, result json.RawMessage) json.RawMessage {
+	limit := view.Config.ToolResponseLimit
+	if limit == 0 || view.Caller.WholeResults || len(result) <= limit {
+		return result
+	}
+	var parts []string
+	var blocks []json.RawMessage
+	room := limit
+	for _, block := range rawjson.Elements(rawjson.Get(result, "content")) {
+		if rawjson.GetString(block, "type") != "text" {
+			blocks = append(blocks, block)
+			continue
+		}
+		text := rawjson.GetString(block, "text")
+		switch {
+		case len(text) <= room:
+			blocks = append(blocks, block)
+		case room > 0:
+			blocks = append(blocks, rawjson.Edit(block, rawjson.Member{Name: "text", Value: rawjson.AppendString(nil, texts.Prefix(text, room))}))
+		}
+		parts, room = append(parts, text), room-len(text)
+	}
+	if room >= 0 {
+		return result
+	}
+	whole := strings.Join(parts, "\n")
+	key := t.cache.put(view.Caller.Principal, whole, limit)
+	notice := fmt.Sprintf(`[The text was cut at %d of its %d bytes. To read it all, call read_cache with key=%q, offset=0.]`, limit, len(whole), key)
+	blocks = append(blocks, rawjson.Marshal(map[string]string{"type": "text", "text": notice}))
+	return rawjson.Edit(result, rawjson.Member{Name: "content", Value: rawjson.Marshal(blocks)})
+}
+
+func (t *Tools) readCache(_ context.Context, c *invocation) *call.Result {
+	given, err := decodeArguments[struct {
+		Key    string `json:"key"`
+		Offset whole  `json:"offset"`
+		Limit  whole  `json:"limit"`
+	}](c.Arguments)
+	if err != nil || given.Offset < 0 || given.Limit < 0 || given.Limit > maxPageSize {
+		return invalid("read_cache needs a key, an offset of 0 or more, and a limit from 1 to %d.", maxPageSize)
+	}
+	entry := t.cache.get(c.Principal, given.Key)
+	if entry == nil {
+		return call.Refusalf(call.StatusError, "cache_miss", "Nothing is kept under that key: results are kept for two hours, and newer ones push them out. Make the call again.")
+	}
+	page := entry.pages().page(int(given.Offset), int(cmp.Or(given.Limit, defaultPageSize)))
+	page.Meta.Key, page.Meta.TotalSize = entry.key, entry.size
+	return success(page)
+}

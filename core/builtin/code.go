@@ -1,0 +1,127 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/builtin/script"
+	"mcpproxy/core/call"
+	"mcpproxy/core/pipeline"
+)
+
+const maxScriptTimeoutMs = 600_000
+
+type codeArguments struct {
+	Code     string          `json:"code"`
+	Script   string          `json:"script"`
+	Language string          `json:"language"`
+	Input    json.RawMessage `json:"input"`
+	Options  struct {
+		TimeoutMs      whole    `json:"timeout_ms"`
+		MaxToolCalls   whole    `json:"max_tool_calls"`
+		AllowedServers []string `json:"allowed_servers"`
+	} `json:"options"`
+}
+
+func (t *Tools) executeCode(ctx context.Context, c *invocation) *call.Result {
+	cfg := c.view.Config
+	if !cfg.EnableCodeExecution {
+		return notPermitted(`code_execution is turned off. The user can turn it on with "enable_code_execution": true in the config.`)
+	}
+	defer t.scriptsRunning.Add(-1)
+	if running := t.scriptsRunning.Add(1); cfg.CodeExecutionPoolSize > 0 && running > int64(cfg.CodeExecutionPoolSize) {
+		return call.Refusalf(call.StatusRejected, "too_many_scripts", "%d scripts are running, which is code_execution_pool_size. Try again when one has ended.", cfg.CodeExecutionPoolSize)
+	}
+	caller := *c.view.Caller
+	caller.Script = t.options.Enforcer.BeginScript(c.view.Policy, c.Request)
+	// A script's failure is a value for the model, without isError, and an error in the log.
+	outcome := t.runScript(ctx, c, &caller)
+	result := success(outcome)
+	if !outcome.OK {
+		result.Status, result.Message = call.StatusError, string(outcome.Error.Code)+": "+outcome.Error.Message
+	}
+	result.Body = t.shorten(c.view, result.Body)
+	return caller.Script.End(result)
+}
+
+func (t *Tools) runScript(ctx context.Context, c *invocation, caller *pipeline.Caller) script.Outcome {
+	given, err := decodeArguments[codeArguments](c.Arguments)
+	options, cfg := given.Options, c.view.Config
+	switch {
+	case err != nil:
+		return script.Fail(script.InvalidArgs, "%v", err)
+	case (given.Code == "") == (given.Script == ""):
+		return script.Fail(script.InvalidArgs, "give exactly one of code and script")
+	case given.Language != "" && given.Language != "javascript":
+		return script.Fail(script.InvalidLanguage, "only javascript runs here; send the script without type annotations")
+	case options.TimeoutMs < 0 || options.TimeoutMs > maxScriptTimeoutMs || options.MaxToolCalls < 0:
+		return script.Fail(script.InvalidArgs, "timeout_ms must be from 1 to %d, and max_tool_calls 0 or more", maxScriptTimeoutMs)
+	case given.Script != "":
+		if given.Code, err = t.storedScript(given.Script); err != nil {
+			return script.Fail(script.InvalidArgs, "%v", err)
+		}
+	}
+	// An agent may lower the user's limit on calls, never raise it.
+	maxCalls := cmp.Or(int(options.MaxToolCalls), cfg.CodeExecutionMaxToolCalls)
+	if cfg.CodeExecutionMaxToolCalls > 0 {
+		maxCalls = min(maxCalls, cfg.CodeExecutionMaxToolCalls)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.stopping, cancel)()
+	var made atomic.Int64
+	return script.Run(ctx, script.Job{
+		Code: given.Code, Input: embeddedJSON(given.Input), Parallel: cfg.CodeExecutionMaxParallel,
+		Timeout: time.Duration(cmp.Or(int(options.TimeoutMs), cfg.CodeExecutionTimeoutMs, maxScriptTimeoutMs)) * time.Millisecond,
+		Call: func(ctx context.Context, wanted script.Call) script.Outcome {
+			view, request := t.options.Pipeline.View(caller), pipeline.ToolCall(wanted.Server, wanted.Tool, wanted.Args)
+			request.ParentID = c.ID
+			var refused script.Outcome
+			switch {
+			case len(options.AllowedServers) > 0 && !slices.Contains(options.AllowedServers, wanted.Server):
+				refused = script.Fail(script.ServerNotAllowed, "the server %q is not in allowed_servers", wanted.Server)
+			case maxCalls > 0 && made.Add(1) > int64(maxCalls):
+				refused = script.Fail(script.TooManyCalls, "this script may make %d calls", maxCalls)
+			default:
+				return subCallOutcome(pipeline.Run(ctx, view, request))
+			}
+			code := call.Code(strings.ToLower(string(refused.Error.Code)))
+			pipeline.Refuse(view, request, call.Refusalf(call.StatusBlocked, code, "%s", refused.Error.Message))
+			return refused
+		},
+	})
+}
+
+func subCallOutcome(result *call.Result) script.Outcome {
+	switch {
+	case result.Code == "":
+		return script.Outcome{OK: true, Result: result.Body}
+	case result.Code == call.CodeInvalidArguments:
+		return script.Fail(script.InvalidArgs, "%s", result.Message)
+	case result.Status == call.StatusBlocked || result.Status == call.StatusHeld:
+		return script.Fail(script.AccessDenied, "%s", result.Message)
+	}
+	return script.Fail(script.UpstreamError, "%s", result.Message)
+}
+
+func (t *Tools) storedScript(name string) (string, error) {
+	name = strings.TrimSuffix(name, ".js") + ".js"
+	if !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) {
+		return "", errors.New("script must be a bare name, without a folder")
+	}
+	code, err := textfile.Read(filepath.Join(t.options.ScriptDir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("there is no scripts/%s beside the config file", name)
+	}
+	return string(code), err
+}

@@ -1,0 +1,131 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/version"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/pipeline"
+)
+
+var (
+	// listMembers names the member that holds the result of each list but that of tools.
+	listMembers = map[string]string{"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"}
+	// ownMethods have their own checks or belong to the connection, which all clients share.
+	ownMethods = []string{
+		mcp.MethodInitialize, mcp.MethodDiscover, mcp.MethodPing, mcp.MethodListen, mcp.MethodSetLogLevel, mcp.MethodSubscribe,
+		mcp.MethodUnsubscribe, mcp.MethodReadResource, mcp.MethodGetPrompt, "tools/", "tasks/", "notifications/",
+	}
+)
+
+// answer answers any request that is not about the connection itself.
+func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, method string, params json.RawMessage) (json.RawMessage, error) {
+	view, name := s.pipeline.View(caller), caller.Scope.Server
+	if err := checkProfile(view); err != nil {
+		return nil, err
+	}
+	switch {
+	case method == mcp.MethodCallTool:
+		return s.callTool(ctx, view, params)
+	case method == mcp.MethodListTools:
+		return listTools(ctx, view)
+	case method != "tasks/list" && strings.HasPrefix(method, "tasks/"):
+		return followTask(ctx, view, method, params)
+	case name == "" && listMembers[method] != "":
+		// Some clients ask whatever the capabilities say, and show an error as a fault.
+		return rawjson.Edit(nil, rawjson.Member{Name: listMembers[method], Value: json.RawMessage("[]")}), nil
+	case name == "":
+		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "this endpoint offers tools only, not %.100q; /mcp/s/NAME has all that a server offers", method)
+	case isOwnMethod(method) && method != "tasks/list" && method != mcp.MethodReadResource && method != mcp.MethodGetPrompt:
+		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "%.100q is not a request of this protocol version", method)
+	}
+	return pipeline.Answer(ctx, view, pipeline.Forward(name, method, params))
+}
+
+// isOwnMethod ignores case and padding, as some servers do.
+func isOwnMethod(method string) bool {
+	method = strings.TrimSpace(method)
+	namespace, _, _ := strings.Cut(method, "/")
+	return slices.ContainsFunc(ownMethods, func(own string) bool {
+		return strings.EqualFold(own, method) || strings.EqualFold(own, namespace+"/")
+	})
+}
+
+func checkProfile(view pipeline.View) error {
+	name := view.Caller.Scope.Profile
+	if _, found := view.Config.Profile(name); name != "" && !found {
+		return mcp.Errorf(mcp.CodeInvalidRequest, "there is no profile named %q; add it under \"profiles\" in the config", name)
+	}
+	return nil
+}
+
+// hello is how an endpoint introduces itself: as MCPProxy, or as the one server that it shows.
+func (s *Server) hello(ctx context.Context, caller *pipeline.Caller) (mcp.Hello, error) {
+	view := s.pipeline.View(caller)
+	if caller.Scope.Server != "" {
+		hello, _, err := view.Hello(ctx)
+		return hello, err
+	}
+	capabilities := `"tools":{"listChanged":true},"logging":{},"extensions":{"io.modelcontextprotocol/tasks":{}}`
+	instructions := "Find the tools of the user's MCP servers with retrieve_tools, then call each with the tool that its call_with names. Every call is recorded, so say why in intent_reason."
+	switch view.Mode() {
+	case config.RoutingDirect:
+		capabilities += `,"tasks":{"cancel":{},"requests":{"tools":{"call":{}}}}`
+		instructions = "These are the tools of the user's MCP servers, named server__tool. Every call is recorded."
+	case config.RoutingCode:
+		instructions = "Find the tools of the user's MCP servers with retrieve_tools, then call them from a script with code_execution. Every call is recorded."
+	}
+	return mcp.Hello{
+		Capabilities: json.RawMessage("{" + capabilities + "}"),
+		ServerInfo:   rawjson.Marshal(map[string]string{"name": "mcpproxy", "title": "MCPProxy", "version": version.Number}),
+		Instructions: instructions,
+	}, checkProfile(view)
+}
+
+// followTask passes a request about one of the caller's tasks to the server that has it.
+func followTask(ctx context.Context, view pipeline.View, method string, params json.RawMessage) (json.RawMessage, error) {
+	// A server that ignores the case of keys could act on a second id.
+	ids := slices.DeleteFunc(rawjson.Others(params), func(member rawjson.Member) bool { return !strings.EqualFold(member.Name, "taskId") })
+	if len(ids) != 1 {
+		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%.100s needs one taskId", method)
+	}
+	id := rawjson.GetString(ids[0].Value)
+	switch servers := view.TaskServers(id); {
+	case len(servers) == 0:
+		return nil, mcp.Errorf(mcp.CodeInvalidParams, "this client has no task %.100q; tasks do not outlast a restart of MCPProxy", id)
+	case len(servers) > 1:
+		return nil, mcp.Errorf(mcp.CodeInvalidParams, "several servers have a task %.100q; ask for it at /mcp/s/NAME", id)
+	case method == "tasks/get":
+		return pipeline.Answer(ctx, view, pipeline.Forward(servers[0], method, params, "taskId"))
+	default:
+		return pipeline.Answer(ctx, view, pipeline.Forward(servers[0], method, params))
+	}
+}
+
+// setLogLevel makes sure that the caller's server logs at least this much. Each client's messages are filtered apart.
+func (s *Server) setLogLevel(ctx context.Context, caller *pipeline.Caller, level string) (err error) {
+	if name := caller.Scope.Server; name != "" {
+		params := rawjson.Marshal(map[string]string{"level": level})
+		_, err = pipeline.Answer(ctx, s.pipeline.View(caller), pipeline.Forward(name, mcp.MethodSetLogLevel, params, "level"))
+	}
+	return err
+}
+
+// subscribe asks for the updates of a resource.
+func (s *Server) subscribe(ctx context.Context, caller pipeline.Caller, listener *pipeline.Listener, uri string) error {
+	if caller.Scope.Server == "" {
+		return mcp.Errorf(mcp.CodeMethodNotFound, "this endpoint offers tools only; /mcp/s/NAME has a server's resources")
+	}
+	if err := listener.CheckSubscription(uri); err != nil {
+		return err
+	}
+	caller.Listener = listener
+	request := pipeline.Forward(caller.Scope.Server, mcp.MethodSubscribe, rawjson.Marshal(map[string]string{"uri": uri}))
+	_, err := pipeline.Answer(ctx, s.pipeline.View(&caller), request)
+	return err
+}

@@ -1,0 +1,151 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/mcp"
+)
+
+// resolve finds the server and the tool. It waits for a server that is connecting, whose tools may have changed.
+func (c *run) resolve(ctx context.Context) *call.Result {
+	r, isToolCall := c.request, c.request.Method == mcp.MethodCallTool
+	c.server = c.Server(r.Server)
+	if c.server != nil && (isToolCall && c.server.Tool(r.Tool) == nil || c.Connection(c.server).State != call.ServerReady) {
+		c.View = c.await(ctx, r.Server)
+		c.server = c.Server(r.Server)
+	}
+	switch {
+	case c.server == nil && !isToolCall:
+		return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "There is no server named %q for this client; `mcpproxy upstream list` shows the names.", r.Server)
+	case c.server == nil && r.Server == "":
+		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "There is no tool named %q. List the tools again.", r.Tool)
+	case c.server == nil:
+		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "There is no server named %q here. retrieve_tools finds the tools that there are.", r.Server)
+	}
+	r.Environment = c.server.Config.Environment
+	if isToolCall {
+		c.tool = c.server.Tool(r.Tool)
+	}
+	// A server that has been up is passed on, because a request makes it connect again. Review refuses a quarantined one.
+	if c.tool != nil || c.server.Config.Quarantined || !isToolCall && c.hello().Version != "" {
+		return nil
+	}
+	connection := c.Connection(c.server)
+	if connection.State == call.ServerReady {
+		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q has no tool named %q. Look the tool up again.", r.Server, r.Tool)
+	}
+	return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "%s", connection.WhyNotReady(r.Server))
+}
+
+func (c *run) hello() (hello mcp.Hello) {
+	if server := c.pipeline.options.Pool.Get(c.request.Server); server != nil {
+		hello = server.Hello()
+	}
+	return hello
+}
+
+// review refuses a server or a tool that waits for a person, or that a person has turned off.
+func (c *run) review() *call.Result {
+	switch r, tool := c.request, c.tool; {
+	case c.server.Config.Quarantined:
+		return quarantined(call.CodeServerQuarantined, c.Connection(c.server).WhyNotReady(r.Server),
+			map[string]string{"status": "QUARANTINED_SERVER_BLOCKED", "serverName": r.Server, "toolName": r.Tool})
+	case tool == nil:
+	case !tool.Enabled:
+		return call.Refusalf(call.StatusBlocked, call.CodeToolDisabled, "%s is turned off by the server's enabled_tools or disabled_tools. Only a person can turn it on.", tool.ID())
+	case tool.Status != call.ToolApproved:
+		reason, what := "new_unapproved_tool", " is new"
+		if tool.Status == call.ToolChanged {
+			reason, what = "tool_description_changed", " has changed"
+		}
+		return quarantined(call.CodeToolQuarantined,
+			tool.ID()+what+", and is blocked until a person approves it in the MCPProxy window or with `mcpproxy upstream approve`.",
+			map[string]string{"status": "TOOL_QUARANTINED", "server_name": tool.Server, "tool_name": tool.Name, "reason": reason})
+	default:
+		r.Risk = tool.Risk
+	}
+	return nil
+}
+
+// quarantined gives its text as a JSON object of the fields and the message, as the original MCPProxy does.
+func quarantined(code call.Code, message string, fields map[string]string) *call.Result {
+	fields["message"] = message
+	refusal := call.Refusal(call.StatusBlocked, call.Meta{Code: code}, string(rawjson.Marshal(fields)))
+	refusal.Message = message
+	return refusal
+}
+
+// isUnchanged reports whether the tool is still what it was resolved as.
+func (c *run) isUnchanged() bool {
+	server := c.pipeline.options.Catalog.Snapshot().Server(c.request.Server)
+	if server == nil {
+		return false
+	}
+	tool := server.Tool(c.request.Tool)
+	return tool != nil && tool.Usable() && tool.Risk == c.request.Risk && server.Config.Environment == c.request.Environment
+}
+
+var riskWords = map[call.Risk]string{call.Write: "is not marked read-only", call.Destructive: "is marked destructive"}
+
+// checkIntent refuses a call_tool_* that declares less than the tool's risk.
+func (c *run) checkIntent() *call.Result {
+	declared, risk := c.request.Intent.Operation, c.request.Risk
+	if declared == "" || !c.Config.StrictServerValidation || slices.Index(call.Risks, declared) >= slices.Index(call.Risks, risk) {
+		return nil
+	}
+	return call.Refusalf(call.StatusBlocked, call.CodeIntentMismatch, "%s %s, so %s does not run it. Call it with %s.",
+		c.tool.ID(), riskWords[risk], declared.Variant(), risk.Variant())
+}
+
+// checkArguments refuses what the policy and the server could read differently, and what breaks the tool's schema.
+func (c *run) checkArguments() *call.Result {
+	r := c.request
+	if c.tool == nil {
+		if err := rawjson.CheckObject(OrNoArguments(r.Params)); err != nil {
+			return call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The params of %s were refused: %v.", r.Method, err)
+		}
+		return nil
+	}
+	if err := rawjson.CheckObject(r.Arguments); err != nil {
+		return call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The arguments of %s were refused: %v.", c.tool.ID(), err)
+	}
+	if err := c.tool.CheckArguments(r.Arguments); err != nil {
+		refusal := call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The arguments do not fit %s:\n%v", c.tool.ID(), err)
+		refusal.Body = call.ErrorBody(call.Meta{Code: refusal.Code}, refusal.Message+"\nCorrect them and call again. Its input schema is "+string(c.tool.InputSchema))
+		return refusal
+	}
+	return nil
+}
+
+// Tool returns a tool that the caller could call, or else the refusal that a call would get.
+func (v View) Tool(ctx context.Context, server, tool string) (*catalog.Tool, *call.Result) {
+	c := &run{View: v, request: &call.Request{Method: mcp.MethodCallTool, Server: server, Tool: tool}}
+	if refusal := c.resolve(ctx); refusal != nil {
+		return nil, refusal
+	}
+	if refusal := c.review(); refusal != nil {
+		return nil, refusal
+	}
+	if !c.Offers(c.server, c.tool) {
+		return nil, call.Refusalf(call.StatusBlocked, call.CodeNotPermitted, "You may not call this tool. retrieve_tools finds those that you may.")
+	}
+	return c.tool, nil
+}
+
+// Hello waits for the one server that the caller's endpoint shows, and returns what it said of itself, with the view by then.
+func (v View) Hello(ctx context.Context) (mcp.Hello, View, error) {
+	c := &run{View: v, request: &call.Request{Server: v.Caller.Scope.Server}}
+	refusal := c.resolve(ctx)
+	if c.server == nil {
+		return mcp.Hello{}, v, mcp.Errorf(mcp.CodeInvalidRequest, "%s", refusal.Message)
+	}
+	if refusal = cmp.Or(refusal, c.review()); refusal != nil {
+		return mcp.Hello{}, v, mcp.Errorf(mcp.CodeInternalError, "%s", refusal.Message)
+	}
+	return c.hello(), c.View, nil
+}

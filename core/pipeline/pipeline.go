@@ -1,0 +1,128 @@
+// Package pipeline takes a caller's request to a server and brings back the result. Start at Run:
+// every way in calls it, and nothing else sends a caller's bytes to a server.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/policy/enforce"
+	"mcpproxy/core/recorder"
+)
+
+// Run takes one request through every stage, under the config and the policy that the view holds.
+// A lookup or a listing takes the same stages, and skips the journal unless the policy objects to it.
+func Run(ctx context.Context, view View, request *call.Request) *call.Result {
+	defer view.Track()()
+	c := &run{View: view, request: request}
+
+	c.identify()
+	if refusal := c.resolve(ctx); refusal != nil {
+		return c.refuseBeforePolicy(refusal)
+	}
+	if refusal := c.review(); refusal != nil {
+		return c.refuseBeforePolicy(refusal)
+	}
+	if refusal := c.checkIntent(); refusal != nil {
+		return c.refuseBeforePolicy(refusal)
+	}
+	if refusal := c.checkArguments(); refusal != nil {
+		return c.refuseBeforePolicy(refusal)
+	}
+	if refusal := c.applyPolicy(ctx); refusal != nil {
+		return c.refuse(refusal)
+	}
+	if err := c.journalIntent(); err != nil {
+		return call.Unrecorded(err)
+	}
+	result := c.send(ctx)
+	result = c.inspect(result)
+	c.journalOutcome(result)
+	return result
+}
+
+// run is one request on its way. Each stage sets what the later ones need.
+type run struct {
+	View
+	request *call.Request
+	server  *catalog.Server
+	// tool is nil for any method but tools/call.
+	tool   *catalog.Tool
+	ticket *enforce.Ticket
+	// entry is nil for a request that leaves no record.
+	entry *recorder.Entry
+	// sent is false if the server cannot have seen the request.
+	sent bool
+}
+
+// identify says who asks. The way in has checked the credential, and the policy checks that it still holds.
+func (c *run) identify() {
+	r := c.request
+	c.Caller.Stamp(r)
+	if r.Model != "" {
+		r.Model, _ = c.pipeline.options.Redactor.Text(r.Model)
+	}
+	r.Model = cmp.Or(r.Principal.Model, texts.Name(r.Model))
+}
+
+// applyPolicy decides the request. A held one may wait here for a person.
+func (c *run) applyPolicy(ctx context.Context) (refusal *call.Result) {
+	r := c.request
+	r.Upstream = destination(&c.server.Config)
+	if c.ticket, refusal = c.pipeline.options.Enforcer.Admit(ctx, c.Policy, r, c.Caller.Script); refusal != nil {
+		return refusal
+	}
+	// A person may have taken a while, and approved the tool as it was.
+	if r.Approval.ConsumedSeq != 0 && c.tool != nil && !c.isUnchanged() {
+		c.ticket.Cancel()
+		r.Admission = call.Admission{}
+		return call.Refusalf(call.StatusBlocked, call.CodeToolQuarantined,
+			"%s changed or was turned off while the call waited for approval. Look the tool up again.", c.tool.ID())
+	}
+	return nil
+}
+
+// journalIntent comes before the send: no record, no call.
+func (c *run) journalIntent() (err error) {
+	if !c.request.LeavesRecord() {
+		return nil
+	}
+	if c.entry, err = c.pipeline.options.Recorder.Begin(c.request); err != nil {
+		c.ticket.Cancel()
+	}
+	return err
+}
+
+// journalOutcome comes before the reply. It also queues the call's rows for the activity log.
+func (c *run) journalOutcome(result *call.Result) {
+	var seq uint64
+	if c.entry != nil {
+		var err error
+		seq, err = c.entry.Finish(result)
+		recorder.LogFailure(err)
+	}
+	c.ticket.Close(result, seq)
+}
+
+// refuseBeforePolicy ends a request that failed a check. If the policy would never let it through,
+// that is what the caller is told, and nothing about a tool that it is not offered.
+func (c *run) refuseBeforePolicy(refusal *call.Result) *call.Result {
+	return c.refuse(cmp.Or(c.Policy.Forbids(c.request), refusal))
+}
+
+func (c *run) refuse(refusal *call.Result) *call.Result {
+	if c.request.LeavesRecord() {
+		recorder.LogFailure(c.pipeline.options.Recorder.Refuse(c.request, refusal))
+	}
+	return refusal
+}
+
+// Refuse records a request that its way in has turned down.
+func Refuse(view View, request *call.Request, refusal *call.Result) {
+	c := &run{View: view, request: request}
+	c.identify()
+	c.refuseBeforePolicy(refusal)
+}

@@ -1,0 +1,63 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
+	"mcpproxy/core/mcp"
+)
+
+// ToolCall is a request for a server's tool. The extras, such as _meta, are sent beside its name and arguments.
+func ToolCall(server, tool string, arguments json.RawMessage, extras ...rawjson.Member) *call.Request {
+	r := &call.Request{Method: mcp.MethodCallTool, Server: server, Tool: tool, Arguments: OrNoArguments(arguments)}
+	for _, extra := range extras {
+		if extra.Name == "_meta" {
+			r.Model = rawjson.GetString(extra.Value, "model")
+		}
+	}
+	members := []rawjson.Member{{Name: "name", Value: rawjson.AppendString(nil, tool)}, {Name: "arguments", Value: r.Arguments}}
+	r.Params = rawjson.Edit(nil, append(members, extras...)...)
+	return r
+}
+
+// Forward is a request with any other method, which rules and records take as a tool of that name.
+// checked names the members of params that hold no text of the caller's choosing, as the way in has made sure.
+func Forward(server, method string, params json.RawMessage, checked ...string) *call.Request {
+	r := &call.Request{Method: method, Server: server, Tool: method, Params: params, Risk: call.Write}
+	// Nobody has said what an unknown method does, so only these count as reads.
+	if r.Mode() != call.Recorded || method == mcp.MethodReadResource || method == mcp.MethodGetPrompt || method == "tasks/result" {
+		r.Risk = call.Read
+	}
+	if r.Mode() == call.Listing && string(rawjson.Get(params, "cursor")) == "null" {
+		checked = append(checked, "cursor")
+	}
+	r.Arguments = rawjson.Edit(nil, rawjson.Others(params, append(checked, "_meta")...)...)
+	return r
+}
+
+// OrNoArguments takes arguments that are missing or null as an empty object.
+func OrNoArguments(arguments json.RawMessage) json.RawMessage {
+	if len(arguments) == 0 || string(arguments) == "null" {
+		return json.RawMessage("{}")
+	}
+	return arguments
+}
+
+// Answer is Run with the result as an MCP response. Only a tool's result has isError, so any other
+// request's refusal becomes a protocol error, as does a call of a tool that does not exist.
+func Answer(ctx context.Context, view View, request *call.Request) (json.RawMessage, error) {
+	result := Run(ctx, view, request)
+	switch {
+	case result.Code == call.CodeUnknownTool:
+		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%s", result.Message)
+	case result.Code == "" || result.Err != nil || request.Method == mcp.MethodCallTool:
+		return result.Body, result.Err
+	}
+	refusal := &mcp.Error{Code: mcp.CodeInternalError, Message: result.Message, Data: rawjson.Get(result.Body, "_meta")}
+	if result.Code == call.CodeInvalidArguments {
+		refusal.Code = mcp.CodeInvalidParams
+	}
+	return nil, refusal
+}

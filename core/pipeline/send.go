@@ -1,0 +1,148 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"path/filepath"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/upstream"
+)
+
+// send is the only place where a caller's bytes leave for a server. They are never sent twice.
+func (c *run) send(ctx context.Context) *call.Result {
+	ctx, refusal := c.ticket.Begin(ctx)
+	if refusal != nil {
+		return refusal
+	}
+	r, shared := c.request, c.pipeline.options.Pool.Get(c.request.Server)
+	if shared == nil {
+		return c.resultOf(nil, upstream.ErrNotSent)
+	}
+	if r.Method == mcp.MethodSetLogLevel {
+		return c.resultOf(emptyResult, shared.SetLogLevel(ctx, rawjson.GetString(r.Params, "level")))
+	}
+	params, peer, roots := r.Params, c.peer(), c.Caller.Roots
+	if c.ticket.SkippedHold(c.server.Config.Transport() != config.Stdio) {
+		params, peer, roots = rawjson.Edit(params, rawjson.Member{Name: "_meta"}), nil, func(context.Context) json.RawMessage { return nil }
+	}
+	server, err := c.instance(ctx, shared, roots)
+	switch {
+	case err != nil:
+		return c.resultOf(nil, err)
+	case r.Method == mcp.MethodSubscribe:
+		uri := rawjson.GetString(params, "uri")
+		if err = server.Subscribe(ctx, uri); err == nil {
+			c.Caller.Listener.keep(uri, server)
+		}
+		return c.resultOf(emptyResult, err)
+	case server != shared && c.tool != nil && !c.tool.Covers(server.Tool(r.Tool), c.server, c.Config.QuarantineEnabled):
+		return call.Refusalf(call.StatusBlocked, call.CodeToolQuarantined,
+			"The server was started again for this client's folders, and %s is no longer the tool that was approved. "+
+				"A person can review it after `mcpproxy upstream restart`.", c.tool.ID())
+	case r.Mode() == call.Recorded:
+		c.pipeline.audience.noteCaller(r.Principal, r.Server)
+	}
+	return c.resultOf(server.Call(ctx, r.Method, params, peer))
+}
+
+var emptyResult = json.RawMessage("{}")
+
+// resultOf notes whether the request was sent, and says what became of it.
+func (c *run) resultOf(body json.RawMessage, err error) *call.Result {
+	c.sent = !errors.Is(err, upstream.ErrNotSent)
+	own, isOwn := errors.AsType[*mcp.Error](err)
+	switch {
+	case err == nil:
+		return &call.Result{Status: call.StatusSuccess, Body: body}
+	case isOwn:
+		return &call.Result{Status: call.StatusError, Code: call.CodeProtocolError, Message: own.Message, Err: own}
+	case !c.sent:
+		return call.Refusalf(call.StatusError, call.CodeServerUnavailable, "%v", err)
+	}
+	return call.Refusalf(call.StatusInterrupted, call.CodeInterrupted, "%v", err)
+}
+
+// instance returns the shared server, or on /mcp/s/NAME the instance of it that knows the caller's roots.
+// Giving roots counts as a write, because a server may take them in place of the folders that its owner gave it.
+func (c *run) instance(ctx context.Context, shared *upstream.Server, roots func(context.Context) json.RawMessage) (*upstream.Server, error) {
+	caller, name := c.Caller, c.Caller.Scope.Server
+	if caller.Roots == nil || name == "" || !shared.UsesRoots() || !c.mayCall(c.server, mcp.MethodListRoots, call.Write) {
+		return shared, nil
+	}
+	p, principal, session, client := c.pipeline, caller.Principal.Key(), caller.SessionID, caller.ClientName
+	return shared.For(ctx, upstream.RootsClient{
+		ID: caller.Peer.Session(), Stateless: session == "", Roots: roots(ctx),
+		Notify: func(method string, params json.RawMessage) {
+			p.broadcast(name, method, params, func(l *Listener) bool {
+				return l.caller.Scope.Server == name && l.caller.Principal.Key() == principal && l.caller.SessionID == session && l.caller.ClientName == client
+			})
+		},
+	})
+}
+
+// checkedPeer is the caller as the server reaches it while the request runs.
+type checkedPeer struct {
+	mcp.Peer
+	run      *run
+	screened bool
+}
+
+func (c *run) peer() mcp.Peer {
+	if c.Caller.Peer == nil {
+		return nil
+	}
+	return &checkedPeer{c.Caller.Peer, c, c.ticket.Screens()}
+}
+
+// Notify passes only the numbers of progress when the result is screened, because a message has no labels to screen it by.
+func (p *checkedPeer) Notify(method string, params json.RawMessage) {
+	if !p.screened {
+		p.Peer.Notify(method, params)
+	} else if method == mcp.NotifyProgress {
+		p.Peer.Notify(method, rawjson.Edit(params, rawjson.Member{Name: "message"}))
+	}
+}
+
+// Request passes on the answer to a server's question only if the call would still be offered: a person may take minutes over it.
+func (p *checkedPeer) Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	answer, err := p.Peer.Request(ctx, method, params)
+	if err != nil {
+		return nil, err
+	}
+	now := p.run.pipeline.View(p.run.Caller)
+	if server := now.Server(p.run.request.Server); server != nil {
+		if tool := server.Tool(p.run.request.Tool); tool == nil || now.Offers(server, tool) {
+			return answer, nil
+		}
+	}
+	return nil, errors.New("the answer is withheld, because the client may no longer use this tool or server")
+}
+
+// destination says where a server's calls go and with what kind of credential. Of an address only the host is given.
+func destination(server *config.Server) call.Upstream {
+	if server.Transport() == config.Stdio {
+		return call.Upstream{Label: "stdio", Authority: filepath.Base(server.Command)}
+	}
+	label := "default"
+	if server.OAuth != nil {
+		label = "oauth"
+	} else if len(server.Headers) > 0 {
+		label = "headers"
+	}
+	_, host := originOf(server.URL)
+	return call.Upstream{Label: label, Authority: host}
+}
+
+func originOf(address string) (origin, host string) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" {
+		return "", ""
+	}
+	return parsed.Scheme + "://" + parsed.Host, parsed.Host
+}

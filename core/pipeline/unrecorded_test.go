@@ -1,0 +1,167 @@
+package pipeline_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+	"mcpproxy/core/testkit/rig"
+	"mcpproxy/storage/journal"
+)
+
+const completion = `{"ref":{"type":"ref/prompt","name":"post"},"argument":{"name":"text","value":"canary"}}`
+
+// withText has, by method, params in which a caller puts text of its own before a server.
+var withText = map[string]string{
+	"completion/complete":      completion,
+	"resources/subscribe":      `{"uri":"note://canary"}`,
+	"resources/list":           `{"cursor":"canary"}`,
+	"resources/templates/list": `{"cursor":"canary"}`,
+	"prompts/list":             `{"more":"canary"}`,
+	"tasks/list":               `{"cursor":"canary"}`,
+}
+
+// withoutText has params that say nothing but what the server or the protocol chose.
+var withoutText = map[string]string{
+	"resources/list": `{}`, "prompts/list": `{"cursor":null}`, "tasks/get": `{"taskId":"t1"}`, "logging/setLevel": `{"level":"debug"}`,
+}
+
+// newForum returns a server that answers every request that leaves no record.
+func newForum(t *testing.T) *mock.Server {
+	forum := mock.New(t, mock.Tool{Name: "build", Handle: mock.Returns(`{"task":{"taskId":"t1"}}`)}, mock.Tool{Name: "read", Annotations: mock.ReadOnly})
+	for _, method := range []string{"resources/list", "resources/templates/list", "prompts/list", "tasks/list", "tasks/get"} {
+		forum.Handle(method, mock.Returns("{}"))
+	}
+	forum.Handle("completion/complete", mock.Returns(`{"completion":{"values":["a"]}}`))
+	return forum
+}
+
+// openSession returns a function that sends a request in a new session with the forum, and returns the answer.
+func openSession(r *rig.Rig, token string) func(method, params string) string {
+	url := r.URL + "/mcp/s/forum"
+	session := rig.Request(r.T, token, http.MethodPost, url, rig.Initialize).Header.Get(mcp.HeaderSession)
+	return func(method, params string) string {
+		body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
+		return rig.Request(r.T, token, http.MethodPost, url, body, mcp.HeaderSession, session).Text
+	}
+}
+
+// eachGives sends every request, and checks its answer and how often the forum got it.
+func eachGives(t *testing.T, send func(method, params string) string, forum *mock.Server, requests map[string]string, want string, sent int) {
+	t.Helper()
+	for method, params := range requests {
+		before := forum.Count(method)
+		if answer := send(method, params); !strings.Contains(answer, want) || forum.Count(method) != before+sent {
+			t.Errorf("%s: want %s and %d sent, got %d sent and %s", method, want, sent, forum.Count(method)-before, answer)
+		}
+	}
+}
+
+func TestAFaultyPolicyRefusesRequestsThatLeaveNoRecord(t *testing.T) {
+	t.Parallel()
+	forum := newForum(t)
+	r := rig.Start(t, "default: deny\nrulez: []", forum.Stdio("forum"))
+	send := openSession(r, r.Token("cursor"))
+	eachGives(t, send, forum, withText, "policy_unavailable", 0)
+	eachGives(t, send, forum, map[string]string{"resources/list": "{}", "logging/setLevel": `{"level":"debug"}`}, "policy_unavailable", 0)
+}
+
+func TestFlowsStopRequestsThatLeaveNoRecord(t *testing.T) {
+	t.Parallel()
+	forum := newForum(t)
+	r := rig.Start(t, "classes: [{id: private, servers: [files]}]\nflows: [{id: stays, effect: deny, classes: [private], servers: [forum]}]",
+		mock.New(t).Stdio("files"), forum.Stdio("forum"))
+	token := r.Token("cursor")
+	send := openSession(r, token)
+	send(mcp.MethodCallTool, `{"name":"build"}`)
+	eachGives(t, send, forum, withText, `"result"`, 1)
+	eachGives(t, send, forum, withoutText, `"result"`, 1)
+	testkit.Equal(t, "intents of what was allowed", len(r.Records(journal.KindIntent)), 1)
+
+	r.ConnectAs(token, "/mcp/all").MustCall("files__read", nil)
+	eachGives(t, send, forum, withText, `"rule_id":"stays"`, 0)
+	eachGives(t, send, forum, withoutText, `"rule_id":"stays"`, 0)
+	testkit.Equal(t, "rows of the refusals with text", len(r.Rows(activity.TypePolicyDecision)), len(withText))
+}
+
+func TestAHoldStopsOnlyTheRequestsThatCarryText(t *testing.T) {
+	t.Parallel()
+	for name, policy := range map[string]string{
+		"rule":   "rules: [{id: ask, effect: require_approval, servers: [forum]}]",
+		"egress": "egress: {default: require_approval}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			forum := newForum(t)
+			r := rig.Start(t, policy, forum.HTTP("forum"))
+			send := openSession(r, r.Token("cursor"))
+			send(mcp.MethodCallTool, `{"name":"build"}`)
+			r.Approve()
+			send(mcp.MethodCallTool, `{"name":"build"}`)
+			eachGives(t, send, forum, withoutText, `"result"`, 1)
+			testkit.Contains(t, send("resources/list", `{"_meta":{"note":"canary"}}`), `"result"`)
+			testkit.Lacks(t, string(forum.Await("resources/list", 2).Params), "canary")
+
+			eachGives(t, send, forum, withText, `"error"`, 0)
+			pending := r.Pending()
+			testkit.Equal(t, "approvals, of which a completion asks for none", len(pending), len(withText)-1)
+			for _, approval := range pending {
+				r.Run("approvals", "approve", approval.ID)
+				eachGives(t, send, forum, map[string]string{approval.Tool: withText[approval.Tool]}, `"result"`, 1)
+			}
+			r.Run("audit", "verify", "--activity")
+		})
+	}
+}
+
+func TestAnEgressHoldStopsASubscriptionToAStatelessServer(t *testing.T) {
+	t.Parallel()
+	forum := newForum(t)
+	forum.Version = mcp.StatelessVersion
+	r := rig.Start(t, "egress: {default: require_approval}", forum.HTTP("forum"))
+	send := openSession(r, r.Token("cursor"))
+	testkit.Contains(t, send(mcp.MethodSubscribe, withText[mcp.MethodSubscribe]), "approval_required")
+	for _, listen := range forum.Received(mcp.MethodListen) {
+		testkit.Lacks(t, string(listen.Params), "canary")
+	}
+	r.Approve()
+	testkit.Contains(t, send(mcp.MethodSubscribe, withText[mcp.MethodSubscribe]), `"result"`)
+}
+
+func TestARuleOnReadingCoversWhatLeadsToIt(t *testing.T) {
+	t.Parallel()
+	forum := newForum(t)
+	r := rig.Start(t, `
+default: deny
+rules:
+  - {id: public, effect: allow, tools: [resources/read], arguments: {uri: "note://public*"}}
+  - {id: build, effect: allow, tools: [build]}
+budgets: [{id: once, calls: 1, window: 1h}]
+`, forum.Stdio("forum"))
+	send := openSession(r, r.Token("cursor"))
+	eachGives(t, send, forum, map[string]string{"resources/list": `{"cursor":"2"}`, mcp.MethodSubscribe: `{"uri":"note://public-1"}`}, `"result"`, 1)
+	eachGives(t, send, forum, map[string]string{"prompts/list": "{}", "completion/complete": completion, mcp.MethodSubscribe: `{"uri":"note://private"}`}, "policy_denied", 0)
+	rig.Has(t, r.Run("policy", "explain", "forum:resources/list", "-o", "json"), object{"effect": "allow", "rule_id": "public"})
+
+	// None of that drew on the budget. Once it is used up, it stops text but not a poll.
+	testkit.Contains(t, send(mcp.MethodCallTool, `{"name":"build"}`), `"result"`)
+	eachGives(t, send, forum, map[string]string{"tasks/get": `{"taskId":"t1"}`}, `"result"`, 1)
+	eachGives(t, send, forum, map[string]string{mcp.MethodSubscribe: `{"uri":"note://public-2"}`}, "budget_exhausted", 0)
+}
+
+func TestAListMarksNobodyButACompletionDoes(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "classes: [{id: private, servers: [forum], risks: [read]}]", newForum(t).Stdio("forum"))
+	send, marks := openSession(r, r.Token("cursor")), func() int64 { return gjson.Get(r.Run("policy", "marks", "-o", "json"), "#").Int() }
+	send("resources/list", "{}")
+	testkit.Equal(t, "marks after a list", marks(), 0)
+	send("completion/complete", completion)
+	testkit.Equal(t, "marks after a completion", marks(), 1)
+}

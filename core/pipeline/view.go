@@ -1,0 +1,133 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"mcpproxy/core/call"
+	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
+	"mcpproxy/core/policy/enforce"
+	"mcpproxy/core/recorder"
+	"mcpproxy/core/redact"
+	"mcpproxy/core/upstream"
+)
+
+// Options are what a Pipeline works with.
+type Options struct {
+	Catalog  *catalog.Catalog
+	Pool     *upstream.Pool
+	Enforcer *enforce.Enforcer
+	Recorder *recorder.Recorder
+	Redactor *redact.Redactor
+}
+
+// Pipeline is what all requests share. It is safe for concurrent use.
+type Pipeline struct {
+	options  Options
+	started  time.Time
+	running  atomic.Int64
+	tasks    taskTable
+	audience audience
+}
+
+// New returns a Pipeline.
+func New(options Options) *Pipeline { return &Pipeline{options: options, started: time.Now()} }
+
+// Drain waits until no request is running or the time is up, and returns how many are left.
+func (p *Pipeline) Drain(patience time.Duration) int {
+	for deadline := time.Now().Add(patience); p.running.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return int(p.running.Load())
+}
+
+// View is the config, the servers' tools and the policy at one moment, as one caller sees them.
+// A request takes one view, and a new one only after it has waited.
+type View struct {
+	Caller   *Caller
+	Config   *config.Config
+	Policy   *enforce.InForce
+	snapshot *catalog.Snapshot
+	pipeline *Pipeline
+}
+
+// View returns the present one.
+func (p *Pipeline) View(caller *Caller) View {
+	snapshot := p.options.Catalog.Snapshot()
+	return View{caller, snapshot.Config, p.options.Enforcer.Files.InForce(), snapshot, p}
+}
+
+// Track makes Drain wait until done is called.
+func (v View) Track() (done func()) {
+	v.pipeline.running.Add(1)
+	return func() { v.pipeline.running.Add(-1) }
+}
+
+// Mode is how the caller's endpoint offers tools.
+func (v View) Mode() config.RoutingMode { return cmp.Or(v.Caller.Scope.Mode, v.Config.RoutingMode) }
+
+// Server returns nil alike for a server that does not exist and one that the caller may not know of.
+func (v View) Server(name string) *catalog.Server {
+	if server := v.snapshot.Server(name); server != nil && v.sees(server) {
+		return server
+	}
+	return nil
+}
+
+// Servers returns the servers that the caller may know of.
+func (v View) Servers() []*catalog.Server {
+	return slices.DeleteFunc(slices.Clone(v.snapshot.Servers), func(server *catalog.Server) bool { return !v.sees(server) })
+}
+
+func (v View) sees(server *catalog.Server) bool {
+	return v.Caller.Scope.includes(v.Config, server.Config.Name) && v.mayCall(server, "", "")
+}
+
+// Offers reports whether a tool of a server that the caller sees is shown to it.
+func (v View) Offers(server *catalog.Server, tool *catalog.Tool) bool {
+	return tool.Usable() && v.mayCall(server, tool.Name, tool.Risk)
+}
+
+// mayCall reports whether some arguments or an approval could get a call through. While the policy
+// cannot be read everything is offered, so that a call can be told why it is refused.
+func (v View) mayCall(server *catalog.Server, tool string, risk call.Risk) bool {
+	r := call.Request{Actor: v.Caller.Actor, Server: server.Config.Name, Tool: tool, Environment: server.Config.Environment, Risk: risk}
+	return v.Policy.Policy.Outlook(&r).Effect != call.Deny
+}
+
+// DirectTool returns the tool that has a name on the endpoints that list every tool, offered or not, or nil.
+func (v View) DirectTool(name string) *catalog.Tool { return v.snapshot.DirectTool(name) }
+
+// Connection says what a server is doing.
+func (v View) Connection(server *catalog.Server) call.Connection {
+	return v.pipeline.options.Catalog.Connection(server)
+}
+
+// startupGrace is how long after a start a request that needs every server waits for the slow ones.
+// Many clients ask for the tool list only once.
+const startupGrace = 5 * time.Second
+
+// AwaitStartup returns the view once the servers that a new core is starting have connected.
+func (v View) AwaitStartup(ctx context.Context) View {
+	ctx, cancel := context.WithDeadline(ctx, v.pipeline.started.Add(startupGrace))
+	defer cancel()
+	for _, server := range v.snapshot.Servers {
+		if ctx.Err() == nil {
+			v = v.await(ctx, server.Config.Name)
+		}
+	}
+	return v
+}
+
+// await waits for a server that is connecting, and returns the view with its tools in it.
+func (v View) await(ctx context.Context, name string) View {
+	if server := v.pipeline.options.Pool.Get(name); server != nil {
+		_ = server.Await(ctx)
+		v.pipeline.options.Catalog.Refresh(name)
+	}
+	return v.pipeline.View(v.Caller)
+}

@@ -1,0 +1,107 @@
+package enforce
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"time"
+
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/call"
+	"mcpproxy/core/policy"
+)
+
+var accessEffects = map[policy.AccessMode]call.Effect{
+	policy.AccessAllow: call.Allow, policy.AccessAsk: call.RequireApproval, policy.AccessReadOnly: call.Deny,
+}
+
+// Status says what is in force.
+func (f *Files) Status() policy.Status {
+	in := f.InForce()
+	status := policy.Status{
+		Path: f.path, Version: in.Policy.Version(), Rules: len(in.Policy.Entries()), Signed: f.isSigned(),
+		Generation: in.generation, Problem: in.Problem, Access: map[string]policy.AccessMode{},
+	}
+	for server, effect := range in.Policy.Access() {
+		status.Access[server] = policy.AccessAsk
+		if effect == call.Deny {
+			status.Access[server] = policy.AccessReadOnly
+		}
+	}
+	return status
+}
+
+// isSigned asks the disk too, because a command may run without the core's environment.
+func (f *Files) isSigned() bool {
+	_, err := os.Stat(GenerationBeside(f.path))
+	return f.key != nil || err == nil
+}
+
+// SetAccess writes a server's access mode into the policy file.
+func (f *Files) SetAccess(server string, mode policy.AccessMode) error {
+	effect, ok := accessEffects[mode]
+	if !ok {
+		return call.Invalid.Errorf("unknown access mode %q; use allow, ask or read_only", mode)
+	}
+	return f.edit(f.path, func(text []byte) ([]byte, error) { return policy.SetAccess(text, server, effect) })
+}
+
+// Revoke adds to the revocation list. Empty values add nothing.
+func (f *Files) Revoke(subject, tokenID string, notBefore time.Time) error {
+	if subject == "" && tokenID == "" && notBefore.IsZero() {
+		return call.Invalid.Errorf("name a subject, a token_id or a not_before time")
+	}
+	return f.edit(RevocationsBeside(f.path), func(text []byte) ([]byte, error) { return policy.Revoke(text, subject, tokenID, notBefore) })
+}
+
+// edit changes a file and puts it in force. change gets nil for a missing file.
+func (f *Files) edit(path string, change func([]byte) ([]byte, error)) error {
+	if f.isSigned() {
+		return call.Conflict.Errorf("the policy is signed, in generation.json; edit %s and run `mcpproxy policy sign`", path)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	text, err := textfile.Read(path)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		text, err = change(text)
+	}
+	if err != nil {
+		return call.Conflict.Errorf("%s was not changed: %w", path, err)
+	}
+	if err := textfile.Replace(path, text); err != nil {
+		return err
+	}
+	f.load(f.inForce.Load())
+	return nil
+}
+
+// Apply saves a policy and puts it in force. Unsigned, an empty revocation list leaves ours as it is.
+func (f *Files) Apply(given policy.Files) error {
+	contents := map[string]string{f.path: given.Policy, RevocationsBeside(f.path): given.Revocations, GenerationBeside(f.path): given.Generation}
+	bundle := readBundle(f.path, func(path string) ([]byte, error) {
+		if contents[path] == "" && path != f.path {
+			return nil, fs.ErrNotExist
+		}
+		return []byte(contents[path]), nil
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	err := bundle.Check(f.key)
+	if err == nil && f.key != nil {
+		err = f.checkNewer(bundle.Manifest)
+	}
+	if err != nil {
+		return call.Invalid.Errorf("nothing was changed: %w", err)
+	}
+	maps.DeleteFunc(contents, func(_, text string) bool { return text == "" && f.key == nil })
+	if err := textfile.ReplaceAll(contents); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	f.load(f.inForce.Load())
+	if problem := f.inForce.Load().Problem; problem != "" {
+		return fmt.Errorf("the files are saved, but not in force. %s", problem)
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+// Package enforce acts on the policy's decisions. It keeps the files in force, the marks and the
+// budgets' counts, asks for approvals, and checks each HTTP request that the core sends.
+package enforce
+
+import (
+	"cmp"
+
+	"mcpproxy/core/approval"
+	"mcpproxy/core/audit"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/events"
+	"mcpproxy/core/recorder"
+	"mcpproxy/core/redact"
+	"mcpproxy/storage/state"
+)
+
+// Options are what an Enforcer is opened with.
+type Options struct {
+	Dir       datadir.Dir
+	State     *state.DB
+	Recorder  *recorder.Recorder
+	Redactor  *redact.Redactor
+	Hub       *events.Hub
+	Approvals *approval.Queue
+	// PublicKey, when set, admits only the generations that it has signed.
+	PublicKey *audit.PublicKey
+}
+
+// Enforcer is safe for concurrent use.
+type Enforcer struct {
+	Files *Files
+	Marks *Marks
+
+	budgets   *budgets
+	approvals *approval.Queue
+	recorder  *recorder.Recorder
+	redactor  *redact.Redactor
+}
+
+// Open reads the stored marks and counts. It writes nothing.
+func Open(o Options) (*Enforcer, error) {
+	marks, marksErr := openMarks(o)
+	budgets, budgetsErr := openBudgets(o.State)
+	return &Enforcer{newFiles(o), marks, budgets, o.Approvals, o.Recorder, o.Redactor}, cmp.Or(marksErr, budgetsErr)
+}

@@ -1,0 +1,141 @@
+package enforce
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
+	"mcpproxy/core/policy"
+	"mcpproxy/storage/journal"
+)
+
+// Simulate replays the recorded calls, in order, against a draft's rules, flows and budgets.
+// The journal says who made each call, the activity log has its arguments, and limit adds its token's limits.
+func (e *Enforcer) Simulate(ctx context.Context, request policy.SimulationRequest, limit func(*call.Principal)) (policy.Simulation, error) {
+	draft, err := parseDraft(request.Draft)
+	if err != nil {
+		return policy.Simulation{}, err
+	}
+	if err := e.recorder.Flush(); err != nil {
+		return policy.Simulation{}, err
+	}
+	reader, err := journal.NewReader(ctx, e.recorder.Journal().Options().Dir)
+	if err != nil {
+		return policy.Simulation{}, err
+	}
+	defer reader.Close()
+	r := &replay{
+		draft: draft, row: e.recorder.Store().Get, changes: map[policy.SimulatedChange]*policy.SimulatedChange{},
+		counts: policy.Counts{}, marks: map[string]map[string]time.Time{},
+	}
+	isCall := func(line journal.Line) bool { return line.Is(journal.KindOutcome) || line.Is(journal.KindIntent) }
+	for record, err := range reader.Records(0, isCall) {
+		if err != nil {
+			return policy.Simulation{}, err
+		}
+		if reachedPolicy(record) && !record.Timestamp.Before(request.Since) {
+			limit(record.Principal)
+			r.add(record)
+		}
+	}
+	return r.summary(), nil
+}
+
+// reachedPolicy picks the record that ends a call, unless something other than a policy stopped it.
+func reachedPolicy(record *journal.Record) bool {
+	byPolicy := []call.Code{call.CodeDenied, call.CodeApprovalRequired, call.CodeApprovalRejected, call.CodeBudgetExhausted}
+	return len(record.Rows) > 0 && record.Principal != nil &&
+		(record.Kind == journal.KindOutcome || slices.Contains(byPolicy, call.Code(record.Outcome)))
+}
+
+type replay struct {
+	draft   *policy.Policy
+	row     func(id string) (activity.Record, error)
+	counts  policy.Counts
+	marks   map[string]map[string]time.Time
+	changes map[policy.SimulatedChange]*policy.SimulatedChange
+	totals  policy.Simulation
+}
+
+func (r *replay) add(record *journal.Record) {
+	action := record.Action
+	request := &call.Request{
+		Actor: call.Actor{Principal: record.Principal}, Method: action.Method, Server: action.Server, Tool: action.Tool,
+		Environment: action.Environment, Risk: action.Risk,
+	}
+	if policy.TokenLimit(request) != "" {
+		return // No policy could have let it through.
+	}
+	row := sync.OnceValue(func() activity.Record {
+		row, _ := r.row(record.Rows[0].ID) // Retention may have removed it.
+		return row
+	})
+	r.totals.Calls++
+	if d := r.draft; d.Rules.Conditional(request) || d.Flows.Conditional(request) || d.Budgets.Conditional(request) || d.Classes.Conditional(request) {
+		if request.Arguments = row().Arguments; !json.Valid(request.Arguments) || row().ArgumentsTruncated {
+			r.totals.Uncertain++
+			return
+		}
+	}
+	decision := r.decide(request, record.Timestamp)
+	if decision.Effect != call.Deny && record.Kind == journal.KindOutcome {
+		for _, class := range r.draft.Labels(request, func() bool { return row().Sensitive }) {
+			r.marks[record.Principal.Key()][class.ID] = record.Timestamp.Add(class.Expires)
+		}
+	}
+	was := record.Decision.Effect
+	if call.Code(record.Outcome) == call.CodeApprovalRejected {
+		was = call.RequireApproval
+	}
+	if decision.Effect == was {
+		return
+	}
+	key := policy.SimulatedChange{
+		Subject: record.Principal.Subject, Server: action.Server, Tool: action.Tool, Was: was, Now: decision.Effect, RuleID: decision.RuleID,
+	}
+	if r.changes[key] == nil {
+		r.changes[key] = new(key)
+	}
+	r.changes[key].Calls++
+	r.changes[key].Example = record.Rows[0].ID
+	r.totals.Changed++
+}
+
+// decide judges a request with the marks and counts that the draft would have had at that time.
+func (r *replay) decide(request *call.Request, now time.Time) call.Decision {
+	owner := request.Principal.Key()
+	if r.marks[owner] == nil {
+		r.marks[owner] = map[string]time.Time{}
+	}
+	for class, expires := range r.marks[owner] {
+		if now.Before(expires) {
+			request.Marks = append(request.Marks, class)
+		}
+	}
+	decision, _ := r.draft.Judge(request, func(draws []policy.Draw) *policy.Draw {
+		exhausted := r.counts.Exhausted(draws, now)
+		if exhausted == nil && request.Mode() == call.Recorded {
+			for _, draw := range draws {
+				r.counts[draw.Key] = draw.Count
+			}
+		}
+		return exhausted
+	})
+	return decision
+}
+
+func (r *replay) summary() policy.Simulation {
+	r.totals.Changes = []policy.SimulatedChange{}
+	for _, change := range r.changes {
+		r.totals.Changes = append(r.totals.Changes, *change)
+	}
+	slices.SortFunc(r.totals.Changes, func(a, b policy.SimulatedChange) int {
+		return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Example, b.Example))
+	})
+	return r.totals
+}
