@@ -30,20 +30,16 @@ func newActivityList(c *cli) *cobra.Command {
 	}
 	flags := newFilterFlags(cmd)
 	flags.addPaging(fmt.Sprintf("records to show, at most %d (default %d)", activity.MaxLimit, activity.DefaultLimit))
-	acceptNoIcons(cmd)
+	ignoreFlag(cmd, "no-icons")
 	var query activity.Query
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		query, err = flags.query()
 		return err
 	}
-	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+	cmd.RunE = showing(c, func(ctx context.Context, client *api.Client, _ []string) (activity.Page, error) {
 		query.ExcludePayloads, query.WholePayloads = c.format == formatTable, c.format != formatTable
-		page, err := client.Activity(ctx, query)
-		if err != nil {
-			return err
-		}
-		return c.print(page, func(p *printer) { printActivityPage(p, page, query.Filter) })
-	})
+		return client.Activity(ctx, query)
+	}, func(p *printer, page activity.Page) { printActivityPage(p, page, query.Filter) })
 	return cmd
 }
 
@@ -87,18 +83,15 @@ func activityRow(record *activity.Record, now time.Time) view.Row {
 func newActivityShow(c *cli) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show one record with its arguments", Args: cobra.ExactArgs(1)}
 	withResponse := cmd.Flags().Bool("include-response", false, "print the result too; JSON and YAML always have it")
-	acceptNoIcons(cmd)
-	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+	ignoreFlag(cmd, "no-icons")
+	cmd.RunE = showing(c, func(ctx context.Context, client *api.Client, args []string) (detail api.ActivityDetail, err error) {
 		id := strings.TrimSpace(args[0])
 		if id == "" {
-			return errors.New("the id is empty; `mcpproxy activity list` shows the ids")
+			return detail, errors.New("the id is empty; `mcpproxy activity list` shows the ids")
 		}
-		record, err := client.ActivityRecord(ctx, id)
-		if err != nil {
-			return err
-		}
-		return c.print(api.ActivityDetail{Activity: record}, func(p *printer) { printActivityDetail(p, record, *withResponse) })
-	})
+		detail.Activity, err = client.ActivityRecord(ctx, id)
+		return detail, err
+	}, func(p *printer, detail api.ActivityDetail) { printActivityDetail(p, detail.Activity, *withResponse) })
 	return cmd
 }
 
@@ -113,17 +106,11 @@ func printActivityDetail(p *printer, record activity.Record, withResponse bool) 
 		p.text("%s", notice.Text)
 	}
 	p.text("")
-	for _, fact := range detail.Facts {
-		p.row(fact.Name, fact.Value)
-	}
+	p.facts("", detail.Facts)
 	for _, section := range detail.Sections {
 		p.text("\n%s", strings.TrimSuffix(section.Title+". "+section.Truncation, ". "))
 		for _, line := range view.JSON(section.Raw) {
-			var text strings.Builder
-			for _, token := range line.Tokens {
-				text.WriteString(token.Text)
-			}
-			p.text("%s%s", strings.Repeat("  ", line.Depth+1), text.String())
+			p.text("%s%s", strings.Repeat("  ", line.Depth+1), view.Join(line.Tokens))
 		}
 	}
 	if hidden {
@@ -178,4 +165,19 @@ func (c *cli) printWatched(record *activity.Record) error {
 		p.text("%s  %-18s  %-11s  %8s  %-14s  %-14s  %-28s  %s", row.Time, record.Type, record.Status, row.Duration,
 			view.Shorten(view.OneLine(cmp.Or(record.Client, view.Dash)), nameWidth), row.Server, row.Details, row.Intent)
 	})
+}
+
+func newActivityErase(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "erase ID", Short: "Remove a call's arguments, result and error for good; its row and its proof remain", Args: cobra.ExactArgs(1),
+		RunE: showing(c, func(ctx context.Context, client *api.Client, args []string) (api.Erased, error) {
+			return client.ErasePayload(ctx, args[0])
+		}, func(p *printer, erased api.Erased) {
+			if len(erased.IDs) == 0 {
+				p.text("That payload was erased already.")
+			} else {
+				p.text("Erased the payload of %s.", strings.Join(erased.IDs, " and "))
+			}
+		}),
+	}
 }

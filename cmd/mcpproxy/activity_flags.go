@@ -102,9 +102,3 @@ func completeTypes(_ *cobra.Command, _ []string, typed string) (words []string, 
 	}
 	return words, cobra.ShellCompDirectiveNoFileComp
 }
-
-// acceptNoIcons takes a flag of the original's, whose effect is how we always print.
-func acceptNoIcons(cmd *cobra.Command) {
-	cmd.Flags().Bool("no-icons", false, "")
-	cmd.Flags().Lookup("no-icons").Hidden = true
-}

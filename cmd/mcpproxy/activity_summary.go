@@ -44,12 +44,9 @@ func newActivitySummary(c *cli) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		summary, err := client.Summary(ctx, *period)
-		if err != nil {
-			return err
-		}
-		usage, err := client.Usage(ctx, activity.UsageQuery{Window: *period})
-		if err != nil {
+		summary, summaryErr := client.Summary(ctx, *period)
+		usage, usageErr := client.Usage(ctx, activity.UsageQuery{Window: *period})
+		if err := cmp.Or(summaryErr, usageErr); err != nil {
 			return err
 		}
 		keepGrouping(&usage, by)
@@ -130,24 +127,20 @@ func newActivityUsage(c *cli) *cobra.Command {
 	completeWith(cmd, "period", periods...)
 	completeWith(cmd, "sort", activity.UsageSorts...)
 	completeWith(cmd, "by", usageGroups...)
-	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
+	cmd.RunE = showing(c, func(ctx context.Context, client *api.Client, _ []string) (usage activity.Usage, err error) {
 		by, byErr := texts.Choose("--by", *byFlag, usageGroups)
 		query, err := activity.ParseUsageQuery(flags.params, time.Now())
-		if err = cmp.Or(byErr, err); err != nil {
-			return err
-		}
-		usage, err := client.Usage(ctx, query)
-		if err != nil {
-			return err
+		if err = cmp.Or(byErr, err); err == nil {
+			usage, err = client.Usage(ctx, query)
 		}
 		keepGrouping(&usage, by)
-		return c.print(usage, func(p *printer) {
-			total := usage.Total
-			p.text("%s from %s to %s: %s allowed, %s failed, %s denied, %s held", view.Count(total.Calls, "call"),
-				usage.Start.Local().Format(time.DateTime), usage.End.Local().Format(time.DateTime),
-				view.Number(total.Allowed), view.Number(total.Errors), view.Number(total.Denied), view.Number(total.Held))
-			printUsageGroups(p, usage)
-		})
+		return usage, err
+	}, func(p *printer, usage activity.Usage) {
+		total := usage.Total
+		p.text("%s from %s to %s: %s allowed, %s failed, %s denied, %s held", view.Count(total.Calls, "call"),
+			usage.Start.Local().Format(time.DateTime), usage.End.Local().Format(time.DateTime),
+			view.Number(total.Allowed), view.Number(total.Errors), view.Number(total.Denied), view.Number(total.Held))
+		printUsageGroups(p, usage)
 	})
 	return cmd
 }

@@ -44,28 +44,24 @@ func newActivityImport(c *cli) *cobra.Command {
 		Use: "import [CONFIG.DB]", Short: "Bring in the history of the original MCPProxy", Args: cobra.MaximumNArgs(1),
 		Long: "Bring in the history of the original MCPProxy, from config.db in the data folder unless another file is named.\n" +
 			"The file is only read, secrets are masked, and a record that is already in the log is skipped.",
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
+		RunE: showing(c, func(ctx context.Context, client *api.Client, args []string) (none activity.Imported, err error) {
 			var request api.ActivityImport
 			if len(args) > 0 {
 				if request.Path, err = filepath.Abs(args[0]); err != nil {
-					return err
+					return none, err
 				}
 			}
-			result, err := client.ImportActivity(ctx, request)
-			if err != nil {
-				return err
-			}
-			return c.print(result, func(p *printer) {
-				p.text("Imported %s from %s.", view.Count(result.Added, "record"), result.Path)
-				skipped := func(n int, why string) {
-					if n > 0 {
-						p.text("Skipped %s %s.", view.Count(n, "record"), why)
-					}
+			return client.ImportActivity(ctx, request)
+		}, func(p *printer, result activity.Imported) {
+			p.text("Imported %s from %s.", view.Count(result.Added, "record"), result.Path)
+			skipped := func(n int, why string) {
+				if n > 0 {
+					p.text("Skipped %s %s.", view.Count(n, "record"), why)
 				}
-				skipped(result.Duplicates, "already in the log")
-				skipped(result.Expired, "older than activity_retention_days; raise that setting and import again to keep such records")
-				skipped(result.Unreadable, "that could not be read")
-			})
+			}
+			skipped(result.Duplicates, "already in the log")
+			skipped(result.Expired, "older than activity_retention_days; raise that setting and import again to keep such records")
+			skipped(result.Unreadable, "that could not be read")
 		}),
 	}
 }

@@ -2,14 +2,12 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/audit/report"
-	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/policy"
 )
 
@@ -24,8 +22,8 @@ func newAuditAccessReview(c *cli) *cobra.Command {
 			if err == nil && bundle.Policy == nil {
 				err = noSuchPolicy(path)
 			}
-			members, groupsErr := parseOptional(groupsFile, policy.ParseMembers)
-			contexts, scopesErr := parseOptional(scopesFile, policy.ParseContexts)
+			members, _, groupsErr := parseFile(groupsFile, policy.ParseMembers)
+			contexts, _, scopesErr := parseFile(scopesFile, policy.ParseContexts)
 			if err := cmp.Or(err, groupsErr, scopesErr); err != nil {
 				return err
 			}
@@ -41,18 +39,4 @@ func newAuditAccessReview(c *cli) *cobra.Command {
 	cmd.Flags().StringVar(&scopesFile, "scopes", "", "a YAML or JSON `file` of subjects, their contexts and the scopes of each")
 	cmd.Flags().StringVar(&tenant, "tenant", "", "the tenant to name in each row")
 	return cmd
-}
-
-func parseOptional[T any](path string, parse func([]byte) (T, error)) (parsed T, err error) {
-	if path == "" {
-		return parsed, nil
-	}
-	text, err := textfile.Read(path)
-	if err != nil {
-		return parsed, err
-	}
-	if parsed, err = parse(text); err != nil {
-		err = fmt.Errorf("%s: %w", path, err)
-	}
-	return parsed, err
 }

@@ -127,9 +127,7 @@ func refuseJournalFile(out string) error {
 func newAuditExportBundle(c *cli) *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
-		Use:   "bundle",
-		Short: "Pack the journal, its checkpoints and its public keys for an auditor",
-		Args:  cobra.NoArgs,
+		Use: "bundle", Short: "Pack the journal, its checkpoints and its public keys for an auditor", Args: cobra.NoArgs,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
 			defer printElapsed(time.Now())
 			if err := refuseJournalFile(out); err != nil {

@@ -18,9 +18,7 @@ import (
 func newAuditMetrics(c *cli) *cobra.Command {
 	var typed audit.Filter
 	cmd := &cobra.Command{
-		Use:   "metrics [DIR]",
-		Short: "Count the journal's calls, denials, holds and changes",
-		Args:  cobra.MaximumNArgs(1),
+		Use: "metrics [DIR]", Short: "Count the journal's calls, denials, holds and changes", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			defer printElapsed(time.Now())
 			reader, filter, err := c.openJournal(cmd.Context(), args, typed)

@@ -64,10 +64,7 @@ func newAuthLogout(c *cli) *cobra.Command {
 		if name == "" {
 			return errNoServerNamed
 		}
-		if err := client.SignOut(ctx, name); err != nil {
-			return err
-		}
-		return c.done("Signed out of %s.", name)
+		return c.done(client.SignOut(ctx, name), "Signed out of %s.", name)
 	})
 	return cmd
 }
@@ -75,26 +72,19 @@ func newAuthLogout(c *cli) *cobra.Command {
 func newAuthStatus(c *cli) *cobra.Command {
 	cmd := &cobra.Command{Use: "status [SERVER]", Short: "Show which remote servers you are signed in to"}
 	server := serverOrFlag(cmd)
-	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+	cmd.RunE = showing(c, func(ctx context.Context, client *api.Client, args []string) ([]api.SignIn, error) {
 		signIns, err := client.SignIns(ctx)
-		if err != nil {
-			return err
-		}
-		if name := server(args); name != "" {
+		if name := server(args); name != "" && err == nil {
 			if signIns = slices.DeleteFunc(signIns, func(s api.SignIn) bool { return s.Server != name }); len(signIns) == 0 {
-				return fmt.Errorf("%q is not a server to sign in to; `mcpproxy auth status` lists those", name)
+				err = fmt.Errorf("%q is not a server to sign in to; `mcpproxy auth status` lists those", name)
 			}
 		}
-		return c.print(signIns, func(p *printer) {
-			if len(signIns) == 0 {
-				p.text("No server uses OAuth. Those with a url and no Authorization header can.")
-				return
-			}
-			p.row("SERVER", "STATE", "SCOPES")
-			for _, s := range signIns {
-				p.row(s.Server, describeSignIn(s), strings.Join(s.Scopes, " "))
-			}
-		})
+		return signIns, err
+	}, func(p *printer, signIns []api.SignIn) {
+		p.heading(len(signIns), "No server uses OAuth. Those with a url and no Authorization header can.", "SERVER", "STATE", "SCOPES")
+		for _, s := range signIns {
+			p.row(s.Server, describeSignIn(s), strings.Join(s.Scopes, " "))
+		}
 	})
 	return cmd
 }

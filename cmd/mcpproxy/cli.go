@@ -78,8 +78,10 @@ func (c *cli) checkSameConfig(ctx context.Context) error {
 	return nil
 }
 
+type runner = func(*cobra.Command, []string) error
+
 // withCore adapts a command that works whether or not the core is running.
-func (c *cli) withCore(run func(ctx context.Context, client *api.Client, args []string) error) func(*cobra.Command, []string) error {
+func (c *cli) withCore(run func(ctx context.Context, client *api.Client, args []string) error) runner {
 	return func(cmd *cobra.Command, args []string) error {
 		client, err := c.connect(cmd.Context())
 		if err != nil {
@@ -96,4 +98,20 @@ func (c *cli) release() error {
 		return nil
 	}
 	return closeFiles()
+}
+
+// showing adapts a command that asks the core for one thing and prints it.
+func showing[T any](c *cli, ask func(context.Context, *api.Client, []string) (T, error), forPeople func(*printer, T)) runner {
+	return c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+		answer, err := ask(ctx, client, args)
+		if err != nil {
+			return err
+		}
+		return c.print(answer, func(p *printer) { forPeople(p, answer) })
+	})
+}
+
+// listing is showing for a request that takes no arguments.
+func listing[T any](c *cli, ask func(*api.Client, context.Context) (T, error), forPeople func(*printer, T)) runner {
+	return showing(c, func(ctx context.Context, client *api.Client, _ []string) (T, error) { return ask(client, ctx) }, forPeople)
 }

@@ -92,9 +92,7 @@ func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.
 func newDisconnect(c *cli) *cobra.Command {
 	var flags planFlags
 	cmd := &cobra.Command{
-		Use:   "disconnect CLIENT",
-		Short: "Take MCPProxy out of an AI client and give it its servers back",
-		Args:  cobra.ExactArgs(1),
+		Use: "disconnect CLIENT", Short: "Take MCPProxy out of an AI client and give it its servers back", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return c.carryOut(cmd.Context(), func(core *api.Client) (*clients.Plan, error) {
 				return clients.PlanDisconnect(cmd.Context(), core, clients.ID(args[0]))

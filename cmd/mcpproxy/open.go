@@ -2,6 +2,9 @@ package main
 
 import (
 	"errors"
+	"os"
+	"os/exec"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -44,4 +47,19 @@ func newOpen(c *cli) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the link without opening a browser")
 	return cmd
+}
+
+// openBrowser reports whether it could hand a web address to the desktop.
+func openBrowser(url string) bool {
+	command := exec.Command("xdg-open", url)
+	switch {
+	case runtime.GOOS == "darwin":
+		command = exec.Command("open", url)
+	case runtime.GOOS == "windows":
+		command = exec.Command("rundll32", "url.dll,FileProtocolHandler", url)
+	case os.Getenv("DISPLAY") == "" && os.Getenv("WAYLAND_DISPLAY") == "":
+		return false
+	}
+	// xdg-open may run for as long as the browser does.
+	return command.Start() == nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/gui/view"
 )
 
 const (
@@ -66,6 +67,21 @@ func (p *printer) text(format string, args ...any) {
 	fmt.Fprintln(p.columns, strings.ReplaceAll(printableText(fmt.Sprintf(format, args...)), "\t", "    "))
 }
 
+// heading writes the heading of a table that has so many rows. Without any it writes ifNone, unless that is empty.
+func (p *printer) heading(rows int, ifNone string, titles ...any) {
+	if rows > 0 {
+		p.row(titles...)
+	} else if ifNone != "" {
+		p.text("%s", ifNone)
+	}
+}
+
+func (p *printer) facts(indent string, facts []view.Fact) {
+	for _, fact := range facts {
+		p.row(indent+fact.Name, fact.Value)
+	}
+}
+
 // yamlNode converts JSON without losing the order of keys or the digits of numbers.
 func yamlNode(value gjson.Result) *yaml.Node {
 	switch {
@@ -93,8 +109,11 @@ func yamlNode(value gjson.Result) *yaml.Node {
 	return node
 }
 
-// done reports that a command which has no data to show has succeeded.
-func (c *cli) done(format string, args ...any) error {
+// done ends a command that has no data to show: with its error, or else with a message.
+func (c *cli) done(err error, format string, args ...any) error {
+	if err != nil {
+		return err
+	}
 	message := fmt.Sprintf(format, args...)
 	return c.print(map[string]string{"message": message}, func(p *printer) { p.text("%s", message) })
 }

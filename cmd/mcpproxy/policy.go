@@ -11,6 +11,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/audit"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
 	"mcpproxy/core/policy"
@@ -39,6 +40,21 @@ func (c *cli) readPolicy(path, publicKey string) (bundle *enforce.Bundle, signed
 	}
 	bundle = enforce.ReadBundle(path)
 	return bundle, key != nil, bundle.Check(key)
+}
+
+// parseFile reads a file here, so that a fault names it, and returns its text too. An empty path gives nothing.
+func parseFile[T any](path string, parse func([]byte) (T, error)) (parsed T, _ string, err error) {
+	if path == "" {
+		return parsed, "", nil
+	}
+	text, err := textfile.Read(path)
+	if err != nil {
+		return parsed, "", err
+	}
+	if parsed, err = parse(text); err != nil {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, string(text), err
 }
 
 func noSuchPolicy(path string) error { return fmt.Errorf("there is no policy file at %s", path) }
@@ -108,10 +124,28 @@ func newPolicyAccess(c *cli) *cobra.Command {
 			if err == nil {
 				err = client.SetAccess(ctx, args[0], mode)
 			}
-			if err != nil {
-				return err
+			return c.done(err, "The access mode of %s is %s, in %s.", args[0], mode, c.dir.Policy())
+		}),
+	}
+}
+
+func newPolicyMarks(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "marks", Short: "List who has seen which class of data", Args: cobra.NoArgs,
+		RunE: listing(c, (*api.Client).Marks, func(p *printer, marks []api.Mark) {
+			p.heading(len(marks), "Nobody is marked.", "SUBJECT", "CLASS", "FROM", "MARKED", "EXPIRES")
+			for _, m := range marks {
+				p.row(m.Subject, m.Class, m.Server+":"+m.Tool, timeOrNever(m.MarkedAt), timeOrNever(m.ExpiresAt))
 			}
-			return c.done("The access mode of %s is %s, in %s.", args[0], mode, c.dir.Policy())
+		}),
+	}
+}
+
+func newPolicyClearMarks(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: "clear-marks SUBJECT [CLASS]", Short: "Remove a subject's marks, once its agent has forgotten what it read", Args: cobra.RangeArgs(1, 2),
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			return c.done(client.ClearMarks(ctx, args[0], strings.Join(args[1:], "")), "Cleared.")
 		}),
 	}
 }

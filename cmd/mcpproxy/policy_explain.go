@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -13,24 +12,11 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
-	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/policy"
 	"mcpproxy/gui/view"
 )
-
-// readDraft returns the text of a policy, after checking it here so that a fault names the file.
-func readDraft(path string) (string, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return "", err
-	}
-	if _, err := policy.Parse(text); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return string(text), nil
-}
 
 func newPolicyExplain(c *cli) *cobra.Command {
 	var q policy.Question
@@ -40,25 +26,19 @@ func newPolicyExplain(c *cli) *cobra.Command {
 		Short:   "Say what the policy would decide about a call, and why",
 		Example: `  mcpproxy policy explain files:read_file --subject cursor --args '{"path":"/home/me/.ssh/id_ed25519"}'`,
 		Args:    cobra.ExactArgs(1),
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
+		RunE: showing(c, func(ctx context.Context, client *api.Client, args []string) (none policy.Explanation, err error) {
 			var ok bool
 			if q.Server, q.Tool, ok = catalog.SplitID(args[0]); !ok {
-				return errors.New("name the tool as SERVER:TOOL")
+				return none, errors.New("name the tool as SERVER:TOOL")
 			}
 			if q.Risk, q.Arguments = call.Risk(risk), []byte(arguments); !json.Valid(q.Arguments) || !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
-				return errors.New(`--args must be a JSON object, such as '{"path":"notes.txt"}'`)
+				return none, errors.New(`--args must be a JSON object, such as '{"path":"notes.txt"}'`)
 			}
-			if draft != "" {
-				if q.Draft, err = readDraft(draft); err != nil {
-					return err
-				}
+			if _, q.Draft, err = parseFile(draft, policy.Parse); err != nil {
+				return none, err
 			}
-			explanation, err := client.Explain(ctx, q)
-			if err != nil {
-				return err
-			}
-			return c.print(explanation, func(p *printer) { printExplanation(p, explanation) })
-		}),
+			return client.Explain(ctx, q)
+		}, printExplanation),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&q.Subject, "subject", "", "who calls; a token of that name brings its groups, scopes and marks (default: owner)")
@@ -74,19 +54,12 @@ func newPolicyExplain(c *cli) *cobra.Command {
 }
 
 func printExplanation(p *printer, e policy.Explanation) {
-	p.row("Decision", e.Effect)
-	for _, fact := range view.Facts(
-		"Rule", e.RuleID, "Reason", e.Reason, "Policy", e.PolicyVersion, "Subject", e.Call.Subject,
+	p.facts("", view.Facts(
+		"Decision", string(e.Effect), "Rule", e.RuleID, "Reason", e.Reason, "Policy", e.PolicyVersion, "Subject", e.Call.Subject,
 		"Groups", strings.Join(e.Call.Groups, ", "), "Scopes", strings.Join(e.Call.Scopes, ", "), "Marks", strings.Join(e.Call.Classes, ", "),
-		"Risk", string(e.Call.Risk), "Environment", e.Call.Environment,
-	) {
-		p.row(fact.Name, fact.Value)
-	}
-	if p.text(""); len(e.Matches) == 0 {
-		p.text("No rule applies to this call.")
-		return
-	}
-	p.row("LINE", "SECTION", "ID", "DOES")
+		"Risk", string(e.Call.Risk), "Environment", e.Call.Environment))
+	p.text("")
+	p.heading(len(e.Matches), "No rule applies to this call.", "LINE", "SECTION", "ID", "DOES")
 	for _, m := range e.Matches {
 		p.row(m.Line, m.Section, m.ID, m.Does)
 	}
@@ -96,20 +69,14 @@ func newPolicySimulate(c *cli) *cobra.Command {
 	var since string
 	cmd := &cobra.Command{
 		Use: "simulate [DRAFT]", Short: "Replay the recorded calls against a draft, and show what would have changed", Args: cobra.MaximumNArgs(1),
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
-			var request policy.SimulationRequest
-			if request.Draft, err = readDraft(c.policyPath(args)); err == nil && since != "" {
-				request.Since, err = activity.ParseTime(since, time.Now())
+		RunE: showing(c, func(ctx context.Context, client *api.Client, args []string) (policy.Simulation, error) {
+			_, draft, draftErr := parseFile(c.policyPath(args), policy.Parse)
+			start, sinceErr := activity.ParseTime(since, time.Now())
+			if err := cmp.Or(draftErr, sinceErr); err != nil {
+				return policy.Simulation{}, err
 			}
-			if err != nil {
-				return err
-			}
-			result, err := client.Simulate(ctx, request)
-			if err != nil {
-				return err
-			}
-			return c.print(result, func(p *printer) { printSimulation(p, result) })
-		}),
+			return client.Simulate(ctx, policy.SimulationRequest{Draft: draft, Since: start})
+		}, printSimulation),
 	}
 	cmd.Flags().StringVar(&since, "since", "", "only calls from this `time` on: RFC 3339, a date, or a span such as 7d")
 	return cmd

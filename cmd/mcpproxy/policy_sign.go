@@ -87,7 +87,7 @@ func newPolicyApply(c *cli) *cobra.Command {
 		Use: "apply FILE", Short: "Put a policy in force, with the revocation list and signature beside it", Args: cobra.ExactArgs(1),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
 			var files policy.Files
-			if files.Policy, err = readDraft(args[0]); err != nil {
+			if _, files.Policy, err = parseFile(args[0], policy.Parse); err != nil {
 				return err
 			}
 			for path, target := range map[string]*string{enforce.RevocationsBeside(args[0]): &files.Revocations, enforce.GenerationBeside(args[0]): &files.Generation} {
@@ -97,10 +97,7 @@ func newPolicyApply(c *cli) *cobra.Command {
 				}
 				*target = string(text)
 			}
-			if err := client.ApplyPolicy(ctx, files); err != nil {
-				return err
-			}
-			return c.done("The policy is in force, in %s.", c.dir.Policy())
+			return c.done(client.ApplyPolicy(ctx, files), "The policy is in force, in %s.", c.dir.Policy())
 		}),
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"mcpproxy/core/call"
 )
 
-// commands is the whole tree. Each command is in a file named after it.
+// commands is the whole tree. Each command is in a file named after it or its group.
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
 		newServe(c), newStatus(c), newStop(c), newOpen(c), newDoctor(c),
@@ -43,8 +43,8 @@ func (c *cli) commands() []*cobra.Command {
 			group("tools", "Turn a server's tools on and off",
 				newUpstreamTool(c, "enable", "Turn one of a server's tools on", true),
 				newUpstreamTool(c, "disable", "Turn one of a server's tools off", false),
-				newUpstreamAllTools(c, "enable-all", "Turn all of a server's tools on", true),
-				newUpstreamAllTools(c, "disable-all", "Turn off every tool that a server has now", false))),
+				newUpstreamAllTools(c, "enable-all", "Turn all of a server's tools on", api.EnableAllTools),
+				newUpstreamAllTools(c, "disable-all", "Turn off every tool that a server has now", api.DisableAllTools))),
 	}
 }
 
@@ -85,4 +85,10 @@ func completeWith[T ~string](cmd *cobra.Command, flag string, values ...T) {
 		words[i] = string(value)
 	}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// ignoreFlag accepts a switch of the original MCPProxy's that asks for what we always do.
+func ignoreFlag(cmd *cobra.Command, name string) {
+	cmd.Flags().Bool(name, false, "")
+	cmd.Flags().Lookup(name).Hidden = true
 }

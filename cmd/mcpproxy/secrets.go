@@ -127,11 +127,7 @@ func newSecretsList(c *cli) *cobra.Command {
 				return err
 			}
 			return c.print(entries, func(p *printer) {
-				if len(entries) == 0 {
-					p.text("There are no secrets. Store one with: mcpproxy secrets set NAME")
-					return
-				}
-				p.row("NAME", "KEPT IN")
+				p.heading(len(entries), "There are no secrets. Store one with: mcpproxy secrets set NAME", "NAME", "KEPT IN")
 				for _, entry := range entries {
 					p.row(entry.Name, entry.Place)
 				}
@@ -148,9 +144,9 @@ func newSecretsDelete(c *cli) *cobra.Command {
 				return err
 			}
 			if users := c.serversUsing(cmd.Context(), args[0]); len(users) > 0 {
-				return c.done("Deleted %s. The config uses it for %s, which will not start again without it.", args[0], strings.Join(users, ", "))
+				return c.done(nil, "Deleted %s. The config uses it for %s, which will not start again without it.", args[0], strings.Join(users, ", "))
 			}
-			return c.done("Deleted %s.", args[0])
+			return c.done(nil, "Deleted %s.", args[0])
 		},
 	}
 }

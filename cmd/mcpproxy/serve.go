@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/core"
 	"mcpproxy/core/activity"
+	"mcpproxy/core/builtin/script"
 	"mcpproxy/core/config"
 )
 
@@ -56,4 +57,13 @@ func newServe(c *cli) *cobra.Command {
 		cobra.CheckErr(cmd.Flags().MarkDeprecated(original, "and has no effect"))
 	}
 	return cmd
+}
+
+// newScriptHost is the child process of code_execution. It has no home folder to prepare.
+func newScriptHost() *cobra.Command {
+	return &cobra.Command{
+		Use: script.HostCommand, Hidden: true,
+		PersistentPreRun: func(*cobra.Command, []string) {},
+		Run:              func(*cobra.Command, []string) { script.Host() },
+	}
 }

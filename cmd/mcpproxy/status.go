@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -15,13 +14,7 @@ import (
 func newStatus(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Say whether the core is running, and what needs attention", Args: cobra.NoArgs,
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
-			status, err := client.Status(ctx)
-			if err != nil {
-				return err
-			}
-			return c.print(status, func(p *printer) { printStatus(p, status) })
-		}),
+		RunE: listing(c, (*api.Client).Status, printStatus),
 	}
 }
 
@@ -52,14 +45,11 @@ func newStop(c *cli) *cobra.Command {
 		Use: "stop", Short: "Stop the running core and its servers", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := c.running().Shutdown(cmd.Context()); errors.Is(err, api.ErrNotRunning) {
-				return c.done("MCPProxy was not running.")
+				return c.done(nil, "MCPProxy was not running.")
 			} else if err != nil {
 				return err
 			}
-			if err := core.AwaitStop(cmd.Context(), c.dir); err != nil {
-				return err
-			}
-			return c.done("MCPProxy has stopped.")
+			return c.done(core.AwaitStop(cmd.Context(), c.dir), "MCPProxy has stopped.")
 		},
 	}
 }

@@ -26,22 +26,18 @@ func newTokenCreate(c *cli) *cobra.Command {
 		Short:   "Make a token for a client; NAME is the subject in records and rules",
 		Example: "  mcpproxy token create ci-bot --group automation --permissions read --expires 30d",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+		RunE: showing(c, func(ctx context.Context, client *api.Client, args []string) (api.Token, error) {
 			if (len(args) == 1) == (request.Name != "") {
-				return errors.New("give the token one name, as in `mcpproxy token create ci-bot`")
+				return api.Token{}, errors.New("give the token one name, as in `mcpproxy token create ci-bot`")
 			}
 			request.Name = cmp.Or(request.Name, strings.Join(args, ""))
 			for _, permission := range permissions {
 				request.Permissions = append(request.Permissions, call.Risk(permission))
 			}
-			token, err := client.CreateToken(ctx, request)
-			if err != nil {
-				return err
-			}
-			return c.print(token, func(p *printer) {
-				fmt.Fprintf(os.Stderr, "The token for %s is shown only this once:\n", printableLine(token.Name))
-				p.text("%s", token.Secret)
-			})
+			return client.CreateToken(ctx, request)
+		}, func(p *printer, token api.Token) {
+			fmt.Fprintf(os.Stderr, "The token for %s is shown only this once:\n", printableLine(token.Name))
+			p.text("%s", token.Secret)
 		}),
 	}
 	// An empty list would mean no limit, which a script with an unset variable did not intend.
@@ -70,23 +66,14 @@ func newTokenCreate(c *cli) *cobra.Command {
 func newTokenList(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the tokens", Args: cobra.NoArgs,
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
-			tokens, err := client.Tokens(ctx)
-			if err != nil {
-				return err
+		RunE: listing(c, (*api.Client).Tokens, func(p *printer, tokens []api.Token) {
+			p.heading(len(tokens), "There are no tokens. `mcpproxy connect CLIENT` or `mcpproxy token create NAME` makes one.",
+				"NAME", "STATE", "GROUPS", "SCOPES", "SERVERS", "PERMISSIONS", "EXPIRES", "LAST SEEN", "ID")
+			for _, t := range tokens {
+				p.row(t.Name, t.State, view.OrDash(strings.Join(t.Groups, ",")), view.OrDash(strings.Join(t.Scopes, ",")),
+					cmp.Or(strings.Join(t.Servers, ","), "all"), cmp.Or(texts.Join(t.Permissions, ","), "all"),
+					timeOrNever(t.ExpiresAt), timeOrNever(t.LastSeen), t.ID)
 			}
-			return c.print(tokens, func(p *printer) {
-				if len(tokens) == 0 {
-					p.text("There are no tokens. `mcpproxy connect CLIENT` or `mcpproxy token create NAME` makes one.")
-					return
-				}
-				p.row("NAME", "STATE", "GROUPS", "SCOPES", "SERVERS", "PERMISSIONS", "EXPIRES", "LAST SEEN", "ID")
-				for _, t := range tokens {
-					p.row(t.Name, t.State, view.OrDash(strings.Join(t.Groups, ",")), view.OrDash(strings.Join(t.Scopes, ",")),
-						cmp.Or(strings.Join(t.Servers, ","), "all"), cmp.Or(texts.Join(t.Permissions, ","), "all"),
-						timeOrNever(t.ExpiresAt), timeOrNever(t.LastSeen), t.ID)
-				}
-			})
 		}),
 	}
 }
@@ -106,14 +93,9 @@ func newTokenRevoke(c *cli) *cobra.Command {
 		Short: "End a token at once, or add to the revocation list, which covers OIDC tokens too",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) (err error) {
-			if notBefore == "now" {
-				revocation.NotBefore = time.Now()
-			} else if notBefore != "" {
-				if revocation.NotBefore, err = activity.ParseTime(notBefore, time.Now()); err != nil {
-					return err
-				}
-			}
+			revocation.NotBefore, err = activity.ParseTime(notBefore, time.Now())
 			switch {
+			case err != nil:
 			case (len(args) == 1) == (revocation != api.Revocation{}):
 				return errors.New("give either a token's name, or --subject, --token-id or --not-before")
 			case len(args) == 1:
@@ -121,10 +103,7 @@ func newTokenRevoke(c *cli) *cobra.Command {
 			default:
 				err = client.Revoke(ctx, revocation)
 			}
-			if err != nil {
-				return err
-			}
-			return c.done("Revoked.")
+			return c.done(err, "Revoked.")
 		}),
 	}
 	cmd.Flags().StringVar(&revocation.Subject, "subject", "", "refuse every token of this subject")

@@ -44,11 +44,8 @@ func newUpstreamList(c *cli) *cobra.Command {
 }
 
 func printServers(p *printer, servers []api.Server) {
-	if len(servers) == 0 {
-		p.text("No servers yet. Add one with `mcpproxy upstream add`, or bring in your clients' with `mcpproxy upstream import`.")
-		return
-	}
-	p.row("NAME", "STATE", "TOOLS", "PROTOCOL", "TARGET")
+	p.heading(len(servers), "No servers yet. Add one with `mcpproxy upstream add`, or bring in your clients' with `mcpproxy upstream import`.",
+		"NAME", "STATE", "TOOLS", "PROTOCOL", "TARGET")
 	for _, s := range servers {
 		state, _ := view.ServerState(s)
 		p.row(s.Name, state, s.ToolCount, s.Protocol, view.Shorten(view.Target(s.Launch), 70))
@@ -84,9 +81,9 @@ func (c *cli) completeServers(cmd *cobra.Command, args []string, _ string) (name
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func hasStatus(err error, status int) bool {
+func isNotFound(err error) bool {
 	failure, ok := errors.AsType[*api.Error](err)
-	return ok && failure.Status == status
+	return ok && failure.Status == http.StatusNotFound
 }
 
 func newUpstreamRemove(c *cli) *cobra.Command {
@@ -100,13 +97,11 @@ func newUpstreamRemove(c *cli) *cobra.Command {
 			return confirm(fmt.Sprintf("Remove the server %q and its settings?", args[0]))
 		},
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
-			switch err := client.RemoveServer(ctx, args[0]); {
-			case ifExists && hasStatus(err, http.StatusNotFound):
-				return c.done("There is no server named %q.", args[0])
-			case err != nil:
-				return err
+			err := client.RemoveServer(ctx, args[0])
+			if ifExists && isNotFound(err) {
+				return c.done(nil, "There is no server named %q.", args[0])
 			}
-			return c.done("Removed %s.", args[0])
+			return c.done(err, "Removed %s.", args[0])
 		}),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
@@ -121,22 +116,15 @@ func newUpstreamAction(c *cli, action api.ServerAction, short, done string) *cob
 		Use: string(action) + " NAME", Short: short, Args: cobra.MaximumNArgs(1), ValidArgsFunction: c.completeServers,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 			names, err := chosenServers(ctx, client, append(args, server), all, action)
-			if err != nil {
-				return err
+			for i := 0; i < len(names) && err == nil; i++ {
+				err = client.ActOnServer(ctx, names[i], action)
 			}
-			for _, name := range names {
-				if err := client.ActOnServer(ctx, name, action); err != nil {
-					return err
-				}
-			}
-			return c.done("%s %s.", done, cmp.Or(strings.Join(names, ", "), "no server"))
+			return c.done(err, "%s %s.", done, cmp.Or(strings.Join(names, ", "), "no server"))
 		}),
 	}
 	cmd.Flags().StringVarP(&server, "server", "s", "", "the server, instead of NAME")
 	cmd.Flags().BoolVar(&all, "all", false, "every server")
-	// The original asks before --all, so its users' scripts pass this.
-	cmd.Flags().Bool("force", false, "")
-	cobra.CheckErr(cmd.Flags().MarkHidden("force"))
+	ignoreFlag(cmd, "force")
 	return cmd
 }
 
@@ -155,4 +143,24 @@ func chosenServers(ctx context.Context, client *api.Client, given []string, all 
 		}
 	}
 	return names, err
+}
+
+var onOrOff = map[bool]string{true: "on", false: "off"}
+
+func newUpstreamTool(c *cli, name, short string, on bool) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " NAME TOOL", Short: short, Args: cobra.ExactArgs(2), ValidArgsFunction: c.completeServers,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			return c.done(client.SwitchTool(ctx, args[0], args[1], on), "%s:%s is %s.", args[0], args[1], onOrOff[on])
+		}),
+	}
+}
+
+func newUpstreamAllTools(c *cli, name, short string, action api.ServerAction) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " NAME", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: c.completeServers,
+		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+			return c.done(client.ActOnServer(ctx, args[0], action), "The tools of %s are %s.", args[0], onOrOff[action == api.EnableAllTools])
+		}),
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -132,9 +131,7 @@ func newUpstreamAddJSON(c *cli) *cobra.Command {
 // adding completes a command that adds the entry made from its arguments.
 func (c *cli) adding(cmd *cobra.Command, entryOf func(args []string) (any, error)) *cobra.Command {
 	ifNotExists := cmd.Flags().Bool("if-not-exists", false, "succeed, and change nothing, when the name is taken")
-	// A server that a person adds is never quarantined, but the original's users pass this.
-	cmd.Flags().Bool("no-quarantine", false, "")
-	cobra.CheckErr(cmd.Flags().MarkHidden("no-quarantine"))
+	ignoreFlag(cmd, "no-quarantine")
 	cmd.Flags().String("trust-mode", "", "")
 	cobra.CheckErr(cmd.Flags().MarkDeprecated("trust-mode", "and has no effect: changed tools always wait for a person"))
 	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
@@ -143,7 +140,7 @@ func (c *cli) adding(cmd *cobra.Command, entryOf func(args []string) (any, error
 			return err
 		}
 		if *ifNotExists {
-			if review, err := client.ReviewServer(ctx, args[0]); !hasStatus(err, http.StatusNotFound) {
+			if review, err := client.ReviewServer(ctx, args[0]); !isNotFound(err) {
 				return c.printChanged("Kept", review.Server, err)
 			}
 		}

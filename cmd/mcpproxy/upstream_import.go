@@ -37,9 +37,7 @@ func newUpstreamImport(c *cli) *cobra.Command {
 	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
 	flags.StringSliceVarP(&options.Only, "server", "s", nil, "import only the server with this `name`; may be repeated")
 	flags.StringVar(&format, "format", "", "read the file as this `client`'s")
-	// The original's scripts pass it. What a person imports is never quarantined.
-	flags.Bool("no-quarantine", false, "")
-	flags.Lookup("no-quarantine").Hidden = true
+	ignoreFlag(cmd, "no-quarantine")
 	completeWith(cmd, "format", formats...)
 	return cmd
 }
@@ -69,11 +67,10 @@ func (c *cli) importServers(ctx context.Context, options clients.ImportOptions, 
 	if err != nil {
 		return err
 	}
-	if err := plan.Apply(ctx, core); err != nil {
-		return err
+	if err = plan.Apply(ctx, core); err == nil {
+		c.announce("Imported %s. `mcpproxy upstream list` shows how they are doing.", view.Count(plan.Pending(), "server"))
 	}
-	c.announce("Imported %s. `mcpproxy upstream list` shows how they are doing.", view.Count(plan.Pending(), "server"))
-	return nil
+	return err
 }
 
 // announce tells a person what was done, where that would not spoil the output for a program.

@@ -55,10 +55,7 @@ func (c *cli) printLog(lines []string) error {
 
 func (c *cli) followLog(ctx context.Context, name string, shown []string) error {
 	const window = 5000
-	for {
-		if !wait.For(ctx, 300*time.Millisecond) {
-			return nil
-		}
+	for wait.For(ctx, 300*time.Millisecond) {
 		lines, err := upstream.TailLog(c.dir.Logs(), name, window)
 		if err != nil {
 			return err
@@ -70,6 +67,7 @@ func (c *cli) followLog(ctx context.Context, name string, shown []string) error 
 			shown = lines
 		}
 	}
+	return nil
 }
 
 // linesAfter returns the lines that follow the last ones shown, which their time stamps make distinct.

@@ -18,18 +18,14 @@ func newUpstreamInspect(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "inspect NAME", Short: "Show what a server runs, its tools, and what waits for approval",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: c.completeServers,
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
+		RunE: showing(c, func(ctx context.Context, client *api.Client, args []string) (api.Review, error) {
 			review, err := client.ReviewServer(ctx, args[0])
-			if err != nil {
-				return err
+			review.Tools = slices.DeleteFunc(review.Tools, func(t api.Tool) bool { return only != "" && t.Name != only })
+			if err == nil && only != "" && len(review.Tools) == 0 {
+				err = fmt.Errorf("%q lists no tool %q; leave --tool out to see its tools", args[0], only)
 			}
-			if only != "" {
-				if review.Tools = slices.DeleteFunc(review.Tools, func(t api.Tool) bool { return t.Name != only }); len(review.Tools) == 0 {
-					return fmt.Errorf("%q lists no tool %q; leave --tool out to see its tools", args[0], only)
-				}
-			}
-			return c.print(review, func(p *printer) { printReview(p, review, only) })
-		}),
+			return review, err
+		}, func(p *printer, review api.Review) { printReview(p, review, only) }),
 	}
 	cmd.Flags().StringVar(&only, "tool", "", "show only this tool, with its whole definition")
 	return cmd
@@ -92,10 +88,7 @@ func newUpstreamApprove(c *cli) *cobra.Command {
 		}),
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 			approval.Tools = args[1:]
-			if err := client.ApproveServer(ctx, args[0], approval); err != nil {
-				return err
-			}
-			return c.done("Approved %s.", strings.Join(args, " "))
+			return c.done(client.ApproveServer(ctx, args[0], approval), "Approved %s.", strings.Join(args, " "))
 		}),
 	}
 	cmd.Flags().StringVar(&approval.Fingerprint, "fingerprint", "", "fail if anything has changed since inspect printed this")

@@ -1,8 +1,6 @@
 package kit
 
 import (
-	"strings"
-
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
@@ -75,14 +73,6 @@ func (c *Code) tokens(line int) []view.Token {
 	return tokens
 }
 
-func (c *Code) text(line int) string {
-	var text strings.Builder
-	for _, token := range c.tokens(line) {
-		text.WriteString(token.Text)
-	}
-	return text.String()
-}
-
 // indent is where a row starts. It stops at half the width, however deep the document goes.
 func (c *Code) indent(row codeRow) float32 {
 	depth := c.lines[row.line].Depth
@@ -95,7 +85,7 @@ func (c *Code) indent(row codeRow) float32 {
 func (c *Code) wrap(width float32) {
 	c.wrapped, c.wrappedAt = c.wrapped[:0], width
 	for line := 0; line < len(c.lines) && width > 0; line++ {
-		text := c.text(line)
+		text := view.Join(c.tokens(line))
 		for row := (codeRow{line: line}); ; row.start = row.end {
 			row.end = row.start + Mono.breakAt(text[row.start:], width-c.indent(row)-scrollBarWidth)
 			if c.wrapped = append(c.wrapped, row); row.end == len(text) {
@@ -181,6 +171,6 @@ func (c *Code) TypedShortcut(shortcut fyne.Shortcut) {
 	if _, copying := shortcut.(*fyne.ShortcutCopy); !copying {
 		passOnShortcut(c, shortcut)
 	} else if line := c.cursorLine(); line != NoRow {
-		c.copy(c.text(line))
+		c.copy(view.Join(c.tokens(line)))
 	}
 }

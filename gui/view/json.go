@@ -36,6 +36,15 @@ type Token struct {
 	Text string
 }
 
+// Join returns the text of tokens.
+func Join(tokens []Token) string {
+	var text strings.Builder
+	for _, token := range tokens {
+		text.WriteString(token.Text)
+	}
+	return text.String()
+}
+
 // Line is one line of a document.
 type Line struct {
 	Depth  int

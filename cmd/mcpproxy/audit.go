@@ -17,9 +17,7 @@ import (
 func newAuditPubkey(c *cli) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "pubkey",
-		Short: "Print the public key that checks the journal's checkpoints",
-		Args:  cobra.NoArgs,
+		Use: "pubkey", Short: "Print the public key that checks the journal's checkpoints", Args: cobra.NoArgs,
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
 			key, err := client.AuditKey(ctx)
 			if err != nil {
@@ -41,16 +39,10 @@ func newAuditPubkey(c *cli) *cobra.Command {
 
 func newAuditKeygen(c *cli) *cobra.Command {
 	return &cobra.Command{
-		Use:   "keygen",
-		Short: "Sign with a new key from now on, and print its public half",
-		Args:  cobra.NoArgs,
-		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
-			key, err := client.ChangeAuditKey(ctx)
-			if err != nil {
-				return err
-			}
+		Use: "keygen", Short: "Sign with a new key from now on, and print its public half", Args: cobra.NoArgs,
+		RunE: listing(c, (*api.Client).ChangeAuditKey, func(p *printer, key api.AuditKey) {
 			fmt.Fprintln(os.Stderr, "New checkpoints are signed with this key. Earlier ones still need theirs: `mcpproxy audit pubkey --all` lists them.")
-			return c.print(key, func(p *printer) { p.row(key.PublicKey) })
+			p.row(key.PublicKey)
 		}),
 	}
 }
