@@ -28,7 +28,7 @@ type maskedLog struct {
 
 // Write takes one whole line. A full disk must not silence the console, so each is written alone.
 func (l maskedLog) Write(line []byte) (int, error) {
-	masked, _ := l.redactor.Text(string(line))
+	masked := l.redactor.Redact(string(line))
 	_, _ = io.WriteString(l.console, masked)
 	_, err := io.WriteString(l.file, masked)
 	return len(line), err

@@ -20,21 +20,20 @@ const armingDelay = 600 * time.Millisecond
 
 // approvalsPage lists what waits for a person, and shows the selected request in full.
 type approvalsPage struct {
-	w              *Window
-	root           *fyne.Container
-	body           *listing
-	request        *fyne.Container
-	count          *kit.Text
-	table          *kit.Table
-	loader, arming loader
-	approvals      []api.Approval
-	shownID        string
+	pageBase
+	body      *listing
+	request   *fyne.Container
+	count     *kit.Text
+	table     *kit.Table
+	arming    loader
+	approvals []api.Approval
+	shownID   string
 }
 
 func newApprovalsPage(w *Window) page {
 	p := &approvalsPage{
-		w: w, count: remark(""), request: kit.Column(0),
-		loader: loader{w: w, rest: 100 * time.Millisecond}, arming: loader{w: w, rest: armingDelay},
+		pageBase: newPageBase(w, 100*time.Millisecond), count: remark(""), request: kit.Column(0),
+		arming: loader{w: w, rest: armingDelay},
 	}
 	p.table = kit.NewTable(
 		kit.TableColumn{Title: "Asked", Width: dateWidth}, kit.TableColumn{Title: "Client", Share: 2},
@@ -47,9 +46,7 @@ func newApprovalsPage(w *Window) page {
 	return p
 }
 
-func (p *approvalsPage) content() fyne.CanvasObject { return p.root }
 func (p *approvalsPage) firstFocus() fyne.Focusable { return p.body.firstFocus() }
-func (p *approvalsPage) pace() *loader              { return &p.loader }
 func (p *approvalsPage) load()                      { fetch(&p.loader, p.w.client.Approvals, p.show) }
 
 func (p *approvalsPage) show(approvals []api.Approval) {

@@ -18,15 +18,13 @@ import (
 
 // auditPage shows where the journal stands, verifies it, and hands it to an auditor.
 type auditPage struct {
-	w              *Window
-	root           *fyne.Container
+	pageBase
 	facts, verdict *fyne.Container
 	verify         *kit.Button
-	loader         loader
 }
 
 func newAuditPage(w *Window) page {
-	p := &auditPage{w: w, facts: kit.Column(0), loader: loader{w: w, rest: 2 * time.Second}}
+	p := &auditPage{pageBase: newPageBase(w, 2*time.Second), facts: kit.Column(0)}
 	p.verify = kit.NewButton(kit.Primary, "Verify now", theme.ConfirmIcon(), p.runVerify)
 	p.verdict = kit.Grow(1, kit.Empty("Has anything been altered?",
 		"Verify now checks the journal's chain and signatures, and the activity log against it."))
@@ -46,10 +44,6 @@ func newAuditPage(w *Window) page {
 		kit.Rule(), kit.Pad(12, 12, p.facts), kit.Rule(), p.verdict)
 	return p
 }
-
-func (p *auditPage) content() fyne.CanvasObject { return p.root }
-
-func (p *auditPage) pace() *loader { return &p.loader }
 
 func (p *auditPage) load() { fetch(&p.loader, p.w.client.AuditStatus, p.show) }
 

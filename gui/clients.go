@@ -18,9 +18,7 @@ import (
 
 // clientsPage lists the AI clients on this computer, and whoever else holds a token.
 type clientsPage struct {
-	w       *Window
-	root    *fyne.Container
-	loader  loader
+	pageBase
 	count   *kit.Text
 	all     *kit.Button
 	table   *kit.Table
@@ -34,7 +32,7 @@ type clientEntry struct {
 }
 
 func newClientsPage(w *Window) page {
-	p := &clientsPage{w: w, count: remark(""), loader: loader{w: w, rest: time.Second}}
+	p := &clientsPage{pageBase: newPageBase(w, time.Second), count: remark("")}
 	p.table = kit.NewTable(
 		kit.TableColumn{Title: "Client", Share: 2}, kit.TableColumn{Title: "State", Width: 150}, kit.TableColumn{Title: "Last seen", Width: dateWidth},
 		kit.TableColumn{Title: "Servers that bypass MCPProxy", Share: 3}, kit.TableColumn{Width: 110, Align: fyne.TextAlignTrailing})
@@ -49,9 +47,7 @@ func newClientsPage(w *Window) page {
 	return p
 }
 
-func (p *clientsPage) content() fyne.CanvasObject { return p.root }
 func (p *clientsPage) firstFocus() fyne.Focusable { return p.table }
-func (p *clientsPage) pace() *loader              { return &p.loader }
 
 func (p *clientsPage) load() {
 	fetch(&p.loader, func(ctx context.Context) ([]clientEntry, error) {

@@ -15,9 +15,7 @@ import (
 
 // dataMapPage shows which classes of data each client has been given, and the marks that it still carries.
 type dataMapPage struct {
-	w             *Window
-	root          *fyne.Container
-	loader        loader
+	pageBase
 	period        view.Period
 	chooser       *kit.Button
 	clear         *kit.Button
@@ -33,7 +31,7 @@ type dataMap struct {
 }
 
 func newDataMapPage(w *Window) page {
-	p := &dataMapPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Period{Label: "All time"}}
+	p := &dataMapPage{pageBase: newPageBase(w, time.Second), period: view.Period{Label: "All time"}}
 	p.chooser = periodChooser(&p.period, append([]view.Period{p.period}, view.Periods[2:]...), func() {
 		kit.Arrange(p.root)
 		p.load()
@@ -57,9 +55,7 @@ func newDataMapPage(w *Window) page {
 	return p
 }
 
-func (p *dataMapPage) content() fyne.CanvasObject { return p.root }
 func (p *dataMapPage) firstFocus() fyne.Focusable { return p.touched }
-func (p *dataMapPage) pace() *loader              { return &p.loader }
 
 func (p *dataMapPage) load() {
 	query := activity.RollupQuery{Since: startOf(p.period)}

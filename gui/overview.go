@@ -20,9 +20,7 @@ const rankingLength = 25
 
 // overviewPage sums up the calls of a period. Everything on it leads to the rows that it counts.
 type overviewPage struct {
-	w      *Window
-	root   *fyne.Container
-	loader loader
+	pageBase
 	period view.Period
 	usage  activity.Usage
 
@@ -39,7 +37,7 @@ type ranking struct {
 }
 
 func newOverviewPage(w *Window) page {
-	p := &overviewPage{w: w, loader: loader{w: w, rest: time.Second}, period: view.Periods[2]}
+	p := &overviewPage{pageBase: newPageBase(w, time.Second), period: view.Periods[2]}
 	p.chooser = periodChooser(&p.period, view.Periods, func() {
 		kit.Arrange(p.root)
 		p.load()
@@ -122,9 +120,6 @@ func (p *overviewPage) showCalls(filter activity.Filter) {
 	}
 	p.w.showRows(filter)
 }
-
-func (p *overviewPage) content() fyne.CanvasObject { return p.root }
-func (p *overviewPage) pace() *loader              { return &p.loader }
 
 func (p *overviewPage) load() {
 	query := activity.UsageQuery{Window: p.period.Span, Top: rankingLength}

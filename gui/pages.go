@@ -2,10 +2,12 @@ package gui
 
 import (
 	"slices"
+	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/events"
 	"mcpproxy/gui/kit"
@@ -15,7 +17,6 @@ import (
 // Page names a page of the window, as the sidebar does.
 type Page string
 
-// The pages.
 const (
 	PageActivity  Page = "Activity Log"
 	PageOverview  Page = "Overview"
@@ -33,6 +34,21 @@ type page interface {
 	load()
 	pace() *loader
 }
+
+// pageBase is the part that every page but the Activity Log has.
+type pageBase struct {
+	w      *Window
+	root   *fyne.Container
+	loader loader
+}
+
+// newPageBase takes the loader's rest.
+func newPageBase(w *Window, rest time.Duration) pageBase {
+	return pageBase{w: w, loader: loader{w: w, rest: rest}}
+}
+
+func (p *pageBase) content() fyne.CanvasObject { return p.root }
+func (p *pageBase) pace() *loader              { return &p.loader }
 
 // focuser is a page with a list that should have the keyboard when the page appears.
 type focuser interface{ firstFocus() fyne.Focusable }
@@ -123,4 +139,59 @@ func remark(text string) *kit.Text { return kit.NewText(text, kit.Body, view.Mut
 func paneHeader(title string, rest ...fyne.CanvasObject) fyne.CanvasObject {
 	caption := append([]fyne.CanvasObject{kit.NewText(title, kit.SmallStrong, view.Muted)}, rest...)
 	return kit.Panel(theme.ColorNameHeaderBackground, kit.Sized(0, 28, kit.Pad(12, 0, kit.Bar(8, caption...))))
+}
+
+// listing is the body of a page that has a table and the selected item, or else says why it has none.
+type listing struct {
+	w           *Window
+	root        *fyne.Container
+	table       *kit.Table
+	full, empty fyne.CanvasObject
+}
+
+func newListing(w *Window, table *kit.Table, full, empty fyne.CanvasObject) *listing {
+	return &listing{w: w, root: kit.Grow(1, full), table: table, full: full, empty: empty}
+}
+
+func (l *listing) firstFocus() fyne.Focusable {
+	if l.root.Objects[0] != l.full {
+		return nil
+	}
+	return l.table
+}
+
+func (l *listing) showEmpty(isEmpty bool) {
+	content := l.full
+	if isEmpty {
+		content = l.empty
+	}
+	if l.root.Objects[0] == content {
+		return
+	}
+	kit.Fill(l.root, content)
+	if focused := l.w.window.Canvas().Focused(); focused == nil || focused == l.table {
+		l.w.focusPage()
+	}
+}
+
+// startOf is the zero time for a period that has no span.
+func startOf(period view.Period) time.Time {
+	start, _ := activity.ParseTime(period.Span, time.Now())
+	return start
+}
+
+// periodChooser is a drop-down that sets chosen.
+func periodChooser(chosen *view.Period, choices []view.Period, onChosen func()) *kit.Button {
+	button := kit.NewDropDown(chosen.Label, nil)
+	button.OnTapped = func() {
+		var items []*fyne.MenuItem
+		for _, choice := range choices {
+			items = append(items, kit.Choice(choice.Label, choice == *chosen, func() {
+				*chosen, button.Label = choice, choice.Label
+				onChosen()
+			}))
+		}
+		button.ShowMenu(items...)
+	}
+	return button
 }

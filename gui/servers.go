@@ -17,20 +17,18 @@ import (
 
 // serversPage lists the servers beside the one that is selected.
 type serversPage struct {
-	w       *Window
-	root    *fyne.Container
+	pageBase
 	body    *listing
 	count   *kit.Text
 	table   *kit.Table
 	pane    *serverPane
-	loader  loader
 	servers []api.Server
 	// selected is a name, which may be of a server that is about to appear.
 	selected string
 }
 
 func newServersPage(w *Window) page {
-	p := &serversPage{w: w, count: remark(""), pane: newServerPane(w), loader: loader{w: w, rest: 100 * time.Millisecond}}
+	p := &serversPage{pageBase: newPageBase(w, 100*time.Millisecond), count: remark(""), pane: newServerPane(w)}
 	p.table = kit.NewTable(kit.TableColumn{Title: "Server", Share: 1}, kit.TableColumn{Title: "Tools", Width: 62, Align: fyne.TextAlignTrailing})
 	p.table.OnSelected = func(index int) {
 		p.selected = p.servers[index].Name
@@ -49,9 +47,7 @@ func (p *serversPage) addButtons() []fyne.CanvasObject {
 	}
 }
 
-func (p *serversPage) content() fyne.CanvasObject { return p.root }
 func (p *serversPage) firstFocus() fyne.Focusable { return p.body.firstFocus() }
-func (p *serversPage) pace() *loader              { return &p.loader }
 func (p *serversPage) load()                      { fetch(&p.loader, p.w.client.Servers, p.show) }
 
 func (p *serversPage) show(list api.ServerList) {

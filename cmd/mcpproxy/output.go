@@ -2,15 +2,23 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/term"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 
+	"mcpproxy/core/base/atomicfile"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/gui/view"
@@ -125,3 +133,36 @@ func printableText(s string) string { return texts.Escape(s, "\n\t", texts.Spell
 
 // printableJSON encodes value on one line, escaping the hidden characters that JSON allows in strings.
 func printableJSON(value any) []byte { return []byte(texts.Visible(string(rawjson.Marshal(value)))) }
+
+// writeOutput has write fill the file at path, or standard output if that is empty or "-".
+// A file is for its owner only, and takes the place of an earlier one only when write succeeds.
+func writeOutput(path string, write func(io.Writer) error) error {
+	if path == "" || path == "-" {
+		return writeStream(os.Stdout, write)
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		device, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(writeStream(device, write), device.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return atomicfile.Write(path, write)
+}
+
+// writeStream gives a pipe the exact bytes, and a terminal nothing that it would obey.
+func writeStream(out *os.File, write func(io.Writer) error) error {
+	if !term.IsTerminal(int(out.Fd())) {
+		return write(out)
+	}
+	filtered := transform.NewWriter(out, runes.Map(func(r rune) rune {
+		if texts.IsHidden(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}))
+	return cmp.Or(write(filtered), filtered.Close())
+}

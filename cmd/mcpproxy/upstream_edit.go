@@ -124,7 +124,7 @@ func newUpstreamAddJSON(c *cli) *cobra.Command {
 		if err := rawjson.EachMember([]byte(args[1]), func(string, json.RawMessage) error { return nil }); err != nil {
 			return nil, fmt.Errorf(`the entry must be a JSON object such as {"command": "npx", "args": []}: %w`, err)
 		}
-		return rawjson.Edit([]byte(args[1]), rawjson.Member{Name: "name", Value: rawjson.Marshal(args[0])}), nil
+		return rawjson.Set([]byte(args[1]), "name", rawjson.Marshal(args[0])), nil
 	})
 }
 

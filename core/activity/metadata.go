@@ -18,7 +18,6 @@ type SystemStart struct {
 // StopReason is why the core stopped.
 type StopReason string
 
-// The reasons for a stop.
 const (
 	StopSignal StopReason = "signal"
 	StopManual StopReason = "manual"
@@ -50,7 +49,6 @@ type Call struct {
 // ConfigAction is what a configuration change did.
 type ConfigAction string
 
-// The configuration actions.
 const (
 	ServerAdded     ConfigAction = "server_added"
 	ServerRemoved   ConfigAction = "server_removed"

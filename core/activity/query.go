@@ -31,7 +31,6 @@ type Filter struct {
 // SortKey is a column that the log can be ordered by.
 type SortKey string
 
-// The sort keys.
 const (
 	SortTime     SortKey = "time"
 	SortType     SortKey = "type"

@@ -11,7 +11,6 @@ import (
 // Type is the kind of event that a record describes.
 type Type string
 
-// The event types.
 const (
 	TypeToolCall         Type = "tool_call"
 	TypePolicyDecision   Type = "policy_decision"
@@ -42,7 +41,6 @@ type Access struct {
 // PayloadState says why a record has no payload. It is empty while the payload is there.
 type PayloadState string
 
-// The reasons for a missing payload.
 const (
 	// PayloadLost marks a row rebuilt from the journal after a crash.
 	PayloadLost PayloadState = "lost"

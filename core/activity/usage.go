@@ -63,7 +63,6 @@ var CallTypes = []Type{TypeToolCall, TypePolicyDecision}
 // Decision is what became of an attempt to call a tool.
 type Decision string
 
-// The decisions.
 const (
 	Allowed Decision = "allow"
 	Denied  Decision = "deny"
@@ -164,7 +163,6 @@ type Usage struct {
 // UsageSort is the figure by which usage groups are ranked, greatest first.
 type UsageSort string
 
-// The rankings.
 const (
 	ByCalls     UsageSort = "calls"
 	ByErrors    UsageSort = "errors"

@@ -24,6 +24,10 @@ const Prefix = "/api/v1"
 // SourceHeader tells the core which of our programs sent a request.
 const SourceHeader = "X-MCPProxy-Source"
 
+// ClientHeader gives the name, URL-encoded, under which the stdio bridge's client is recorded.
+// Like the name in a handshake it proves nothing.
+const ClientHeader = "X-Mcpproxy-Client"
+
 // ErrNotRunning means that no core answers on the socket.
 var ErrNotRunning = call.Unavailable.Errorf("MCPProxy is not running; start the tray app or run `mcpproxy serve`")
 

@@ -28,7 +28,6 @@ const (
 // EventRows is how a stream tells of the activity log.
 type EventRows string
 
-// The ways to hear of rows.
 const (
 	// RowsInFull, the default, sends each new row as an event.
 	RowsInFull EventRows = "full"

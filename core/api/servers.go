@@ -85,7 +85,6 @@ type ServerApproval struct {
 // ServerAction is something done to a whole server.
 type ServerAction string
 
-// The actions on a server.
 const (
 	EnableServer       ServerAction = "enable"
 	DisableServer      ServerAction = "disable"
@@ -152,4 +151,9 @@ func (c *Client) ApproveServer(ctx context.Context, name string, approval Server
 // ServerLog returns the last lines that a server wrote.
 func (c *Client) ServerLog(ctx context.Context, name string, lines int) (ServerLog, error) {
 	return get[ServerLog](ctx, c, serverRoute(name)+"/logs", url.Values{"tail": {strconv.Itoa(lines)}})
+}
+
+// AddServers adds config entries in one save, all or none.
+func (c *Client) AddServers(ctx context.Context, entries []json.RawMessage) error {
+	return c.act(ctx, http.MethodPost, "/servers/import", entries)
 }

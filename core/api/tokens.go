@@ -34,7 +34,6 @@ type TokenRequest struct {
 // TokenState says whether a token still opens anything.
 type TokenState string
 
-// The states of a token.
 const (
 	TokenActive  TokenState = "active"
 	TokenExpired TokenState = "expired"

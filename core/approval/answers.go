@@ -2,9 +2,11 @@ package approval
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"mcpproxy/core/base/texts"
@@ -52,8 +54,7 @@ func (q *Queue) Approve(actor call.Actor, id string) (state.Approval, error) {
 
 // Reject refuses a held call or change, or takes back an approval that has not been used.
 func (q *Queue) Reject(actor call.Actor, id, reason string) (state.Approval, error) {
-	reason, _ = q.options.Redactor.Text(reason)
-	answered, err := q.answer(actor, id, call.ApprovalRejected, texts.Cut(reason, 1000))
+	answered, err := q.answer(actor, id, call.ApprovalRejected, texts.Cut(q.options.Redactor.Redact(reason), 1000))
 	return answered.shown(), err
 }
 
@@ -104,4 +105,77 @@ func (r *Request) mayAnswer(by *call.Principal, verdict call.ApprovalState) erro
 		return call.Forbidden.Errorf("the client that made a call cannot approve it; use the window or `mcpproxy approvals approve`")
 	}
 	return nil
+}
+
+// patience is how long a held call waits. Many MCP clients give up on a call after 60 seconds,
+// and `mcpproxy call` after 30.
+func patience(source call.Source) time.Duration {
+	if source == call.SourceCLI {
+		return 25 * time.Second
+	}
+	return 45 * time.Second
+}
+
+// attendance counts the programs that can ask a person.
+type attendance struct {
+	sync.Mutex
+	count int
+	// ended is nil while nobody attends, and is closed when the last one leaves.
+	ended chan struct{}
+}
+
+func (a *attendance) end() {
+	if a.ended != nil {
+		close(a.ended)
+		a.ended = nil
+	}
+}
+
+// Attend says that a person can be asked until leave is called, so that held calls wait for the answer.
+func (q *Queue) Attend() (leave func()) {
+	a := &q.attendance
+	a.Lock()
+	defer a.Unlock()
+	if a.count++; a.count == 1 {
+		a.ended = make(chan struct{})
+	}
+	return func() {
+		a.Lock()
+		defer a.Unlock()
+		if a.count--; a.count == 0 {
+			a.end()
+		}
+	}
+}
+
+// StopWaiting answers the waiting calls as held, so that a core that stops need not cut them off.
+func (q *Queue) StopWaiting() {
+	q.attendance.Lock()
+	defer q.attendance.Unlock()
+	q.attendance.end()
+}
+
+// Await waits for the answer while a person is attending, and returns the request as it is then.
+// A rejection counts as reported. An approval is left to be used by asking again.
+func (q *Queue) Await(ctx context.Context, asker call.Actor, asked *Request) *Request {
+	q.attendance.Lock()
+	unattended := q.attendance.ended
+	q.attendance.Unlock()
+	if unattended == nil {
+		return asked
+	}
+	select {
+	case <-asked.answered:
+	case <-unattended:
+	case <-time.After(patience(asker.Source)):
+	case <-asker.Principal.Lifetime().Done():
+	case <-ctx.Done():
+		return asked
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if asked.queued.State == call.ApprovalRejected {
+		_ = q.forget(asked.queued) // If it stays, the caller is told of it once more.
+	}
+	return new(*asked.queued)
 }

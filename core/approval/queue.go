@@ -97,7 +97,7 @@ func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string,
 		return nil, err
 	}
 	redactor := q.options.Redactor
-	client, _ := redactor.Text(cmp.Or(texts.Name(c.Client()), c.Principal.Subject))
+	client := redactor.Redact(cmp.Or(texts.Name(c.Client()), c.Principal.Subject))
 	draft := &Request{exact: slices.Clone(c.Arguments), Approval: state.Approval{
 		Key: key, Kind: call.ApprovalOfCall, Asker: state.AskerOf(c.Principal), Span: span, Client: client,
 		Server: c.Server, Tool: c.Tool, Host: host, Risk: c.Risk, Intent: state.Intent(c.Intent), RuleID: decision.RuleID, Reason: decision.Reason,
@@ -107,7 +107,7 @@ func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string,
 		draft.Kind, draft.Summary = call.ApprovalOfEgress, draft.Summary+" at "+host
 	}
 	draft.Arguments, draft.Masked = redactor.JSON(draft.exact)
-	draft.Intent.Reason, _ = redactor.Text(draft.Intent.Reason)
+	draft.Intent.Reason = redactor.Redact(draft.Intent.Reason)
 	return q.ask(recorder.About(c), draft, use, Change{})
 }
 

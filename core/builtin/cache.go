@@ -94,7 +94,7 @@ func (t *Tools) shorten(view pipeline.View, result json.RawMessage) json.RawMess
 		case len(text) <= room:
 			blocks = append(blocks, block)
 		case room > 0:
-			blocks = append(blocks, rawjson.Edit(block, rawjson.Member{Name: "text", Value: rawjson.AppendString(nil, texts.Prefix(text, room))}))
+			blocks = append(blocks, rawjson.Set(block, "text", rawjson.AppendString(nil, texts.Prefix(text, room))))
 		}
 		parts, room = append(parts, text), room-len(text)
 	}
@@ -105,7 +105,7 @@ func (t *Tools) shorten(view pipeline.View, result json.RawMessage) json.RawMess
 	key := t.cache.put(view.Caller.Principal, whole, limit)
 	notice := fmt.Sprintf(`[The text was cut at %d of its %d bytes. To read it all, call read_cache with key=%q, offset=0.]`, limit, len(whole), key)
 	blocks = append(blocks, rawjson.Marshal(map[string]string{"type": "text", "text": notice}))
-	return rawjson.Edit(result, rawjson.Member{Name: "content", Value: rawjson.Marshal(blocks)})
+	return rawjson.Set(result, "content", rawjson.Marshal(blocks))
 }
 
 func (t *Tools) readCache(_ context.Context, c *invocation) *call.Result {

@@ -37,8 +37,7 @@ func (t *Tools) callWithIntent(ctx context.Context, view pipeline.View, request 
 	}
 	// The request to us was sound, and a model can act only on a result.
 	body := call.ErrorBody(call.Meta{Code: result.Code}, fmt.Sprintf("%s:%s answered with error %d: %s", request.Server, request.Tool, own.Code, own.Message))
-	meta := rawjson.Edit(rawjson.Get(body, "_meta"), rawjson.Member{Name: "error", Value: rawjson.Marshal(own)})
-	return rawjson.Edit(body, rawjson.Member{Name: "_meta", Value: meta})
+	return mcp.EditMeta(body, rawjson.Member{Name: "error", Value: rawjson.Marshal(own)})
 }
 
 // readIntent returns the request that a call_tool_* asks for. It adds to intent what it can read, even if it fails.

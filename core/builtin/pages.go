@@ -52,7 +52,7 @@ func paginateJSON(text string, limit int) (paged, bool) {
 				p.path, list = name.Str, value
 			}
 		}
-		p.rest = rawjson.Edit([]byte(text), rawjson.Member{Name: p.path})
+		p.rest = rawjson.Without([]byte(text), p.path)
 	}
 	if !list.IsArray() || len(p.rest) > limit/2 {
 		return p, false

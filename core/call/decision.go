@@ -17,7 +17,6 @@ type Admission struct {
 // Effect is a verdict.
 type Effect string
 
-// The verdicts.
 const (
 	Allow           Effect = "allow"
 	Deny            Effect = "deny"
@@ -63,7 +62,6 @@ type Budget struct {
 // ApprovalKind is what waits for a person.
 type ApprovalKind string
 
-// The kinds of approval.
 const (
 	ApprovalOfCall ApprovalKind = "tool_call"
 	// ApprovalOfEgress is a call that wants to reach a host.
@@ -74,7 +72,6 @@ const (
 // ApprovalState is how far an approval has come.
 type ApprovalState string
 
-// The states of an approval.
 const (
 	ApprovalPending ApprovalState = "pending"
 	// ApprovalApproved waits for the one who asked to ask again.

@@ -21,7 +21,7 @@ type Egress struct {
 // Dispatch is what the transport did with a request.
 type Dispatch string
 
-// The dispatch states. The first three were attempted.
+// The first three were attempted.
 const (
 	DispatchCompleted     Dispatch = "completed"
 	DispatchFailed        Dispatch = "failed"

@@ -5,7 +5,7 @@ import "fmt"
 // ErrorKind says whose fault an error is. Test for one with errors.Is. The REST server turns it into a status.
 type ErrorKind string
 
-// The kinds. An error of no kind is a failure of the core.
+// An error of no kind is a failure of the core.
 const (
 	Invalid         ErrorKind = "invalid"
 	Unauthenticated ErrorKind = "unauthenticated"

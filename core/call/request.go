@@ -29,7 +29,6 @@ type Request struct {
 // Mode is how much of the pipeline a request takes. Every mode meets the policy.
 type Mode int
 
-// The modes.
 const (
 	// Recorded is a tool call, a read, or a method that we do not know.
 	Recorded Mode = iota
@@ -80,7 +79,6 @@ type Action struct {
 // Risk is what a call does to the world. A tool has one, and an agent declares one.
 type Risk string
 
-// The risks.
 const (
 	Read        Risk = "read"
 	Write       Risk = "write"

@@ -29,7 +29,6 @@ func (r *Result) Outcome() string { return cmp.Or(string(r.Code), string(r.Statu
 // Status is how an event ended.
 type Status string
 
-// The statuses.
 const (
 	StatusSuccess Status = "success"
 	// StatusError includes a result that the server marked with isError.
@@ -50,7 +49,6 @@ var Statuses = []Status{StatusSuccess, StatusError, StatusBlocked, StatusRejecte
 // Code labels a refusal or a failure of ours, in a reply's _meta.code and in the journal.
 type Code string
 
-// The codes.
 const (
 	CodeUnknownTool       Code = "unknown_tool"
 	CodeServerUnavailable Code = "server_unavailable"

@@ -8,7 +8,7 @@ import (
 // ServerState is what a server is doing.
 type ServerState string
 
-// The states of a server. One that has failed stays ServerFailed while it is tried again.
+// One that has failed stays ServerFailed while it is tried again.
 const (
 	ServerReady       ServerState = "ready"
 	ServerConnecting  ServerState = "connecting"
@@ -45,7 +45,6 @@ func (c Connection) WhyNotReady(name string) string {
 // ToolStatus says whether a person has accepted a tool as it is now.
 type ToolStatus string
 
-// The statuses of a tool.
 const (
 	ToolApproved ToolStatus = "approved"
 	ToolPending  ToolStatus = "pending"

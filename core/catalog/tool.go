@@ -38,53 +38,34 @@ type Tool struct {
 // newTool returns nil for a definition without a name.
 func newTool(server config.Server, definition json.RawMessage) *Tool {
 	t := &Tool{Server: server.Name, Definition: definition, Status: call.ToolApproved}
-	err := rawjson.EachMember(definition, func(name string, value json.RawMessage) error {
-		switch name {
-		case "name":
-			t.Name = rawjson.GetString(value)
-		case "description":
-			t.Description = value
-		case "inputSchema":
-			t.InputSchema = value
-		case "annotations":
-			t.Annotations = value
-		}
-		return nil
-	})
-	if err != nil || t.Name == "" {
+	members := map[string]json.RawMessage{}
+	for _, member := range rawjson.Others(definition) {
+		members[member.Name] = member.Value
+	}
+	if t.Name = rawjson.GetString(members["name"]); t.Name == "" {
 		return nil
 	}
+	t.Description, t.InputSchema, t.Annotations = members["description"], members["inputSchema"], members["annotations"]
 	t.Enabled = server.AllowsTool(t.Name)
 	t.classify(server.ToolRisks[t.Name])
 	return t
 }
 
 func (t *Tool) classify(configured call.Risk) {
-	var readOnly, destructive, openWorld string
-	_ = rawjson.EachMember(t.Annotations, func(name string, value json.RawMessage) error {
-		switch name {
-		case "readOnlyHint":
-			readOnly = string(value)
-		case "destructiveHint":
-			destructive = string(value)
-		case "openWorldHint":
-			openWorld = string(value)
-		}
-		return nil
-	})
+	hint := func(name string) string { return string(rawjson.Get(t.Annotations, name)) }
 	switch {
 	case configured != "":
 		t.Risk = configured
-	case destructive == "true":
+	case hint("destructiveHint") == "true":
 		t.Risk = call.Destructive
-	case readOnly == "true":
+	case hint("readOnlyHint") == "true":
 		t.Risk = call.Read
 	default:
 		t.Risk = call.Write
-		t.MayDestroy = destructive != "false"
+		t.MayDestroy = hint("destructiveHint") != "false"
 	}
 	t.MayDestroy = t.MayDestroy || t.Risk == call.Destructive
-	t.OpenWorld = openWorld != "false"
+	t.OpenWorld = hint("openWorldHint") != "false"
 }
 
 // ID is the tool's name in the form server:tool.
@@ -118,7 +99,7 @@ func reviewed(definition json.RawMessage) []byte {
 	if len(definition) == 0 {
 		return nil
 	}
-	text := jsontext.Value(rawjson.Canonical(rawjson.Edit(definition, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "icons"})))
+	text := jsontext.Value(rawjson.Canonical(rawjson.Without(definition, "_meta", "icons")))
 	_ = text.Indent(jsontext.WithIndent("  "))
 	return append(text, '\n')
 }

@@ -16,7 +16,6 @@ import (
 // ID names a client and the format of its file. It is also the name of the client's token.
 type ID string
 
-// The clients.
 const (
 	ClaudeDesktop ID = "claude-desktop"
 	ClaudeCode    ID = "claude-code"

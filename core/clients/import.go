@@ -18,7 +18,6 @@ import (
 // Action is what an import does with a server.
 type Action string
 
-// The actions.
 const (
 	Add Action = "add"
 	// Update gives a server that is already there the variables and tool lists of its duplicate.

@@ -45,7 +45,7 @@ func (s Server) Secrets() []string {
 // Masked returns the server as it may be shown. Every value of Env and Headers is masked, unless it only refers to one.
 func (s Server) Masked() Server {
 	m := newMasker(s.Secrets())
-	s.Command, s.Args, s.URL = m.text(s.Command), m.args(s.Args), m.url(s.URL)
+	s.Command, s.Args, s.URL = m.Redact(s.Command), m.args(s.Args), m.url(s.URL)
 	s.Env, s.Headers = mapValues(s.Env, hide), mapValues(s.Headers, hide)
 	if s.OAuth != nil {
 		oauth := *s.OAuth
@@ -63,7 +63,7 @@ func MaskEntry(entry *jsonc.Node) json.RawMessage {
 }
 
 // Redact masks the server's secrets in a text about it.
-func (s Server) Redact(text string) string { return newMasker(s.Secrets()).text(text) }
+func (s Server) Redact(text string) string { return newMasker(s.Secrets()).Redact(text) }
 
 var onlyReference = texts.Regexp(`^(?i:(bearer|basic|token) )?\$\{(env|keyring|input):[^{}:]+\}$`)
 
@@ -74,21 +74,16 @@ func hide(value string) string {
 	return redact.Mask
 }
 
-type masker struct{ redactor *redact.Redactor }
+type masker struct{ *redact.Redactor }
 
 func newMasker(secrets []string) masker {
 	m := masker{redact.New()}
-	m.redactor.Add(secrets...)
+	m.Add(secrets...)
 	return m
 }
 
-func (m masker) text(text string) string {
-	text, _ = m.redactor.Text(text)
-	return text
-}
-
-func (m masker) url(address string) string   { return m.text(redact.URL(address)) }
-func (m masker) args(args []string) []string { return mapList(redact.Args(args), m.text) }
+func (m masker) url(address string) string   { return m.Redact(redact.URL(address)) }
+func (m masker) args(args []string) []string { return mapList(redact.Args(args), m.Redact) }
 
 // value masks any value of the file as Masked does, also one under a key that we do not know.
 func (m masker) value(key string, node *jsonc.Node) any {
@@ -117,7 +112,7 @@ func (m masker) value(key string, node *jsonc.Node) any {
 	case strings.HasSuffix(name, "url") || strings.HasSuffix(name, "endpoint"):
 		return m.url(strings.TrimSpace(node.Text()))
 	}
-	return m.text(node.Text())
+	return m.Redact(node.Text())
 }
 
 func holdsMask(node *jsonc.Node) bool { return bytes.Contains(node.JSON(), []byte(redact.Mask)) }

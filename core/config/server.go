@@ -17,7 +17,6 @@ import (
 // Transport is the way to reach a server.
 type Transport string
 
-// The transports.
 const (
 	Stdio Transport = "stdio"
 	HTTP  Transport = "http"

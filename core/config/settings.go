@@ -21,7 +21,6 @@ import (
 // RoutingMode is the way in which an endpoint offers the servers' tools.
 type RoutingMode string
 
-// The routing modes.
 const (
 	RoutingRetrieve RoutingMode = "retrieve_tools"
 	RoutingDirect   RoutingMode = "direct"

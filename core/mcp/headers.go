@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -79,10 +80,9 @@ func paramHeaders(schema json.RawMessage, path []string) (found []ParamHeader) {
 	if name := rawjson.GetString(schema, "x-mcp-header"); name != "" && path != nil {
 		found = append(found, ParamHeader{Header: HeaderParamPrefix + name, Path: path})
 	}
-	_ = rawjson.EachMember(rawjson.Get(schema, "properties"), func(name string, property json.RawMessage) error {
-		found = append(found, paramHeaders(property, append(path[:len(path):len(path)], name))...)
-		return nil
-	})
+	for _, property := range rawjson.Others(rawjson.Get(schema, "properties")) {
+		found = append(found, paramHeaders(property.Value, append(slices.Clip(path), property.Name))...)
+	}
 	return found
 }
 

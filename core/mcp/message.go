@@ -127,5 +127,10 @@ func (m Message) Append(dst []byte) []byte {
 	return append(dst, '}')
 }
 
+// EditMeta is rawjson.Edit on the _meta of params or of a result.
+func EditMeta(object json.RawMessage, changes ...rawjson.Member) json.RawMessage {
+	return rawjson.Set(object, "_meta", rawjson.Edit(rawjson.Get(object, "_meta"), changes...))
+}
+
 // IsError reports whether a tool's result says that the tool failed.
 func IsError(result json.RawMessage) bool { return string(rawjson.Get(result, "isError")) == "true" }

@@ -62,10 +62,7 @@ type run struct {
 func (c *run) identify() {
 	r := c.request
 	c.Caller.Stamp(r)
-	if r.Model != "" {
-		r.Model, _ = c.pipeline.options.Redactor.Text(r.Model)
-	}
-	r.Model = cmp.Or(r.Principal.Model, texts.Name(r.Model))
+	r.Model = cmp.Or(r.Principal.Model, texts.Name(c.pipeline.options.Redactor.Redact(r.Model)))
 }
 
 // applyPolicy decides the request. A held one may wait here for a person.

@@ -29,7 +29,7 @@ func (c *run) send(ctx context.Context) *call.Result {
 	}
 	params, peer, roots := r.Params, c.peer(), c.Caller.Roots
 	if c.ticket.SkippedHold(c.server.Config.Transport() != config.Stdio) {
-		params, peer, roots = rawjson.Edit(params, rawjson.Member{Name: "_meta"}), nil, func(context.Context) json.RawMessage { return nil }
+		params, peer, roots = rawjson.Without(params, "_meta"), nil, func(context.Context) json.RawMessage { return nil }
 	}
 	server, err := c.instance(ctx, shared, roots)
 	switch {
@@ -105,7 +105,7 @@ func (p *checkedPeer) Notify(method string, params json.RawMessage) {
 	if !p.screened {
 		p.Peer.Notify(method, params)
 	} else if method == mcp.NotifyProgress {
-		p.Peer.Notify(method, rawjson.Edit(params, rawjson.Member{Name: "message"}))
+		p.Peer.Notify(method, rawjson.Without(params, "message"))
 	}
 }
 

@@ -83,7 +83,7 @@ func (t *taskTable) keepOwn(r *call.Request, body json.RawMessage) json.RawMessa
 	own := slices.DeleteFunc(rawjson.Elements(rawjson.Get(body, "tasks")), func(listed json.RawMessage) bool {
 		return t.owners(rawjson.GetString(listed, "taskId"))[r.Server] != r.Principal.Key()
 	})
-	return rawjson.Edit(body, rawjson.Member{Name: "tasks", Value: rawjson.Marshal(own)})
+	return rawjson.Set(body, "tasks", rawjson.Marshal(own))
 }
 
 // TaskServers returns the servers at which the caller has a task with this id.

@@ -3,7 +3,6 @@ package policy
 // AccessMode is the simple choice that the window offers for a server. It is kept as a policy rule.
 type AccessMode string
 
-// The access modes.
 const (
 	AccessAllow AccessMode = "allow"
 	// AccessAsk holds write and destructive calls for approval.

@@ -54,6 +54,9 @@ func (r *Redactor) Text(text string) (string, bool) {
 	return maskText(text, found), len(found) > 0
 }
 
+// Redact is Text for a caller that only wants the text.
+func (r *Redactor) Redact(text string) string { return maskText(text, r.scanner.Load().scan(text)) }
+
 // JSON masks the secrets in a JSON document, or in the start of one. Valid JSON stays valid and
 // all other bytes stay as they were. With no secrets it returns doc itself.
 func (r *Redactor) JSON(doc []byte) ([]byte, bool) {

@@ -23,7 +23,6 @@ var ErrNotFound = errors.New("is not set")
 // Place is where a secret is kept.
 type Place string
 
-// The places.
 const (
 	InKeychain Place = "keychain"
 	InFile     Place = "file"

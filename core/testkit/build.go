@@ -38,13 +38,9 @@ func Tools(t testing.TB, names ...string) string {
 // Exclusively runs do while no other test process does so under the same name.
 func Exclusively(t testing.TB, name string, do func()) {
 	t.Helper()
-	if err := os.MkdirAll(Tools(t), 0o755); err != nil {
-		t.Fatal(err)
-	}
+	Check(t, os.MkdirAll(Tools(t), 0o755))
 	lock := flock.New(Tools(t, name+".lock"))
-	if err := lock.Lock(); err != nil {
-		t.Fatal(err)
-	}
+	Check(t, lock.Lock())
 	defer lock.Close()
 	do()
 }

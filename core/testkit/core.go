@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -38,15 +39,11 @@ func Start(t testing.TB, servers ...Object) *Core {
 func (h *Home) Serve(flags ...string) *Core {
 	h.T.Helper()
 	output, err := os.CreateTemp(h.Path, "serve-*.out")
-	if err != nil {
-		h.T.Fatal(err)
-	}
+	Check(h.T, err)
 	defer output.Close()
 	c := &Core{Home: h, cmd: h.Command(append([]string{"serve"}, flags...)...), exited: make(chan struct{}), output: output.Name()}
 	c.cmd.Stdout, c.cmd.Stderr = output, output
-	if err := c.cmd.Start(); err != nil {
-		h.T.Fatal(err)
-	}
+	Check(h.T, c.cmd.Start())
 	c.Process = c.cmd.Process
 	go func() {
 		_ = c.cmd.Wait()
@@ -171,4 +168,17 @@ func (s *Session) MustCall(tool string, arguments any) string {
 		s.t.Fatalf("call %s: %s", tool, result.Text)
 	}
 	return result.Text
+}
+
+// Request sends a request over TCP with a bearer token, and returns the status and the body.
+func (c *Core) Request(token, method, path, body string) (status int, answer string) {
+	c.T.Helper()
+	request, err := http.NewRequest(method, c.URL+path, strings.NewReader(body))
+	Check(c.T, err)
+	response, err := (&http.Client{Transport: Bearer(token)}).Do(request)
+	Check(c.T, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	Check(c.T, err)
+	return response.StatusCode, string(text)
 }

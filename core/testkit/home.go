@@ -47,9 +47,7 @@ func EmptyHome(t testing.TB) *Home {
 	t.Helper()
 	// t.TempDir's long names leave no room for a socket.
 	path, err := os.MkdirTemp("", "home")
-	if err != nil {
-		t.Fatal(err)
-	}
+	Check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(path) })
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return slices.ContainsFunc([]string{"MCP", "XDG_", "DISPLAY=", "WAYLAND_", "DBUS_", "CODEX_", "CLAUDE_", "OTEL_"},
@@ -70,9 +68,7 @@ func (h *Home) Configure(settings Object, servers ...Object) {
 	config := Object{"listen": "127.0.0.1:0", "api_key": APIKey, "mcpServers": append([]Object{}, servers...)}
 	maps.Copy(config, settings)
 	text, err := json.MarshalIndent(config, "", "  ")
-	if err != nil {
-		h.T.Fatal(err)
-	}
+	Check(h.T, err)
 	h.Write(h.Dir.Config(), string(text))
 }
 
@@ -80,18 +76,14 @@ func (h *Home) Configure(settings Object, servers ...Object) {
 func (h *Home) Write(path, text string) {
 	h.T.Helper()
 	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", []byte(text), 0o600), os.Rename(path+".new", path))
-	if err != nil {
-		h.T.Fatal(err)
-	}
+	Check(h.T, err)
 }
 
 // Read returns the text of a file.
 func (h *Home) Read(path string) string {
 	h.T.Helper()
 	text, err := os.ReadFile(path)
-	if err != nil {
-		h.T.Fatal(err)
-	}
+	Check(h.T, err)
 	return string(text)
 }
 

@@ -16,9 +16,7 @@ func (h *Home) Rows(types ...activity.Type) []activity.Record {
 	var rows []activity.Record
 	for {
 		page, err := h.API.Activity(context.Background(), query)
-		if err != nil {
-			h.T.Fatal(err)
-		}
+		Check(h.T, err)
 		if rows = append(rows, page.Activities...); len(rows) >= page.Total {
 			return rows
 		}

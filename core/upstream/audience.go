@@ -199,7 +199,7 @@ func (c *conn) notified(m mcp.Message, owner *exchange) {
 	case mcp.NotifyProgress:
 		if x := c.waiting(ourID(rawjson.Get(m.Params, mcp.MetaProgressToken))); x != nil && x.progressToken != nil {
 			x.call.extend(0)
-			x.call.notify(m.Method, rawjson.Edit(m.Params, rawjson.Member{Name: mcp.MetaProgressToken, Value: x.progressToken}))
+			x.call.notify(m.Method, rawjson.Set(m.Params, mcp.MetaProgressToken, x.progressToken))
 		}
 	case mcp.NotifyCancelled:
 		c.mu.Lock()
@@ -244,10 +244,10 @@ func (k *relayed) notify(method string, params json.RawMessage) {
 // publish passes on a notification that belongs to no call, without the id of our own subscription.
 func (s *Server) publish(m mcp.Message) {
 	if meta := rawjson.Get(m.Params, "_meta"); rawjson.Get(meta, mcp.MetaSubscriptionID) != nil {
-		if meta = rawjson.Edit(meta, rawjson.Member{Name: mcp.MetaSubscriptionID}); string(meta) == "{}" {
+		if meta = rawjson.Without(meta, mcp.MetaSubscriptionID); string(meta) == "{}" {
 			meta = nil
 		}
-		m.Params = rawjson.Edit(m.Params, rawjson.Member{Name: "_meta", Value: meta})
+		m.Params = rawjson.Set(m.Params, "_meta", meta)
 	}
 	if s.owner != nil {
 		s.owner.notify(m.Method, m.Params)

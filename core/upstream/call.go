@@ -97,10 +97,9 @@ func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawM
 		}
 		if own, ok := errors.AsType[*mcp.Error](err); ok {
 			// A server can also send the person to a URL by way of an error.
-			_ = rawjson.EachElement(rawjson.Get(own.Data, "elicitations"), func(request json.RawMessage) error {
+			for _, request := range rawjson.Elements(rawjson.Get(own.Data, "elicitations")) {
 				c.noteElicitation(request, k.peer)
-				return nil
-			})
+			}
 		}
 		if err != nil || !c.stateless.Load() || rawjson.GetString(result, "resultType") != "input_required" {
 			return result, err
@@ -118,11 +117,7 @@ func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawM
 
 // gather asks the client a stateless server's questions, and returns the answers under the same keys.
 func (k *relayed) gather(requests json.RawMessage, round int) (json.RawMessage, error) {
-	var answers []rawjson.Member
-	_ = rawjson.EachMember(requests, func(key string, request json.RawMessage) error {
-		answers = append(answers, rawjson.Member{Name: key, Value: request})
-		return nil
-	})
+	answers := rawjson.Others(requests)
 	if len(answers) == 0 {
 		// The server is only asking us to come back.
 		wait.For(k.ctx, time.Duration(round)*100*time.Millisecond)
@@ -178,10 +173,10 @@ func (c *conn) outgoing(x *exchange, id json.RawMessage) json.RawMessage {
 	if x.progressToken != nil {
 		token = id
 	}
-	return rawjson.Edit(x.params, rawjson.Member{Name: "_meta", Value: rawjson.Edit(meta,
+	return rawjson.Set(x.params, "_meta", rawjson.Edit(meta,
 		rawjson.Member{Name: mcp.MetaProtocolVersion, Value: protocol},
 		rawjson.Member{Name: mcp.MetaClientInfo, Value: info},
 		rawjson.Member{Name: mcp.MetaClientCapabilities, Value: capabilities},
 		rawjson.Member{Name: mcp.MetaLogLevel, Value: level},
-		rawjson.Member{Name: mcp.MetaProgressToken, Value: token})})
+		rawjson.Member{Name: mcp.MetaProgressToken, Value: token}))
 }

@@ -53,7 +53,4 @@ func (s *Server) explain(err error) error {
 	return &callError{text: s.redacted(fmt.Sprintf(format, s.name, err)), kind: kind, cause: err}
 }
 
-func (s *Server) redacted(text string) string {
-	text, _ = s.pool.options.Redactor.Text(text)
-	return text
-}
+func (s *Server) redacted(text string) string { return s.pool.options.Redactor.Redact(text) }

@@ -59,7 +59,7 @@ func (l *serverLog) printf(format string, args ...any) {
 
 func (l *serverLog) write(source string, line []byte) {
 	// More than is kept gets redacted, so that a secret is still whole where the line is cut.
-	text, _ := l.redactor.Text(plain(string(line[:min(len(line), 2*longestLine)])))
+	text := l.redactor.Redact(plain(string(line[:min(len(line), 2*longestLine)])))
 	l.folder.Do(func() { _ = os.MkdirAll(filepath.Dir(l.file.Filename), 0o700) })
 	_, _ = fmt.Fprintf(&l.file, "%s [%s] %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), source, texts.Cut(text, longestLine))
 }

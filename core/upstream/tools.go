@@ -145,3 +145,31 @@ func (s *Server) relist(ctx context.Context, c *conn) error {
 	s.announce()
 	return nil
 }
+
+// silence measures how long a server has left the listing of its tools unanswered without a word.
+// That request is the probe because it is the one that the server is known to answer.
+type silence struct {
+	since    time.Time
+	listings int
+}
+
+// check follows a listing, and returns an error once the server counts as hung.
+// A server that does one thing at a time is silent during a slow write too, so it gets two listings and init_timeout.
+func (q *silence) check(c *conn, began time.Time, heardBefore int64, err error) error {
+	c.mu.Lock()
+	waitsForPerson := len(c.questions) > 0
+	c.mu.Unlock()
+	if !errors.Is(err, ErrTimeout) || waitsForPerson || c.heard.Load() != heardBefore {
+		*q = silence{}
+		return nil
+	}
+	if q.listings++; q.listings == 1 {
+		q.since = began
+	}
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	if quiet := time.Since(q.since); q.listings >= 2 && quiet >= c.server.settings.InitTimeout {
+		return fmt.Errorf("it hung: it answered nothing for %v", quiet.Round(time.Second))
+	}
+	return nil
+}

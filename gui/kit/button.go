@@ -12,7 +12,6 @@ import (
 // Look is the style of a Button.
 type Look int
 
-// The looks.
 const (
 	Outlined Look = iota
 	Primary
@@ -32,7 +31,7 @@ const (
 
 // Button does something on a click, Space or Enter.
 type Button struct {
-	surface
+	focusable
 	Label string
 	Icon  fyne.Resource
 	// Hint shows on hover, and names a button that has only an icon.
@@ -45,8 +44,7 @@ type Button struct {
 	Off      bool
 	OnTapped func()
 
-	arrow            bool
-	hovered, focused bool
+	arrow, hovered bool
 }
 
 // NewButton returns a button with a label, an icon or both.
@@ -205,7 +203,6 @@ func (b *Button) draw(p *pen, area rect) {
 	p.text(inside, b.Label, Body, labelColor, fyne.TextAlignLeading)
 }
 
-// Tapped implements fyne.Tappable.
 func (b *Button) Tapped(*fyne.PointEvent) {
 	// What opens over the button takes the pointer without telling it.
 	b.MouseOut()
@@ -214,7 +211,6 @@ func (b *Button) Tapped(*fyne.PointEvent) {
 	}
 }
 
-// TypedKey implements fyne.Focusable.
 func (b *Button) TypedKey(event *fyne.KeyEvent) {
 	switch event.Name {
 	case fyne.KeySpace, fyne.KeyReturn, fyne.KeyEnter:
@@ -228,26 +224,14 @@ func (b *Button) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-// TypedRune implements fyne.Focusable.
-func (b *Button) TypedRune(rune) {}
-
-// FocusGained implements fyne.Focusable.
-func (b *Button) FocusGained() { b.focused = true; b.Refresh() }
-
-// FocusLost implements fyne.Focusable.
-func (b *Button) FocusLost() { b.focused = false; b.Refresh() }
-
-// MouseIn implements desktop.Hoverable.
 func (b *Button) MouseIn(event *desktop.MouseEvent) {
 	b.hovered = true
 	b.tip(b.Hint, event)
 	b.Refresh()
 }
 
-// MouseMoved implements desktop.Hoverable.
 func (b *Button) MouseMoved(*desktop.MouseEvent) {}
 
-// MouseOut implements desktop.Hoverable.
 func (b *Button) MouseOut() {
 	b.hovered = false
 	b.tip("", nil)

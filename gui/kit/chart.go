@@ -24,13 +24,12 @@ type ChartBar struct {
 
 // Chart draws counts over time as bars, with the bad part of each in red.
 type Chart struct {
-	surface
+	focusable
 	Bars []ChartBar
 	// OnActivated follows a click on a bar, or Enter.
 	OnActivated func(bar int)
 
 	current int
-	focused bool
 }
 
 // NewChart returns an empty chart.
@@ -125,10 +124,8 @@ func (c *Chart) activate(bar int) {
 	}
 }
 
-// Tapped implements fyne.Tappable.
 func (c *Chart) Tapped(event *fyne.PointEvent) { c.activate(c.barAt(event.Position)) }
 
-// TypedKey implements fyne.Focusable.
 func (c *Chart) TypedKey(event *fyne.KeyEvent) {
 	switch event.Name {
 	case fyne.KeyLeft:
@@ -142,19 +139,12 @@ func (c *Chart) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-// TypedRune implements fyne.Focusable.
-func (c *Chart) TypedRune(rune) {}
-
-// FocusGained implements fyne.Focusable.
 func (c *Chart) FocusGained() { c.focused, c.current = true, len(c.Bars)-1; c.Refresh() }
 
-// FocusLost implements fyne.Focusable.
 func (c *Chart) FocusLost() { c.focused, c.current = false, NoRow; c.Refresh() }
 
-// MouseIn implements desktop.Hoverable.
 func (c *Chart) MouseIn(event *desktop.MouseEvent) { c.MouseMoved(event) }
 
-// MouseMoved implements desktop.Hoverable.
 func (c *Chart) MouseMoved(event *desktop.MouseEvent) {
 	if c.setCurrent(c.barAt(event.Position)); c.current == NoRow {
 		c.tip("", nil)
@@ -163,7 +153,6 @@ func (c *Chart) MouseMoved(event *desktop.MouseEvent) {
 	}
 }
 
-// MouseOut implements desktop.Hoverable.
 func (c *Chart) MouseOut() {
 	c.setCurrent(NoRow)
 	c.tip("", nil)

@@ -145,7 +145,6 @@ func (c *Code) fold(folded func(was bool) bool) {
 
 func toggled(was bool) bool { return !was }
 
-// Tapped implements fyne.Tappable.
 func (c *Code) Tapped(event *fyne.PointEvent) {
 	if row := c.press(event.Position); row != NoRow {
 		c.moveCursor(row)
@@ -153,7 +152,6 @@ func (c *Code) Tapped(event *fyne.PointEvent) {
 	}
 }
 
-// TypedKey implements fyne.Focusable.
 func (c *Code) TypedKey(event *fyne.KeyEvent) {
 	switch event.Name {
 	case fyne.KeyReturn, fyne.KeyEnter, fyne.KeySpace:
@@ -166,7 +164,7 @@ func (c *Code) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-// TypedShortcut implements fyne.Shortcutable. Copy takes the line under the cursor.
+// TypedShortcut copies the line under the cursor.
 func (c *Code) TypedShortcut(shortcut fyne.Shortcut) {
 	if _, copying := shortcut.(*fyne.ShortcutCopy); !copying {
 		passOnShortcut(c, shortcut)

@@ -41,7 +41,6 @@ func NewFrame(content fyne.CanvasObject) *Frame {
 	return f
 }
 
-// CreateRenderer implements fyne.Widget.
 func (f *Frame) CreateRenderer() fyne.WidgetRenderer {
 	return widget.NewSimpleRenderer(container.NewStack(f.content, f.layer))
 }

@@ -24,12 +24,12 @@ type rowSource interface {
 
 // list scrolls through any number of rows of one height, with the wheel, the bar and the keys.
 type list struct {
-	surface
+	focusable
 	rows                    rowSource
 	rowHeight, headerHeight float32
 	offset                  float64
 	cursor, hovered         int
-	focused, dragging       bool
+	dragging                bool
 }
 
 func (l *list) extendList(self rowSource, rowHeight, headerHeight float32) {
@@ -125,20 +125,16 @@ func (l *list) moveCursor(row int) {
 	l.ScrollTo(l.cursor)
 }
 
-// Scrolled implements fyne.Scrollable.
 func (l *list) Scrolled(event *fyne.ScrollEvent) { l.setOffset(l.offset - float64(event.Scrolled.DY)) }
 
-// Dragged implements fyne.Draggable.
 func (l *list) Dragged(event *fyne.DragEvent) {
 	if l.dragging = l.dragging || l.onScrollBar(event.Position.Subtract(event.Dragged)); l.dragging {
 		l.scrollBarTo(event.Position.Y)
 	}
 }
 
-// DragEnd implements fyne.Draggable.
 func (l *list) DragEnd() { l.dragging = false }
 
-// TypedKey implements fyne.Focusable.
 func (l *list) TypedKey(event *fyne.KeyEvent) {
 	first, end := l.InSight()
 	steps := map[fyne.KeyName]int{
@@ -159,22 +155,10 @@ func (l *list) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-// TypedRune implements fyne.Focusable.
-func (l *list) TypedRune(rune) {}
-
-// FocusGained implements fyne.Focusable.
-func (l *list) FocusGained() { l.focused = true; l.Refresh() }
-
-// FocusLost implements fyne.Focusable.
-func (l *list) FocusLost() { l.focused = false; l.Refresh() }
-
-// MouseIn implements desktop.Hoverable.
 func (l *list) MouseIn(event *desktop.MouseEvent) { l.self.(desktop.Hoverable).MouseMoved(event) }
 
-// MouseMoved implements desktop.Hoverable.
 func (l *list) MouseMoved(event *desktop.MouseEvent) { l.hover(l.rowAt(event.Position)) }
 
-// MouseOut implements desktop.Hoverable.
 func (l *list) MouseOut() {
 	l.hover(NoRow)
 	l.tip("", nil)

@@ -36,11 +36,20 @@ func (s *surface) extend(self drawer) {
 	s.ExtendBaseWidget(self)
 }
 
-// CreateRenderer implements fyne.Widget.
 func (s *surface) CreateRenderer() fyne.WidgetRenderer { return &pen{drawer: s.self} }
 
 // canvas is nil until the widget has been on screen.
 func (s *surface) canvas() fyne.Canvas { return fyne.CurrentApp().Driver().CanvasForObject(s.self) }
+
+// focusable is the base of a drawer that takes the keyboard.
+type focusable struct {
+	surface
+	focused bool
+}
+
+func (f *focusable) TypedRune(rune) {}
+func (f *focusable) FocusGained()   { f.focused = true; f.Refresh() }
+func (f *focusable) FocusLost()     { f.focused = false; f.Refresh() }
 
 // pen renders a drawer. It hands out the canvas objects of the last drawing again.
 type pen struct {

@@ -26,10 +26,8 @@ func NewSplit(share float64, upper, lower fyne.CanvasObject) *Split {
 	return s
 }
 
-// MinSize implements fyne.Layout.
 func (s *Split) MinSize([]fyne.CanvasObject) fyne.Size { return fyne.Size{} }
 
-// Layout implements fyne.Layout.
 func (s *Split) Layout(objects []fyne.CanvasObject, size fyne.Size) {
 	s.Share = min(max(s.Share, 0.15), 0.75)
 	y := float32(int(float64(size.Height) * s.Share))

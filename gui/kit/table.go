@@ -100,7 +100,6 @@ func (t *Table) SetSelected(index int) {
 	t.Refresh()
 }
 
-// Resize implements fyne.CanvasObject.
 func (t *Table) Resize(size fyne.Size) {
 	t.list.Resize(size)
 	t.scrolled()
@@ -247,7 +246,6 @@ func drawCell(p *pen, span rect, cell Cell, align fyne.TextAlign) {
 	p.text(cell.textArea(span), cell.Text, cell.Font, name, align)
 }
 
-// Tapped implements fyne.Tappable.
 func (t *Table) Tapped(event *fyne.PointEvent) {
 	if row := t.press(event.Position); row != NoRow {
 		t.moveCursor(row)
@@ -263,7 +261,6 @@ func (t *Table) activate() {
 	}
 }
 
-// TypedKey implements fyne.Focusable.
 func (t *Table) TypedKey(event *fyne.KeyEvent) {
 	switch event.Name {
 	case fyne.KeyReturn, fyne.KeyEnter, fyne.KeySpace:
@@ -273,7 +270,7 @@ func (t *Table) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-// TypedShortcut implements fyne.Shortcutable. Copy takes the selected row, with tabs between its cells.
+// TypedShortcut copies the selected row, with tabs between its cells.
 func (t *Table) TypedShortcut(shortcut fyne.Shortcut) {
 	if _, copying := shortcut.(*fyne.ShortcutCopy); !copying {
 		passOnShortcut(t, shortcut)
@@ -286,7 +283,7 @@ func (t *Table) TypedShortcut(shortcut fyne.Shortcut) {
 	}
 }
 
-// Dragged implements fyne.Draggable. A drag of a header's edge resizes its column.
+// Dragged resizes a column when the drag began on its header's edge.
 func (t *Table) Dragged(event *fyne.DragEvent) {
 	if t.resizing == NoRow && !t.dragging {
 		t.resizing = t.edgeAt(event.Position.Subtract(event.Dragged))
@@ -311,20 +308,17 @@ func (t *Table) Dragged(event *fyne.DragEvent) {
 	t.Refresh()
 }
 
-// DragEnd implements fyne.Draggable.
 func (t *Table) DragEnd() {
 	t.resizing = NoRow
 	t.list.DragEnd()
 }
 
-// MouseMoved implements desktop.Hoverable.
 func (t *Table) MouseMoved(event *desktop.MouseEvent) {
 	t.list.MouseMoved(event)
 	t.onEdge = t.edgeAt(event.Position) != NoRow
 	t.tip(t.hintAt(event.Position.X), event)
 }
 
-// Cursor implements desktop.Cursorable.
 func (t *Table) Cursor() desktop.Cursor {
 	if t.onEdge {
 		return desktop.HResizeCursor

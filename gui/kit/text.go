@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"cmp"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -39,17 +40,14 @@ func (t *Text) draw(p *pen, area rect) {
 	p.text(area, t.Text, t.Font, toneColor(t.Tone), fyne.TextAlignLeading)
 }
 
-// MouseIn implements desktop.Hoverable.
 func (t *Text) MouseIn(event *desktop.MouseEvent) {
 	if t.Font.fit(t.Text, t.Size().Width) != t.Text {
 		t.tip(t.Text, event)
 	}
 }
 
-// MouseMoved implements desktop.Hoverable.
 func (t *Text) MouseMoved(*desktop.MouseEvent) {}
 
-// MouseOut implements desktop.Hoverable.
 func (t *Text) MouseOut() { t.tip("", nil) }
 
 // Paragraph is text that wraps. It belongs in a Column, or in a Grow of a Row or Bar.
@@ -80,11 +78,7 @@ func (g *Paragraph) wrapped() []string {
 		return []string{""}
 	}
 	if width != g.wrappedWidth || g.Text != g.wrappedText {
-		limit := g.MaxLines
-		if limit == 0 {
-			limit = -1
-		}
-		g.lines, g.wrappedText, g.wrappedWidth = g.Font.wrap(g.Text, width, limit), g.Text, width
+		g.lines, g.wrappedText, g.wrappedWidth = g.Font.wrap(g.Text, width, cmp.Or(g.MaxLines, -1)), g.Text, width
 	}
 	return g.lines
 }

@@ -17,7 +17,6 @@ import (
 // Appearance is the choice between light and dark.
 type Appearance string
 
-// The appearances.
 const (
 	System Appearance = "system"
 	Light  Appearance = "light"
@@ -91,7 +90,6 @@ const (
 // Theme is the window's look in one appearance.
 type Theme struct{ Appearance Appearance }
 
-// Color implements fyne.Theme.
 func (t Theme) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.Color {
 	index := 0
 	if t.Appearance == Dark || t.Appearance != Light && variant == theme.VariantDark {
@@ -105,7 +103,6 @@ func (t Theme) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.
 	return color.NRGBA{R: uint8(c >> 24), G: uint8(c >> 16), B: uint8(c >> 8), A: uint8(c)}
 }
 
-// Size implements fyne.Theme.
 func (Theme) Size(name fyne.ThemeSizeName) float32 {
 	if size, ours := sizes[name]; ours {
 		return size
@@ -113,7 +110,6 @@ func (Theme) Size(name fyne.ThemeSizeName) float32 {
 	return theme.DefaultTheme().Size(name)
 }
 
-// Font implements fyne.Theme.
 func (Theme) Font(style fyne.TextStyle) fyne.Resource {
 	if style.Monospace {
 		return monospace()
@@ -121,7 +117,6 @@ func (Theme) Font(style fyne.TextStyle) fyne.Resource {
 	return theme.DefaultTheme().Font(style)
 }
 
-// Icon implements fyne.Theme.
 func (Theme) Icon(name fyne.ThemeIconName) fyne.Resource { return theme.DefaultTheme().Icon(name) }
 
 func toneColor(tone view.Tone) fyne.ThemeColorName {

@@ -14,7 +14,6 @@ import (
 // TokenKind says how a piece of a line is coloured. Its values serve as CSS class names.
 type TokenKind string
 
-// The kinds of token.
 const (
 	TokenKey         TokenKind = "key"
 	TokenString      TokenKind = "string"

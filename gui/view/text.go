@@ -21,7 +21,6 @@ const Dash = "–"
 // Tone is the meaning of a colour. Its values serve as CSS class names.
 type Tone string
 
-// The tones.
 const (
 	Plain   Tone = "plain"
 	Muted   Tone = "muted"

@@ -27,7 +27,6 @@ const (
 // Phase is what the supervisor is doing.
 type Phase int
 
-// The phases.
 const (
 	// Idle has no child: the core is stopped, or something else started it.
 	Idle Phase = iota

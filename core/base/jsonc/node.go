@@ -19,7 +19,7 @@ import (
 // Kind is the type of a value, in the words that errors use.
 type Kind string
 
-// The kinds of value. A missing value is Null.
+// A missing value is Null.
 const (
 	Null   Kind = "null"
 	Bool   Kind = "true or false"

@@ -49,6 +49,16 @@ func Edit(object []byte, changes ...Member) json.RawMessage {
 	return append(edited, '}')
 }
 
+// Set is Edit with one change.
+func Set(object []byte, name string, value json.RawMessage) json.RawMessage {
+	return Edit(object, Member{name, value})
+}
+
+// Without returns a copy of an object that lacks the given members.
+func Without(object []byte, names ...string) json.RawMessage {
+	return Edit(nil, Others(object, names...)...)
+}
+
 // Others returns the members of an object that have none of the given names.
 func Others(object []byte, names ...string) (members []Member) {
 	_ = EachMember(object, func(name string, value json.RawMessage) error {

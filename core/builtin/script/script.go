@@ -26,7 +26,6 @@ const (
 // Code labels a failure of a script or of one of its calls.
 type Code string
 
-// The codes.
 const (
 	SyntaxError        Code = "SYNTAX_ERROR"
 	RuntimeError       Code = "RUNTIME_ERROR"

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 // Document is a tool's text, by field.
@@ -91,4 +93,18 @@ func NewSegment(documents []Document) *Segment {
 		}
 	}
 	return s
+}
+
+// Describe returns the text of a tool's MCP definition.
+func Describe(server string, tool gjson.Result) Document {
+	var parameters, details strings.Builder
+	for name, schema := range tool.Get("inputSchema.properties").ForEach {
+		parameters.WriteString(name.Str + " ")
+		details.WriteString(schema.Get("description").Str + " " + schema.Get("enum").Raw + " ")
+	}
+	return Document{
+		Server: server, Name: tool.Get("name").Str,
+		Description: tool.Get("title").Str + " " + tool.Get("description").Str,
+		Parameters:  parameters.String(), Details: details.String(),
+	}
 }

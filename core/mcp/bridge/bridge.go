@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -86,7 +87,7 @@ func (b *bridge) readLines(ctx context.Context, in io.Reader) error {
 			id, isResponse := mcp.Salvage(line)
 			failure := mcp.Failure(id, mcp.Errorf(mcp.CodeInvalidRequest, "%v", err))
 			if isResponse {
-				b.link.tell(ctx, failure.Append(nil))
+				b.link.tell(ctx, http.MethodPost, failure.Append(nil))
 			} else {
 				b.out.send(failure)
 			}
@@ -118,7 +119,7 @@ func (b *bridge) take(ctx context.Context, line []byte) {
 		if m.Method == mcp.NotifyCancelled {
 			b.cancel(rawjson.Get(m.Params, "requestId"))
 		}
-		b.link.tell(ctx, line)
+		b.link.tell(ctx, http.MethodPost, line)
 	case m.Method == mcp.MethodPing:
 		// A ping asks whether this process lives, and is no reason to start a core that a person stopped.
 		b.out.send(mcp.Message{ID: m.ID, Result: json.RawMessage("{}")})

@@ -194,10 +194,10 @@ func (l *link) relay(ctx context.Context, r *request) error {
 	})
 }
 
-// tell sends a notification or a response. Both concern the present session only, so one that fails is moot.
-func (l *link) tell(ctx context.Context, line []byte) {
+// tell sends what gets no answer and concerns only the present session, so that a failure does not matter.
+func (l *link) tell(ctx context.Context, method string, line []byte) {
 	if id := l.sessionID(); id != "" {
-		if response, err := l.send(ctx, http.MethodPost, id, &request{line: line}); err == nil {
+		if response, err := l.send(ctx, method, id, &request{line: line}); err == nil {
 			response.Body.Close()
 		}
 	}

@@ -152,7 +152,7 @@ func (l *link) listen(ctx context.Context, r *request) error {
 				var granted mcp.Interests
 				_ = json.Unmarshal(rawjson.Get(m.Params, "notifications"), &granted)
 				for _, method := range granted.ListChanges() {
-					l.out.send(mcp.Message{Method: method, Params: rawjson.Edit(m.Params, rawjson.Member{Name: "notifications"})})
+					l.out.send(mcp.Message{Method: method, Params: rawjson.Without(m.Params, "notifications")})
 				}
 			case m.Method != "":
 				acknowledged = true
@@ -192,9 +192,5 @@ func reconnect(ctx context.Context, connection func() bool) {
 func (l *link) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if id := l.sessionID(); id != "" {
-		if response, err := l.send(ctx, http.MethodDelete, id, new(request)); err == nil {
-			response.Body.Close()
-		}
-	}
+	l.tell(ctx, http.MethodDelete, nil)
 }

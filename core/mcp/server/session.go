@@ -212,7 +212,7 @@ func (r *sessionRequest) Request(ctx context.Context, method string, params json
 	defer forget()
 	// The stateless version dropped this member, which clients with sessions require.
 	if method == mcp.MethodElicit && rawjson.GetString(params, "mode") == "url" && rawjson.Get(params, "elicitationId") == nil {
-		params = rawjson.Edit(params, rawjson.Member{Name: "elicitationId", Value: id})
+		params = rawjson.Set(params, "elicitationId", id)
 	}
 	if !r.send(mcp.Message{ID: id, Method: method, Params: params}) {
 		return nil, errUnreachable
@@ -227,7 +227,7 @@ func (r *sessionRequest) Request(ctx context.Context, method string, params json
 			}
 			return m.Result, nil
 		case <-ctx.Done():
-			r.send(mcp.Message{Method: mcp.NotifyCancelled, Params: rawjson.Edit(nil, rawjson.Member{Name: "requestId", Value: id})})
+			r.send(mcp.Message{Method: mcp.NotifyCancelled, Params: rawjson.Set(nil, "requestId", id)})
 			return nil, context.Cause(ctx)
 		case <-gone:
 			// A question may outlive the request that carried it, when it was meant for a parallel one.

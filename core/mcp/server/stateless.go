@@ -72,7 +72,7 @@ func (x *exchange) splitStateless(m mcp.Message) *statelessRequest {
 	request.Params = rawjson.Edit(m.Params, rawjson.Member{Name: "_meta", Value: meta}, rawjson.Member{Name: "requestState"})
 	// An update of a task carries its answers under the same name.
 	if request.mayPause() && request.responses != nil {
-		request.Params = rawjson.Edit(request.Params, rawjson.Member{Name: "inputResponses"})
+		request.Params = rawjson.Without(request.Params, "inputResponses")
 	}
 	return request
 }
@@ -229,8 +229,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 		return nil, err
 	}
 	tagged := func(params json.RawMessage) json.RawMessage {
-		meta := rawjson.Edit(rawjson.Get(params, "_meta"), rawjson.Member{Name: mcp.MetaSubscriptionID, Value: request.ID})
-		return rawjson.Edit(params, rawjson.Member{Name: "_meta", Value: meta})
+		return mcp.EditMeta(params, rawjson.Member{Name: mcp.MetaSubscriptionID, Value: request.ID})
 	}
 	// Nothing is wanted until the acknowledgement has gone out.
 	var mu sync.Mutex
@@ -254,7 +253,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	}
 	mu.Lock()
 	wanted = append(granted.ListChanges(), mcp.NotifyResourceUpdated)
-	x.send(mcp.Message{Method: mcp.NotifyListening, Params: tagged(rawjson.Edit(nil, rawjson.Member{Name: "notifications", Value: rawjson.Marshal(granted)}))})
+	x.send(mcp.Message{Method: mcp.NotifyListening, Params: tagged(rawjson.Set(nil, "notifications", rawjson.Marshal(granted)))})
 	mu.Unlock()
 	x.holdOpen(nil)
 	return tagged(nil), nil

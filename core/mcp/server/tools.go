@@ -106,7 +106,7 @@ func directDefinition(tool *catalog.Tool) json.RawMessage {
 	}
 	// Strict clients refuse the whole list, every server's tools, over one schema that is not an object's.
 	if rawjson.GetString(tool.InputSchema, "type") != "object" {
-		changes = append(changes, rawjson.Member{Name: "inputSchema", Value: rawjson.Edit(tool.InputSchema, rawjson.Member{Name: "type", Value: json.RawMessage(`"object"`)})})
+		changes = append(changes, rawjson.Member{Name: "inputSchema", Value: rawjson.Set(tool.InputSchema, "type", json.RawMessage(`"object"`))})
 	}
 	return rawjson.Edit(tool.Definition, changes...)
 }

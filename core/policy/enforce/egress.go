@@ -66,8 +66,7 @@ func unsent(out *http.Request, err error) error {
 
 // action names the host alone: a path or a query may hold a key.
 func (e *egress) action(out *http.Request) call.Action {
-	host, _ := e.redactor.Text(out.URL.Host)
-	return call.Action{Server: e.server, Method: out.Method, ResourceType: "host", ResourceScope: host, Risk: call.Read}
+	return call.Action{Server: e.server, Method: out.Method, ResourceType: "host", ResourceScope: e.redactor.Redact(out.URL.Host), Risk: call.Read}
 }
 
 // checkOwnRequest judges a request that no caller made, such as a handshake. It carries nothing from

@@ -221,7 +221,7 @@ func (f *Files) reject(kind journal.Kind, control *journal.Control, fault error)
 		return nil
 	}
 	if reason := fault.Error(); f.journals() && f.rejected[kind] != reason {
-		control.Reason, _ = f.redactor.Text(reason)
+		control.Reason = f.redactor.Redact(reason)
 		if f.announce(false, kind, kind, control) == nil {
 			f.rejected[kind] = reason
 		}

@@ -9,6 +9,7 @@ import (
 	"mcpproxy/core/approval"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
+	"mcpproxy/core/mcp"
 )
 
 const (
@@ -66,8 +67,7 @@ func heldMeta(decision call.Decision, asked *approval.Request) call.Meta {
 
 // withMeta adds to a result's _meta.
 func withMeta(body json.RawMessage, meta call.Meta) json.RawMessage {
-	merged := rawjson.Edit(rawjson.Get(body, "_meta"), rawjson.Others(rawjson.Marshal(meta))...)
-	return rawjson.Edit(body, rawjson.Member{Name: "_meta", Value: merged})
+	return mcp.EditMeta(body, rawjson.Others(rawjson.Marshal(meta))...)
 }
 
 // asError makes a result an error that ends with text, unless it says that already, plainly or inside JSON.

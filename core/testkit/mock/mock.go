@@ -228,7 +228,7 @@ func (s *Server) builtIn(r *Request) (json.RawMessage, error) {
 func (s *Server) listen(r *Request) (json.RawMessage, error) {
 	s.mu.Lock()
 	s.listeners[r] = true
-	r.sendTagged(mcp.Message{Method: mcp.NotifyListening, Params: rawjson.Edit(r.Params, rawjson.Member{Name: "_meta"})})
+	r.sendTagged(mcp.Message{Method: mcp.NotifyListening, Params: rawjson.Without(r.Params, "_meta")})
 	s.mu.Unlock()
 	<-r.Context.Done()
 	s.mu.Lock()

@@ -109,7 +109,7 @@ func (r *Request) Ask(method, params string) (json.RawMessage, error) {
 }
 
 func (r *Request) sendTagged(m mcp.Message) {
-	m.Params = rawjson.Edit(m.Params, rawjson.Member{Name: "_meta", Value: rawjson.Edit(nil, rawjson.Member{Name: mcp.MetaSubscriptionID, Value: r.ID})})
+	m.Params = rawjson.Set(m.Params, "_meta", rawjson.Set(nil, mcp.MetaSubscriptionID, r.ID))
 	r.out.send(m)
 }
 
@@ -120,7 +120,7 @@ func (r *Request) respond(result json.RawMessage, err error) {
 	} else if err != nil && !errors.As(err, &response.Error) {
 		response.Error = mcp.Errorf(mcp.CodeInternalError, "%v", err)
 	} else if result != nil && mcp.Stateless(r.server.Version) && rawjson.Get(result, "resultType") == nil {
-		response.Result = rawjson.Edit(result, rawjson.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
+		response.Result = rawjson.Set(result, "resultType", json.RawMessage(`"complete"`))
 	}
 	if r.Context.Err() == nil && (response.Result != nil || response.Error != nil) {
 		r.out.send(response)

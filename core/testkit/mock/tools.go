@@ -59,7 +59,7 @@ func Returns(result string) Handler {
 func echo(r *Request) (json.RawMessage, error) { return Text(r.Argument("text")), nil }
 
 func fail(*Request) (json.RawMessage, error) {
-	return rawjson.Edit(Text("the tool failed"), rawjson.Member{Name: "isError", Value: json.RawMessage("true")}), nil
+	return rawjson.Set(Text("the tool failed"), "isError", json.RawMessage("true")), nil
 }
 
 func blob(r *Request) (json.RawMessage, error) {
@@ -127,5 +127,5 @@ func (s *Server) callTool(r *Request) (json.RawMessage, error) {
 	case tools[i].Handle != nil:
 		return tools[i].Handle(r)
 	}
-	return rawjson.Edit(Text(string(r.Arguments)), rawjson.Member{Name: "structuredContent", Value: r.Arguments}), nil
+	return rawjson.Set(Text(string(r.Arguments)), "structuredContent", r.Arguments), nil
 }

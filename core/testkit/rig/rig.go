@@ -57,9 +57,7 @@ func (r *Rig) CrashAndRestart() *Rig {
 func Example(t testing.TB, page, holding string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(testkit.Root(t), "docs", page))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	for _, rest := range strings.Split(string(text), "```yaml")[1:] {
 		if block, _, _ := strings.Cut(rest, "```"); strings.Contains(block, holding) {
 			return block
@@ -83,9 +81,7 @@ func (r *Rig) Agent(name string, flags ...string) *testkit.Session {
 func (r *Rig) Policy() policy.Status {
 	r.T.Helper()
 	described, err := r.API.Policy(r.T.Context())
-	if err != nil {
-		r.T.Fatal(err)
-	}
+	testkit.Check(r.T, err)
 	return described
 }
 
@@ -103,9 +99,7 @@ func (r *Rig) Save(path, text string) {
 func (r *Rig) Pending() []api.Approval {
 	r.T.Helper()
 	pending, err := r.API.Approvals(r.T.Context())
-	if err != nil {
-		r.T.Fatal(err)
-	}
+	testkit.Check(r.T, err)
 	return pending
 }
 
@@ -128,9 +122,7 @@ func (r *Rig) Attend() (leave func()) {
 	r.T.Helper()
 	ctx, cancel := context.WithCancel(r.T.Context())
 	response, err := r.API.Do(ctx, "GET", api.Prefix+"/approvals/attend", nil, nil)
-	if err != nil {
-		r.T.Fatal(err)
-	}
+	testkit.Check(r.T, err)
 	leave = func() { cancel(); _ = response.Body.Close() }
 	r.T.Cleanup(leave)
 	return leave
@@ -189,9 +181,7 @@ func Refused(t testing.TB, result testkit.Result, code string) {
 func ToolNames(t testing.TB, session *testkit.Session) string {
 	t.Helper()
 	list, err := session.ListTools(t.Context(), &sdk.ListToolsParams{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	var names []string
 	for _, tool := range list.Tools {
 		names = append(names, tool.Name)
@@ -226,9 +216,7 @@ func Request(t testing.TB, token, method, url, body string, headers ...string) R
 		out.Header.Set(header[0], header[1])
 	}
 	response, err := testkit.Bearer(token).RoundTrip(out)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
 	return Reply{response.StatusCode, response.Header, string(text)}

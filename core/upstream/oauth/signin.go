@@ -165,7 +165,7 @@ func (a *Account) authorize(ctx context.Context, t *Attempt, server *url.URL, se
 
 // explain makes one line without secrets of a failure, which may quote a whole web page, and adds the next step.
 func (a *Account) explain(err error, pageFound bool, settings config.OAuth) error {
-	text, _ := a.Redactor.Text(err.Error())
+	text := a.Redactor.Redact(err.Error())
 	text, _, _ = strings.Cut(text, ": <")
 	text = fmt.Sprintf("%.400s", strings.Join(strings.Fields(text), " "))
 	a.mu.Lock()
