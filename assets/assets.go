@@ -19,7 +19,6 @@ var Logo []byte
 //go:embed tray/*.png tray/*.ico
 var trayIcons embed.FS
 
-// TrayIcon is one of the icons of the tray.
 type TrayIcon string
 
 // The tray's icons. They differ in shape as well as colour.

@@ -36,7 +36,6 @@ type Stop activity.SystemStop
 
 func (s Stop) Error() string { return "stopped: " + string(s.Reason) }
 
-// Options are what a core runs with.
 type Options struct {
 	Dir        datadir.Dir
 	ConfigPath string

@@ -98,17 +98,17 @@ func (p *activityPage) catchUp() {
 	}
 }
 
-var operationIcons = map[call.Risk]fyne.ThemeIconName{
+var riskIcons = map[call.Risk]fyne.ThemeIconName{
 	call.Read:        theme.IconNameVisibility,
 	call.Write:       theme.IconNameDocumentCreate,
 	call.Destructive: theme.IconNameDelete,
 }
 
-// operationCell is a text behind the icon of an operation.
-func operationCell(operation call.Risk, text string) kit.Cell {
+// riskCell is a text behind the icon of a risk.
+func riskCell(risk call.Risk, text string) kit.Cell {
 	cell := kit.Cell{Text: text}
-	if icon, known := operationIcons[operation]; known {
-		cell.Icon, cell.Mark = theme.Icon(icon), view.OperationTone(operation)
+	if icon, known := riskIcons[risk]; known {
+		cell.Icon, cell.Mark = theme.Icon(icon), view.RiskTone(risk)
 	}
 	return cell
 }
@@ -118,7 +118,7 @@ func activityRow(record *activity.Record) kit.TableRow {
 		return kit.TableRow{}
 	}
 	row := view.NewRow(record, time.Now())
-	intent := operationCell(row.Operation, row.Intent)
+	intent := riskCell(row.Risk, row.Intent)
 	intent.Hint = view.IntentText(record.Intent)
 	status := kit.Cell{Text: row.Status, Mark: row.StatusTone, Tone: row.StatusTone, Hint: record.ErrorMessage}
 	if row.StatusTone == view.Good {
@@ -314,7 +314,6 @@ func (p *activityPage) moreItems() []*fyne.MenuItem {
 		toggle("Include successful call_tool_* rows", &filter.IncludeCallTool))
 }
 
-// activityLog goes to the Activity Log.
 func (w *Window) activityLog() *activityPage { return w.goTo(PageActivity).(*activityPage) }
 
 // showRows goes to the rows that match a filter, newest first.

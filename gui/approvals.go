@@ -61,7 +61,7 @@ func (p *approvalsPage) show(approvals []api.Approval) {
 		rows[i].Cells = []kit.Cell{
 			{Text: view.Time(approval.CreatedAt, time.Now()), Tone: view.Muted},
 			{Text: view.OneLine(approval.Client)},
-			operationCell(approval.Risk, wantsTo(approval)),
+			riskCell(approval.Risk, wantsTo(approval)),
 			{Text: view.OrDash(view.OneLine(approval.Intent.Reason))},
 		}
 	}
@@ -123,7 +123,7 @@ func approvalFacts(approval api.Approval) []view.Fact {
 
 func (p *approvalsPage) reject(approval api.Approval) {
 	reason := kit.NewEntry("Optional", "", 1)
-	dialog := &proposal{w: p.w, then: p.w.focusPage}
+	dialog := &changeDialog{w: p.w, then: p.w.focusPage}
 	dialog.offer(kit.Danger, "Reject", "Rejected", func() (change, error) {
 		text := reason.Text
 		return func(ctx context.Context) error { return errorOf(p.w.client.Reject(ctx, approval.ID, text)) }, nil

@@ -149,7 +149,7 @@ func (p *clientsPage) show(entries []clientEntry) {
 func (p *clientsPage) askForSnippet() {
 	name, stdio := kit.NewEntry("e.g. ci-bot", "", 1), false
 	var snippet string
-	dialog := &proposal{w: p.w, then: func() { p.showSnippet(snippet) }}
+	dialog := &changeDialog{w: p.w, then: func() { p.showSnippet(snippet) }}
 	dialog.offer(kit.Primary, "Make a token", "Token made", func() (change, error) {
 		subject, stdio := strings.TrimSpace(name.Text), stdio
 		if subject == "" {

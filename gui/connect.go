@@ -38,7 +38,7 @@ func (w *Window) welcome() {
 
 // connectOffer previews what connecting some clients does, and does it on one confirmation.
 type connectOffer struct {
-	proposal
+	changeDialog
 	apps    []clients.State
 	skipped map[clients.ID]bool
 	move    bool
@@ -56,7 +56,7 @@ type previewed struct {
 }
 
 func (w *Window) offerConnect(title string, apps []clients.State) {
-	o := &connectOffer{proposal: proposal{w: w}, apps: apps, skipped: map[clients.ID]bool{}, move: true, loader: loader{w: w}, preview: container.NewStack()}
+	o := &connectOffer{changeDialog: changeDialog{w: w}, apps: apps, skipped: map[clients.ID]bool{}, move: true, loader: loader{w: w}, preview: container.NewStack()}
 	o.then = func() { w.tellToRestart(o.plans) }
 	o.confirm = o.offer(kit.Primary, "Connect", "Connected", func() (change, error) { return applyAll(o.plans), nil })
 	body := kit.Column(6, prose("A connected client sends its tool calls through MCPProxy, where you can see them and stop them."))
@@ -151,7 +151,7 @@ func (w *Window) offerDisconnect(app clients.State) {
 			return
 		}
 		plans := []*clients.Plan{plan}
-		p := &proposal{w: w, then: func() { w.tellToRestart(plans) }}
+		p := &changeDialog{w: w, then: func() { w.tellToRestart(plans) }}
 		p.offer(kit.Danger, "Disconnect", "Disconnected", ready(applyAll(plans)))
 		p.show("Disconnect "+app.Name, wideDialog, codeBox(planLines(plans)))
 	})

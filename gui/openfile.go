@@ -59,7 +59,7 @@ func (w *Window) offerImport(path string, plan *clients.Import) {
 		lines = append(lines, block(server.Name+importRemarks[server.Action]+offRemark(server.Enabled), launchLines(server.Exact.Launch))...)
 	}
 	lines = append(lines, warningLines(plan.Warnings)...)
-	p := &proposal{w: w}
+	p := &changeDialog{w: w}
 	if w.isOurs(path, plan) {
 		p.buttons = append(p.buttons, kit.NewButton(kit.Outlined, "Switch to this config…", nil, func() {
 			p.dialog.Close()

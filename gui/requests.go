@@ -109,8 +109,8 @@ func (w *Window) tell(title, message string) {
 
 func prose(text string) *kit.Paragraph { return kit.NewParagraph(text, kit.Body, view.Plain) }
 
-// proposal is a dialog whose buttons make changes. It closes when one has worked, and shows why one has not.
-type proposal struct {
+// changeDialog is a dialog whose buttons make changes. It closes when one has worked, and shows why one has not.
+type changeDialog struct {
 	w       *Window
 	dialog  *kit.Dialog
 	buttons []*kit.Button
@@ -119,7 +119,7 @@ type proposal struct {
 }
 
 // offer adds a button. On a click, prepare reads the dialog's fields and returns the change to make.
-func (p *proposal) offer(look kit.Look, label, done string, prepare func() (change, error)) *kit.Button {
+func (p *changeDialog) offer(look kit.Look, label, done string, prepare func() (change, error)) *kit.Button {
 	button := kit.NewButton(look, label, nil, func() {
 		do, err := prepare()
 		if err != nil {
@@ -142,14 +142,14 @@ func (p *proposal) offer(look kit.Look, label, done string, prepare func() (chan
 	return button
 }
 
-func (p *proposal) setBusy(busy bool) {
+func (p *changeDialog) setBusy(busy bool) {
 	for _, button := range p.buttons {
 		button.Off = busy
 		button.Refresh()
 	}
 }
 
-func (p *proposal) show(title string, width float32, body fyne.CanvasObject) {
+func (p *changeDialog) show(title string, width float32, body fyne.CanvasObject) {
 	p.dialog = kit.ShowDialog(p.w.window.Canvas(), title, width, body, "Cancel", p.buttons...)
 }
 
@@ -158,7 +158,7 @@ func ready(do change) func() (change, error) { return func() (change, error) { r
 
 // confirm asks before a change that is hard to undo.
 func (w *Window) confirm(question, explanation, label, done string, do change) {
-	p := &proposal{w: w}
+	p := &changeDialog{w: w}
 	p.offer(kit.Danger, label, done, ready(do))
 	p.show(question, narrowDialog, prose(explanation))
 }

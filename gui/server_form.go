@@ -26,7 +26,7 @@ type serverForm struct {
 
 // editServer opens the form for a server's settings, or with nil for a new server.
 func (w *Window) editServer(settings *api.ServerSettings) {
-	p := &proposal{w: w}
+	p := &changeDialog{w: w}
 	if settings == nil {
 		form := newServerForm(api.ServerSettings{})
 		p.offer(kit.Primary, "Add server", "Server added", func() (change, error) {
@@ -77,7 +77,7 @@ func (f *serverForm) fields() fyne.CanvasObject {
 		kit.Field("Arguments, one a line", f.args), kit.Field("Environment variables, one a line", f.env))
 }
 
-func (f *serverForm) kindChooser(p *proposal) fyne.CanvasObject {
+func (f *serverForm) kindChooser(p *changeDialog) fyne.CanvasObject {
 	fields := kit.Column(0, f.fields())
 	local, remote := kit.NewButton(kit.Outlined, "A program on this computer", nil, nil), kit.NewButton(kit.Outlined, "A remote server", nil, nil)
 	choose := func(isRemote bool) {

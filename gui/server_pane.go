@@ -183,7 +183,7 @@ func (p *serverPane) showTools(tools []api.Tool) {
 		case !tool.Enabled:
 			about.Text = "Turned off in the config file"
 		}
-		rows[i].Cells = []kit.Cell{{Text: view.OneLine(tool.Name)}, operationCell(tool.Risk, view.Sentence(tool.Risk)), about}
+		rows[i].Cells = []kit.Cell{{Text: view.OneLine(tool.Name)}, riskCell(tool.Risk, view.Sentence(tool.Risk)), about}
 	}
 	p.tools = tools
 	p.table.SetRows(rows)

@@ -42,7 +42,7 @@ func (w *Window) reviewServer(name string) {
 		if review.Server.Quarantined {
 			explanation = "Once approved, this server runs with your rights and your agents can call it. Approve it only if you know where it came from."
 		}
-		p := &proposal{w: w}
+		p := &changeDialog{w: w}
 		p.offer(kit.Primary, "Approve", "Approved "+name, ready(func(ctx context.Context) error {
 			return w.client.ApproveServer(ctx, name, api.ServerApproval{Fingerprint: review.Fingerprint})
 		}))

@@ -34,7 +34,7 @@ func seed(t testing.TB, home *testkit.Home, count int) {
 		batch = append(batch, activity.Record{
 			ID: fmt.Sprintf("%026d", i), Type: activity.TypeToolCall, Timestamp: start.Add(time.Duration(i) * time.Second),
 			Status: call.Statuses[i%7/6], Client: "cursor", ServerName: fmt.Sprint("server-", i%20), ToolName: fmt.Sprint("tool_", i%50),
-			DurationMs: new(int64(i * 7919 % 100_000)), Intent: call.Intent{Operation: call.Read, Reason: fmt.Sprint("step ", i)},
+			DurationMs: new(int64(i * 7919 % 100_000)), Intent: call.Intent{Risk: call.Read, Reason: fmt.Sprint("step ", i)},
 		})
 		if len(batch) == 10_000 || i == count-1 {
 			if err := store.Append(batch, 0); err != nil {

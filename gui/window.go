@@ -96,7 +96,6 @@ func New(app fyne.App, options Options) *Window {
 	return w
 }
 
-// Fyne returns the toolkit's window.
 func (w *Window) Fyne() fyne.Window { return w.window }
 
 // Raise shows the window on the page where it was left.

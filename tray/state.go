@@ -50,7 +50,7 @@ func (s state) canStart() bool {
 
 func (s state) canStop() bool { return !s.canStart() && s.child.Phase != supervisor.Stopping }
 
-// approvals counts what is held for a person's yes or no.
+// approvals counts what waits for a person's approval.
 func (s state) approvals() int {
 	if !s.connected {
 		return 0

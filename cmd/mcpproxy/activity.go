@@ -72,8 +72,8 @@ func printActivityPage(p *printer, page activity.Page, filter activity.Filter) {
 // activityRow is view.NewRow cut to fit a terminal, where a word stands for the intent's icon.
 func activityRow(record *activity.Record, now time.Time) view.Row {
 	row := view.NewRow(record, now)
-	if row.Operation != "" && record.Intent.Reason != "" {
-		row.Intent = view.Sentence(row.Operation) + ": " + row.Intent
+	if row.Risk != "" && record.Intent.Reason != "" {
+		row.Intent = view.Sentence(row.Risk) + ": " + row.Intent
 	}
 	row.Server, row.Details = view.Shorten(row.Server, nameWidth), view.Shorten(row.Details, detailsWidth)
 	row.Intent = view.Shorten(row.Intent, intentWidth)

@@ -17,7 +17,7 @@ import (
 	"mcpproxy/core/mcp"
 )
 
-func newCall(c *cli, operation call.Risk) *cobra.Command {
+func newCall(c *cli, risk call.Risk) *cobra.Command {
 	var timeout time.Duration
 	var arguments struct {
 		Name        string `json:"name"`
@@ -26,14 +26,14 @@ func newCall(c *cli, operation call.Risk) *cobra.Command {
 		Sensitivity string `json:"intent_data_sensitivity,omitempty"`
 	}
 	cmd := &cobra.Command{
-		Use:     "tool-" + string(operation),
-		Short:   "Call a server's tool as " + operation.Variant() + " does",
-		Example: "  mcpproxy call tool-" + string(operation) + ` -t SERVER:TOOL -j '{"path": "notes.txt"}' --reason "Trying it out"`,
+		Use:     "tool-" + string(risk),
+		Short:   "Call a server's tool as " + risk.Variant() + " does",
+		Example: "  mcpproxy call tool-" + string(risk) + ` -t SERVER:TOOL -j '{"path": "notes.txt"}' --reason "Trying it out"`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 			defer cancel()
-			result, err := c.running().CallTool(ctx, api.ToolCall{Name: operation.Variant(), Arguments: rawjson.Marshal(arguments)})
+			result, err := c.running().CallTool(ctx, api.ToolCall{Name: risk.Variant(), Arguments: rawjson.Marshal(arguments)})
 			if errors.Is(err, context.DeadlineExceeded) {
 				return fmt.Errorf("no answer within %v, so the call was cancelled and may or may not have taken effect; allow more with --timeout", timeout)
 			}

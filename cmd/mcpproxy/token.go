@@ -32,7 +32,7 @@ func newTokenCreate(c *cli) *cobra.Command {
 			}
 			request.Name = cmp.Or(request.Name, strings.Join(args, ""))
 			for _, permission := range permissions {
-				request.Permissions = append(request.Permissions, call.Risk(permission))
+				request.Risks = append(request.Risks, call.Risk(permission))
 			}
 			return client.CreateToken(ctx, request)
 		}, func(p *printer, token api.Token) {
@@ -71,7 +71,7 @@ func newTokenList(c *cli) *cobra.Command {
 				"NAME", "STATE", "GROUPS", "SCOPES", "SERVERS", "PERMISSIONS", "EXPIRES", "LAST SEEN", "ID")
 			for _, t := range tokens {
 				p.row(t.Name, t.State, view.OrDash(strings.Join(t.Groups, ",")), view.OrDash(strings.Join(t.Scopes, ",")),
-					cmp.Or(strings.Join(t.Servers, ","), "all"), cmp.Or(texts.Join(t.Permissions, ","), "all"),
+					cmp.Or(strings.Join(t.Servers, ","), "all"), cmp.Or(texts.Join(t.Risks, ","), "all"),
 					timeOrNever(t.ExpiresAt), timeOrNever(t.LastSeen), t.ID)
 			}
 		}),

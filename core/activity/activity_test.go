@@ -72,7 +72,7 @@ func TestAQuerySurvivesItsURL(t *testing.T) {
 				Types: rapid.Permutation(Types).Draw(t, "types")[:rapid.IntRange(1, 3).Draw(t, "count")], Server: text.Draw(t, "server"),
 				Tool: text.Draw(t, "tool"), Status: rapid.SampledFrom(call.Statuses).Draw(t, "status"), SessionID: text.Draw(t, "session"),
 				RequestID: text.Draw(t, "request"), ParentID: text.Draw(t, "parent"), Client: text.Draw(t, "client"),
-				IntentType: rapid.SampledFrom(call.Risks).Draw(t, "intent"), Start: start, End: start.Add(1),
+				IntentRisk: rapid.SampledFrom(call.Risks).Draw(t, "intent"), Start: start, End: start.Add(1),
 				Text: strings.TrimSpace(text.Draw(t, "text")), SensitiveOnly: sensitive == 1, NotSensitive: sensitive == 2,
 				IncludeCallTool: flag.Draw(t, "call_tool"),
 			},
@@ -89,7 +89,7 @@ func TestAQuerySurvivesItsURL(t *testing.T) {
 
 func TestEachConditionOfAFilterCounts(t *testing.T) {
 	row := Record{Type: TypeToolCall, Status: call.StatusError, Timestamp: now, ServerName: "files", ToolName: "Read", Client: "cursor",
-		Intent: call.Intent{Operation: call.Read, Reason: "ΟΔΟΣ"}, ErrorMessage: "Timed out", SessionID: "s", RequestID: "r", ParentID: "p"}
+		Intent: call.Intent{Risk: call.Read, Reason: "ΟΔΟΣ"}, ErrorMessage: "Timed out", SessionID: "s", RequestID: "r", ParentID: "p"}
 	for want, queries := range map[bool]string{
 		true: "type=config_change,TOOL_CALL server=files tool=Read status=error agent=cursor intent_type=read session_id=s request_id=r " +
 			"parent_id=p start_time=now&end_time=now q=οδος q=timed q=FILES:read q=curs sensitive_data=false",

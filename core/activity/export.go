@@ -88,7 +88,7 @@ func (e Export) csvRow(r *Record) []string {
 	}
 	row := []string{r.ID, string(r.Type), string(r.Source), r.ServerName, r.ToolName, string(r.Status), r.ErrorMessage,
 		duration, r.Timestamp.Format(time.RFC3339Nano), r.SessionID, r.RequestID, strconv.FormatBool(r.ResponseTruncated),
-		r.ParentID, r.Client, string(r.Intent.Operation), r.Intent.Reason}
+		r.ParentID, r.Client, string(r.Intent.Risk), r.Intent.Reason}
 	if e.IncludeBodies {
 		row = append(row, string(r.Arguments), r.Response)
 	}

@@ -15,13 +15,12 @@ type Kind struct {
 	Server    string
 	Tool      string
 	Client    string
-	Operation call.Risk
+	Risk      call.Risk
 	Sensitive bool
 }
 
-// Kind returns the record's kind.
 func (r *Record) Kind() Kind {
-	return Kind{r.Type, r.Status, r.ServerName, r.ToolName, r.Client, r.Intent.Operation, r.Sensitive}
+	return Kind{r.Type, r.Status, r.ServerName, r.ToolName, r.Client, r.Intent.Risk, r.Sensitive}
 }
 
 // repeatsToolCall reports whether a tool_call row tells the same story.
@@ -31,7 +30,7 @@ func (k *Kind) repeatsToolCall() bool {
 
 // Names is the part of the kind that Filter.Text is looked for in, before folding.
 func (k *Kind) Names() string {
-	return k.Server + ":" + k.Tool + "\x00" + k.Client + "\x00" + string(k.Operation)
+	return k.Server + ":" + k.Tool + "\x00" + k.Client + "\x00" + string(k.Risk)
 }
 
 // Prose is the rest of what Filter.Text is looked for in, before folding.
@@ -51,7 +50,7 @@ func Fold(text string) string {
 func (f *Filter) MatchesKind(k *Kind) bool {
 	return (len(f.Types) == 0 || slices.Contains(f.Types, k.Type)) &&
 		accepts(f.Status, k.Status) && accepts(f.Server, k.Server) && accepts(f.Tool, k.Tool) &&
-		accepts(f.Client, k.Client) && accepts(f.IntentType, k.Operation) &&
+		accepts(f.Client, k.Client) && accepts(f.IntentRisk, k.Risk) &&
 		(!f.SensitiveOnly || k.Sensitive) && (!f.NotSensitive || !k.Sensitive) &&
 		(f.IncludeCallTool || !k.repeatsToolCall())
 }
@@ -63,10 +62,9 @@ func (k *Kind) Alike(other *Kind) bool {
 
 // IsCoarse reports whether the filter judges a kind by its type and status alone.
 func (f *Filter) IsCoarse() bool {
-	return f.Server == "" && f.Tool == "" && f.Client == "" && f.IntentType == "" && !f.SensitiveOnly && !f.NotSensitive
+	return f.Server == "" && f.Tool == "" && f.Client == "" && f.IntentRisk == "" && !f.SensitiveOnly && !f.NotSensitive
 }
 
-// Matches reports whether the filter selects the record.
 func (f *Filter) Matches(r *Record) bool {
 	kind := r.Kind()
 	mentions := func(text string) bool { return strings.Contains(Fold(text), Fold(f.Text)) }

@@ -6,7 +6,6 @@ import (
 	"mcpproxy/core/call"
 )
 
-// SystemStart is the metadata of a system_start record.
 type SystemStart struct {
 	Version                 string `json:"version"`
 	ListenAddress           string `json:"listen_address"`
@@ -24,7 +23,6 @@ const (
 	StopError  StopReason = "error"
 )
 
-// SystemStop is the metadata of a system_stop record.
 type SystemStop struct {
 	Reason        StopReason `json:"reason"`
 	Signal        string     `json:"signal,omitempty"`
@@ -68,13 +66,11 @@ type ConfigChange struct {
 	NewValues      map[string]json.RawMessage `json:"new_values,omitempty"`
 }
 
-// ServerChange is the metadata of a server_change record.
 type ServerChange struct {
 	// Action is enabled, disabled, restarted, crashed, signed_in, sign_in_failed or signed_out.
 	Action string `json:"action"`
 }
 
-// QuarantineChange is the metadata of a quarantine_change record.
 type QuarantineChange struct {
 	Quarantined bool   `json:"quarantined"`
 	Reason      string `json:"reason"`

@@ -80,7 +80,7 @@ func (p *params) filter() Filter {
 		RequestID:       p.Get("request_id"),
 		ParentID:        p.Get("parent_id"),
 		Client:          cmp.Or(p.Get("client"), p.Get("agent")),
-		IntentType:      choice(p, "intent_type", call.Risks),
+		IntentRisk:      choice(p, "intent_type", call.Risks),
 		Start:           p.time("start_time", ParseTime),
 		End:             p.time("end_time", ParseEndTime),
 		Text:            strings.TrimSpace(p.Get("q")),
@@ -145,7 +145,7 @@ func (f Filter) Values() url.Values {
 	set(values, "request_id", f.RequestID)
 	set(values, "parent_id", f.ParentID)
 	set(values, "client", f.Client)
-	set(values, "intent_type", f.IntentType)
+	set(values, "intent_type", f.IntentRisk)
 	setTime(values, "start_time", f.Start)
 	setTime(values, "end_time", f.End)
 	set(values, "q", f.Text)

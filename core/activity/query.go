@@ -18,7 +18,7 @@ type Filter struct {
 	RequestID  string
 	ParentID   string
 	Client     string
-	IntentType call.Risk
+	IntentRisk call.Risk
 	// Start and End are inclusive.
 	Start, End time.Time
 	// Text is looked for, ignoring case, in the names, the intent and the error.
@@ -39,7 +39,6 @@ const (
 	SortDuration SortKey = "duration"
 )
 
-// SortKeys lists every sort key.
 var SortKeys = []SortKey{SortTime, SortType, SortServer, SortStatus, SortDuration}
 
 // Query asks for one page of records. The zero value is newest first.

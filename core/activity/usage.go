@@ -117,7 +117,6 @@ func (t *Tally) Add(other Tally) {
 	t.Errors += other.Errors
 }
 
-// Times returns n times the tally.
 func (t Tally) Times(n int) Tally {
 	return Tally{n * t.Calls, n * t.Allowed, n * t.Denied, n * t.Held, n * t.Errors}
 }

@@ -24,7 +24,6 @@ import (
 	"mcpproxy/storage/state"
 )
 
-// Options are what an Admin works on.
 type Options struct {
 	ConfigPath string
 	LogDir     string
@@ -121,7 +120,7 @@ func (a *Admin) edit(actor call.Actor, change func(text []byte) ([]byte, error))
 			return err
 		}
 	}
-	// An edit by hand that the watcher has not seen yet is neither lost nor put down to this actor.
+	// An edit by hand that the watcher has not seen yet is neither lost nor recorded as this actor's.
 	if err := a.reload(); err != nil {
 		return call.Conflict.Errorf("nothing was changed: %v", err)
 	}

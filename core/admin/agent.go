@@ -54,7 +54,7 @@ func (a *Admin) ProposePatch(agent call.Actor, name string, patch json.RawMessag
 	return a.propose(agent, name, func(text []byte) ([]byte, error) { return config.PatchServer(text, name, patch) })
 }
 
-// RemoveForAgent deletes a server's entry, but not the memory of what a person trusted under its name.
+// RemoveForAgent deletes a server's entry, but keeps the settings that a person trusted under its name.
 func (a *Admin) RemoveForAgent(agent call.Actor, name string) error {
 	return a.propose(agent, name, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
 }

@@ -44,7 +44,7 @@ func entity(change activity.ConfigChange) string {
 func authorKey(change activity.ConfigChange) string { return "/" + entity(change) }
 
 // save writes the file. Its author is stored first, so that a change which a crash leaves unrecorded
-// is not put down to a person who edited the file, and trusted for that.
+// is not taken for an edit that a person made in the file, and so trusted.
 func (a *Admin) save(actor call.Actor, cfg *config.Config, text []byte) error {
 	changes, _, err := a.changes(cfg)
 	if err != nil {

@@ -43,7 +43,6 @@ func count(stats *api.ServerStats, server api.Server) {
 	}
 }
 
-// Server returns one of Servers.
 func (a *Admin) Server(name string) (api.Server, error) {
 	s, err := a.find(name)
 	if err != nil {

@@ -21,7 +21,6 @@ type ActivityImport struct {
 	Path string `json:"path,omitempty"`
 }
 
-// NoActivityRecord is the error for an unknown id.
 func NoActivityRecord(id string) error {
 	return call.NotFound.Errorf("there is no activity record %q; `mcpproxy activity list` shows the ids, and old records expire", id)
 }

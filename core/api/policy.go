@@ -25,7 +25,6 @@ type Mark struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// Policy describes the policy in force.
 func (c *Client) Policy(ctx context.Context) (policy.Status, error) {
 	return get[policy.Status](ctx, c, "/policy", nil)
 }

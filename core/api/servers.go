@@ -35,7 +35,6 @@ type Server struct {
 	ToolsToReview int `json:"tools_to_review"`
 }
 
-// ServerStats counts the servers.
 type ServerStats struct {
 	Total     int `json:"total_servers"`
 	Connected int `json:"connected_servers"`
@@ -74,7 +73,7 @@ type Review struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
-// ServerApproval is a person's yes to a review.
+// ServerApproval accepts what a review showed.
 type ServerApproval struct {
 	// Tools limits the approval to these tools. Without any it covers all that is under review.
 	Tools []string `json:"tools,omitempty"`
@@ -107,7 +106,6 @@ type ServerLog struct {
 
 func serverRoute(name string) string { return "/servers/" + url.PathEscape(name) }
 
-// Servers lists the configured servers.
 func (c *Client) Servers(ctx context.Context) (ServerList, error) {
 	return get[ServerList](ctx, c, "/servers", nil)
 }

@@ -15,7 +15,6 @@ const (
 	ExitPermission = 5
 )
 
-// Status is the state of the core.
 type Status struct {
 	// Running is false when the answer comes from the files of a stopped core.
 	Running       bool        `json:"running"`
@@ -50,7 +49,6 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// Status returns the state of the core.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return get[Status](ctx, c, "/status", nil)
 }

@@ -17,12 +17,11 @@ type Grant struct {
 	Groups []string `json:"groups,omitempty"`
 	Scopes []string `json:"scopes,omitempty"`
 	Model  string   `json:"model,omitempty"`
-	// Servers and Permissions are unlimited when empty.
-	Servers     []string    `json:"allowed_servers,omitempty"`
-	Permissions []call.Risk `json:"permissions,omitempty"`
+	// Servers and Risks are unlimited when empty.
+	Servers []string    `json:"allowed_servers,omitempty"`
+	Risks   []call.Risk `json:"permissions,omitempty"`
 }
 
-// TokenRequest asks for a new token.
 type TokenRequest struct {
 	Grant
 	// ExpiresIn is a span such as 12h or 30d. Empty means never.
@@ -40,7 +39,6 @@ const (
 	TokenRevoked TokenState = "revoked"
 )
 
-// Token describes a client's token.
 type Token struct {
 	ID string `json:"id"`
 	Grant
@@ -61,7 +59,6 @@ type Revocation struct {
 	NotBefore time.Time `json:"not_before,omitzero"`
 }
 
-// CreateToken makes a token.
 func (c *Client) CreateToken(ctx context.Context, request TokenRequest) (Token, error) {
 	return send[Token](ctx, c, http.MethodPost, "/tokens", request)
 }

@@ -44,7 +44,6 @@ type Request struct {
 	queued *Request
 }
 
-// Options are what a Queue is opened with.
 type Options struct {
 	State    *state.DB
 	Recorder *recorder.Recorder

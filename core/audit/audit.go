@@ -1,4 +1,4 @@
-// Package audit has the words that the journal, its reports and the API share. It reads no file.
+// Package audit has the types that the journal, its reports and the API share. It reads no file.
 package audit
 
 import (

@@ -17,7 +17,6 @@ import (
 	"mcpproxy/storage/state"
 )
 
-// Options are what an Authenticator is opened with.
 type Options struct {
 	State    *state.DB
 	Recorder *recorder.Recorder

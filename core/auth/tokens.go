@@ -28,7 +28,7 @@ const tokenPrefix = "mcpp_"
 func principalOf(token state.Token) call.Principal {
 	return call.Principal{
 		Subject: token.Name, Tenant: token.Tenant, Groups: token.Groups, Scopes: token.Scopes, Method: call.MethodToken,
-		TokenID: token.ID, Model: token.Model, Servers: token.Servers, Risks: token.Permissions,
+		TokenID: token.ID, Model: token.Model, Servers: token.Servers, Risks: token.Risks,
 	}
 }
 
@@ -71,13 +71,13 @@ func newToken(request api.TokenRequest) (state.Token, error) {
 	if isReserved(token.Name) {
 		return token, fmt.Errorf("the name %q is reserved; choose another", token.Name)
 	}
-	for i, permission := range token.Permissions {
+	for i, permission := range token.Risks {
 		var err error
-		if token.Permissions[i], err = texts.Choose("permission", string(permission), call.Risks); err != nil {
+		if token.Risks[i], err = texts.Choose("permission", string(permission), call.Risks); err != nil {
 			return token, err
 		}
 	}
-	narrowed := len(token.Permissions) > 0 || len(token.Servers) > 0
+	narrowed := len(token.Risks) > 0 || len(token.Servers) > 0
 	if narrowed && slices.Contains(token.Scopes, call.AdminScope) {
 		return token, fmt.Errorf("an administrator can make any token, so %s cannot be narrowed by servers or permissions", call.AdminScope)
 	}
@@ -188,7 +188,7 @@ func (a *Authenticator) RestoreLimits(p *call.Principal) {
 	defer a.mu.RUnlock()
 	for _, token := range a.tokens {
 		if p.Method == call.MethodToken && token.ID == p.TokenID {
-			p.Servers, p.Risks = token.Servers, token.Permissions
+			p.Servers, p.Risks = token.Servers, token.Risks
 		}
 	}
 }

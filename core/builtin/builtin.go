@@ -24,7 +24,6 @@ import (
 //go:embed builtin.json
 var definitions []byte
 
-// Options are what the tools work with.
 type Options struct {
 	Pipeline  *pipeline.Pipeline
 	Enforcer  *enforce.Enforcer
@@ -45,7 +44,6 @@ type Tools struct {
 	StopScripts context.CancelFunc
 }
 
-// New returns the built-in tools.
 func New(options Options) *Tools {
 	t := &Tools{options: options}
 	t.stopping, t.StopScripts = context.WithCancel(context.Background())
@@ -121,7 +119,7 @@ func (t *Tools) Call(ctx context.Context, view pipeline.View, name string, argum
 	if !tool.isOffered(view) {
 		result = notPermitted("%s is not offered here: the endpoint, your token, read_only_mode or disable_management leaves it out.", name)
 	} else if tool.declares != "" {
-		intent.Operation = tool.declares
+		intent.Risk = tool.declares
 		request, err := readIntent(&intent, arguments, meta)
 		if err == nil {
 			return t.callWithIntent(ctx, view, request), nil

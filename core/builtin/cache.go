@@ -34,14 +34,14 @@ type resultCache struct {
 }
 
 type cachedText struct {
-	key, owner string
-	size       int
-	expiry     *time.Timer
-	pages      func() paged
+	key, principal string
+	size           int
+	expiry         *time.Timer
+	pages          func() paged
 }
 
-func (c *resultCache) put(owner *call.Principal, text string, limit int) string {
-	entry := &cachedText{key: rand.Text(), owner: owner.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
+func (c *resultCache) put(p *call.Principal, text string, limit int) string {
+	entry := &cachedText{key: rand.Text(), principal: p.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.entries) > 0 && c.size+entry.size > cacheSize {
@@ -63,11 +63,11 @@ func (c *resultCache) remove(entry *cachedText) {
 	}
 }
 
-func (c *resultCache) get(owner *call.Principal, key string) *cachedText {
+func (c *resultCache) get(p *call.Principal, key string) *cachedText {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, entry := range c.entries {
-		if entry.key == key && entry.owner == owner.Key() {
+		if entry.key == key && entry.principal == p.Key() {
 			return entry
 		}
 	}

@@ -14,7 +14,6 @@ type Admission struct {
 	Budgets []Budget `json:"budgets,omitempty"`
 }
 
-// Effect is a verdict.
 type Effect string
 
 const (

@@ -19,7 +19,6 @@ const (
 
 func (k ErrorKind) Error() string { return string(k) }
 
-// Errorf is fmt.Errorf for an error of this kind.
 func (k ErrorKind) Errorf(format string, args ...any) error {
 	return k.Wrap(fmt.Errorf(format, args...))
 }

@@ -99,9 +99,9 @@ func (r Risk) Variant() string {
 	return VariantPrefix + string(r)
 }
 
-// Intent is what an agent said it was doing. It has an Operation only if it came through a call_tool_*.
+// Intent is what an agent said it was doing. It has a Risk only if it came through a call_tool_*.
 type Intent struct {
-	Operation   Risk   `json:"operation_type,omitempty"`
+	Risk        Risk   `json:"operation_type,omitempty"`
 	Sensitivity string `json:"data_sensitivity,omitempty"`
 	Reason      string `json:"reason,omitempty"`
 }

@@ -43,7 +43,6 @@ const (
 	StatusInterrupted Status = "interrupted"
 )
 
-// Statuses lists every status.
 var Statuses = []Status{StatusSuccess, StatusError, StatusBlocked, StatusRejected, StatusHeld, StatusInterrupted}
 
 // Code labels a refusal or a failure of ours, in a reply's _meta.code and in the journal.

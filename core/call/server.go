@@ -5,7 +5,6 @@ import (
 	"fmt"
 )
 
-// ServerState is what a server is doing.
 type ServerState string
 
 // One that has failed stays ServerFailed while it is tried again.
@@ -20,7 +19,6 @@ const (
 	ServerStopped ServerState = "stopped"
 )
 
-// Connection is the state of the connection to a server.
 type Connection struct {
 	State     ServerState `json:"state"`
 	LastError string      `json:"last_error,omitempty"`

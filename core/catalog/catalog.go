@@ -116,7 +116,6 @@ func New(options Options) *Catalog {
 	return c
 }
 
-// Snapshot returns the catalog as it is now.
 func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
 
 // Configure puts a config in force.
@@ -205,7 +204,6 @@ func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *
 	return s
 }
 
-// Connection says what a server is doing.
 func (c *Catalog) Connection(s *Server) call.Connection {
 	switch {
 	case s.Config.Quarantined:

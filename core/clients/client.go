@@ -58,7 +58,6 @@ var All = []Client{
 	{Zed, "Zed", "context_servers", ".zed/settings.json"},
 }
 
-// IDs lists the clients' IDs.
 func IDs() (ids []ID) {
 	for _, c := range All {
 		ids = append(ids, c.ID)
@@ -119,7 +118,6 @@ func packagedClaude() string {
 	return filepath.Dir(filepath.Join(local, filepath.FromSlash(found[0])))
 }
 
-// State is what a client's file says.
 type State struct {
 	Client
 	Path string `json:"path"`
@@ -132,7 +130,6 @@ type State struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Detect returns the state of every client in All.
 func Detect() (states []State) {
 	for _, c := range All {
 		state := State{Client: c, Servers: []string{}}

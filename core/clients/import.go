@@ -25,7 +25,6 @@ const (
 	Present Action = "present"
 )
 
-// Server is a server that an import found.
 type Server struct {
 	// ServerSettings has its secrets masked.
 	api.ServerSettings
@@ -158,7 +157,7 @@ func usualFiles(configPath string) (paths []string) {
 
 // isForeign reports whether nothing shows the file to be a config, with or without servers.
 func (src *source) isForeign() bool {
-	known := src.Format != Generic && (src.Format != Codex || !src.adrift)
+	known := src.Format != Generic && (src.Format != Codex || !src.projectGuessed)
 	return !known && len(src.lists())+len(src.entries()) == 0
 }
 

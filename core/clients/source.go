@@ -25,8 +25,8 @@ type source struct {
 	root *jsonc.Node
 	// project is the folder that the client starts the servers in. It is empty for a user's own file.
 	project string
-	// adrift says that the file is in no place where a client reads it, so project is a guess.
-	adrift bool
+	// projectGuessed says that the file is in no place where a client reads it, so project is a guess.
+	projectGuessed bool
 }
 
 // readSource reads a file. An empty format is told from the content and the place.
@@ -88,7 +88,7 @@ func (src *source) place() ID {
 			return c.ID
 		}
 	}
-	src.project, src.adrift = filepath.Dir(src.Path), true
+	src.project, src.projectGuessed = filepath.Dir(src.Path), true
 	return ""
 }
 
@@ -147,7 +147,6 @@ func hasAny(object *jsonc.Node, keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return object.Get(key) != nil })
 }
 
-// A sourceEntry is a server as a client's file has it.
 type sourceEntry struct {
 	node *jsonc.Node
 	// project is set for a server that Claude Code's user file keeps for one project.

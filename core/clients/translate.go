@@ -34,8 +34,8 @@ func (c *candidate) warn(format string, args ...any) {
 	}
 }
 
-// lack is warn for something that the server needs.
-func (c *candidate) lack(format string, args ...any) {
+// warnIncomplete is warn for something that the server needs.
+func (c *candidate) warnIncomplete(format string, args ...any) {
 	c.incomplete = true
 	c.warn(format, args...)
 }
@@ -67,7 +67,7 @@ func (src *source) translate(entry sourceEntry) (*candidate, error) {
 		c.carry(member)
 	}
 	c.applyFileSwitches(entry.project)
-	c.settle(node)
+	c.fillImplied(node)
 	return c, c.Check()
 }
 
@@ -102,7 +102,7 @@ func (c *candidate) carry(member *jsonc.Node) {
 	case key == "oauth":
 		for _, setting := range member.Children() {
 			if !oauthKey().MatchString(setting.Key) && !isEmpty(setting) {
-				c.lack("oauth.%s is not carried over", setting.Key)
+				c.warnIncomplete("oauth.%s is not carried over", setting.Key)
 			}
 		}
 	case known || isEmpty(member) || config.IsRemark(key) || slices.Contains([]string{"created", "updated", "source"}, key):
@@ -136,7 +136,7 @@ func (c *candidate) carry(member *jsonc.Node) {
 	case slices.Contains(remarks, key):
 		c.warn("%s is not carried over", key)
 	default:
-		c.lack("%s is not carried over", key)
+		c.warnIncomplete("%s is not carried over", key)
 	}
 }
 
@@ -193,18 +193,18 @@ func (c *candidate) applyFileSwitches(project *jsonc.Node) {
 	}
 }
 
-// settle writes out the protocol and the folder that the client implied.
-func (c *candidate) settle(entry *jsonc.Node) {
+// fillImplied writes out the protocol and the folder that the client implied.
+func (c *candidate) fillImplied(entry *jsonc.Node) {
 	if c.Protocol == "" && entry.Get("httpUrl") != nil {
 		c.Protocol = string(config.HTTP)
 	}
 	c.Protocol = string(c.Transport())
 	if c.Isolated {
-		c.lack(`it asks for a sandbox, which MCPProxy does not have, so it stays stopped; remove "isolation" from its entry to run it unconfined`)
+		c.warnIncomplete(`it asks for a sandbox, which MCPProxy does not have, so it stays stopped; remove "isolation" from its entry to run it unconfined`)
 	}
 	if c.Transport() != config.Stdio {
 		if c.Command != "" {
-			c.lack("it has a URL, so its command is not run; start that program yourself")
+			c.warnIncomplete("it has a URL, so its command is not run; start that program yourself")
 		}
 		return
 	}
@@ -212,11 +212,11 @@ func (c *candidate) settle(entry *jsonc.Node) {
 	switch {
 	case isAnchored(c.WorkingDir):
 	case c.project == "" && needsFolder:
-		c.lack(`it has a relative path, but its project is not known; set "working_dir"`)
-	case c.src.adrift && c.project == c.src.project && needsFolder:
+		c.warnIncomplete(`it has a relative path, but its project is not known; set "working_dir"`)
+	case c.src.projectGuessed && c.project == c.src.project && needsFolder:
 		c.warn(`its relative paths are taken to start at %s; set "working_dir" if they do not`, c.project)
 		c.WorkingDir = filepath.Join(c.project, c.WorkingDir)
-	case c.project != "" && (!c.src.adrift || c.project != c.src.project):
+	case c.project != "" && (!c.src.projectGuessed || c.project != c.src.project):
 		c.WorkingDir = filepath.Join(c.project, c.WorkingDir)
 	}
 }

@@ -60,14 +60,14 @@ func (c *candidate) translateText(text string, isArgument bool) string {
 		case kind == "env" || kind == "keyring":
 		case kind == "input":
 			name = secretName(name)
-			c.lack("%s is a prompt whose answer is not in the file; give it with `mcpproxy secrets set %s`", match, name)
+			c.warnIncomplete("%s is a prompt whose answer is not in the file; give it with `mcpproxy secrets set %s`", match, name)
 			return "${keyring:" + name + "}"
 		case kind == "file":
 			secret := secretName(c.Name + "-" + filepath.Base(name))
-			c.lack("%s is not carried over; store it with `mcpproxy secrets set %s < %s`", match, secret, name)
+			c.warnIncomplete("%s is not carried over; store it with `mcpproxy secrets set %s < %s`", match, secret, name)
 			return "${keyring:" + secret + "}"
 		default:
-			c.lack("%s is not a variable that MCPProxy knows, and stays as text; write ${env:NAME} or ${keyring:name}", match)
+			c.warnIncomplete("%s is not a variable that MCPProxy knows, and stays as text; write ${env:NAME} or ${keyring:name}", match)
 		}
 		return match
 	})
@@ -91,10 +91,10 @@ func (c *candidate) placeNamed(name string) (string, bool) {
 	}
 	if c.project == "" {
 		c.Enabled = false
-		c.lack("${%s} depends on the open project, so the server is disabled; put a folder in its place and enable it", name)
+		c.warnIncomplete("${%s} depends on the open project, so the server is disabled; put a folder in its place and enable it", name)
 		return "${" + name + "}", true
 	}
-	if c.src.adrift && c.project == c.src.project {
+	if c.src.projectGuessed && c.project == c.src.project {
 		c.warn("${%s} is taken to be %s", name, c.project)
 	}
 	if name == "workspaceFolderBasename" {
@@ -112,13 +112,13 @@ func (c *candidate) copyEnvFile(path string) {
 	variables, err := readEnvFile(path)
 	if err != nil {
 		c.Enabled = false
-		c.lack(`its envFile %s cannot be used (%v), so the server is disabled; put the variables under "env" and enable it`, path, err)
+		c.warnIncomplete(`its envFile %s cannot be used (%v), so the server is disabled; put the variables under "env" and enable it`, path, err)
 		return
 	}
 	for name, value := range variables {
 		c.Env = withDefault(c.Env, name, value)
 	}
-	c.lack("it follows the envFile %s, of which MCPProxy can only keep a copy", path)
+	c.warnIncomplete("it follows the envFile %s, of which MCPProxy can only keep a copy", path)
 }
 
 func readEnvFile(path string) (map[string]string, error) {

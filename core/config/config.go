@@ -158,7 +158,6 @@ func (r *reader) profiles(list *jsonc.Node) (profiles []Profile) {
 	return profiles
 }
 
-// Server returns the server with the given name.
 func (c *Config) Server(name string) (Server, bool) {
 	if i := slices.IndexFunc(c.Servers, func(s Server) bool { return s.Name == name }); i >= 0 {
 		return c.Servers[i], true
@@ -166,7 +165,6 @@ func (c *Config) Server(name string) (Server, bool) {
 	return Server{}, false
 }
 
-// Profile returns the profile with the given name.
 func (c *Config) Profile(name string) (Profile, bool) {
 	if i := slices.IndexFunc(c.Profiles, func(p Profile) bool { return p.Name == name }); i >= 0 {
 		return c.Profiles[i], true

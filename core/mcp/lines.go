@@ -7,7 +7,6 @@ import (
 	"slices"
 )
 
-// ErrTooLarge means that a message is over MaxMessageSize.
 var ErrTooLarge = fmt.Errorf("the message is over the limit of %d MB", MaxMessageSize>>20)
 
 const (
@@ -29,7 +28,6 @@ type LineReader struct {
 	returnEnds, afterReturn bool
 }
 
-// NewLineReader returns a reader of source's lines.
 func NewLineReader(source io.Reader) *LineReader { return &LineReader{source: source} }
 
 // Next returns the next line without its ending. The caller may keep it. A line that is too large

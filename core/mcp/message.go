@@ -51,7 +51,6 @@ func parseError(value json.RawMessage) *Error {
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf returns an Error with a formatted message.
 func Errorf(code int64, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }

@@ -25,7 +25,6 @@ type EventReader struct {
 	started bool
 }
 
-// NewEventReader returns a reader of source's events.
 func NewEventReader(source io.Reader) *EventReader {
 	return &EventReader{lines: LineReader{source: source, returnEnds: true}}
 }

@@ -46,8 +46,8 @@ func (p *Pipeline) OnServerNotification(server, method string, params json.RawMe
 		// The catalog says so once it has the new list.
 		return
 	case task != "":
-		owner := p.tasks.owners(task)[server]
-		concerns = func(l *Listener) bool { return l.caller.Principal.Key() == owner }
+		principal := p.tasks.principals(task)[server]
+		concerns = func(l *Listener) bool { return l.caller.Principal.Key() == principal }
 	case method == mcp.NotifyPromptsChanged || method == mcp.NotifyResourcesChanged:
 		concerns = showsServer
 	case method == mcp.NotifyResourceUpdated:

@@ -94,7 +94,7 @@ var riskWords = map[call.Risk]string{call.Write: "is not marked read-only", call
 
 // checkIntent refuses a call_tool_* that declares less than the tool's risk.
 func (c *run) checkIntent() *call.Result {
-	declared, risk := c.request.Intent.Operation, c.request.Risk
+	declared, risk := c.request.Intent.Risk, c.request.Risk
 	if declared == "" || !c.Config.StrictServerValidation || slices.Index(call.Risks, declared) >= slices.Index(call.Risks, risk) {
 		return nil
 	}

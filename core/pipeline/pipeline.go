@@ -101,7 +101,7 @@ func (c *run) journalOutcome(result *call.Result) {
 		seq, err = c.entry.Finish(result)
 		recorder.LogFailure(err)
 	}
-	c.ticket.Close(result, seq)
+	c.ticket.RecordApprovals(result, seq)
 }
 
 // refuseBeforePolicy ends a request that failed a check. If the policy would never let it through,

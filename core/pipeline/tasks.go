@@ -19,24 +19,24 @@ const maxTasksEach = 10_000
 // taskTable says whose each task is. A server cannot, because it has one client: MCPProxy.
 type taskTable struct {
 	mu sync.Mutex
-	// byID has the key of the owner by task id and server, since two servers may pick one id.
-	byID    map[string]map[string]string
-	byOwner map[string][]task
+	// byID has the key of the principal by task id and server, since two servers may pick one id.
+	byID        map[string]map[string]string
+	byPrincipal map[string][]task
 }
 
 type task struct{ server, id string }
 
-func (t *taskTable) add(owner string, created task) {
+func (t *taskTable) add(principal string, created task) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byID == nil {
-		t.byID, t.byOwner = map[string]map[string]string{}, map[string][]task{}
+		t.byID, t.byPrincipal = map[string]map[string]string{}, map[string][]task{}
 	}
-	owned := t.byOwner[owner]
+	owned := t.byPrincipal[principal]
 	if len(owned) == maxTasksEach {
 		oldest := owned[0]
 		owned = owned[1:]
-		if servers := t.byID[oldest.id]; servers[oldest.server] == owner {
+		if servers := t.byID[oldest.id]; servers[oldest.server] == principal {
 			if delete(servers, oldest.server); len(servers) == 0 {
 				delete(t.byID, oldest.id)
 			}
@@ -45,11 +45,11 @@ func (t *taskTable) add(owner string, created task) {
 	if t.byID[created.id] == nil {
 		t.byID[created.id] = map[string]string{}
 	}
-	t.byID[created.id][created.server], t.byOwner[owner] = owner, append(owned, created)
+	t.byID[created.id][created.server], t.byPrincipal[principal] = principal, append(owned, created)
 }
 
-// owners returns, by server, the key of the principal whose task has this id.
-func (t *taskTable) owners(id string) map[string]string {
+// principals returns, by server, the key of the principal whose task has this id.
+func (t *taskTable) principals(id string) map[string]string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return maps.Clone(t.byID[id])
@@ -81,15 +81,15 @@ func (t *taskTable) note(r *call.Request, body json.RawMessage) {
 // keepOwn leaves other principals' tasks out of a server's list.
 func (t *taskTable) keepOwn(r *call.Request, body json.RawMessage) json.RawMessage {
 	own := slices.DeleteFunc(rawjson.Elements(rawjson.Get(body, "tasks")), func(listed json.RawMessage) bool {
-		return t.owners(rawjson.GetString(listed, "taskId"))[r.Server] != r.Principal.Key()
+		return t.principals(rawjson.GetString(listed, "taskId"))[r.Server] != r.Principal.Key()
 	})
 	return rawjson.Set(body, "tasks", rawjson.Marshal(own))
 }
 
 // TaskServers returns the servers at which the caller has a task with this id.
 func (v View) TaskServers(id string) (servers []string) {
-	for server, owner := range v.pipeline.tasks.owners(id) {
-		if owner == v.Caller.Principal.Key() && v.Server(server) != nil {
+	for server, principal := range v.pipeline.tasks.principals(id) {
+		if principal == v.Caller.Principal.Key() && v.Server(server) != nil {
 			servers = append(servers, server)
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"mcpproxy/core/upstream"
 )
 
-// Options are what a Pipeline works with.
 type Options struct {
 	Catalog  *catalog.Catalog
 	Pool     *upstream.Pool
@@ -34,7 +33,6 @@ type Pipeline struct {
 	audience audience
 }
 
-// New returns a Pipeline.
 func New(options Options) *Pipeline { return &Pipeline{options: options, started: time.Now()} }
 
 // Drain waits until no request is running or the time is up, and returns how many are left.
@@ -55,7 +53,6 @@ type View struct {
 	pipeline *Pipeline
 }
 
-// View returns the present one.
 func (p *Pipeline) View(caller *Caller) View {
 	snapshot := p.options.Catalog.Snapshot()
 	return View{caller, snapshot.Config, p.options.Enforcer.Files.InForce(), snapshot, p}
@@ -102,7 +99,6 @@ func (v View) mayCall(server *catalog.Server, tool string, risk call.Risk) bool 
 // DirectTool returns the tool that has a name on the endpoints that list every tool, offered or not, or nil.
 func (v View) DirectTool(name string) *catalog.Tool { return v.snapshot.DirectTool(name) }
 
-// Connection says what a server is doing.
 func (v View) Connection(server *catalog.Server) call.Connection {
 	return v.pipeline.options.Catalog.Connection(server)
 }

@@ -35,13 +35,14 @@ type argumentKey struct {
 	grants bool
 }
 
-// least returns what the signatures share of the patterns that are ends, or of those that are not.
-func (c *Constraint) least(ends bool) signature {
-	shared := signature{math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64}
+// commonSketch returns the byte pairs that a value needs to match any one of the patterns.
+// It looks at the suffix patterns alone, or at all the others.
+func (c *Constraint) commonSketch(suffixes bool) sketch {
+	shared := sketch{math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64}
 	for _, pattern := range c.patterns {
 		for i := range shared {
-			if pattern.isEnd == ends {
-				shared[i] &= pattern.signature[i]
+			if pattern.isSuffix == suffixes {
+				shared[i] &= pattern.sketch[i]
 			}
 		}
 	}
@@ -52,12 +53,12 @@ type argumentPattern struct {
 	glob string
 	// isPath is set for a pattern with a slash, in which * stays within one segment.
 	isPath bool
-	// isEnd is set for the end of an absolute pattern, which stands for it among relative paths.
-	isEnd bool
+	// isSuffix marks a suffix of an absolute pattern, such as .ssh/** of ~/.ssh/**. It is tried on relative paths.
+	isSuffix bool
 	// only, if set, picks the paths that the pattern is tried on.
-	only      func(path string) bool
-	literals  []string
-	signature signature
+	only     func(path string) bool
+	literals []string
+	sketch   sketch
 }
 
 func newConstraint(key string, globs []string, grants bool) Constraint {
@@ -69,7 +70,7 @@ func newConstraint(key string, globs []string, grants bool) Constraint {
 			}
 			pattern.literals = literals(pattern.glob)
 			for _, literal := range pattern.literals {
-				pattern.signature.add(literal)
+				pattern.sketch.add(literal)
 			}
 			constraint.patterns = append(constraint.patterns, pattern)
 		}
@@ -100,7 +101,7 @@ func patternsOf(written string, grants bool) []argumentPattern {
 	default:
 		for _, end, ok := strings.Cut(whole.glob, "/"); ok && end != ""; _, end, ok = strings.Cut(end, "/") {
 			if !isGlob(end[:1]) {
-				patterns = append(patterns, argumentPattern{glob: end, isPath: true, isEnd: true, only: isRelative})
+				patterns = append(patterns, argumentPattern{glob: end, isPath: true, isSuffix: true, only: isRelative})
 			}
 		}
 	}
@@ -118,8 +119,8 @@ type argument struct {
 	key    unique.Handle[argumentKey]
 	grants bool
 	values []value
-	// signature covers all the values, and relative those that could be relative paths.
-	signature, relative signature
+	// sketch covers all the values, and relative those that could be relative paths.
+	sketch, relative sketch
 }
 
 type value struct {
@@ -200,12 +201,12 @@ func (a *argument) add(node gjson.Result) {
 	if !a.grants {
 		v.text = strings.ToLower(v.text)
 	}
-	a.signature.add(v.text)
+	a.sketch.add(v.text)
 	for i := range v.paths {
 		if !a.grants {
 			v.paths[i] = strings.ToLower(v.paths[i])
 		}
-		if a.signature.add(v.paths[i]); isRelative(v.paths[i]) {
+		if a.sketch.add(v.paths[i]); isRelative(v.paths[i]) {
 			a.relative.add(v.paths[i])
 		}
 	}
@@ -221,14 +222,14 @@ func (a *argument) satisfies(c *Constraint) bool {
 
 func (a *argument) fits(c *Constraint, v value) bool {
 	for i := range c.patterns {
-		if pattern := &c.patterns[i]; a.signature.contains(&pattern.signature) && pattern.matches(v, a.grants) {
+		if pattern := &c.patterns[i]; a.sketch.contains(&pattern.sketch) && pattern.matches(v, a.grants) {
 			return true
 		}
 	}
 	return false
 }
 
-// mayMatch spares a long text, which has every signature, the far slower glob.
+// mayMatch spares a long text, which has every sketch, the far slower glob.
 func (p *argumentPattern) mayMatch(text string) bool {
 	return !slices.ContainsFunc(p.literals, func(literal string) bool { return !strings.Contains(text, literal) })
 }

@@ -23,7 +23,7 @@ func (p *Policy) Judge(r *call.Request, exhausted func([]Draw) *Draw) (call.Deci
 	if limit := TokenLimit(r); limit != "" {
 		return p.denial("", limit), call.CodeDenied
 	}
-	decision := settleHold(r, p.Decide(r))
+	decision := withoutNeedlessHold(r, p.Decide(r))
 	if decision.Effect == call.Deny {
 		return decision, call.CodeDenied
 	}
@@ -67,9 +67,9 @@ func (p *Policy) Decide(r *call.Request) call.Decision {
 	return decision
 }
 
-// settleHold settles the holds that no person is asked about. A bare listing has nothing in it to
-// look at, and a completion comes with every keystroke.
-func settleHold(r *call.Request, decision call.Decision) call.Decision {
+// withoutNeedlessHold replaces a hold that no person should be asked about. A bare listing is allowed, since
+// there is nothing in it to look at. A completion is denied, since one comes with every keystroke.
+func withoutNeedlessHold(r *call.Request, decision call.Decision) call.Decision {
 	switch {
 	case decision.Effect != call.RequireApproval:
 	case r.IsBare():
@@ -204,7 +204,7 @@ func (p *Policy) DecideEgress(request *call.Request, target *url.URL) call.Decis
 	if request.Principal == nil {
 		return p.best(&p.Egress, p.EgressDefault, request, namesHost)
 	}
-	return settleHold(request, p.apply(&p.Egress, p.EgressDefault, request, namesHost))
+	return withoutNeedlessHold(request, p.apply(&p.Egress, p.EgressDefault, request, namesHost))
 }
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}

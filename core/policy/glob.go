@@ -30,11 +30,11 @@ func MatchesAny(patterns []string, names ...string) bool {
 	})
 }
 
-// signature is a small sketch of the pairs of adjacent bytes in a text. A text can match a pattern
+// sketch is a small sketch of the pairs of adjacent bytes in a text. A text can match a pattern
 // only if it has every pair of the pattern's literal parts, which rules most patterns out at once.
-type signature [4]uint64
+type sketch [4]uint64
 
-func (s *signature) add(text string) {
+func (s *sketch) add(text string) {
 	for i := 1; i < len(text); i++ {
 		// A separator may match nothing, as in "**/".
 		if a, b := text[i-1], text[i]; a != '/' && b != '/' {
@@ -44,7 +44,7 @@ func (s *signature) add(text string) {
 	}
 }
 
-func (s *signature) contains(other *signature) bool {
+func (s *sketch) contains(other *sketch) bool {
 	return other[0]&^s[0]|other[1]&^s[1]|other[2]&^s[2]|other[3]&^s[3] == 0
 }
 

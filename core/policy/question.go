@@ -28,7 +28,6 @@ type Question struct {
 	Arguments   json.RawMessage `json:"arguments,omitempty"`
 }
 
-// Explanation answers a Question.
 type Explanation struct {
 	Effect        call.Effect `json:"effect"`
 	RuleID        string      `json:"rule_id,omitempty"`
@@ -54,7 +53,6 @@ type SimulationRequest struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-// Simulation answers a SimulationRequest.
 type Simulation struct {
 	Calls   int `json:"calls"`
 	Changed int `json:"changed"`

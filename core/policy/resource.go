@@ -53,7 +53,7 @@ type screening struct {
 
 const unreadable = "its labels cannot be read"
 
-// result keeps only the members that it can vouch for.
+// result keeps only the members that it has screened.
 func (s *screening) result(result []byte) json.RawMessage {
 	s.refusal = s.verdict(0, unreadable)
 	content, structured := rawjson.Get(result, "content"), rawjson.Get(result, "structuredContent")

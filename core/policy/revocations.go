@@ -51,7 +51,7 @@ func (l *Revocations) Version() string {
 // emptyDigest is the SHA-256 of nothing.
 const emptyDigest = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-// Refuses returns the ground on which a token is refused: subject, token_id, not_before, or none.
+// Refuses returns why a token is refused: subject, token_id, not_before, or none.
 // A token that does not say when it was issued counts as old.
 func (l *Revocations) Refuses(p *call.Principal, issued time.Time) string {
 	switch {

@@ -13,7 +13,6 @@ const (
 // AccessModes lists the access modes from the most open.
 var AccessModes = []AccessMode{AccessAllow, AccessAsk, AccessReadOnly}
 
-// Status describes the policy in force.
 type Status struct {
 	Path string `json:"path"`
 	// Version is empty while there is no policy file.

@@ -15,20 +15,20 @@ import (
 // name its principal, server, tool and risk.
 type Table[T entryHolder] struct {
 	// All is in the order of precedence: the strictest effect first, and otherwise as in the file.
-	All    []T
-	sieves []sieve
+	All        []T
+	prefilters []prefilter
 
 	subjects, groups, scopes, servers, tools, environments, risks dimension
 }
 
 type entryHolder interface{ entry() *Entry }
 
-// sieve is what the first argument of an entry needs at least. Sieves lie side by side in memory,
-// so that many entries on one argument are passed over quickly.
-type sieve struct {
+// prefilter rules an entry out without matching a glob: a call whose argument lacks these byte pairs
+// cannot meet the entry's first constraint. Prefilters lie side by side in memory, which makes skipping quick.
+type prefilter struct {
 	// key is the zero handle for an entry with no arguments.
-	key                unique.Handle[argumentKey]
-	least, leastOfEnds signature
+	key                 unique.Handle[argumentKey]
+	needed, forSuffixes sketch
 }
 
 func (t *Table[T]) fill(items []T) {
@@ -40,9 +40,9 @@ func (t *Table[T]) fill(items []T) {
 
 func (t *Table[T]) add(item T) {
 	e, n := item.entry(), len(t.All)
-	t.All, t.sieves = append(t.All, item), append(t.sieves, sieve{})
+	t.All, t.prefilters = append(t.All, item), append(t.prefilters, prefilter{})
 	if len(e.Arguments) > 0 {
-		t.sieves[n] = sieve{e.Arguments[0].key, e.Arguments[0].least(false), e.Arguments[0].least(true)}
+		t.prefilters[n] = prefilter{e.Arguments[0].key, e.Arguments[0].commonSketch(false), e.Arguments[0].commonSketch(true)}
 	}
 	t.subjects.add(n, e.Subjects)
 	t.groups.add(n, e.Groups)
@@ -88,11 +88,11 @@ func (t *Table[T]) each(request *call.Request, given *arguments, yield func(T) b
 			if n >= len(t.All) {
 				return
 			}
-			if sieve := &t.sieves[n]; given != nil && sieve.key != (unique.Handle[argumentKey]{}) {
-				if sieve.key != last.key {
-					last = *given.under(sieve.key)
+			if filter := &t.prefilters[n]; given != nil && filter.key != (unique.Handle[argumentKey]{}) {
+				if filter.key != last.key {
+					last = *given.under(filter.key)
 				}
-				passes := last.signature.contains(&sieve.least) || last.relative.contains(&sieve.leastOfEnds)
+				passes := last.sketch.contains(&filter.needed) || last.relative.contains(&filter.forSuffixes)
 				if !passes || !given.satisfy(t.All[n].entry()) {
 					continue
 				}

@@ -123,7 +123,7 @@ func (c *Entry) event(kind journal.Kind) *event {
 		},
 	}
 	if kind != journal.KindInternalCall {
-		record.Action.Variant = c.Intent.Operation.Variant()
+		record.Action.Variant = c.Intent.Risk.Variant()
 	}
 	switch {
 	case kind == journal.KindInternalCall:
@@ -209,7 +209,7 @@ func encodeMetadata(m *activity.Call) json.RawMessage {
 		OptionalText("internal_tool_name", m.InternalToolName).OptionalText("target_server", m.TargetServer).
 		OptionalText("target_tool", m.TargetTool).OptionalText("tool_variant", m.ToolVariant)
 	if m.Intent != (call.Intent{}) {
-		b = b.Open("intent", '{').OptionalText("operation_type", string(m.Intent.Operation)).
+		b = b.Open("intent", '{').OptionalText("operation_type", string(m.Intent.Risk)).
 			OptionalText("data_sensitivity", m.Intent.Sensitivity).OptionalText("reason", m.Intent.Reason).Close('}')
 	}
 	return json.RawMessage(b.OptionalText("client_name", m.ClientName).OptionalText("client_version", m.ClientVersion).

@@ -109,7 +109,7 @@ func (m *mac) bytes(value []byte) {
 func (d *digester) vouch(row *activity.Record) journal.Row {
 	m := d.start("row")
 	m.texts(row.ID, string(row.Type), string(row.Status), string(row.Source), row.Client, row.ServerName, row.ToolName,
-		string(row.Intent.Operation), row.Intent.Sensitivity, row.Intent.Reason,
+		string(row.Intent.Risk), row.Intent.Sensitivity, row.Intent.Reason,
 		row.SessionID, row.RequestID, row.ParentID,
 		row.Access.Tenant, row.Access.Subject, row.Access.Environment, row.Access.Model)
 	m.bytes(row.Metadata)

@@ -22,7 +22,7 @@ func (r *Recorder) Erase(actor call.Actor, id string) ([]string, error) {
 	}
 	var erased []string
 	for _, row := range rows {
-		// A rebuilt row has only words of ours.
+		// A rebuilt row holds nothing that a caller or a server wrote.
 		if !hasPayload(&row) || row.PayloadState == activity.PayloadLost {
 			continue
 		}

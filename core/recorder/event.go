@@ -12,7 +12,7 @@ import (
 	"mcpproxy/storage/journal"
 )
 
-// Start records that the core has started, and whether the one before it died without a word.
+// Start records that the core has started, and whether the one before it ended without recording its stop.
 // From then on the whole journal is checked, in the background.
 func (r *Recorder) Start(start activity.SystemStart) error {
 	start.UncleanPreviousShutdown = r.journal.State().Running

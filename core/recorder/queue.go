@@ -37,7 +37,7 @@ type event struct {
 // callEvents spares a call its largest allocations.
 var callEvents = sync.Pool{New: func() any { return new(event) }}
 
-// writeCall is write for an event from callEvents, which it takes back unless it may be owed.
+// writeCall is write for an event from callEvents. After an error the event may be in the backlog, so it is not reused.
 func (r *Recorder) writeCall(e *event) (seq uint64, err error) {
 	if seq, err = r.write(e); err == nil {
 		*e = event{entry: e.entry}

@@ -23,7 +23,6 @@ import (
 	"mcpproxy/storage/state"
 )
 
-// Options are what a Recorder is opened with.
 type Options struct {
 	Dir      datadir.Dir
 	Journal  audit.Settings
@@ -111,7 +110,7 @@ func (r *Recorder) openStore(options Options) (err error) {
 // Store is the activity log, for reading.
 func (r *Recorder) Store() *activitylog.Store { return r.store }
 
-// Journal is the audit journal, for reading and upkeep.
+// Journal is the audit journal, for reading, pruning and changing its key.
 func (r *Recorder) Journal() *journal.Journal { return r.journal }
 
 // NewRequestID returns an id that ties together the records and rows of one call.

@@ -116,7 +116,7 @@ func newCall(arguments string) *call.Request {
 	return &call.Request{
 		ID: NewRequestID(), Started: time.Now(), Method: "tools/call",
 		Actor: cursor, Server: "files", Tool: "read_file", Risk: call.Read,
-		Intent: call.Intent{Operation: call.Read, Reason: "to answer a question"}, Arguments: json.RawMessage(arguments),
+		Intent: call.Intent{Risk: call.Read, Reason: "to answer a question"}, Arguments: json.RawMessage(arguments),
 	}
 }
 

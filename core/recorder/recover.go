@@ -25,7 +25,7 @@ const (
 )
 
 // recover rebuilds the rows that a crash kept from the store, and closes the calls that it cut short.
-// A disk that cannot be written leaves them owed, and the log can still be read.
+// If the disk cannot be written they wait in the backlog, and the log can still be read.
 func (r *Recorder) recover() {
 	stored, state := r.store.JournalSeq(), r.journal.State()
 	r.journal.Expect(stored)
@@ -95,8 +95,8 @@ func rebuild(record *journal.Record, id string, rowType activity.Type) activity.
 	if record.RequestID == "" {
 		return row
 	}
-	if operation, ok := strings.CutPrefix(record.Action.Variant, call.VariantPrefix); ok {
-		row.Intent.Operation = call.Risk(operation)
+	if risk, ok := strings.CutPrefix(record.Action.Variant, call.VariantPrefix); ok {
+		row.Intent.Risk = call.Risk(risk)
 	}
 	switch record.Status {
 	case call.StatusSuccess:

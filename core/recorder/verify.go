@@ -214,7 +214,7 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 }
 
 func (p *prover) conclude() {
-	// This is no mere note, or removing the key would excuse any edit.
+	// This must be a problem and not a note, or removing the key would hide any edit.
 	if p.underLostKey > 0 {
 		p.Add(p.rekeyed, ProblemDigestKeyLost, "the digest key went missing after record %d, so the rows before it cannot be checked: %d", p.rekeyed, p.underLostKey)
 	}

@@ -107,7 +107,6 @@ func (c *Core) Wait() int {
 // Bearer is an http.RoundTripper that presents itself as a bearer token.
 type Bearer string
 
-// RoundTrip sends the request with the token.
 func (token Bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+string(token))

@@ -79,7 +79,6 @@ func (h *Home) Write(path, text string) {
 	Check(h.T, err)
 }
 
-// Read returns the text of a file.
 func (h *Home) Read(path string) string {
 	h.T.Helper()
 	text, err := os.ReadFile(path)

@@ -17,7 +17,7 @@ import (
 const abandonedFor = 30 * time.Second
 
 // audience is what a connection remembers in order to know whom a server is talking to.
-// On a shared channel a question or a log message names no request, and it must never reach a stranger.
+// On a shared channel a question or a log message names no request, and it must never reach another client.
 type audience struct {
 	abandoned map[int64]abandonedCall
 	// questions cancels the server's open requests, by their id.
@@ -56,10 +56,10 @@ var (
 )
 
 // callers returns the calls that a server's message may belong to, newest first, if all are one client's.
-func (c *conn) callers(m mcp.Message, owner *exchange) ([]*relayed, error) {
-	if owner != nil && owner.call != nil {
-		return []*relayed{owner.call}, nil
-	} else if owner != nil {
+func (c *conn) callers(m mcp.Message, carrier *exchange) ([]*relayed, error) {
+	if carrier != nil && carrier.call != nil {
+		return []*relayed{carrier.call}, nil
+	} else if carrier != nil {
 		return nil, errNoCaller
 	}
 	task := rawjson.GetString(m.Params, "_meta", mcp.MetaRelatedTask, "taskId")
@@ -92,8 +92,8 @@ func (c *conn) callers(m mcp.Message, owner *exchange) ([]*relayed, error) {
 }
 
 // asked answers a server's request, in the background.
-func (c *conn) asked(m mcp.Message, owner *exchange) {
-	calls, refusal := c.callers(m, owner)
+func (c *conn) asked(m mcp.Message, carrier *exchange) {
+	calls, refusal := c.callers(m, carrier)
 	if m.Method == mcp.MethodListRoots {
 		c.server.usesRoots.Store(true)
 	}
@@ -131,8 +131,8 @@ func (c *conn) asked(m mcp.Message, owner *exchange) {
 			}
 		}
 		c.respond(ctx, response, calls)
-		if m.Method == mcp.MethodListRoots && c.server.owner != nil {
-			nudge(c.server.owner.told)
+		if m.Method == mcp.MethodListRoots && c.server.client != nil {
+			nudge(c.server.client.told)
 		}
 	})
 }
@@ -194,7 +194,7 @@ func (c *conn) noteElicitation(params json.RawMessage, peer mcp.Peer) {
 }
 
 // notified passes a server's notification to whom it concerns.
-func (c *conn) notified(m mcp.Message, owner *exchange) {
+func (c *conn) notified(m mcp.Message, carrier *exchange) {
 	switch m.Method {
 	case mcp.NotifyProgress:
 		if x := c.waiting(ourID(rawjson.Get(m.Params, mcp.MetaProgressToken))); x != nil && x.progressToken != nil {
@@ -227,7 +227,7 @@ func (c *conn) notified(m mcp.Message, owner *exchange) {
 		c.server.log.write("log", m.Params)
 		fallthrough
 	default:
-		if calls, err := c.callers(m, owner); err == nil {
+		if calls, err := c.callers(m, carrier); err == nil {
 			calls[0].notify(m.Method, m.Params)
 		} else if errors.Is(err, errNoCaller) {
 			c.server.publish(m)
@@ -249,8 +249,8 @@ func (s *Server) publish(m mcp.Message) {
 		}
 		m.Params = rawjson.Set(m.Params, "_meta", meta)
 	}
-	if s.owner != nil {
-		s.owner.notify(m.Method, m.Params)
+	if s.client != nil {
+		s.client.notify(m.Method, m.Params)
 	} else if onNotification := s.pool.options.OnNotification; onNotification != nil {
 		onNotification(s.name, m.Method, m.Params)
 	}

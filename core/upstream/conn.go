@@ -63,8 +63,8 @@ type exchange struct {
 	fail    context.CancelCauseFunc
 	reply   chan mcp.Message
 	replied atomic.Bool
-	// spared keeps the end of the connection from failing a call that can still go to the next one.
-	spared atomic.Bool
+	// retryable marks a call that was not written. The end of this connection must not fail it: it can go to the next.
+	retryable atomic.Bool
 	// progressToken is the client's own. The server is given the id in its place.
 	progressToken json.RawMessage
 	// acknowledged hears what a subscriptions/listen request was granted.
@@ -88,7 +88,7 @@ func (c *conn) abort(reason error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, x := range c.pending {
-		if !x.spared.Load() {
+		if !x.retryable.Load() {
 			x.fail(reason)
 		}
 	}
@@ -210,8 +210,8 @@ func (c *conn) noteNotice() {
 }
 
 // receive takes one line or event from the server, with the error, if any, that reading it gave.
-// Owner is the exchange on whose own response stream it came, or nil.
-func (c *conn) receive(data []byte, err error, owner *exchange) {
+// The carrier is the exchange on whose response stream it came, or nil.
+func (c *conn) receive(data []byte, err error, carrier *exchange) {
 	c.heard.Add(1)
 	messages, isBatch := mcp.Split(data)
 	if isBatch && !bytes.Contains(data, []byte(`"jsonrpc"`)) {
@@ -221,30 +221,30 @@ func (c *conn) receive(data []byte, err error, owner *exchange) {
 		m, parseErr := mcp.Parse(data)
 		switch {
 		case err != nil:
-			c.reject(data, err, owner)
+			c.reject(data, err, carrier)
 		case parseErr != nil:
-			c.reject(data, parseErr, owner)
+			c.reject(data, parseErr, carrier)
 		case m.Bare && (m.Method != "" || c.waiting(ourID(m.ID)) == nil):
 			c.server.log.write("stdout", data)
 		case m.Method == "":
-			c.resolve(m, owner)
+			c.resolve(m, carrier)
 		case m.ID == nil || string(m.ID) == "null":
-			c.notified(m, owner)
+			c.notified(m, carrier)
 		default:
-			c.asked(m, owner)
+			c.asked(m, carrier)
 		}
 	}
 }
 
 // resolve hands a response to the request that waits for it.
-func (c *conn) resolve(response mcp.Message, owner *exchange) {
+func (c *conn) resolve(response mcp.Message, carrier *exchange) {
 	id := ourID(response.ID)
-	if id == 0 && owner != nil {
-		id = owner.id
+	if id == 0 && carrier != nil {
+		id = carrier.id
 	}
 	c.mu.Lock()
 	if id == 0 && response.Error != nil && (response.ID == nil || string(response.ID) == "null") {
-		id = c.onlySuspect()
+		id = c.onlyPending()
 	}
 	x := c.pending[id]
 	if x != nil {
@@ -261,9 +261,9 @@ func (c *conn) resolve(response mcp.Message, owner *exchange) {
 	}
 }
 
-// onlySuspect returns the id of the one request that an error without an id can be about, or 0.
+// onlyPending returns the id of the one request that an error without an id can be about, or 0.
 // Some servers answer a notification with such an error, so none may be under way. The caller holds mu.
-func (c *conn) onlySuspect() (id int64) {
+func (c *conn) onlyPending() (id int64) {
 	if c.lastAnswered < c.afterNotice {
 		return 0
 	}
@@ -280,18 +280,18 @@ func (c *conn) onlySuspect() (id int64) {
 }
 
 // reject deals with what is no message: a banner, or a response that cannot be read and must not be waited for.
-func (c *conn) reject(data []byte, reason error, owner *exchange) {
+func (c *conn) reject(data []byte, reason error, carrier *exchange) {
 	if glued, rest := rawjson.SplitObjects(data); len(glued) > 0 && len(glued[0]) < len(bytes.TrimSpace(data)) && !errors.Is(reason, mcp.ErrTooLarge) {
 		for _, m := range glued {
-			c.receive(m, nil, owner)
+			c.receive(m, nil, carrier)
 		}
 		if len(rest) > 0 {
-			c.receive(rest, nil, owner)
+			c.receive(rest, nil, carrier)
 		}
 		return
 	}
 	if m, ok := afterNoise(data); ok && !errors.Is(reason, mcp.ErrTooLarge) {
-		c.receive(m, nil, owner)
+		c.receive(m, nil, carrier)
 		data = data[:len(data)-len(m)]
 	} else if id, isResponse := mcp.Salvage(data); isResponse {
 		if !errors.Is(reason, mcp.ErrTooLarge) {

@@ -78,7 +78,7 @@ func (s *Server) connectBy(ctx context.Context, settings config.Server, way conf
 		c.close()
 		return nil, tools, err
 	}
-	if s.owner != nil {
+	if s.client != nil {
 		c.awaitRootsKnown(ctx)
 	}
 	return c, tools, nil
@@ -106,7 +106,7 @@ func (c *conn) greet(ctx context.Context) error {
 	if !answered {
 		return refusal
 	}
-	// Some old servers refuse a version or a capability that they do not know, where they should bargain.
+	// Some old servers refuse a version or a capability that they do not know, where they should offer their own.
 	if c.initialize(ctx, olderVersion(answer), "{}") == nil {
 		return c.confirm(ctx)
 	}

@@ -15,7 +15,7 @@ import (
 
 var errNoEndpoint = errors.New("it is not an HTTP+SSE server")
 
-// legacySSE is the HTTP+SSE transport of 2024-11-05: one standing stream brings all that the server
+// legacySSE is the HTTP+SSE transport of 2024-11-05: one listening stream brings all that the server
 // says, and its first event names the address to POST to.
 type legacySSE struct {
 	*remote

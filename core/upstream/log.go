@@ -37,7 +37,6 @@ func newLog(options Options, server string) *serverLog {
 	}
 }
 
-// LogPath returns the path of a server's log file.
 func LogPath(logDir, server string) string {
 	name := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '-' || r == '_' {

@@ -200,15 +200,15 @@ func discard(response *http.Response) {
 	_ = response.Body.Close()
 }
 
-// readEvents hands the messages of an event stream to the connection, until the stream ends or owner has its response.
-func (r *remote) readEvents(events *mcp.EventReader, owner *exchange) error {
-	for owner == nil || !owner.replied.Load() {
+// readEvents hands the messages of an event stream to the connection, until the stream ends or carrier has its response.
+func (r *remote) readEvents(events *mcp.EventReader, carrier *exchange) error {
+	for carrier == nil || !carrier.replied.Load() {
 		event, err := events.Next()
 		if err != nil && !errors.Is(err, mcp.ErrTooLarge) {
 			return err
 		}
 		if event.Name == "message" {
-			r.conn.receive(event.Data, err, owner)
+			r.conn.receive(event.Data, err, carrier)
 		}
 	}
 	return nil

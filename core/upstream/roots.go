@@ -24,8 +24,8 @@ const (
 	// A session's instance ends with it. A stateless client never says that it has gone.
 	sessionIdleTime, statelessIdleTime = time.Hour, 10 * time.Minute
 	// A server does not say when it has taken in its roots. It has askTime to ask, and then digestTime.
-	askTime    = time.Second
-	digestTime = 50 * time.Millisecond
+	askTime   = time.Second
+	applyTime = 50 * time.Millisecond
 )
 
 var (
@@ -33,7 +33,6 @@ var (
 	errReleased = errors.New("its client no longer needs it")
 )
 
-// RootsClient is a client that has roots.
 type RootsClient struct {
 	ID string
 	// Stateless says that the ID may stand for several windows of a client, which only their roots tell apart.
@@ -51,8 +50,8 @@ func (t RootsClient) idleTime() time.Duration {
 	return sessionIdleTime
 }
 
-// ownership makes a Server one client's instance.
-type ownership struct {
+// soleClient makes a Server one client's instance.
+type soleClient struct {
 	id     string
 	notify func(method string, params json.RawMessage)
 	roots  atomic.Pointer[json.RawMessage]
@@ -68,8 +67,8 @@ func (s *Server) UsesRoots() bool { return s.usesRoots.Load() }
 
 // For returns the instance that knows a client's roots, and starts one if need be.
 // It returns s itself for a client with no roots, and if the server cannot run twice.
-func (s *Server) For(ctx context.Context, tenant RootsClient) (*Server, error) {
-	own, err := s.instance(tenant)
+func (s *Server) For(ctx context.Context, client RootsClient) (*Server, error) {
+	own, err := s.instance(client)
 	if own == nil {
 		return s, s.explain(err)
 	}
@@ -79,24 +78,24 @@ func (s *Server) For(ctx context.Context, tenant RootsClient) (*Server, error) {
 	if own.Hello().Version == "" {
 		return s, nil
 	}
-	if tenant.Roots != nil {
-		own.changeRoots(ctx, tenant.Roots)
+	if client.Roots != nil {
+		own.changeRoots(ctx, client.Roots)
 	}
 	return own, nil
 }
 
-func (s *Server) instance(tenant RootsClient) (*Server, error) {
+func (s *Server) instance(client RootsClient) (*Server, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The instances are kept in the order of their last use.
 	for i, own := range slices.Backward(s.instances) {
-		if own.owner.id == tenant.ID && (!tenant.Stateless || tenant.Roots == nil || bytes.Equal(*own.owner.roots.Load(), tenant.Roots)) {
+		if own.client.id == client.ID && (!client.Stateless || client.Roots == nil || bytes.Equal(*own.client.roots.Load(), client.Roots)) {
 			s.instances = append(slices.Delete(s.instances, i, i+1), own)
-			own.owner.idle.Reset(tenant.idleTime())
+			own.client.idle.Reset(client.idleTime())
 			return own, nil
 		}
 	}
-	if !bytes.Contains(rawjson.Get(tenant.Roots, "roots"), []byte("{")) || s.lifetime.Err() != nil {
+	if !bytes.Contains(rawjson.Get(client.Roots, "roots"), []byte("{")) || s.lifetime.Err() != nil {
 		return nil, nil
 	}
 	if len(s.instances) >= MaxInstances {
@@ -108,19 +107,19 @@ func (s *Server) instance(tenant RootsClient) (*Server, error) {
 		s.releaseLocked(func(own *Server) bool { return own == oldest })
 	}
 	own := newServer(s.lifetime, s.pool, s.settings)
-	own.log, own.owner = s.log, &ownership{id: tenant.ID, notify: tenant.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
-	own.owner.roots.Store(&tenant.Roots)
-	own.owner.idle = time.AfterFunc(tenant.idleTime(), func() { s.releaseIfIdle(own) })
+	own.log, own.client = s.log, &soleClient{id: client.ID, notify: client.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
+	own.client.roots.Store(&client.Roots)
+	own.client.idle = time.AfterFunc(client.idleTime(), func() { s.releaseIfIdle(own) })
 	s.instances = append(s.instances, own)
 	s.pool.running.Go(own.run)
 	return own, nil
 }
 
 // Release ends the instances of a client that has gone.
-func (s *Server) Release(tenantID string) {
+func (s *Server) Release(clientID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.releaseLocked(func(own *Server) bool { return own.owner.id == tenantID })
+	s.releaseLocked(func(own *Server) bool { return own.client.id == clientID })
 }
 
 func (s *Server) releaseIfIdle(idle *Server) {
@@ -130,7 +129,7 @@ func (s *Server) releaseIfIdle(idle *Server) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if inUse && idle.lifetime.Err() == nil {
-		idle.owner.idle.Reset(statelessIdleTime)
+		idle.client.idle.Reset(statelessIdleTime)
 		return
 	}
 	s.releaseLocked(func(own *Server) bool { return own == idle })
@@ -141,7 +140,7 @@ func (s *Server) releaseLocked(unwanted func(*Server) bool) {
 		if !unwanted(own) {
 			return false
 		}
-		own.owner.idle.Stop()
+		own.client.idle.Stop()
 		own.stop(errReleased)
 		return true
 	})
@@ -149,18 +148,18 @@ func (s *Server) releaseLocked(unwanted func(*Server) bool) {
 
 func (s *Server) changeRoots(ctx context.Context, roots json.RawMessage) {
 	select {
-	case s.owner.changing <- struct{}{}:
-		defer func() { <-s.owner.changing }()
+	case s.client.changing <- struct{}{}:
+		defer func() { <-s.client.changing }()
 	case <-ctx.Done():
 		return
 	}
-	old := s.owner.roots.Swap(&roots)
+	old := s.client.roots.Swap(&roots)
 	s.mu.Lock()
 	c := s.conn
 	s.mu.Unlock()
 	if !bytes.Equal(*old, roots) && c.alive() {
 		select {
-		case <-s.owner.told:
+		case <-s.client.told:
 		default:
 		}
 		c.deliver(ctx, mcp.Message{Method: mcp.NotifyRootsChanged})
@@ -173,19 +172,19 @@ func (c *conn) awaitRootsKnown(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, askTime)
 	defer cancel()
 	select {
-	case <-c.server.owner.told:
+	case <-c.server.client.told:
 		_, _ = c.request(ctx, mcp.MethodPing, nil)
-		wait.For(ctx, digestTime)
+		wait.For(ctx, applyTime)
 	case <-ctx.Done():
 	}
 }
 
-// rootsFor answers roots/list. On the shared connection a caller's roots are only lent: when its call
+// rootsFor answers roots/list. On the shared connection a caller's roots hold for its call only. When that
 // has ended, the server is told that they have changed, and on asking again it finds none.
 func (c *conn) rootsFor(ctx context.Context, m mcp.Message, calls []*relayed, refusal error) (json.RawMessage, error) {
 	switch {
-	case c.server.owner != nil:
-		return *c.server.owner.roots.Load(), nil
+	case c.server.client != nil:
+		return *c.server.client.roots.Load(), nil
 	case errors.Is(refusal, errNoCaller):
 		return noRoots, nil
 	case refusal != nil:

@@ -36,8 +36,8 @@ type Server struct {
 	inFlight atomic.Int32
 	*interests
 	usesRoots atomic.Bool
-	// owner is nil for the server that all clients share.
-	owner *ownership
+	// client is nil for the server that all clients share.
+	client *soleClient
 
 	mu       sync.Mutex
 	settings config.Server
@@ -65,7 +65,6 @@ func newServer(lifetime context.Context, pool *Pool, settings config.Server) *Se
 	return s
 }
 
-// Status returns the state of the connection.
 func (s *Server) Status() call.Connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -133,7 +132,7 @@ func (s *Server) update(ctx context.Context, change func()) {
 }
 
 func (s *Server) announce() {
-	if onChange := s.pool.options.OnChange; onChange != nil && s.owner == nil && s.lifetime.Err() == nil {
+	if onChange := s.pool.options.OnChange; onChange != nil && s.client == nil && s.lifetime.Err() == nil {
 		onChange(s.name)
 	}
 	s.mu.Lock()
@@ -220,7 +219,7 @@ func (s *Server) fail(ctx context.Context, err error, attempts int) {
 	}
 }
 
-// settle lets go of those who wait for an attempt.
+// settle wakes the calls that wait for an attempt to connect.
 func (s *Server) settle(ctx context.Context, c *conn) {
 	s.update(ctx, func() {
 		select {

@@ -99,7 +99,6 @@ func (p *Pool) SignOut(name string) (hadTokens bool, err error) {
 	return hadTokens, err
 }
 
-// SignInStatus describes the sign-in to a server.
 func (p *Pool) SignInStatus(settings config.Server) (oauth.Status, error) {
 	_, address, err := p.signInAddress(settings)
 	if err != nil {
@@ -130,7 +129,7 @@ func (r *remote) authorized(ctx context.Context, request httpRequest) (*http.Res
 	if err != nil || response.StatusCode != http.StatusUnauthorized && response.StatusCode != http.StatusForbidden {
 		return response, err
 	}
-	// Some servers take anyone's calls, but keep their standing stream for those who have signed in.
+	// Some servers take anyone's calls, but keep their listening stream for those who have signed in.
 	if request.optional {
 		return response, nil
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // How long the last output of a process that has ended is waited for. Its children may hold the pipes open.
-const lastWordsTimeout = 250 * time.Millisecond
+const lastOutputTimeout = 250 * time.Millisecond
 
 // largeLine fills an ordinary pipe several times.
 const largeLine = 256 << 10
@@ -106,17 +106,17 @@ func (t *stdio) watch() {
 	case <-t.process.Exited():
 	case <-t.broken:
 	}
-	t.awaitLastWords(t.process.Exited(), t.stdoutRead, t.stderrRead)
+	t.awaitLastOutput(t.process.Exited(), t.stdoutRead, t.stderrRead)
 	select {
 	case <-t.process.Exited():
 		reason = fmt.Sprintf("its process ended (%s)", t.process.Outcome())
 	default:
 	}
-	t.conn.abort(errors.New(reason + t.lastWords()))
+	t.conn.abort(errors.New(reason + t.likelyCause()))
 }
 
-func (t *stdio) awaitLastWords(events ...<-chan struct{}) {
-	ctx, cancel := context.WithTimeout(context.Background(), lastWordsTimeout)
+func (t *stdio) awaitLastOutput(events ...<-chan struct{}) {
+	ctx, cancel := context.WithTimeout(context.Background(), lastOutputTimeout)
 	defer cancel()
 	for _, event := range events {
 		select {
@@ -126,8 +126,8 @@ func (t *stdio) awaitLastWords(events ...<-chan struct{}) {
 	}
 }
 
-// lastWords picks the line of stderr that most likely says what went wrong: stack traces end in noise.
-func (t *stdio) lastWords() string {
+// likelyCause picks the line of stderr that most likely says what went wrong: stack traces end in noise.
+func (t *stdio) likelyCause() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.lastErrors) == 0 {
@@ -171,7 +171,7 @@ func (t *stdio) send(ctx context.Context, m mcp.Message, x *exchange) error {
 		return nil
 	}
 	if x != nil {
-		x.spared.Store(true)
+		x.retryable.Store(true)
 	}
 	for _, other := range others {
 		other.fail(unsent{errors.New("its process has ended; try again")})
@@ -211,7 +211,7 @@ func (t *stdio) join(line []byte, x *exchange) bool {
 
 func (t *stdio) close() {
 	t.process.Stop()
-	t.awaitLastWords(t.stderrRead)
+	t.awaitLastOutput(t.stderrRead)
 	_ = t.process.Stdout.Close()
 	_ = t.process.Stderr.Close()
 }

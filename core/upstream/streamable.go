@@ -78,7 +78,7 @@ func (t *streamable) send(ctx context.Context, m mcp.Message, x *exchange) error
 	}
 	defer hangUp(nil)
 	defer discard(response)
-	// After a 202 the response can still come on the standing stream.
+	// After a 202 the response can still come on the listening stream.
 	if x == nil || response.StatusCode == http.StatusAccepted && !t.conn.stateless.Load() {
 		return nil
 	}
@@ -192,7 +192,7 @@ func (t *streamable) openStream(ctx context.Context, lastID string) (*http.Respo
 	return response, err
 }
 
-// listen keeps open the standing stream, on which a server with a session speaks outside any request.
+// listen keeps open the listening stream, on which a server with a session speaks outside any request.
 func (t *streamable) listen() {
 	events, offered := mcp.NewEventReader(nil), false
 	reopen(t.conn.life, func() bool {

@@ -146,7 +146,7 @@ func (s *Server) relist(ctx context.Context, c *conn) error {
 	return nil
 }
 
-// silence measures how long a server has left the listing of its tools unanswered without a word.
+// silence measures how long a server has left the listing of its tools unanswered and sent nothing else.
 // That request is the probe because it is the one that the server is known to answer.
 type silence struct {
 	since    time.Time

@@ -9,7 +9,6 @@ import (
 	"mcpproxy/gui/view"
 )
 
-// Look is the style of a Button.
 type Look int
 
 const (
@@ -47,7 +46,6 @@ type Button struct {
 	arrow, hovered bool
 }
 
-// NewButton returns a button with a label, an icon or both.
 func NewButton(look Look, label string, icon fyne.Resource, onTapped func()) *Button {
 	b := &Button{Look: look, Label: label, Icon: icon, OnTapped: onTapped}
 	b.extend(b)
@@ -75,7 +73,6 @@ func NewMenu(label string, items func() []*fyne.MenuItem) *Button {
 	return b
 }
 
-// NewCheck returns a checkbox.
 func NewCheck(label string, checked bool, onChanged func(checked bool)) *Button {
 	icons := map[bool]fyne.Resource{false: theme.CheckButtonIcon(), true: theme.CheckButtonCheckedIcon()}
 	b := NewButton(Item, label, icons[checked], nil)
@@ -112,7 +109,6 @@ func (b *Button) ShowBelow(content fyne.CanvasObject) {
 	b.canvas().FocusNext()
 }
 
-// Set changes the label, and whether the button is active.
 func (b *Button) Set(label string, active bool) {
 	b.Label, b.Active = label, active
 	b.Refresh()

@@ -32,7 +32,6 @@ type Chart struct {
 	current int
 }
 
-// NewChart returns an empty chart.
 func NewChart(onActivated func(bar int)) *Chart {
 	c := &Chart{OnActivated: onActivated, current: NoRow}
 	c.extend(c)

@@ -40,7 +40,6 @@ type Code struct {
 // codeRow is the bytes from start to end of the text of a line.
 type codeRow struct{ line, start, end int }
 
-// NewCode returns a view of a document.
 func NewCode(lines []view.Line) *Code {
 	c := &Code{lines: lines, folded: map[int]bool{}}
 	c.extendList(c, codeRowHeight, 4)

@@ -33,7 +33,6 @@ type bubble struct {
 	timer *time.Timer
 }
 
-// NewFrame returns a frame round content.
 func NewFrame(content fyne.CanvasObject) *Frame {
 	f := &Frame{content: content}
 	f.layer = newShape(fyne.Size{}, f.drawBubbles)

@@ -40,7 +40,6 @@ func Card(content fyne.CanvasObject) *fyne.Container {
 	return container.NewStack(frame, Pad(1, 2, content))
 }
 
-// Icon shows an icon in a tone.
 func Icon(icon fyne.Resource, tone view.Tone) fyne.CanvasObject {
 	return newShape(fyne.NewSquareSize(iconSize), func(p *pen, area rect) { p.icon(area, icon, toneColor(tone)) })
 }

@@ -17,7 +17,6 @@ type Split struct {
 	Share float64
 }
 
-// NewSplit returns a split.
 func NewSplit(share float64, upper, lower fyne.CanvasObject) *Split {
 	s := &Split{Share: share}
 	g := &grip{split: s}

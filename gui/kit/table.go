@@ -20,7 +20,6 @@ const (
 	dotSize           = 7
 )
 
-// TableColumn is a column of a Table.
 type TableColumn struct {
 	Title string
 	// Width is in units. Columns without one divide the rest by their Share.
@@ -32,7 +31,6 @@ type TableColumn struct {
 	OnTapped func()
 }
 
-// Cell is a cell of a Table.
 type Cell struct {
 	Text string
 	Font Font

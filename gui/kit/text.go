@@ -18,14 +18,12 @@ type Text struct {
 	Tone view.Tone
 }
 
-// NewText returns a line of text.
 func NewText(text string, font Font, tone view.Tone) *Text {
 	t := &Text{Text: view.OneLine(text), Font: font, Tone: tone}
 	t.extend(t)
 	return t
 }
 
-// Set changes the text.
 func (t *Text) Set(text string) {
 	t.Text = view.OneLine(text)
 	t.Refresh()
@@ -65,7 +63,6 @@ type Paragraph struct {
 	wrappedWidth float32
 }
 
-// NewParagraph returns a paragraph.
 func NewParagraph(text string, font Font, tone view.Tone) *Paragraph {
 	p := &Paragraph{Text: text, Font: font, Tone: tone}
 	p.extend(p)

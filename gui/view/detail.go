@@ -27,7 +27,6 @@ type Notice struct {
 	Text string
 }
 
-// Fact is a named value.
 type Fact struct{ Name, Value string }
 
 // Facts pairs each name with the value after it, and leaves out those that have none.

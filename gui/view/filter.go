@@ -32,7 +32,7 @@ func FilterSummary(f activity.Filter, now time.Time) []string {
 	add("Tool: ", f.Tool)
 	add("Status: ", Sentence(f.Status))
 	add("Client: ", f.Client)
-	add("Intent: ", Sentence(f.IntentType))
+	add("Intent: ", Sentence(f.IntentRisk))
 	add("Session: ", f.SessionID)
 	add("Request: ", f.RequestID)
 	add("Calls of script: ", f.ParentID)

@@ -35,7 +35,6 @@ type Token struct {
 	Text string
 }
 
-// Join returns the text of tokens.
 func Join(tokens []Token) string {
 	var text strings.Builder
 	for _, token := range tokens {
@@ -44,7 +43,6 @@ func Join(tokens []Token) string {
 	return text.String()
 }
 
-// Line is one line of a document.
 type Line struct {
 	Depth  int
 	Tokens []Token

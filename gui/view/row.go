@@ -41,10 +41,10 @@ func (c Column) Clicked(q activity.Query) activity.Query {
 // Row is the text of a record's cells. An empty cell holds a Dash.
 type Row struct {
 	Time, Type, Server, Details, Status, Duration string
-	// Intent is the whole reason, or the operation when the agent gave no reason.
+	// Intent is the whole reason, or the declared risk when the agent gave no reason.
 	Intent string
-	// Operation chooses the Intent cell's icon. It is empty when there is no intent.
-	Operation call.Risk
+	// Risk chooses the Intent cell's icon. It is empty when there is no intent.
+	Risk call.Risk
 	// StatusTone colours the Status cell.
 	StatusTone Tone
 	// Alarming marks an unclean shutdown or an interrupted call: the whole row should stand out.
@@ -58,8 +58,8 @@ func NewRow(r *activity.Record, now time.Time) Row {
 		Type:       TypeLabel(r.Type),
 		Server:     OrDash(OneLine(r.ServerName)),
 		Details:    OrDash(Details(r)),
-		Intent:     OrDash(cmp.Or(OneLine(r.Intent.Reason), Sentence(r.Intent.Operation))),
-		Operation:  r.Intent.Operation,
+		Intent:     OrDash(cmp.Or(OneLine(r.Intent.Reason), Sentence(r.Intent.Risk))),
+		Risk:       r.Intent.Risk,
 		Status:     OrDash(Sentence(r.Status)),
 		StatusTone: StatusTone(r.Status),
 		Duration:   Dash,
@@ -83,7 +83,6 @@ func TypeLabel(t activity.Type) string { return cmp.Or(typeLabels[t], Sentence(t
 // ToolName writes server:tool for a narrow place. It cuts a long server's name, so that the tool's stays in sight.
 func ToolName(server, tool string) string { return Shorten(OneLine(server), 16) + ":" + OneLine(tool) }
 
-// StatusTone is the colour of a status.
 func StatusTone(s call.Status) Tone {
 	switch s {
 	case call.StatusSuccess:
@@ -97,9 +96,8 @@ func StatusTone(s call.Status) Tone {
 	}
 }
 
-// OperationTone is the colour of an operation.
-func OperationTone(o call.Risk) Tone {
-	switch o {
+func RiskTone(risk call.Risk) Tone {
+	switch risk {
 	case call.Write:
 		return Warning
 	case call.Destructive:
@@ -111,7 +109,7 @@ func OperationTone(o call.Risk) Tone {
 
 // IntentText is the whole of an intent on one line, as a tooltip shows it. It is empty when there is none.
 func IntentText(intent call.Intent) string {
-	label := Sentence(intent.Operation)
+	label := Sentence(intent.Risk)
 	if intent.Sensitivity != "" {
 		label = join(", ", label, OneLine(intent.Sensitivity)+" data")
 	}

@@ -33,7 +33,6 @@ var files embed.FS
 
 var templates = sync.OnceValue(func() *template.Template { return template.Must(template.ParseFS(files, "page.html")) })
 
-// Log is the activity log.
 type Log interface {
 	Query(activity.Query) (activity.Page, error)
 	Get(id string) (activity.Record, error)

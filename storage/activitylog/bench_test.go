@@ -26,7 +26,7 @@ func callRows(r *rand.Rand, from, n int) []activity.Record {
 			ID: ulid.Make().String(), Type: activity.TypeToolCall, Status: call.StatusSuccess, Source: call.SourceMCP,
 			Timestamp: epoch.Add(time.Duration(i) * 80 * time.Millisecond), Client: pick(r, "cursor", "ci-bot"),
 			ServerName: fmt.Sprint("server", r.IntN(10)), ToolName: fmt.Sprint("tool_", r.IntN(1+r.IntN(100))),
-			Intent: call.Intent{Operation: call.Read, Reason: reason}, Access: activity.Access{Subject: "owner"},
+			Intent: call.Intent{Risk: call.Read, Reason: reason}, Access: activity.Access{Subject: "owner"},
 			DurationMs: new(int64(r.ExpFloat64() * 200)), SessionID: fmt.Sprintf("session-%018d", i/5000+r.IntN(4)),
 			RequestID: ulid.Make().String(), JournalSeq: uint64(i + 1), RequestBytes: 30, ResponseBytes: 60,
 			Metadata:  json.RawMessage(`{"tool_variant":"call_tool_read","intent":{"operation_type":"read","reason":"` + reason + `"},"client_name":"bench"}`),

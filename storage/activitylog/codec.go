@@ -12,14 +12,14 @@ import (
 
 var errChecksum = fmt.Errorf("%w: a stored value fails its checksum", boltfile.ErrDamaged)
 
-// sealed returns a copy of value that ends in its checksum. bbolt has none for its data pages.
-func sealed(value []byte) []byte {
+// withChecksum returns a copy of value that ends in its checksum. bbolt has none for its data pages.
+func withChecksum(value []byte) []byte {
 	out := append(make([]byte, 0, len(value)+crc32.Size), value...)
 	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(value))
 }
 
-// unsealed is the inverse of sealed. Like bbolt, it panics on damage, which boltfile.Guard turns into an error.
-func unsealed(stored []byte) []byte {
+// checked is the inverse of sealed. Like bbolt, it panics on damage, which boltfile.Guard turns into an error.
+func checked(stored []byte) []byte {
 	end := len(stored) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(stored[:end]) != binary.LittleEndian.Uint32(stored[end:]) {
 		panic(errChecksum)

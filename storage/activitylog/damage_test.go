@@ -110,7 +110,7 @@ func TestANewerFormatAndALockAreRefusedAndLeftAlone(t *testing.T) {
 	db, err := bbolt.Open(path, 0o600, nil)
 	testkit.Check(t, err)
 	testkit.Check(t, db.Update(func(tx *bbolt.Tx) error {
-		return tx.Bucket(metaBucket).Put(versionKey, sealed(appendInts(nil, formatVersion+1)))
+		return tx.Bucket(metaBucket).Put(versionKey, withChecksum(appendInts(nil, formatVersion+1)))
 	}))
 	if _, err := Open(path, Options{}); !errors.Is(err, boltfile.ErrLocked) {
 		t.Errorf("beside another program: %v", err)

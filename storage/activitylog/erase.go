@@ -16,8 +16,8 @@ func (s *Store) Erase(id string) error {
 		return err
 	}
 	err = s.healing(func() error {
-		s.upkeep.Lock() // A rebuild under way would keep a copy.
-		defer s.upkeep.Unlock()
+		s.maintenance.Lock() // A rebuild under way would keep a copy.
+		defer s.maintenance.Unlock()
 		if err := s.dropPayload(row.Seq); err != nil {
 			return err
 		}

@@ -68,7 +68,7 @@ func checkFormat(tx *bbolt.Tx) error {
 	if meta == nil || meta.Get(versionKey) == nil {
 		return fmt.Errorf("%w, or is not an activity log", boltfile.ErrDamaged)
 	}
-	d := decoder[[]byte]{unsealed(meta.Get(versionKey))}
+	d := decoder[[]byte]{checked(meta.Get(versionKey))}
 	if version := d.int(); version > formatVersion {
 		return fmt.Errorf("its format %d is newer than this program's %d; upgrade MCPProxy", version, formatVersion)
 	}
@@ -81,7 +81,7 @@ func createBuckets(tx *bbolt.Tx) error {
 			return err
 		}
 	}
-	if err := tx.Bucket(metaBucket).Put(versionKey, sealed(appendInts(nil, formatVersion))); err != nil {
+	if err := tx.Bucket(metaBucket).Put(versionKey, withChecksum(appendInts(nil, formatVersion))); err != nil {
 		return err
 	}
 	return newTransaction(tx).putCounters(counters{createdAt: time.Now().Unix()})
@@ -165,7 +165,7 @@ func (t *transaction) deleteBlock(first uint64) error {
 }
 
 func (t *transaction) counters() counters {
-	d := decoder[[]byte]{unsealed(t.tx.Bucket(metaBucket).Get(countersKey))}
+	d := decoder[[]byte]{checked(t.tx.Bucket(metaBucket).Get(countersKey))}
 	c := counters{lastSeq: uint64(d.int()), journalSeq: uint64(d.int()), createdAt: d.int(), rollupBytes: d.int()}
 	d.flags(&c.wipePending)
 	return c
@@ -173,5 +173,5 @@ func (t *transaction) counters() counters {
 
 func (t *transaction) putCounters(c counters) error {
 	value := appendInts(nil, int64(c.lastSeq), int64(c.journalSeq), c.createdAt, c.rollupBytes, packFlags(c.wipePending))
-	return t.tx.Bucket(metaBucket).Put(countersKey, sealed(value))
+	return t.tx.Bucket(metaBucket).Put(countersKey, withChecksum(value))
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Rows are stored in blocks of consecutive Seq. A block has one value in each of five buckets, under the
-// Seq of its first row, so that a question reads only the part that it is about. Every value is sealed,
+// Seq of its first row, so that a question reads only the part that it is about. Every value ends in a checksum,
 // and compression is Snappy's block format.
 const (
 	// indexPart is what memory holds of every row: kind, time and duration.
@@ -113,11 +113,11 @@ func (w *blockWriter) finish(first uint64) storedBlock {
 	for i := range w.links {
 		w.scratch = w.appendColumn(w.scratch, &w.links[i])
 	}
-	block.parts[linksPart] = sealed(w.scratch)
+	block.parts[linksPart] = withChecksum(w.scratch)
 	for i, text := range w.prose.values {
 		w.prose.values[i] = activity.Fold(text)
 	}
-	block.parts[prosePart] = sealed(w.appendColumn(w.scratch[:0], &w.prose))
+	block.parts[prosePart] = withChecksum(w.appendColumn(w.scratch[:0], &w.prose))
 	block.parts[headersPart] = w.compress(w.headers)
 	block.parts[payloadsPart] = w.compress(w.payloads)
 
@@ -128,7 +128,7 @@ func (w *blockWriter) finish(first uint64) storedBlock {
 	}
 	w.scratch = appendInts(w.scratch[:0], packFlags(w.imported, w.full()), block.size(), int64(w.journalSeq))
 	w.scratch = append(appendText(appendText(w.scratch, w.kinds.refs), w.item), w.timings...)
-	block.parts[indexPart] = sealed(w.scratch)
+	block.parts[indexPart] = withChecksum(w.scratch)
 
 	w.kinds.reset()
 	w.timings, w.headers, w.payloads, w.lastTime, w.journalSeq = w.timings[:0], w.headers[:0], w.payloads[:0], 0, 0
@@ -145,18 +145,18 @@ func (w *blockWriter) appendColumn(out []byte, d *dictionary[string]) []byte {
 
 func (w *blockWriter) compress(plain []byte) []byte {
 	w.scratch = s2.EncodeSnappy(w.scratch[:cap(w.scratch)], plain)
-	return sealed(w.scratch)
+	return withChecksum(w.scratch)
 }
 
 func appendKind(out []byte, k *activity.Kind) []byte {
-	out = appendTexts(out, string(k.Type), string(k.Status), k.Server, k.Tool, k.Client, string(k.Operation))
+	out = appendTexts(out, string(k.Type), string(k.Status), k.Server, k.Tool, k.Client, string(k.Risk))
 	return appendInts(out, packFlags(k.Sensitive))
 }
 
 func readKind(encoded string) activity.Kind {
 	d := decoder[string]{encoded}
 	kind := activity.Kind{Type: activity.Type(d.text()), Status: call.Status(d.text()),
-		Server: d.text(), Tool: d.text(), Client: d.text(), Operation: call.Risk(d.text())}
+		Server: d.text(), Tool: d.text(), Client: d.text(), Risk: call.Risk(d.text())}
 	d.flags(&kind.Sensitive)
 	return kind
 }
@@ -206,7 +206,7 @@ type indexValue struct {
 }
 
 func (v *indexValue) read(stored []byte) {
-	d := decoder[[]byte]{unsealed(stored)}
+	d := decoder[[]byte]{checked(stored)}
 	d.flags(&v.imported, &v.full)
 	v.bytes, v.journalSeq = d.int()+int64(len(stored)), uint64(d.int())
 	kinds := readColumn(&d)
@@ -239,7 +239,7 @@ type packedTexts struct {
 
 func (p *packedTexts) unpack(stored []byte) {
 	var err error
-	if p.plain, err = s2.Decode(p.plain[:cap(p.plain)], unsealed(stored)); err != nil {
+	if p.plain, err = s2.Decode(p.plain[:cap(p.plain)], checked(stored)); err != nil {
 		panic(err)
 	}
 	p.texts = splitTexts(p.texts[:0], p.plain)
@@ -249,7 +249,7 @@ func (p *packedTexts) unpack(stored []byte) {
 func (b *blockReader) load(first uint64, part func(int, uint64) []byte, withPayloads bool) {
 	b.first = first
 	b.index.read(part(indexPart, first))
-	d := decoder[[]byte]{unsealed(part(linksPart, first))}
+	d := decoder[[]byte]{checked(part(linksPart, first))}
 	for i := range b.links {
 		link := readColumn(&d)
 		b.links[i].refs, b.links[i].values = link.refs, splitTexts(b.links[i].values[:0], link.values)
@@ -271,7 +271,7 @@ func (b *blockReader) record(row int, room *payloadRoom) activity.Record {
 		Seq: b.first + uint64(row), Timestamp: time.Unix(0, b.index.times[row]).UTC(),
 		ID: link(idLink), RequestID: link(requestLink), SessionID: link(sessionLink), ParentID: link(parentLink),
 		Type: kind.Type, Status: kind.Status, ServerName: kind.Server, ToolName: kind.Tool, Client: kind.Client,
-		Intent: call.Intent{Operation: kind.Operation}, Sensitive: kind.Sensitive, Imported: b.index.imported,
+		Intent: call.Intent{Risk: kind.Risk}, Sensitive: kind.Sensitive, Imported: b.index.imported,
 	}
 	if b.index.timed[row] {
 		r.DurationMs = new(b.index.durations[row])

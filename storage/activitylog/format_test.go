@@ -19,7 +19,7 @@ func fullRow() activity.Record {
 	return activity.Record{
 		Seq: 2, ID: "full", Type: activity.TypeToolCall, Timestamp: epoch.Add(123456789), Status: call.StatusError,
 		Source: call.SourceMCP, Client: "cursor", ServerName: "files", ToolName: "read_file",
-		Intent:     call.Intent{Operation: call.Read, Sensitivity: "private", Reason: "Check the Notes"},
+		Intent:     call.Intent{Risk: call.Read, Sensitivity: "private", Reason: "Check the Notes"},
 		Access:     activity.Access{Tenant: "acme", Subject: "ci-bot", Environment: "prod", Model: "m1", Classes: []string{"code", "pii"}},
 		DurationMs: new(int64(250)), ErrorMessage: "no such file", SessionID: "session", RequestID: "request", ParentID: "parent",
 		Sensitive: true, JournalSeq: 41, Metadata: json.RawMessage(`{"code": "x"}`), RequestBytes: 70_000, ResponseBytes: 80_000,

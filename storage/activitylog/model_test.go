@@ -49,7 +49,7 @@ func randomRow(r *rand.Rand, n int) activity.Record {
 		Timestamp: epoch.Add(time.Duration(n/4+r.IntN(pick(r, 1, 1, 300)))*time.Minute + pick[time.Duration](r, 0, 0, 1)),
 		Source:    pick(r, "", call.SourceMCP), Client: pick(r, "", "cursor", "ci-bot"),
 		ServerName: pick(r, "", "files", "GitHub", "github", "Zoo"), ToolName: pick(r, "", "read_file", "call_tool_read", "Écrire"),
-		Intent: call.Intent{Operation: pick(r, "", call.Read, call.Write),
+		Intent: call.Intent{Risk: pick(r, "", call.Read, call.Write),
 			Sensitivity: pick(r, "", "private"), Reason: pick(r, "", "Check the STATUS", "ΟΔΟΣ 读取", fmt.Sprint("step ", n))},
 		Access:       activity.Access{Tenant: pick(r, "", "acme"), Subject: pick(r, "a", "b"), Model: pick(r, "", "m"), Environment: pick(r, "", "prod"), Classes: pick(r, nil, []string{"pii"}, []string{"pii", "code"})},
 		ErrorMessage: pick(r, "", "", "Timed out \xff"), SessionID: pick(r, "", "s1", "s11", fmt.Sprint("s", r.IntN(50))),
@@ -78,7 +78,7 @@ func randomFilter(r *rand.Rand, rows int) activity.Filter {
 		Types:  sometimes(r, activity.CallTypes, []activity.Type{activity.TypeInternalToolCall}),
 		Server: sometimes(r, "files", "github", "none"), Tool: sometimes(r, "read_file"), Status: sometimes(r, call.Statuses...),
 		SessionID: sometimes(r, "s1", "s11", "s"), RequestID: sometimes(r, "r1", "r70"), ParentID: sometimes(r, "r1"),
-		Client: sometimes(r, "cursor"), IntentType: sometimes(r, call.Read),
+		Client: sometimes(r, "cursor"), IntentRisk: sometimes(r, call.Read),
 		Start: sometimes(r, moment(), epoch.AddDate(-900, 0, 0)), End: sometimes(r, moment(), epoch.AddDate(900, 0, 0)),
 		Text:          cmp.Or(sometimes(r, "status", "οδος", "读", "écr"), sometimes(r, "HUB:read", "timed", "step 1", "write", "\x10")),
 		SensitiveOnly: sometimes(r, true), NotSensitive: sometimes(r, true), IncludeCallTool: r.IntN(2) == 0,
@@ -184,9 +184,9 @@ func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
 				testkit.Check(t, s.Close())
 				s = openAt(t, path, Options{})
 			case step == 19:
-				s.upkeep.Lock()
+				s.maintenance.Lock()
 				testkit.Check(t, s.rebuild(false))
-				s.upkeep.Unlock()
+				s.maintenance.Unlock()
 			default:
 				batch := make([]activity.Record, pick(r, 0, 1, 3, 128, r.IntN(400)))
 				for i := range batch {

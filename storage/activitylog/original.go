@@ -77,7 +77,7 @@ type importRun struct {
 func (run *importRun) noteKnown(t *transaction, ix *index) {
 	for _, b := range ix.blocks {
 		if b.imported {
-			ids := readColumn(&decoder[[]byte]{unsealed(t.part(linksPart, b.first))})
+			ids := readColumn(&decoder[[]byte]{checked(t.part(linksPart, b.first))})
 			for _, id := range splitTexts(nil, ids.values) {
 				run.known[string(id)] = true
 			}
@@ -182,7 +182,7 @@ func readOriginalRecord(value []byte) (activity.Record, bool) {
 	row := activity.Record{
 		ID: o.ID, Type: o.Type, Status: o.Status, Timestamp: o.Timestamp.UTC(), Source: o.Source, Imported: true,
 		ServerName: o.ServerName, ToolName: o.ToolName, Client: metadata("client_name"),
-		Intent: call.Intent{Operation: call.Risk(metadata("intent.operation_type")),
+		Intent: call.Intent{Risk: call.Risk(metadata("intent.operation_type")),
 			Sensitivity: metadata("intent.data_sensitivity"), Reason: metadata("intent.reason")},
 		DurationMs: o.DurationMs, ErrorMessage: o.ErrorMessage, SessionID: o.SessionID, RequestID: o.RequestID, ParentID: o.ParentID,
 		Metadata: objectOrNil(o.Metadata), RequestBytes: o.RequestBytes, ResponseBytes: o.ResponseBytes,

@@ -47,8 +47,8 @@ func (s *Store) healing(work func() error) error {
 
 // repair happens once in a run, so that a failing disk is not filled with files set aside.
 func (s *Store) repair(suspect *file, damage error) error {
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	switch {
 	case s.file != suspect:
 		return nil
@@ -153,7 +153,7 @@ func (c *logCopy) nextBlocks(t *transaction, ix *index) (blocks []storedBlock, m
 			stored := storedBlock{first: b.first}
 			for part := range stored.parts {
 				stored.parts[part] = t.part(part, b.first)
-				unsealed(stored.parts[part])
+				checked(stored.parts[part])
 			}
 			blocks = append(blocks, stored)
 			return nil

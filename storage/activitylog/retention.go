@@ -59,12 +59,12 @@ func (s *Store) keepUp() {
 			return
 		}
 		if err == nil {
-			if s.upkeepError.Swap(nil) != nil {
+			if s.maintenanceError.Swap(nil) != nil {
 				s.problemsChanged()
 			}
 			continue
 		}
-		s.upkeepError.Store(&err)
+		s.maintenanceError.Store(&err)
 		s.problemsChanged()
 		select { // Every write asks again, and on a full disk each try is costly.
 		case <-s.closing.Done():
@@ -76,8 +76,8 @@ func (s *Store) keepUp() {
 
 // maintain brings the log within all its limits, in steps between which writers get their turn.
 func (s *Store) maintain(now time.Time) error {
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	for _, step := range []func(time.Time) (bool, error){s.trimRollups, s.trimRows} {
 		for more := true; more; {
 			var err error

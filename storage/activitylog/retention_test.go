@@ -236,8 +236,8 @@ func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
 		return err
 	})
 	repeat(func() error {
-		s.upkeep.Lock()
-		defer s.upkeep.Unlock()
+		s.maintenance.Lock()
+		defer s.maintenance.Unlock()
 		return s.rebuild(false)
 	})
 	repeat(func() error {

@@ -45,13 +45,13 @@ func (k *rollupKey) encode() []byte {
 }
 
 func (r *rollup) encode() []byte {
-	return sealed(appendInts(nil, int64(r.Allowed), int64(r.Denied), int64(r.Held), int64(r.Errors), r.durationMs, r.first, r.last-r.first))
+	return withChecksum(appendInts(nil, int64(r.Allowed), int64(r.Denied), int64(r.Held), int64(r.Errors), r.durationMs, r.first, r.last-r.first))
 }
 
 func readRollup(key, value []byte) (rollupKey, rollup) {
 	defer boltfile.Decoding()
 	k := decoder[string]{string(key[8:])}
-	d := decoder[[]byte]{unsealed(value)}
+	d := decoder[[]byte]{checked(value)}
 	r := rollup{Tally: activity.Tally{Allowed: int(d.int()), Denied: int(d.int()), Held: int(d.int()), Errors: int(d.int())},
 		durationMs: d.int(), first: d.int()}
 	r.Calls, r.last = r.Allowed+r.Denied+r.Held, r.first+d.int()

@@ -24,8 +24,8 @@ type seqRange struct{ first, last uint64 }
 
 var everySeq = seqRange{0, math.MaxUint64}
 
-// sieve is a filter prepared for one index.
-type sieve struct {
+// rowFilter is a filter prepared for one index.
+type rowFilter struct {
 	seqs       seqRange
 	start, end int64
 	// accepted and named hold 1 for each kind that passes the filter, and whose names contain its text.
@@ -35,9 +35,9 @@ type sieve struct {
 	text            []byte
 }
 
-func newSieve(ix *index, filter *activity.Filter, seqs seqRange) *sieve {
+func newRowFilter(ix *index, filter *activity.Filter, seqs seqRange) *rowFilter {
 	text := activity.Fold(filter.Text)
-	s := &sieve{seqs: seqs, text: []byte(text), accepted: make([]uint8, len(ix.kinds)), named: make([]uint8, len(ix.kinds))}
+	s := &rowFilter{seqs: seqs, text: []byte(text), accepted: make([]uint8, len(ix.kinds)), named: make([]uint8, len(ix.kinds))}
 	s.coarse = filter.IsCoarse()
 	s.start, s.end = nanosOr(filter.Start, math.MinInt64), nanosOr(filter.End, math.MaxInt64)
 	s.links[requestLink], s.links[sessionLink] = []byte(filter.RequestID), []byte(filter.SessionID)
@@ -62,7 +62,7 @@ func nanosOr(moment time.Time, unset int64) int64 {
 }
 
 func (t *transaction) selectRows(ix *index, filter *activity.Filter, seqs seqRange) *selection {
-	sieve := newSieve(ix, filter, seqs)
+	sieve := newRowFilter(ix, filter, seqs)
 	blocks := ix.blocks[ix.search(seqs.first):]
 	found := &selection{index: ix, blocks: blocks, rows: make([]rowSet, len(blocks))}
 	for i, b := range blocks {
@@ -75,7 +75,7 @@ func (t *transaction) selectRows(ix *index, filter *activity.Filter, seqs seqRan
 	return found
 }
 
-func (s *sieve) inMemory(b *block) rowSet {
+func (s *rowFilter) inMemory(b *block) rowSet {
 	if b.newest < s.start || b.oldest > s.end {
 		return rowSet{}
 	}
@@ -90,7 +90,7 @@ func (s *sieve) inMemory(b *block) rowSet {
 	return rows
 }
 
-func (s *sieve) acceptedRows(b *block) (rows rowSet) {
+func (s *rowFilter) acceptedRows(b *block) (rows rowSet) {
 	if !s.coarse {
 		return b.rowsOfKinds(s.accepted)
 	}
@@ -114,7 +114,7 @@ func (b *block) rowsOfKinds(marked []uint8) (rows rowSet) {
 	return rows
 }
 
-func (s *sieve) narrowOnDisk(t *transaction, b *block, rows rowSet) rowSet {
+func (s *rowFilter) narrowOnDisk(t *transaction, b *block, rows rowSet) rowSet {
 	for link, wanted := range &s.links {
 		if len(wanted) > 0 && !rows.empty() {
 			rows = rows.and(t.rowsLinked(b, link, wanted))
@@ -127,13 +127,13 @@ func (s *sieve) narrowOnDisk(t *transaction, b *block, rows rowSet) rowSet {
 	if named == rows {
 		return rows
 	}
-	prose := readColumn(&decoder[[]byte]{unsealed(t.part(prosePart, b.first))})
+	prose := readColumn(&decoder[[]byte]{checked(t.part(prosePart, b.first))})
 	return named.or(rows.and(prose.rowsWhere(s.text, bytes.Contains)))
 }
 
 // rowsLinked returns the rows that have the wanted identifier. It may include rows added since b was indexed.
 func (t *transaction) rowsLinked(b *block, link int, wanted []byte) rowSet {
-	d := decoder[[]byte]{unsealed(t.part(linksPart, b.first))}
+	d := decoder[[]byte]{checked(t.part(linksPart, b.first))}
 	for range link {
 		readColumn(&d)
 	}

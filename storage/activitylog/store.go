@@ -39,8 +39,8 @@ type Store struct {
 	// The locks are taken in this order.
 	// importing admits one import, so that two cannot both find a row missing.
 	importing sync.Mutex
-	// upkeep admits one of the long jobs: maintenance, repair and erasure.
-	upkeep sync.Mutex
+	// maintenance admits one of the long jobs: maintenance, repair and erasure.
+	maintenance sync.Mutex
 	// writing admits one writer.
 	writing sync.Mutex
 	// reading is held shared by readers. Rows leave, and the file is replaced, only while it is held exclusively,
@@ -50,8 +50,8 @@ type Store struct {
 	file      *file
 	index     atomic.Pointer[index]
 	retention atomic.Pointer[Retention]
-	// upkeepError is why the last maintenance failed.
-	upkeepError atomic.Pointer[error]
+	// maintenanceError is why the last maintenance failed.
+	maintenanceError atomic.Pointer[error]
 	// kindsAtLoad is how many kinds there were when none was left over from removed rows.
 	kindsAtLoad int
 	seqAtOpen   uint64
@@ -111,8 +111,8 @@ func (s *Store) open() (err error) {
 func (s *Store) Close() error {
 	s.stop()
 	s.workers.Wait()
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	return s.file.db.Close()
@@ -224,7 +224,7 @@ func (s *Store) Problems() (problems []string) {
 	if notice := s.originalNotice(time.Now()); notice != "" {
 		problems = append(problems, notice)
 	}
-	if failure := s.upkeepError.Load(); failure != nil {
+	if failure := s.maintenanceError.Load(); failure != nil {
 		problems = append(problems, fmt.Sprintf("Old activity could not be removed (%v); check the free space in %s.",
 			*failure, filepath.Dir(s.path)))
 	}

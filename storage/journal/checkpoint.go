@@ -47,7 +47,6 @@ func appendSignature(dst, signature []byte) []byte {
 	return append(hex.AppendEncode(append(dst, signatureMember...), signature), lineEnd...)
 }
 
-// Checkpoint decodes a checkpoint's line.
 func (l Line) Checkpoint() (c Checkpoint, err error) {
 	err = jsonv2.Unmarshal(l, &c)
 	return c, err

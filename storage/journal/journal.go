@@ -76,7 +76,6 @@ func Open(options Options) (*Journal, error) {
 	return j, nil
 }
 
-// Options returns the options that the journal was opened with.
 func (j *Journal) Options() Options { return j.options }
 
 // State is where a journal stands.
@@ -173,7 +172,7 @@ func (j *Journal) write(grown []byte) error {
 	}
 	j.size += int64(len(line))
 	j.unsynced = grown
-	j.schedule(&j.syncTimer, syncDelay, j.upkeep)
+	j.schedule(&j.syncTimer, syncDelay, j.afterWrites)
 	return nil
 }
 

@@ -107,7 +107,6 @@ func (l Line) Is(kind Kind) bool {
 // Whole reports whether the line was written to its end.
 func (l Line) Whole() bool { return len(l) > 0 && l[len(l)-1] == '\n' }
 
-// Record decodes the line.
 func (l Line) Record() (*Record, error) {
 	record := new(Record)
 	if err := jsonv2.Unmarshal(l, record); err != nil {

@@ -64,7 +64,6 @@ func (r *Reader) openLive() (err error) {
 	return err
 }
 
-// Close releases the journal's files.
 func (r *Reader) Close() {
 	if r.live != nil {
 		_ = r.live.Close()

@@ -14,7 +14,6 @@ import (
 	"mcpproxy/core/call"
 )
 
-// Kind says what a record is about.
 type Kind string
 
 // Calls.
@@ -58,7 +57,7 @@ const (
 	KindQuarantineChange = Kind(activity.TypeQuarantineChange)
 )
 
-// The upkeep of the journal and of the activity log.
+// The maintenance of the journal and of the activity log.
 const (
 	KindCheckpoint       Kind = "checkpoint"
 	KindRecovered        Kind = "journal_recovered"
@@ -123,7 +122,7 @@ type Record struct {
 	Rows []Row `json:"rows,omitempty"`
 }
 
-// Control holds the fields of records about authorization, approvals and upkeep.
+// Control holds the fields of records about authorization, approvals and maintenance.
 type Control struct {
 	// Source is an administrator's operation, or tool/<name> for a held call.
 	Source string `json:"source,omitzero"`

@@ -20,7 +20,7 @@ const tornPrefix = "torn-"
 type tail struct {
 	follower
 	sealedLine Line
-	// noted counts the problems that a journal_damaged record has owned up to already.
+	// noted counts the problems that a journal_damaged record has reported already.
 	noted     int
 	liveBytes int64
 	liveFirst uint64

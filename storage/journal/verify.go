@@ -89,7 +89,7 @@ func (v *verifier) take(line Line, err error) {
 		v.pruned = cmp.Or(marker, v.pruned)
 	case string(KindPruned), string(KindRecovered), string(KindDamaged), string(KindKeyChanged):
 		if record, err := line.Record(); err == nil && record.Control != nil {
-			v.upkeep(record)
+			v.maintenance(record)
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (v *verifier) checkSignature(line Line) {
 	}
 }
 
-func (v *verifier) upkeep(record *Record) {
+func (v *verifier) maintenance(record *Record) {
 	switch record.Kind {
 	case KindPruned:
 		v.marker = record

@@ -17,7 +17,6 @@ const formatVersion = 1
 // Contents tells a person what is lost with the file.
 const Contents = "client tokens, approvals, marks, budgets and memory of approved tools"
 
-// DB is an open state file.
 type DB struct{ bolt *bbolt.DB }
 
 // Open opens or creates the file. A damaged one is left for a person to decide on,
@@ -69,7 +68,6 @@ func (db *DB) update(work func(*bbolt.Tx) error) error {
 	return boltfile.Guard(func() error { return db.bolt.Update(work) })
 }
 
-// Close releases the file.
 func (db *DB) Close() error { return db.bolt.Close() }
 
 // Table maps keys to values of one type. Every write is on disk when it returns.
@@ -97,7 +95,6 @@ func (t Table[T]) Get(key string) (value T, found bool, err error) {
 	return value, found, err
 }
 
-// All returns the whole table.
 func (t Table[T]) All() (map[string]T, error) {
 	all := map[string]T{}
 	return all, t.db.view(func(tx *bbolt.Tx) error {
@@ -114,7 +111,6 @@ func (t Table[T]) All() (map[string]T, error) {
 	})
 }
 
-// Put stores one value.
 func (t Table[T]) Put(key string, value T) error { return t.Write(map[string]T{key: value}) }
 
 // Delete removes the keys that exist.

@@ -23,15 +23,15 @@ type Token struct {
 	LastSeen  time.Time `json:"last_seen,omitzero"`
 }
 
-// Grant is who a token's holder is. Servers and Permissions are unlimited when empty.
+// Grant is who a token's holder is. Servers and Risks are unlimited when empty.
 type Grant struct {
-	Name        string      `json:"name"`
-	Tenant      string      `json:"tenant,omitempty"`
-	Groups      []string    `json:"groups,omitempty"`
-	Scopes      []string    `json:"scopes,omitempty"`
-	Model       string      `json:"model,omitempty"`
-	Servers     []string    `json:"allowed_servers,omitempty"`
-	Permissions []call.Risk `json:"permissions,omitempty"`
+	Name    string      `json:"name"`
+	Tenant  string      `json:"tenant,omitempty"`
+	Groups  []string    `json:"groups,omitempty"`
+	Scopes  []string    `json:"scopes,omitempty"`
+	Model   string      `json:"model,omitempty"`
+	Servers []string    `json:"allowed_servers,omitempty"`
+	Risks   []call.Risk `json:"permissions,omitempty"`
 }
 
 // Approvals has what waits for an answer, and the answers that wait to be used, by Key.
@@ -67,7 +67,7 @@ type Approval struct {
 
 // Intent is what an agent said of a held call.
 type Intent struct {
-	Operation   call.Risk `json:"operation_type,omitempty"`
+	Risk        call.Risk `json:"operation_type,omitempty"`
 	Sensitivity string    `json:"data_sensitivity,omitempty"`
 	Reason      string    `json:"reason,omitempty"`
 }

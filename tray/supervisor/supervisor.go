@@ -24,7 +24,6 @@ const (
 	defaultDelay = 250 * time.Millisecond
 )
 
-// Phase is what the supervisor is doing.
 type Phase int
 
 const (
@@ -51,7 +50,6 @@ type State struct {
 	Crashes int
 }
 
-// Options configure a Supervisor.
 type Options struct {
 	// Program is the path of the mcpproxy command.
 	Program    string

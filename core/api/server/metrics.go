@@ -34,7 +34,7 @@ func (s *server) metrics() handler {
 }
 
 // rowCounters count the rows recorded since the core started. They catch up with the log at each scrape,
-// so the call path does nothing for them.
+// so they cost a call nothing.
 type rowCounters struct {
 	mu      sync.Mutex
 	reached uint64

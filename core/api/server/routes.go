@@ -43,7 +43,6 @@ func (r route) path() string {
 	return r.pattern
 }
 
-// routes is all that the core answers.
 func (s *server) routes() []route {
 	site := web.New(func() web.Log { return s.activityLog() })
 	toSite := plain(http.RedirectHandler(web.Path, http.StatusSeeOther))

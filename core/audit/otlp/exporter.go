@@ -30,7 +30,6 @@ const (
 	maxBatchBytes   = 512 << 10
 )
 
-// Options are what an Exporter works with.
 type Options struct {
 	Journal   *journal.Journal
 	State     *state.DB

@@ -54,7 +54,7 @@ func appendActivityRow(row []any, r *journal.Record) []any {
 	a, d := &r.Action, &r.Decision
 	return append(row,
 		r.Seq, journal.FormatTime(r.Timestamp), (*string)(&r.Kind), &r.RequestID, &who.Subject, &who.Tenant, who.Groups,
-		&a.Tool, given(vendor(r)), &a.Environment, &a.Method, &a.ResourceType, &a.ResourceScope,
+		&a.Tool, given(serverOf(r)), &a.Environment, &a.Method, &a.ResourceType, &a.ResourceScope,
 		(*string)(&a.Risk), (*string)(&d.Effect), &d.RuleID,
 		given(cmp.Or(d.PolicyVersion, control.PolicyVersion, r.Authorization.PolicyVersion)), given(cmp.Or(d.Reason, control.Reason)),
 		&r.Upstream.Label, &r.Upstream.Authority, &r.Outcome, duration, allowed, denied, attempted,

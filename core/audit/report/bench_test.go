@@ -23,7 +23,7 @@ func recordCalls(b *testing.B, calls int) (dir string) {
 	testkit.Check(b, err)
 	cursor := call.Actor{Principal: &call.Principal{Subject: "cursor", Method: call.MethodToken}, Source: call.SourceMCP}
 	for range calls {
-		entry, err := r.Begin(&call.Request{ID: recorder.NewRequestID(), Started: time.Now(), Method: "tools/call", Intent: call.Intent{Operation: call.Read},
+		entry, err := r.Begin(&call.Request{ID: recorder.NewRequestID(), Started: time.Now(), Method: "tools/call", Intent: call.Intent{Risk: call.Read},
 			Actor: cursor, Server: "files", Tool: "read_file",
 			Risk: call.Read, Arguments: json.RawMessage(`{"path":"notes.txt"}`)})
 		testkit.Check(b, err)

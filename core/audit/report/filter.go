@@ -24,13 +24,13 @@ var ErrIncomplete = errors.New("the report is incomplete, because part of the jo
 type Filter struct {
 	// since and until are as the journal writes times, which compare as text.
 	since, until      string
-	subjects, vendors []string
+	subjects, servers []string
 	kinds             []journal.Kind
 }
 
 // NewFilter checks what a person typed.
 func NewFilter(typed audit.Filter, now time.Time) (Filter, error) {
-	f := Filter{subjects: typed.Subjects, vendors: typed.Servers}
+	f := Filter{subjects: typed.Subjects, servers: typed.Servers}
 	var sinceErr, untilErr error
 	f.since, sinceErr = bound(typed.Since, now, activity.ParseTime)
 	f.until, untilErr = bound(typed.Until, now, parseExclusiveEnd)
@@ -86,7 +86,7 @@ func (f Filter) wants(line journal.Line) bool {
 	if string(timestamp) < f.since || f.until != "" && string(timestamp) >= f.until || !among(f.kinds, journal.Kind(kind)) {
 		return false
 	}
-	return string(kind) == string(journal.KindCheckpoint) || mayName(line, f.subjects) && mayName(line, f.vendors)
+	return string(kind) == string(journal.KindCheckpoint) || mayName(line, f.subjects) && mayName(line, f.servers)
 }
 
 func mayName(line journal.Line, names []string) bool {
@@ -97,7 +97,7 @@ func mayName(line journal.Line, names []string) bool {
 }
 
 func (f Filter) matches(r *journal.Record) bool {
-	return among(f.subjects, subject(r)) && among(f.vendors, vendor(r))
+	return among(f.subjects, subject(r)) && among(f.servers, serverOf(r))
 }
 
 func among[T comparable](list []T, value T) bool {
@@ -111,8 +111,8 @@ func subject(r *journal.Record) string {
 	return r.Principal.Subject
 }
 
-// vendor is the record's server. The records of a held call name it as their version.
-func vendor(r *journal.Record) string {
+// serverOf is the record's server. The records of a held call name it as their version.
+func serverOf(r *journal.Record) string {
 	if c := r.Control; r.Action.Server == "" && c != nil && c.Proposal != nil && c.Proposal.Kind == "tool_call" {
 		return c.Version
 	}

@@ -15,7 +15,7 @@ type Admissions struct {
 	Held    int `json:"held"`
 	// Approved are the calls that were held and then ran. A hold and its re-issue are one call.
 	Approved int `json:"approved"`
-	// CrossEnvironment are denied calls by a subject allowed for the same vendor in another environment.
+	// CrossEnvironment are denied calls by a subject allowed for the same server in another environment.
 	CrossEnvironment int `json:"cross_environment_attempts"`
 }
 
@@ -52,7 +52,7 @@ type SubjectMetrics struct {
 	deniedAt                  map[place]int
 }
 
-type place struct{ vendor, environment string }
+type place struct{ server, environment string }
 
 // Measure sums up the selected records. When part of the journal cannot be read,
 // it returns the metrics of the rest with the reason.
@@ -167,10 +167,10 @@ func (m *Metrics) addIntent(r *journal.Record) {
 func (s *SubjectMetrics) countCrossEnvironment() {
 	environments := map[string]int{}
 	for at := range s.allowedAt {
-		environments[at.vendor]++
+		environments[at.server]++
 	}
 	for at, denials := range s.deniedAt {
-		if n := environments[at.vendor]; n > 1 || n == 1 && !s.allowedAt[at] {
+		if n := environments[at.server]; n > 1 || n == 1 && !s.allowedAt[at] {
 			s.CrossEnvironment += denials
 		}
 	}

@@ -54,7 +54,6 @@ func Write(path string, fill func(io.Writer) error) error {
 	return draft.Commit()
 }
 
-// Bytes fills a file with data.
 func Bytes(data []byte) func(io.Writer) error {
 	return func(w io.Writer) error {
 		_, err := w.Write(data)

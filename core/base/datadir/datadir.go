@@ -39,7 +39,6 @@ func (d Dir) State() string { return d.Join("state.db") }
 // OriginalDB is where the original MCPProxy keeps its data. It is only ever read.
 func (d Dir) OriginalDB() string { return d.Join("config.db") }
 
-// Policy is the policy file.
 func (d Dir) Policy() string { return d.Join("policy.yaml") }
 
 // Logs is the folder of the core's and the servers' log files.

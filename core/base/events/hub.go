@@ -95,7 +95,6 @@ func (s *Subscription) Take() []Event {
 	return taken
 }
 
-// Close ends the subscription.
 func (s *Subscription) Close() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()

@@ -57,7 +57,6 @@ func (b Builder) Open(name string, bracket byte) Builder { return append(b.name(
 // Close ends what Open began.
 func (b Builder) Close(bracket byte) Builder { return append(b, bracket) }
 
-// Text adds a string.
 func (b Builder) Text(name, value string) Builder { return AppendString(b.name(name), value) }
 
 // OptionalText adds a string that is not empty.

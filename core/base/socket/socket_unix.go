@@ -37,7 +37,6 @@ func Listen(name string) (net.Listener, error) {
 	return listener, nil
 }
 
-// Dial connects to the socket.
 func Dial(ctx context.Context, name string) (net.Conn, error) {
 	path, err := address(name)
 	if err != nil {

@@ -54,7 +54,6 @@ type Outcome struct {
 	Error  *Failure        `json:"error,omitempty"`
 }
 
-// Fail returns the outcome of a failure.
 func Fail(code Code, format string, args ...any) Outcome {
 	return Outcome{Error: &Failure{Code: code, Message: fmt.Sprintf(format, args...)}}
 }
@@ -66,7 +65,6 @@ type Call struct {
 	Args   json.RawMessage `json:"args,omitzero"`
 }
 
-// Job is a script and its bounds.
 type Job struct {
 	Code    string
 	Input   json.RawMessage

@@ -30,8 +30,8 @@ var (
 		"and was not sent again; check before repeating it")
 )
 
-// mayMend is false of a refusal, which asking again would only repeat.
-func mayMend(err error) bool {
+// isTransient is false for a refusal, which asking again would only repeat.
+func isTransient(err error) bool {
 	return err == nil || errors.Is(err, api.ErrNotRunning) || errors.Is(err, errCutOff)
 }
 
@@ -146,7 +146,7 @@ func (l *link) persist(ctx context.Context, attempt func(sessionID string) error
 				return err
 			}
 		case errors.Is(err, errSessionLost):
-			if err := l.renew(ctx, id); !mayMend(err) {
+			if err := l.renew(ctx, id); !isTransient(err) {
 				return err
 			}
 		default:

@@ -20,7 +20,7 @@ type session struct {
 	greeting []byte
 	// settings holds the requests that set the log level and the subscriptions.
 	settings map[string][]byte
-	// stopListening closes the session's standing stream.
+	// stopListening closes the session's listening stream.
 	stopListening context.CancelFunc
 }
 
@@ -79,7 +79,7 @@ func (l *link) handshake(ctx context.Context, greeting []byte, settings map[stri
 		l.session.stopListening()
 	}
 	l.session = session{id: id, greeting: greeting, settings: settings, stopListening: stop}
-	go l.keepStanding(listening, id)
+	go l.keepListening(listening, id)
 	return result, nil
 }
 
@@ -117,8 +117,8 @@ func (l *link) remember(r *request, response []byte) {
 	}
 }
 
-// keepStanding passes on the notifications that belong to no request, until the session is replaced.
-func (l *link) keepStanding(ctx context.Context, sessionID string) {
+// keepListening passes on the notifications that belong to no request, until the session is replaced.
+func (l *link) keepListening(ctx context.Context, sessionID string) {
 	reconnect(ctx, func() bool {
 		response, err := l.send(ctx, http.MethodGet, sessionID, new(request))
 		switch {
@@ -131,7 +131,7 @@ func (l *link) keepStanding(ctx context.Context, sessionID string) {
 			_ = l.renew(ctx, sessionID)
 			return true
 		}
-		return mayMend(err)
+		return isTransient(err)
 	})
 }
 
@@ -167,7 +167,7 @@ func (l *link) listen(ctx context.Context, r *request) error {
 	var err error
 	reconnect(ctx, func() bool {
 		err = attempt("")
-		return mayMend(err)
+		return isTransient(err)
 	})
 	return err
 }

@@ -45,9 +45,9 @@ func (x *exchange) discardBody() {
 	_, _ = io.Copy(io.Discard, x.request.Body)
 }
 
-// upload counts a large message against its owner's limit before it takes up any memory.
+// upload counts a large message against its principal's limit before it takes up any memory.
 // The length is negative when the client did not declare one.
-func (s *Server) upload(owner string, source io.Reader, length int64) ([]byte, error) {
+func (s *Server) upload(principal string, source io.Reader, length int64) ([]byte, error) {
 	if length > mcp.MaxMessageSize {
 		return nil, mcp.ErrTooLarge
 	}
@@ -60,10 +60,10 @@ func (s *Server) upload(owner string, source io.Reader, length int64) ([]byte, e
 		source, room = io.MultiReader(bytes.NewReader(start), source), mcp.MaxMessageSize
 	}
 	if room > smallBody {
-		if err := s.load.take(owner, room); err != nil {
+		if err := s.load.take(principal, room); err != nil {
 			return nil, err
 		}
-		defer s.load.release(owner, room)
+		defer s.load.release(principal, room)
 	}
 	if length >= 0 {
 		body := make([]byte, length)

@@ -19,7 +19,7 @@ import (
 
 func addSession(t *testing.T, table *sessionTable, owner string, id int) *session {
 	t.Helper()
-	s := &session{owner: owner, lastUsed: time.Now(), capabilities: []byte(`{"roots":{}}`)}
+	s := &session{principal: owner, lastUsed: time.Now(), capabilities: []byte(`{"roots":{}}`)}
 	s.caller.SessionID = strconv.Itoa(id)
 	s.listener = new(pipeline.Pipeline).Listen(&s.caller, s.announce)
 	if err := table.add(s); err != nil {
@@ -38,7 +38,7 @@ func TestOnlyIdleSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var table sessionTable
 		idle, listening := addSession(t, &table, "a", 1), addSession(t, &table, "a", 2)
-		listening.stand(new(stream))
+		listening.listenOn(new(stream))
 		time.Sleep(sessionIdleTime + time.Second)
 		addSession(t, &table, "b", 3)
 		if !idle.ended || table.find("a", "1") != nil || table.find("a", "2") != listening {

@@ -36,19 +36,19 @@ const codeBusy = -32005
 
 // load counts the requests in flight, so that no principal can crowd out the others.
 type load struct {
-	mu      sync.Mutex
-	total   int
-	byOwner map[string]usage
+	mu          sync.Mutex
+	total       int
+	byPrincipal map[string]usage
 }
 
 type usage struct{ requests, bytes int }
 
 // take counts a request of the given size, until release is called with the same arguments.
-func (l *load) take(owner string, size int) error {
+func (l *load) take(principal string, size int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	const advice = "; this one was not run, send it again when some have ended"
-	used := l.byOwner[owner]
+	used := l.byPrincipal[principal]
 	switch {
 	case used.requests >= maxRequestsEach:
 		return mcp.Errorf(codeBusy, "this client has reached the limit of %d requests in flight"+advice, maxRequestsEach)
@@ -57,21 +57,21 @@ func (l *load) take(owner string, size int) error {
 	case l.total >= maxRequests:
 		return mcp.Errorf(codeBusy, "MCPProxy has reached its limit of %d requests in flight"+advice, maxRequests)
 	}
-	if l.byOwner == nil {
-		l.byOwner = map[string]usage{}
+	if l.byPrincipal == nil {
+		l.byPrincipal = map[string]usage{}
 	}
 	l.total++
-	l.byOwner[owner] = usage{used.requests + 1, used.bytes + size}
+	l.byPrincipal[principal] = usage{used.requests + 1, used.bytes + size}
 	return nil
 }
 
-func (l *load) release(owner string, size int) {
+func (l *load) release(principal string, size int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.total--
-	if used := l.byOwner[owner]; used.requests > 1 {
-		l.byOwner[owner] = usage{used.requests - 1, used.bytes - size}
+	if used := l.byPrincipal[principal]; used.requests > 1 {
+		l.byPrincipal[principal] = usage{used.requests - 1, used.bytes - size}
 	} else {
-		delete(l.byOwner, owner)
+		delete(l.byPrincipal, principal)
 	}
 }

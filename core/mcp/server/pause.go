@@ -141,7 +141,7 @@ func (s *Server) runPausable(ctx context.Context, x *exchange, call *statelessCa
 		defer close(call.done)
 		call.result, call.err = s.answer(ctx, &request.caller, request.Method, request.Params)
 	}()
-	s.attend(x, request, call)
+	s.answerOrPause(x, request, call)
 }
 
 func (s *Server) resume(x *exchange, retry *statelessRequest) {
@@ -152,11 +152,11 @@ func (s *Server) resume(x *exchange, retry *statelessRequest) {
 		return
 	}
 	call.takeUp(retry, &x.stream)
-	s.attend(x, retry, call)
+	s.answerOrPause(x, retry, call)
 }
 
-// attend answers a request with the call's outcome or with its questions, whichever comes first.
-func (s *Server) attend(x *exchange, request *statelessRequest, call *statelessCall) {
+// answerOrPause answers a request with the call's outcome or with its questions, whichever comes first.
+func (s *Server) answerOrPause(x *exchange, request *statelessRequest, call *statelessCall) {
 	for {
 		select {
 		case <-x.gone:

@@ -85,7 +85,7 @@ func TestPolicyAppliesToWhatIsNotATool(t *testing.T) {
 	m := mock.New(t)
 	m.Handle(mcp.MethodReadResource, echoParams)
 	core := testkit.Start(t, m.Stdio("m"))
-	token := newToken(core, api.Grant{Name: "reviewer", Permissions: []call.Risk{call.Read}})
+	token := newToken(core, api.Grant{Name: "reviewer", Risks: []call.Risk{call.Read}})
 	reader := (&client{t: t, url: core.URL + "/mcp/s/m", token: token, version: mcp.HandshakeVersion, capabilities: "{}"}).open()
 	reader.start(mcp.MethodReadResource, `{"uri":"note:1"}`).result()
 	if reader.start("vendor/reindex", "{}").next().Error == nil || m.Count("vendor/reindex") > 0 {

@@ -46,7 +46,7 @@ func TestEachClientOfTheFilesystemServerHasItsOwnRoots(t *testing.T) {
 
 		sees((&client{t: t, url: first.url, token: testkit.APIKey, version: version, capabilities: "{}"}).open(), list, "unasked", "configured")
 		sees(owner(core, version, "/mcp/all"), "files__"+list, "unasked", "configured")
-		reader := newToken(core, api.Grant{Name: "reader-" + version, Permissions: []call.Risk{call.Read}})
+		reader := newToken(core, api.Grant{Name: "reader-" + version, Risks: []call.Risk{call.Read}})
 		sees((&client{t: t, url: first.url, token: reader, version: version, capabilities: answersAll}).open(), list, "unasked", "configured")
 	}
 }

@@ -24,7 +24,7 @@ var (
 // session is what a client said in its handshake, and what is under way for it.
 // One with no SessionID serves a single request of a client that skipped the handshake.
 type session struct {
-	owner        string
+	principal    string
 	caller       pipeline.Caller
 	capabilities json.RawMessage
 	hasRoots     bool
@@ -104,8 +104,8 @@ func (s *session) receive(m mcp.Message) {
 	}
 }
 
-// stand makes out the session's standing stream in place of any other, until leave is called.
-func (s *session) stand(out *stream) (ended <-chan struct{}, leave func()) {
+// listenOn sends the session's notifications to out, in place of any earlier stream, until leave is called.
+func (s *session) listenOn(out *stream) (ended <-chan struct{}, leave func()) {
 	ctx, hangUp := context.WithCancel(context.Background())
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -132,7 +132,7 @@ func (s *session) stand(out *stream) (ended <-chan struct{}, leave func()) {
 func (s *session) announce(method string, params json.RawMessage) {
 	const mostMissed, largestMissed = 16, 1 << 10
 	m := mcp.Message{Method: method, Params: params}
-	if !s.wants(m) || s.sendStanding(m) || method == mcp.NotifyLog || len(params) > largestMissed {
+	if !s.wants(m) || s.sendToListener(m) || method == mcp.NotifyLog || len(params) > largestMissed {
 		return
 	}
 	s.mu.Lock()
@@ -147,7 +147,7 @@ func (s *session) announce(method string, params json.RawMessage) {
 	}
 }
 
-func (s *session) sendStanding(m mcp.Message) bool {
+func (s *session) sendToListener(m mcp.Message) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.listening != nil && s.listening.send(m)
@@ -202,7 +202,7 @@ func (r *sessionRequest) Notify(method string, params json.RawMessage) {
 	}
 }
 
-func (r *sessionRequest) send(m mcp.Message) bool { return r.out.send(m) || r.sendStanding(m) }
+func (r *sessionRequest) send(m mcp.Message) bool { return r.out.send(m) || r.sendToListener(m) }
 
 func (r *sessionRequest) Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if !mcp.Allows(r.capabilities, method, params) || r.Session() == "" {

@@ -10,29 +10,29 @@ import (
 // sessionTable holds the sessions of each principal apart. Most clients never end theirs,
 // so a new session displaces those that have been idle for too long, or else the longest.
 type sessionTable struct {
-	mu      sync.RWMutex
-	byOwner map[string]map[string]*session
-	count   int
-	swept   time.Time
+	mu          sync.RWMutex
+	byPrincipal map[string]map[string]*session
+	count       int
+	swept       time.Time
 }
 
-func (t *sessionTable) find(owner, id string) *session {
+func (t *sessionTable) find(principal, id string) *session {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.byOwner[owner][id]
+	return t.byPrincipal[principal][id]
 }
 
 func (t *sessionTable) add(s *session) error {
 	t.mu.Lock()
-	displaced, err := t.makeRoom(s.owner)
+	displaced, err := t.makeRoom(s.principal)
 	if err == nil {
-		if t.byOwner == nil {
-			t.byOwner = map[string]map[string]*session{}
+		if t.byPrincipal == nil {
+			t.byPrincipal = map[string]map[string]*session{}
 		}
-		if t.byOwner[s.owner] == nil {
-			t.byOwner[s.owner] = map[string]*session{}
+		if t.byPrincipal[s.principal] == nil {
+			t.byPrincipal[s.principal] = map[string]*session{}
 		}
-		t.byOwner[s.owner][s.caller.SessionID] = s
+		t.byPrincipal[s.principal][s.caller.SessionID] = s
 		t.count++
 	}
 	t.mu.Unlock()
@@ -42,10 +42,10 @@ func (t *sessionTable) add(s *session) error {
 	return err
 }
 
-func (t *sessionTable) makeRoom(owner string) (displaced []*session, err error) {
+func (t *sessionTable) makeRoom(principal string) (displaced []*session, err error) {
 	if now := time.Now(); now.Sub(t.swept) > time.Minute {
 		t.swept = now
-		for _, sessions := range t.byOwner {
+		for _, sessions := range t.byPrincipal {
 			for _, s := range sessions {
 				if since, idle := s.idleSince(); idle && now.Sub(since) > sessionIdleTime {
 					t.forget(s)
@@ -54,12 +54,12 @@ func (t *sessionTable) makeRoom(owner string) (displaced []*session, err error) 
 			}
 		}
 	}
-	crowded := t.byOwner[owner]
+	crowded := t.byPrincipal[principal]
 	if len(crowded) < maxSessionsEach {
 		if t.count < maxSessions {
 			return displaced, nil
 		}
-		for _, sessions := range t.byOwner {
+		for _, sessions := range t.byPrincipal {
 			if len(sessions) > len(crowded) {
 				crowded = sessions
 			}
@@ -91,12 +91,12 @@ func (t *sessionTable) remove(s *session) {
 }
 
 func (t *sessionTable) forget(s *session) {
-	sessions := t.byOwner[s.owner]
+	sessions := t.byPrincipal[s.principal]
 	if sessions[s.caller.SessionID] != s {
 		return
 	}
 	t.count--
 	if delete(sessions, s.caller.SessionID); len(sessions) == 0 {
-		delete(t.byOwner, s.owner)
+		delete(t.byPrincipal, s.principal)
 	}
 }

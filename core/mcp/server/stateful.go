@@ -30,7 +30,7 @@ func (s *Server) initialize(x *exchange, request mcp.Message) {
 		x.fail(http.StatusOK, request.ID, err)
 		return
 	}
-	opened := &session{owner: x.principal.Key(), caller: caller, capabilities: emptyObject, lastUsed: time.Now()}
+	opened := &session{principal: x.principal.Key(), caller: caller, capabilities: emptyObject, lastUsed: time.Now()}
 	if bytes.HasPrefix(capabilities, []byte("{")) {
 		opened.capabilities = bytes.Clone(capabilities)
 		opened.hasRoots = hasRoots(capabilities)
@@ -68,7 +68,7 @@ func introduction(hello mcp.Hello, meta []rawjson.Member, members ...rawjson.Mem
 func (s *Server) findSession(x *exchange) *session {
 	id := x.request.Header.Get(mcp.HeaderSession)
 	if id == "" {
-		return &session{owner: x.principal.Key(), caller: x.caller(nil), capabilities: emptyObject}
+		return &session{principal: x.principal.Key(), caller: x.caller(nil), capabilities: emptyObject}
 	}
 	if found := s.sessions.find(x.principal.Key(), id); found != nil && found.caller.Scope == x.scope {
 		return found
@@ -88,7 +88,7 @@ func (s *Server) serveSessionStream(x *exchange) {
 		caller := session.caller
 		caller.Principal = x.principal
 		session.listener.SetCaller(&caller)
-		ended, leave := session.stand(&x.stream)
+		ended, leave := session.listenOn(&x.stream)
 		defer leave()
 		x.keepAlive(0)
 		x.holdOpen(ended)
@@ -159,10 +159,10 @@ func (s *Server) serveBatch(x *exchange, parts []json.RawMessage) {
 }
 
 func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (json.RawMessage, error) {
-	if err := s.load.take(session.owner, len(m.Params)); err != nil {
+	if err := s.load.take(session.principal, len(m.Params)); err != nil {
 		return nil, err
 	}
-	defer s.load.release(session.owner, len(m.Params))
+	defer s.load.release(session.principal, len(m.Params))
 	// In these versions a lost connection is no cancellation, so the request's own context is not used.
 	ctx, cancel := context.WithCancelCause(x.principal.Lifetime())
 	defer cancel(nil)

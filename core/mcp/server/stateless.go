@@ -103,7 +103,7 @@ func (r *statelessRequest) check(header http.Header) error {
 	return nil
 }
 
-// checkMirroredArguments spares the local socket, where no gateway reads headers and the bridge knows no schemas.
+// checkMirroredArguments skips the local socket, where no gateway reads headers and the bridge knows no schemas.
 func (s *Server) checkMirroredArguments(x *exchange, r *statelessRequest) error {
 	if _, overTCP := x.request.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); !overTCP || r.Method != mcp.MethodCallTool {
 		return nil
@@ -133,15 +133,15 @@ func (s *Server) serveStateless(x *exchange, m mcp.Message) {
 		s.resume(x, request)
 		return
 	}
-	owner, size := x.principal.Key(), len(m.Params)
-	if err := s.load.take(owner, size); err != nil {
+	principal, size := x.principal.Key(), len(m.Params)
+	if err := s.load.take(principal, size); err != nil {
 		x.fail(http.StatusOK, m.ID, err)
 		return
 	}
 	ctx, cancel := context.WithCancel(x.principal.Lifetime())
 	call := &statelessCall{request: request, out: &x.stream, end: func() {
 		cancel()
-		s.load.release(owner, size)
+		s.load.release(principal, size)
 	}}
 	if request.caller.Peer = call; x.scope.Server != "" && hasRoots(request.capabilities) {
 		request.caller.Roots = call.currentRoots

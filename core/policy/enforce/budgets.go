@@ -9,7 +9,7 @@ import (
 	"mcpproxy/storage/state"
 )
 
-// budgets count calls. A count is on disk before its call is sent, so no crash gives a call back.
+// budgets count calls. A count is on disk before its call is sent, so a crash cannot refund a call.
 type budgets struct {
 	table state.Table[state.Count]
 
@@ -75,7 +75,7 @@ func (b *budgets) release(draws []policy.Draw) {
 		}
 	}
 	b.mu.Unlock()
-	_ = b.save() // A failure errs on the safe side, and the next save makes it good.
+	_ = b.save() // A failure errs on the safe side, and the next save corrects it.
 }
 
 // save returns when every count so far is on disk.

@@ -17,7 +17,6 @@ var accessEffects = map[policy.AccessMode]call.Effect{
 	policy.AccessAllow: call.Allow, policy.AccessAsk: call.RequireApproval, policy.AccessReadOnly: call.Deny,
 }
 
-// Status says what is in force.
 func (f *Files) Status() policy.Status {
 	in := f.InForce()
 	status := policy.Status{

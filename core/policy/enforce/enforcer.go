@@ -14,7 +14,6 @@ import (
 	"mcpproxy/storage/state"
 )
 
-// Options are what an Enforcer is opened with.
 type Options struct {
 	Dir       datadir.Dir
 	State     *state.DB

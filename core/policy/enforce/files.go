@@ -79,7 +79,6 @@ func (f *Files) Close() {
 // retryAfter is the pause before files that could not be journaled are tried again.
 const retryAfter = 5 * time.Second
 
-// InForce returns what is in force now.
 func (f *Files) InForce() *InForce {
 	if f.inForce.Load() == nil {
 		f.reload()

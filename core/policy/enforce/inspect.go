@@ -18,7 +18,7 @@ func (t *Ticket) Inspect(result *call.Result, sent bool) *call.Result {
 	if t.behindHold {
 		return result
 	}
-	if sent && t.holdsContent(result) {
+	if sent && t.hasContent(result) {
 		result = t.label(t.screen(result))
 	}
 	result = t.conclude(result, false)
@@ -38,8 +38,8 @@ func (t *Ticket) Inspect(result *call.Result, sent bool) *call.Result {
 	return result
 }
 
-// holdsContent is false for a list or a task's state, which clients ask for without being told to.
-func (t *Ticket) holdsContent(result *call.Result) bool {
+// hasContent is false for a list or a task's state, which clients ask for without being told to.
+func (t *Ticket) hasContent(result *call.Result) bool {
 	return t.request.Mode() == call.Recorded || t.request.Method == mcp.MethodComplete || rawjson.Get(result.Body, "result") != nil
 }
 

@@ -18,13 +18,13 @@ type Marks struct {
 	hub   *events.Hub
 	mu    sync.RWMutex
 	table state.Table[map[string]state.Mark]
-	// byOwner is keyed by principal and then by class. The inner maps are replaced, never changed.
-	byOwner map[string]map[string]state.Mark
+	// byPrincipal is keyed by principal and then by class. The inner maps are replaced, never changed.
+	byPrincipal map[string]map[string]state.Mark
 }
 
 func openMarks(o Options) (m *Marks, err error) {
 	m = &Marks{hub: o.Hub, table: o.State.Marks()}
-	m.byOwner, err = m.table.All()
+	m.byPrincipal, err = m.table.All()
 	return m, err
 }
 
@@ -39,21 +39,21 @@ func unexpired(own map[string]state.Mark, now time.Time) map[string]state.Mark {
 }
 
 func (m *Marks) classes(p *call.Principal) []string {
-	owner := p.Key()
+	principal := p.Key()
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if len(m.byOwner[owner]) == 0 {
+	if len(m.byPrincipal[principal]) == 0 {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(unexpired(m.byOwner[owner], time.Now())))
+	return slices.Sorted(maps.Keys(unexpired(m.byPrincipal[principal], time.Now())))
 }
 
 // mark gives the request's principal the classes. They are on disk when it returns.
 func (m *Marks) mark(r *call.Request, classes []*policy.Class) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now, owner, changed := time.Now().UTC(), r.Principal.Key(), false
-	own := unexpired(m.byOwner[owner], now)
+	now, principal, changed := time.Now().UTC(), r.Principal.Key(), false
+	own := unexpired(m.byPrincipal[principal], now)
 	for _, class := range classes {
 		old, had := own[class.ID]
 		if had && !old.ExpiresAt.Before(now.Add(class.Expires)) {
@@ -73,13 +73,13 @@ func (m *Marks) mark(r *call.Request, classes []*policy.Class) error {
 	if !changed {
 		return nil
 	}
-	return m.store(owner, own)
+	return m.store(principal, own)
 }
 
-func (m *Marks) store(owner string, own map[string]state.Mark) error {
-	err := m.table.Put(owner, own)
+func (m *Marks) store(principal string, own map[string]state.Mark) error {
+	err := m.table.Put(principal, own)
 	if err == nil {
-		m.byOwner[owner] = own
+		m.byPrincipal[principal] = own
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (m *Marks) List() []state.Mark {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	all := []state.Mark{}
-	for _, own := range m.byOwner {
+	for _, own := range m.byPrincipal {
 		all = slices.AppendSeq(all, maps.Values(unexpired(own, time.Now())))
 	}
 	slices.SortFunc(all, func(a, b state.Mark) int {
@@ -103,14 +103,14 @@ func (m *Marks) Clear(subject, class string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	cleared := false
-	for owner, own := range m.byOwner {
+	for principal, own := range m.byPrincipal {
 		own = unexpired(own, time.Now())
 		before := len(own)
 		maps.DeleteFunc(own, func(_ string, mark state.Mark) bool {
 			return mark.Subject == subject && cmp.Or(class, mark.Class) == mark.Class
 		})
 		if len(own) < before {
-			if err := m.store(owner, own); err != nil {
+			if err := m.store(principal, own); err != nil {
 				return err
 			}
 			cleared = true

@@ -151,7 +151,7 @@ func (s *sends) concludeHeld(result *call.Result) {
 		meta.Code, advice = call.CodePartialExecution, partialWarning
 		result.Status, result.Code = call.StatusError, call.CodePartialExecution
 	}
-	// A handle on work that goes on must stay usable.
+	// A task, or a request for input, must stay usable.
 	if kind := rawjson.GetString(result.Body, "resultType"); kind == "input_required" || kind == "task" || rawjson.Get(result.Body, "task") != nil {
 		result.Message += " Go on with this task or request for input; do not make the call again."
 		meta.Execution, meta.RetrySafe, meta.Message = s.execution("pending_or_unknown"), new(false), result.Message

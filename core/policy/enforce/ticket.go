@@ -11,7 +11,7 @@ import (
 )
 
 // Ticket is a request that the policy has admitted. The same policy judges its HTTP requests and its result.
-// Its holder calls Begin, Inspect and Close in turn, or else Cancel.
+// Its holder calls Begin, Inspect and RecordApprovals in turn, or else Cancel.
 type Ticket struct {
 	sends
 	enforcer *Enforcer
@@ -158,8 +158,8 @@ func (t *Ticket) Begin(ctx context.Context) (context.Context, *call.Result) {
 // Cancel gives back the budgets' draws of a request that will not be sent.
 func (t *Ticket) Cancel() { t.enforcer.budgets.release(t.draws) }
 
-// Close journals what became of the approvals that the request used, after the record of its outcome.
-func (t *Ticket) Close(result *call.Result, outcomeSeq uint64) {
+// RecordApprovals journals what became of the approvals that the request used, after the record of its outcome.
+func (t *Ticket) RecordApprovals(result *call.Result, outcomeSeq uint64) {
 	for _, used := range t.used {
 		t.enforcer.approvals.RecordUse(t.request, used, result, outcomeSeq)
 	}

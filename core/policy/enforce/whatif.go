@@ -108,11 +108,11 @@ func (r *replay) add(record *journal.Record) {
 
 // decide judges a request with the marks and counts that the draft would have had at that time.
 func (r *replay) decide(request *call.Request, now time.Time) call.Decision {
-	owner := request.Principal.Key()
-	if r.marks[owner] == nil {
-		r.marks[owner] = map[string]time.Time{}
+	principal := request.Principal.Key()
+	if r.marks[principal] == nil {
+		r.marks[principal] = map[string]time.Time{}
 	}
-	for class, expires := range r.marks[owner] {
+	for class, expires := range r.marks[principal] {
 		if now.Before(expires) {
 			request.Marks = append(request.Marks, class)
 		}

@@ -45,7 +45,7 @@ func (s *Server) Up() {
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /mcp", s.post)
-	routes.HandleFunc("GET /mcp", s.standingStream)
+	routes.HandleFunc("GET /mcp", s.listeningStream)
 	routes.HandleFunc("DELETE /mcp", s.endSession)
 	routes.HandleFunc("GET /sse", s.legacyStream)
 	routes.HandleFunc("POST /messages", s.legacyPost)
@@ -138,14 +138,14 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-func (s *Server) standingStream(w http.ResponseWriter, r *http.Request) {
+func (s *Server) listeningStream(w http.ResponseWriter, r *http.Request) {
 	session := s.findSession(w, r.Header.Get(mcp.HeaderSession))
 	if session == nil {
 		return
 	}
 	serveStream(w, r, false, func(ctx context.Context, out *stream) {
 		s.mu.Lock()
-		session.standing = out
+		session.listening = out
 		s.mu.Unlock()
 		out.sendText(nil, false)
 		<-ctx.Done()
@@ -173,7 +173,7 @@ func (s *Server) legacyPost(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if session := s.findSession(w, r.URL.Query().Get("session")); session != nil {
-		if answer := s.accept(&Request{Message: m, Header: r.Header, session: session, out: session.standing}); answer != nil {
+		if answer := s.accept(&Request{Message: m, Header: r.Header, session: session, out: session.listening}); answer != nil {
 			go answer()
 		}
 		w.WriteHeader(http.StatusAccepted)

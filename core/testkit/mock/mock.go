@@ -94,8 +94,8 @@ func (s *Server) audience(method, uri string) (senders []func(mcp.Message)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, session := range s.sessions {
-		if session.standing != nil && !mcp.Stateless(s.Version) {
-			senders = append(senders, session.standing.send)
+		if session.listening != nil && !mcp.Stateless(s.Version) {
+			senders = append(senders, session.listening.send)
 		}
 	}
 	for r := range s.listeners {
@@ -147,18 +147,18 @@ func (s *Server) Await(methodOrTool string, nth int) *Request {
 
 // session is one process, one HTTP session or one stateless request.
 type session struct {
-	ctx      context.Context
-	end      context.CancelFunc
-	standing *stream
-	running  map[string]context.CancelFunc
-	answers  map[string]chan mcp.Message
+	ctx       context.Context
+	end       context.CancelFunc
+	listening *stream
+	running   map[string]context.CancelFunc
+	answers   map[string]chan mcp.Message
 }
 
-func (s *Server) newSession(ctx context.Context, standing *stream) (string, *session) {
+func (s *Server) newSession(ctx context.Context, listening *stream) (string, *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastID++
-	id, opened := "session-"+strconv.Itoa(s.lastID), &session{standing: standing, running: map[string]context.CancelFunc{}, answers: map[string]chan mcp.Message{}}
+	id, opened := "session-"+strconv.Itoa(s.lastID), &session{listening: listening, running: map[string]context.CancelFunc{}, answers: map[string]chan mcp.Message{}}
 	opened.ctx, opened.end = context.WithCancel(ctx)
 	s.sessions[id] = opened
 	context.AfterFunc(opened.ctx, func() {

@@ -42,10 +42,10 @@ func (j *Journal) cancel(slot **time.Timer) {
 	*slot = nil
 }
 
-// upkeep follows each burst of writes.
-func (j *Journal) upkeep() {
+// afterWrites follows each burst of writes.
+func (j *Journal) afterWrites() {
 	if j.settle() != nil {
-		j.schedule(&j.syncTimer, retryDelay, j.upkeep)
+		j.schedule(&j.syncTimer, retryDelay, j.afterWrites)
 		return
 	}
 	if j.size >= j.options.SegmentBytes && j.liveFirst < j.last {
