@@ -110,7 +110,6 @@ func (p *parts) close() error {
 	return errors.Join(err, p.State.Close())
 }
 
-// apply puts a config in force.
 func (p *parts) apply(cfg *config.Config) {
 	const day = 24 * time.Hour
 	p.Auth.Configure(cfg.APIKey, cfg.RequireMCPAuth)

@@ -62,7 +62,6 @@ func (s *Stopped) Dial(context.Context) (net.Conn, error) {
 	}
 }
 
-// Close lets the files go.
 func (s *Stopped) Close() error {
 	s.cancel()
 	shutDown(time.Second, s.server)

@@ -46,7 +46,6 @@ type activityPage struct {
 // dateWidth is the width of a column of times that may have their dates.
 const dateWidth = 124
 
-// activityColumns are the sizes of view.Columns.
 var activityColumns = []kit.TableColumn{
 	{Width: 72}, {Width: 104}, {Share: 4}, {Share: 9}, {Share: 9}, {Width: 98}, {Width: 86, Align: fyne.TextAlignTrailing},
 }
@@ -104,7 +103,6 @@ var riskIcons = map[call.Risk]fyne.ThemeIconName{
 	call.Destructive: theme.IconNameDelete,
 }
 
-// riskCell is a text behind the icon of a risk.
 func riskCell(risk call.Risk, text string) kit.Cell {
 	cell := kit.Cell{Text: text}
 	if icon, known := riskIcons[risk]; known {

@@ -57,7 +57,6 @@ func newFilterBar(w *Window, onChange func(activity.Filter)) *filterBar {
 func serverField(f *activity.Filter) *string { return &f.Server }
 func clientField(f *activity.Filter) *string { return &f.Client }
 
-// edit returns an action that changes the filter.
 func (b *filterBar) edit(apply func(*activity.Filter)) func() {
 	return func() {
 		filter := b.filter

@@ -42,7 +42,6 @@ type pageBase struct {
 	loader loader
 }
 
-// newPageBase takes the loader's rest.
 func newPageBase(w *Window, rest time.Duration) pageBase {
 	return pageBase{w: w, loader: loader{w: w, rest: rest}}
 }
@@ -135,7 +134,6 @@ func pageHeader(name Page, remark fyne.CanvasObject, actions ...fyne.CanvasObjec
 // remark is a line of lesser text.
 func remark(text string) *kit.Text { return kit.NewText(text, kit.Body, view.Muted) }
 
-// paneHeader is the caption of a part of a page.
 func paneHeader(title string, rest ...fyne.CanvasObject) fyne.CanvasObject {
 	caption := append([]fyne.CanvasObject{kit.NewText(title, kit.SmallStrong, view.Muted)}, rest...)
 	return kit.Panel(theme.ColorNameHeaderBackground, kit.Sized(0, 28, kit.Pad(12, 0, kit.Bar(8, caption...))))

@@ -26,7 +26,6 @@ type Options struct {
 	SwitchConfig func(path string)
 }
 
-// The keys of the preferences.
 const (
 	widthKey      = "window.width"
 	heightKey     = "window.height"
@@ -101,7 +100,6 @@ func (w *Window) Fyne() fyne.Window { return w.window }
 // Raise shows the window on the page where it was left.
 func (w *Window) Raise() { w.Show(w.current) }
 
-// Show brings the window to the front on a page.
 func (w *Window) Show(name Page) {
 	w.goTo(name)
 	w.window.Show()

@@ -27,7 +27,6 @@ import (
 
 const appName = "MCPProxy"
 
-// Options configure Run.
 type Options struct {
 	// Program is the path of the mcpproxy command.
 	Program    string

@@ -94,7 +94,6 @@ func (q *queryFlags) query() (activity.Query, error) {
 	return activity.ParseQuery(q.params, time.Now())
 }
 
-// completeTypes completes the last item of a list.
 func completeTypes(_ *cobra.Command, _ []string, typed string) (words []string, _ cobra.ShellCompDirective) {
 	earlier := typed[:strings.LastIndex(typed, ",")+1]
 	for _, eventType := range activity.Types {

@@ -14,7 +14,6 @@ type SystemStart struct {
 	UncleanPreviousShutdown bool   `json:"unclean_previous_shutdown"`
 }
 
-// StopReason is why the core stopped.
 type StopReason string
 
 const (

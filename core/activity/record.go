@@ -8,7 +8,6 @@ import (
 	"mcpproxy/core/call"
 )
 
-// Type is the kind of event that a record describes.
 type Type string
 
 const (

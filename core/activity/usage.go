@@ -44,13 +44,11 @@ type Summary struct {
 	End         time.Time     `json:"end_time"`
 }
 
-// ServerCount is the number of calls to a server.
 type ServerCount struct {
 	Name  string `json:"name"`
 	Count int    `json:"count"`
 }
 
-// ToolCount is the number of calls to a tool.
 type ToolCount struct {
 	Server string `json:"server"`
 	Tool   string `json:"tool"`
@@ -108,7 +106,6 @@ func (k *Kind) Tally() Tally {
 	return Tally{}
 }
 
-// Add counts other as well.
 func (t *Tally) Add(other Tally) {
 	t.Calls += other.Calls
 	t.Allowed += other.Allowed
@@ -139,7 +136,6 @@ type UsageGroup struct {
 	LastUsed   time.Time `json:"last_used,omitzero"`
 }
 
-// Interval is one step of a timeline.
 type Interval struct {
 	Start time.Time `json:"start"`
 	Tally
@@ -170,7 +166,6 @@ const (
 	ByP95       UsageSort = "p95"
 )
 
-// UsageSorts lists every ranking.
 var UsageSorts = []UsageSort{ByCalls, ByErrors, ByErrorRate, ByP50, ByP95}
 
 // Figure returns the value that a ranking goes by.

@@ -103,7 +103,6 @@ func (a *Admin) patch(actor call.Actor, name string, patch json.RawMessage) erro
 	return a.edit(actor, func(text []byte) ([]byte, error) { return config.PatchServer(text, name, patch) })
 }
 
-// PatchSettings applies a merge patch to the settings.
 func (a *Admin) PatchSettings(actor call.Actor, patch json.RawMessage) error {
 	return a.change(actor, func(text []byte) ([]byte, error) { return config.PatchSettings(text, patch) })
 }

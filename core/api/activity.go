@@ -30,7 +30,6 @@ func (c *Client) Activity(ctx context.Context, query activity.Query) (activity.P
 	return get[activity.Page](ctx, c, "/activity", query.Values())
 }
 
-// ActivityRecord returns one row with its payload.
 func (c *Client) ActivityRecord(ctx context.Context, id string) (activity.Record, error) {
 	detail, err := get[ActivityDetail](ctx, c, "/activity/"+url.PathEscape(id), nil)
 	if err == nil && detail.Activity.ID != id { // Such an id as "summary" names another route.

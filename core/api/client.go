@@ -50,7 +50,6 @@ func (e *Error) Error() string { return e.Message }
 // None is the data of an answer that has nothing to say.
 type None struct{}
 
-// Dialer opens a connection to a core.
 type Dialer func(context.Context) (net.Conn, error)
 
 // Client talks to one core. It is safe for concurrent use, and outlives restarts of the core.
@@ -64,7 +63,6 @@ func NewClient(dir datadir.Dir, source call.Source) *Client {
 	return NewClientWith(func(ctx context.Context) (net.Conn, error) { return socket.Dial(ctx, dir.Socket()) }, source)
 }
 
-// NewClientWith returns a client that reaches its core through dial.
 func NewClientWith(dial Dialer, source call.Source) *Client {
 	transport := &http.Transport{
 		MaxIdleConnsPerHost: 16,

@@ -46,7 +46,6 @@ type EventOptions struct {
 	After uint64
 }
 
-// Event is one message of the stream.
 type Event struct {
 	Name string
 	// Payload is the data of EventStatus, and the "payload" of any other event.
@@ -58,7 +57,6 @@ func (e Event) Record() (record activity.Record, ok bool) {
 	return record, json.Unmarshal(e.Payload, &record) == nil && record.Seq > 0
 }
 
-// Status returns the status that the event carries, if it is EventStatus.
 func (e Event) Status() (status Status, ok bool) {
 	return status, e.Name == EventStatus && json.Unmarshal(e.Payload, &status) == nil
 }

@@ -94,7 +94,6 @@ const (
 	DisableAllTools    ServerAction = "tools/disable_all"
 )
 
-// ToolSwitch turns a tool on or off.
 type ToolSwitch struct {
 	Enabled bool `json:"enabled"`
 }
@@ -126,7 +125,6 @@ func (c *Client) RemoveServer(ctx context.Context, name string) error {
 	return c.act(ctx, http.MethodDelete, serverRoute(name), nil)
 }
 
-// SwitchTool turns one of a server's tools on or off.
 func (c *Client) SwitchTool(ctx context.Context, server, tool string, on bool) error {
 	return c.act(ctx, http.MethodPost, serverRoute(server)+"/tools/"+url.PathEscape(tool)+"/enabled", ToolSwitch{on})
 }
@@ -146,7 +144,6 @@ func (c *Client) ApproveServer(ctx context.Context, name string, approval Server
 	return c.act(ctx, http.MethodPost, serverRoute(name)+"/approve", approval)
 }
 
-// ServerLog returns the last lines that a server wrote.
 func (c *Client) ServerLog(ctx context.Context, name string, lines int) (ServerLog, error) {
 	return get[ServerLog](ctx, c, serverRoute(name)+"/logs", url.Values{"tail": {strconv.Itoa(lines)}})
 }

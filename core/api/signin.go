@@ -52,7 +52,6 @@ func (c *Client) AwaitSignIn(ctx context.Context, server string) (SignIn, error)
 	return get[SignIn](ctx, c, serverRoute(server)+"/login", nil)
 }
 
-// SignOut makes the core forget a server's tokens.
 func (c *Client) SignOut(ctx context.Context, server string) error {
 	return c.act(ctx, http.MethodPost, serverRoute(server)+"/logout", nil)
 }

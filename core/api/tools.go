@@ -24,7 +24,6 @@ type SearchResults struct {
 	Total   int            `json:"total"`
 }
 
-// SearchResult is a tool that was found.
 type SearchResult struct {
 	Tool  Tool    `json:"tool"`
 	Score float64 `json:"score"`

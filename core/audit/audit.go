@@ -124,5 +124,4 @@ type Settings struct {
 	SegmentBytes int
 }
 
-// Defaults are the settings that nobody has changed.
 var Defaults = Settings{CheckpointRecords: 1000, CheckpointSeconds: 60, SegmentBytes: 64 << 20}

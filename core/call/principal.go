@@ -88,7 +88,6 @@ func (p *Principal) Key() string {
 
 type principalKey struct{}
 
-// NewContext returns a context that carries an authenticated principal.
 func NewContext(ctx context.Context, p *Principal) context.Context {
 	return context.WithValue(ctx, principalKey{}, p)
 }

@@ -38,7 +38,6 @@ const (
 	Listing
 )
 
-// Mode goes by the method.
 func (r *Request) Mode() Mode {
 	switch r.Method {
 	case "completion/complete", "resources/subscribe":

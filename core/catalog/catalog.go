@@ -109,7 +109,6 @@ type Catalog struct {
 	current   atomic.Pointer[Snapshot]
 }
 
-// New returns a catalog with no servers.
 func New(options Options) *Catalog {
 	c := &Catalog{options: options, baselines: options.State.Baselines()}
 	c.current.Store(&Snapshot{Config: new(config.Config)})
@@ -118,7 +117,6 @@ func New(options Options) *Catalog {
 
 func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
 
-// Configure puts a config in force.
 func (c *Catalog) Configure(cfg *config.Config) {
 	c.changing.Lock()
 	previous, next := c.Snapshot(), &Snapshot{Config: cfg}

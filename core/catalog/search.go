@@ -6,10 +6,8 @@ import (
 	"mcpproxy/core/builtin/search"
 )
 
-// MaxFound is the most tools that a search returns.
 const MaxFound = 100
 
-// Found is a tool that a search has ranked.
 type Found struct {
 	Tool  *Tool
 	Score float64

@@ -19,7 +19,6 @@ import (
 	"mcpproxy/core/config"
 )
 
-// ourEntry is the name of MCPProxy's entry in a client's file.
 const ourEntry = "mcpproxy"
 
 // The paths of the core's endpoints.
@@ -29,7 +28,6 @@ const (
 	serverPrefix  = "/mcp/s/"
 )
 
-// An address is all the ways to reach one core.
 type address struct {
 	configPath string
 	dir        datadir.Dir

@@ -15,7 +15,6 @@ import (
 	"mcpproxy/core/config"
 )
 
-// Action is what an import does with a server.
 type Action string
 
 const (

@@ -35,7 +35,6 @@ type Config struct {
 	root   *jsonc.Node
 }
 
-// Profile is a named set of servers.
 type Profile struct {
 	Name    string
 	Servers []string

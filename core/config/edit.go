@@ -73,7 +73,6 @@ func parseChange(change json.RawMessage) (*jsonc.Node, error) {
 	return node, nil
 }
 
-// RemoveServer deletes a server's entry.
 func RemoveServer(doc []byte, name string) ([]byte, error) {
 	return edit(doc, func(c *Config) ([]byte, error) {
 		_, path, err := c.findEntry(name)

@@ -27,7 +27,6 @@ type OAuth struct {
 	ExtraParams  map[string]string `json:"extra_params,omitempty"`
 }
 
-// EnvLabel is the label of a variable in Values.
 func EnvLabel(name string) string { return fmt.Sprintf("env %q", name) }
 
 // HeaderLabel is the label of a header in Values.

@@ -14,7 +14,6 @@ import (
 	"mcpproxy/core/call"
 )
 
-// Transport is the way to reach a server.
 type Transport string
 
 const (

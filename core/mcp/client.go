@@ -57,7 +57,6 @@ func OneLine(text []byte) []byte {
 	return text
 }
 
-// IsRequest reports whether the message waits for a response.
 func (m Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
 // Interests is the filter of subscriptions/listen: what a stateless client wants to be told.

@@ -45,7 +45,6 @@ func EncodeHeader(text string) string {
 	return text
 }
 
-// DecodeHeader undoes EncodeHeader.
 func DecodeHeader(value string) (string, error) {
 	encoded, ok := cutEncoded(value)
 	if !ok {

@@ -106,7 +106,6 @@ func Split(data []byte) (messages []json.RawMessage, isBatch bool) {
 	return []json.RawMessage{data}, false
 }
 
-// Append adds the message's encoding to dst.
 func (m Message) Append(dst []byte) []byte {
 	dst = append(dst, `{"jsonrpc":"2.0"`...)
 	if m.ID != nil {

@@ -18,7 +18,6 @@ const (
 // Versions lists the protocol versions that we speak, newest first.
 var Versions = []string{StatelessVersion, HandshakeVersion, "2025-06-18", "2025-03-26", "2024-11-05"}
 
-// Supported reports whether we speak a protocol version.
 func Supported(version string) bool { return slices.Contains(Versions, version) }
 
 // Stateless reports whether a protocol version does without the handshake.

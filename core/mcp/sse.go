@@ -8,7 +8,6 @@ import (
 	"time"
 )
 
-// Event is one server-sent event.
 type Event struct {
 	// Name is "message" when the stream gave none.
 	Name string

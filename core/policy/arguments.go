@@ -229,7 +229,7 @@ func (a *argument) fits(c *Constraint, v value) bool {
 	return false
 }
 
-// mayMatch spares a long text, which has every sketch, the far slower glob.
+// mayMatch spares a long text, whose sketch is full, the far slower glob.
 func (p *argumentPattern) mayMatch(text string) bool {
 	return !slices.ContainsFunc(p.literals, func(literal string) bool { return !strings.Contains(text, literal) })
 }

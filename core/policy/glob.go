@@ -30,7 +30,7 @@ func MatchesAny(patterns []string, names ...string) bool {
 	})
 }
 
-// sketch is a small sketch of the pairs of adjacent bytes in a text. A text can match a pattern
+// sketch is a small Bloom filter of the pairs of adjacent bytes in a text. A text can match a pattern
 // only if it has every pair of the pattern's literal parts, which rules most patterns out at once.
 type sketch [4]uint64
 

@@ -79,7 +79,6 @@ func (p *Policy) Labels(request *call.Request, hasSecret func() bool) []*Class {
 	return classes
 }
 
-// Entries lists the entries of every section.
 func (p *Policy) Entries() []*Entry {
 	return slices.Concat(p.Rules.entries(), p.Egress.entries(), p.Resources.entries(), p.Classes.entries(), p.Flows.entries(), p.Budgets.entries())
 }

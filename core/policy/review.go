@@ -15,7 +15,6 @@ type Members map[string][]string
 // Contexts maps each subject to its contexts, and each context to the scopes that were minted together.
 type Contexts map[string]map[string][]string
 
-// ParseMembers reads a groups file.
 func ParseMembers(text []byte) (Members, error) {
 	members := Members{}
 	return members, readMapping(text, "the groups file", func(r *reader, group string, value *yaml.Node) {

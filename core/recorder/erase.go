@@ -8,7 +8,6 @@ import (
 	"mcpproxy/storage/journal"
 )
 
-// ErrNoPayload is a row that has nothing to erase.
 var ErrNoPayload = call.Invalid.Errorf("has no arguments, result or error to erase")
 
 // Erase removes the payload of a row, and of the other rows of the same call, which repeat its arguments.

@@ -12,7 +12,6 @@ import (
 	"unsafe"
 )
 
-// Mask stands in for a secret.
 const Mask = "[REDACTED]"
 
 // Redactor masks the values that it was given, and whatever looks like a secret.
@@ -67,7 +66,6 @@ func (r *Redactor) JSON(doc []byte) ([]byte, bool) {
 	return mask(view(doc), fitToTokens(view(doc), found)), true
 }
 
-// Detects reports whether doc holds a secret.
 func (r *Redactor) Detects(doc []byte) bool { return len(r.scanner.Load().scan(view(doc))) > 0 }
 
 // view reads b as a string without copying it. The string must not outlive the call.

@@ -17,10 +17,8 @@ import (
 // service is also the original MCPProxy's, so the secrets that it stored are found.
 const service = "mcpproxy"
 
-// ErrNotFound matches the error for a name that has no secret.
 var ErrNotFound = errors.New("is not set")
 
-// Place is where a secret is kept.
 type Place string
 
 const (
@@ -98,7 +96,6 @@ func (s *Store) Set(name, value string) error {
 	return s.file.update(func(stored map[string]string) { stored[name] = value })
 }
 
-// PlaceOf says where a stored secret is.
 func (s *Store) PlaceOf(name string) Place {
 	if stored, _ := s.file.read(); stored[name] != "" {
 		return InFile

@@ -19,7 +19,6 @@ var root = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(goMod))), err
 })
 
-// Root is the folder of the checkout.
 func Root(t testing.TB) string {
 	t.Helper()
 	dir, err := root()

@@ -48,9 +48,7 @@ var installedNode = sync.OnceValues(installNodeTools)
 func Node(t testing.TB, major int) NodeTools {
 	t.Helper()
 	tools, err := installedNode()
-	if err != nil {
-		t.Fatal(err)
-	}
+	Check(t, err)
 	if tools.major < major {
 		giveUp := t.Skipf
 		if os.Getenv("CI") == "true" {

@@ -48,7 +48,6 @@ type Pool struct {
 	closed   bool
 }
 
-// NewPool returns a pool with no servers.
 func NewPool(options Options) *Pool {
 	return &Pool{options: options, latest: map[string]*Server{}, accounts: map[string]*oauth.Account{}}
 }
@@ -102,13 +101,11 @@ func (p *Pool) Get(name string) *Server {
 	return p.servers[name]
 }
 
-// Restart connects to a server afresh, and reports whether the pool has it. It does not wait.
-func (p *Pool) Restart(name string) bool {
-	server := p.Get(name)
-	if server != nil {
+// Restart connects to a server afresh, if the pool has it. It does not wait.
+func (p *Pool) Restart(name string) {
+	if server := p.Get(name); server != nil {
 		server.restart()
 	}
-	return server != nil
 }
 
 // Close stops every server and waits until their processes are gone.

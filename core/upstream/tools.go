@@ -36,7 +36,6 @@ func (s *Server) Tools() []json.RawMessage {
 	return s.tools.definitions
 }
 
-// Tool returns the definition of one of Tools, or nil.
 func (s *Server) Tool(name string) json.RawMessage {
 	s.mu.Lock()
 	defer s.mu.Unlock()

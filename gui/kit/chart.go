@@ -138,10 +138,8 @@ func (c *Chart) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-func (c *Chart) FocusGained() { c.focused, c.current = true, len(c.Bars)-1; c.Refresh() }
-
-func (c *Chart) FocusLost() { c.focused, c.current = false, NoRow; c.Refresh() }
-
+func (c *Chart) FocusGained()                      { c.focused, c.current = true, len(c.Bars)-1; c.Refresh() }
+func (c *Chart) FocusLost()                        { c.focused, c.current = false, NoRow; c.Refresh() }
 func (c *Chart) MouseIn(event *desktop.MouseEvent) { c.MouseMoved(event) }
 
 func (c *Chart) MouseMoved(event *desktop.MouseEvent) {

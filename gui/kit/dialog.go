@@ -65,10 +65,8 @@ func (d *Dialog) Fail(err error) {
 	d.Fit()
 }
 
-// Close takes the dialog away.
 func (d *Dialog) Close() { d.popUp.Hide() }
 
-// Field puts a caption above an input.
 func Field(caption string, input fyne.CanvasObject) *fyne.Container {
 	return Column(2, NewText(caption, Small, view.Muted), input)
 }

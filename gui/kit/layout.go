@@ -41,7 +41,6 @@ func Pad(x, y float32, object fyne.CanvasObject) *fyne.Container {
 	return container.New(layout.NewCustomPaddedLayout(y, y, x, x), object)
 }
 
-// Fill replaces what a container holds.
 func Fill(c *fyne.Container, objects ...fyne.CanvasObject) {
 	c.Objects = objects
 	Arrange(c)

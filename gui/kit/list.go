@@ -155,8 +155,7 @@ func (l *list) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-func (l *list) MouseIn(event *desktop.MouseEvent) { l.self.(desktop.Hoverable).MouseMoved(event) }
-
+func (l *list) MouseIn(event *desktop.MouseEvent)    { l.self.(desktop.Hoverable).MouseMoved(event) }
 func (l *list) MouseMoved(event *desktop.MouseEvent) { l.hover(l.rowAt(event.Position)) }
 
 func (l *list) MouseOut() {

@@ -10,7 +10,6 @@ import (
 	"fyne.io/fyne/v2/widget"
 )
 
-// rect is an area of a widget.
 type rect struct{ x, y, w, h float32 }
 
 func (r rect) inset(x, y float32) rect { return rect{r.x + x, r.y + y, r.w - 2*x, r.h - 2*y} }

@@ -45,8 +45,7 @@ func (t *Text) MouseIn(event *desktop.MouseEvent) {
 }
 
 func (t *Text) MouseMoved(*desktop.MouseEvent) {}
-
-func (t *Text) MouseOut() { t.tip("", nil) }
+func (t *Text) MouseOut()                      { t.tip("", nil) }
 
 // Paragraph is text that wraps. It belongs in a Column, or in a Grow of a Row or Bar.
 type Paragraph struct {

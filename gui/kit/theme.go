@@ -87,7 +87,6 @@ const (
 	scrollBarWidth = 10
 )
 
-// Theme is the window's look in one appearance.
 type Theme struct{ Appearance Appearance }
 
 func (t Theme) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.Color {

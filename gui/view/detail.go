@@ -12,7 +12,6 @@ import (
 	"mcpproxy/core/call"
 )
 
-// Detail is all that is shown of one record.
 type Detail struct {
 	Title    string
 	Notices  []Notice
@@ -46,7 +45,6 @@ type Link struct {
 	Filter activity.Filter
 }
 
-// Section is one document of a record.
 type Section struct {
 	Title string
 	// Raw is the document as it is stored, which is what Copy copies and what JSON lays out.

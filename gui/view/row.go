@@ -10,7 +10,6 @@ import (
 	"mcpproxy/core/call"
 )
 
-// Column is a column of the activity table.
 type Column struct {
 	Title string
 	// Sort is empty for a column that cannot be sorted.

@@ -6,6 +6,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -52,13 +53,7 @@ func Shorten(s string, limit int) string {
 	return strings.TrimRight(start, " ") + texts.Ellipsis
 }
 
-// OrDash returns s, or a dash when it is empty.
-func OrDash(s string) string {
-	if s == "" {
-		return Dash
-	}
-	return s
-}
+func OrDash(s string) string { return cmp.Or(s, Dash) }
 
 // Sentence turns an identifier such as server_added into "Server added".
 func Sentence[S ~string](identifier S) string {
@@ -86,7 +81,6 @@ func Count[N int | int64 | uint64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
-// Bytes writes a size.
 func Bytes(n int) string {
 	switch {
 	case n < 1000:

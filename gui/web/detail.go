@@ -9,7 +9,6 @@ import (
 	"mcpproxy/gui/view"
 )
 
-// detail is the pane of one record.
 type detail struct {
 	view.Detail
 	Close     string

@@ -26,7 +26,6 @@ type dropDown struct {
 	Choices     []choice
 }
 
-// form is the filter bar.
 type form struct {
 	TypesLabel string
 	Types      []choice

@@ -151,7 +151,6 @@ func (s rowSet) or(t rowSet) rowSet  { return rowSet{s[0] | t[0], s[1] | t[1]} }
 func (s *rowSet) add(row int)        { s[row/64] |= 1 << (row % 64) }
 func (s *rowSet) remove(row int)     { s[row/64] &^= 1 << (row % 64) }
 
-// all yields the rows in ascending order.
 func (s rowSet) all(yield func(row int) bool) {
 	for w, word := range s {
 		for ; word != 0; word &= word - 1 {

@@ -29,7 +29,6 @@ type counters struct {
 	wipePending bool
 }
 
-// file is an open bbolt database.
 type file struct {
 	db *bbolt.DB
 	// handle is bbolt's own.

@@ -185,7 +185,6 @@ func readHeader(encoded string, r *activity.Record) {
 
 func rawJSON[S string | []byte](text S) json.RawMessage { return append(json.RawMessage(nil), text...) }
 
-// blockFacts describe a block as a whole.
 type blockFacts struct {
 	// A block holds imported rows or our own, never both.
 	imported, full bool

@@ -24,7 +24,6 @@ type seqRange struct{ first, last uint64 }
 
 var everySeq = seqRange{0, math.MaxUint64}
 
-// rowFilter is a filter prepared for one index.
 type rowFilter struct {
 	seqs       seqRange
 	start, end int64

@@ -22,7 +22,7 @@ func (j *Journal) Inspect(onProblem func()) {
 		// The exported checkpoints are left out, because people move them off the machine.
 		report, err := Verify(j.closing, VerifyOptions{Dir: j.options.Dir, Keys: keys})
 		if err == nil && !report.OK {
-			err = j.ownUpTo(report.Problems)
+			err = j.recordDamage(report.Problems)
 			onProblem()
 		}
 		if err != nil && j.closing.Err() == nil {
@@ -31,8 +31,8 @@ func (j *Journal) Inspect(onProblem func()) {
 	})
 }
 
-// ownUpTo takes problems in order of Seq.
-func (j *Journal) ownUpTo(problems []audit.Problem) error {
+// recordDamage takes problems in order of Seq.
+func (j *Journal) recordDamage(problems []audit.Problem) error {
 	var unnoted []audit.Problem
 	for _, problem := range problems {
 		switch problem.Code {

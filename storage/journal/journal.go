@@ -15,7 +15,6 @@ import (
 	"mcpproxy/core/audit"
 )
 
-// ErrClosed is a write after Close.
 var ErrClosed = errors.New("the audit journal is closed")
 
 // Journal is the one writer of a journal. It is safe for concurrent use.
@@ -78,7 +77,6 @@ func Open(options Options) (*Journal, error) {
 
 func (j *Journal) Options() Options { return j.options }
 
-// State is where a journal stands.
 type State struct {
 	LastSeq uint64
 	// SyncedSeq is the last record that would survive a power cut.
@@ -93,7 +91,6 @@ type State struct {
 	Problems []string
 }
 
-// State returns where the journal stands.
 func (j *Journal) State() State {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -36,7 +36,6 @@ type File interface {
 	Stat() (fs.FileInfo, error)
 }
 
-// OptionsFor returns the options of a data folder's journal.
 func OptionsFor(dir datadir.Dir, settings audit.Settings) (Options, error) {
 	lastDir, lastExportDir, err := lastFolders(dir)
 	return Options{

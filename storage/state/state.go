@@ -79,7 +79,6 @@ type Table[T any] struct {
 // newTable returns the table with the given name, which exists from its first write.
 func newTable[T any](db *DB, name string) Table[T] { return Table[T]{db, []byte(name)} }
 
-// Get returns the value under key, and whether there is one.
 func (t Table[T]) Get(key string) (value T, found bool, err error) {
 	err = t.db.view(func(tx *bbolt.Tx) error {
 		bucket := tx.Bucket(t.name)
@@ -113,7 +112,6 @@ func (t Table[T]) All() (map[string]T, error) {
 
 func (t Table[T]) Put(key string, value T) error { return t.Write(map[string]T{key: value}) }
 
-// Delete removes the keys that exist.
 func (t Table[T]) Delete(keys ...string) error { return t.Write(nil, keys...) }
 
 // Write stores some values and removes some keys, all or nothing.

@@ -112,7 +112,6 @@ type Mark struct {
 // Budgets has the count of each budget's present window.
 func (db *DB) Budgets() Table[Count] { return newTable[Count](db, "budgets") }
 
-// Count is the use of a budget in one window.
 type Count struct {
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
@@ -131,7 +130,6 @@ type Generation struct {
 // Baselines has what a person has accepted of each server.
 func (db *DB) Baselines() Table[Baseline] { return newTable[Baseline](db, "tool_baselines") }
 
-// Baseline is a server's tools by name.
 type Baseline struct {
 	// Approved holds each definition as text, so that storing it changes no byte.
 	Approved map[string]string `json:"approved"`
@@ -178,7 +176,6 @@ type Collector struct {
 	Instance string `json:"instance"`
 }
 
-// Origins says how the file began.
 func (db *DB) Origins() Table[Origin] { return newTable[Origin](db, "origin") }
 
 // Origin has the time at which the file took the place of another, if it did.

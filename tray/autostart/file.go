@@ -29,7 +29,6 @@ func Enable(command []string) error {
 	return textfile.Replace(path, []byte(entry(command)))
 }
 
-// Disable undoes Enable.
 func Disable() error {
 	path, err := entryPath()
 	if err != nil {

@@ -26,7 +26,6 @@ func Enable(command []string) error {
 	return withRunKey(func(key registry.Key) error { return key.SetStringValue(value, windows.ComposeCommandLine(command)) })
 }
 
-// Disable undoes Enable.
 func Disable() error {
 	err := withRunKey(func(key registry.Key) error { return key.DeleteValue(value) })
 	if errors.Is(err, registry.ErrNotExist) {

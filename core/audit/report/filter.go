@@ -28,7 +28,6 @@ type Filter struct {
 	kinds             []journal.Kind
 }
 
-// NewFilter checks what a person typed.
 func NewFilter(typed audit.Filter, now time.Time) (Filter, error) {
 	f := Filter{subjects: typed.Subjects, servers: typed.Servers}
 	var sinceErr, untilErr error

@@ -22,7 +22,6 @@ func Default() (Dir, error) {
 // Create makes the folder, open to its owner only.
 func (d Dir) Create() error { return os.MkdirAll(string(d), 0o700) }
 
-// Join returns the path of a file in the folder.
 func (d Dir) Join(names ...string) string {
 	return filepath.Join(append([]string{string(d)}, names...)...)
 }
@@ -30,7 +29,6 @@ func (d Dir) Join(names ...string) string {
 // Config is the config file used when --config is not given.
 func (d Dir) Config() string { return d.Join("mcp_config.json") }
 
-// Activity is the activity log's database.
 func (d Dir) Activity() string { return d.Join("activity.db") }
 
 // State is the database of tool baselines, tokens, approvals and other small facts.
@@ -44,7 +42,6 @@ func (d Dir) Policy() string { return d.Join("policy.yaml") }
 // Logs is the folder of the core's and the servers' log files.
 func (d Dir) Logs() string { return d.Join("logs") }
 
-// Keys is the folder of private keys.
 func (d Dir) Keys() string { return d.Join("keys") }
 
 // Socket is the name of the core's local socket.

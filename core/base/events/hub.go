@@ -35,7 +35,6 @@ type Hub struct {
 	subscribers []*Subscription
 }
 
-// Subscription is one reader's queue.
 type Subscription struct {
 	hub     *Hub
 	ignored []string

@@ -138,7 +138,6 @@ func newNode(doc []byte, value *hujson.Value) *Node {
 	return n
 }
 
-// Kind returns the type of the value.
 func (n *Node) Kind() Kind {
 	if n == nil {
 		return Null

@@ -67,7 +67,6 @@ func (b Builder) OptionalText(name, value string) Builder {
 	return b.Text(name, value)
 }
 
-// Number adds an integer.
 func (b Builder) Number(name string, value int64) Builder {
 	return strconv.AppendInt(b.name(name), value, 10)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Member is one name and value of a JSON object.
 type Member struct {
 	Name  string
 	Value json.RawMessage

@@ -20,7 +20,6 @@ func Listen(name string) (net.Listener, error) {
 	return winio.ListenPipe(address(name), &winio.PipeConfig{SecurityDescriptor: "D:P(A;;GA;;;" + me.Uid + ")"})
 }
 
-// Dial connects to the named pipe.
 func Dial(ctx context.Context, name string) (net.Conn, error) {
 	return winio.DialPipeContext(ctx, address(name))
 }

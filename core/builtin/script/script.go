@@ -58,7 +58,6 @@ func Fail(code Code, format string, args ...any) Outcome {
 	return Outcome{Error: &Failure{Code: code, Message: fmt.Sprintf(format, args...)}}
 }
 
-// Call is a tool call that a script asks for.
 type Call struct {
 	Server string          `json:"server"`
 	Tool   string          `json:"tool"`

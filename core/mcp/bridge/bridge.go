@@ -21,7 +21,6 @@ import (
 // lastAnswersTime is how long requests may still run after the client has closed its input.
 const lastAnswersTime = 30 * time.Second
 
-// Options configure Run.
 type Options struct {
 	Core *api.Client
 	// StartCore returns once a core answers. It is called when a request finds none.

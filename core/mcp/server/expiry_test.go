@@ -42,7 +42,7 @@ func TestOnlyIdleSessionsExpire(t *testing.T) {
 		time.Sleep(sessionIdleTime + time.Second)
 		addSession(t, &table, "b", 3)
 		if !idle.ended || table.find("a", "1") != nil || table.find("a", "2") != listening {
-			t.Errorf("the table holds %v", table.byOwner)
+			t.Errorf("the table holds %v", table.byPrincipal)
 		}
 	})
 }

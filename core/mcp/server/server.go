@@ -134,7 +134,6 @@ func unsupportedVersion(requested string) *mcp.Error {
 	return failure
 }
 
-// caller describes the client, which introduced itself with clientInfo.
 func (x *exchange) caller(clientInfo json.RawMessage) pipeline.Caller {
 	given, _ := url.QueryUnescape(x.request.Header.Get(api.ClientHeader))
 	return pipeline.Caller{Scope: x.scope, Actor: call.Actor{

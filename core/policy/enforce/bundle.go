@@ -32,7 +32,6 @@ type Bundle struct {
 	PolicyErr, RevocationsErr, ManifestErr error
 }
 
-// ReadBundle reads the files of the policy at path.
 func ReadBundle(path string) *Bundle { return readBundle(path, textfile.Read) }
 
 func readBundle(path string, read func(string) ([]byte, error)) *Bundle {

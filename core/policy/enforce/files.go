@@ -65,7 +65,6 @@ func (f *Files) Watch(onChange func(previous, now *InForce)) error {
 
 func (f *Files) journals() bool { return f.stop != nil }
 
-// Close stops following the files.
 func (f *Files) Close() {
 	f.mu.Lock()
 	stop := f.stop

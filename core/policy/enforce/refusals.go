@@ -33,7 +33,6 @@ func denial(code call.Code, decision call.Decision) *call.Result {
 	return call.Refusal(call.StatusBlocked, call.Meta{Code: code, Decision: call.MetaDecision(decision)}, deniedText(decision))
 }
 
-// deny makes a denial the request's decision, and returns its refusal.
 func deny(r *call.Request, code call.Code, ruleID, reason string) *call.Result {
 	r.Decision = call.Decision{Effect: call.Deny, RuleID: ruleID, Reason: reason, PolicyVersion: r.Authorization.PolicyVersion}
 	return denial(code, r.Decision)
@@ -65,7 +64,6 @@ func heldMeta(decision call.Decision, asked *approval.Request) call.Meta {
 	}
 }
 
-// withMeta adds to a result's _meta.
 func withMeta(body json.RawMessage, meta call.Meta) json.RawMessage {
 	return mcp.EditMeta(body, rawjson.Others(rawjson.Marshal(meta))...)
 }

@@ -123,7 +123,6 @@ func (s *Server) Received(methodOrTool string) (found []*Request) {
 	return found
 }
 
-// Count is the number of messages that Received returns.
 func (s *Server) Count(methodOrTool string) int { return len(s.Received(methodOrTool)) }
 
 // Await waits for the nth message of a method or call of a tool, counting from 1, and returns it.

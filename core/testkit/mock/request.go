@@ -55,7 +55,6 @@ func (s *stream) finish() {
 	s.write = nil
 }
 
-// Argument returns a string argument of a tool call.
 func (r *Request) Argument(name string) string { return rawjson.GetString(r.Arguments, name) }
 
 // Send writes any text, as one line or one event.

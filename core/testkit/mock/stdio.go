@@ -12,7 +12,6 @@ import (
 
 const relayFlag = "-mock-stdio"
 
-// Process is one start of the mock's stdio command.
 type Process struct {
 	PID int
 	// Args are those that the test added after the entry's own.

@@ -46,7 +46,6 @@ func Standard() []Tool {
 	}
 }
 
-// Text is a result with one text block.
 func Text(text string) json.RawMessage {
 	return fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}]}`, rawjson.AppendString(nil, text))
 }

@@ -189,7 +189,6 @@ func ToolNames(t testing.TB, session *testkit.Session) string {
 	return strings.Join(names, " ")
 }
 
-// Later makes a call in the background.
 func Later(session *testkit.Session, tool string, arguments any) <-chan testkit.Result {
 	done := make(chan testkit.Result, 1)
 	go func() {
@@ -227,8 +226,7 @@ const Initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"pro
 
 func (r *Rig) StatusWith(token string) int {
 	r.T.Helper()
-	response := Request(r.T, token, http.MethodPost, r.URL+"/mcp", Initialize)
-	return response.StatusCode
+	return Request(r.T, token, http.MethodPost, r.URL+"/mcp", Initialize).StatusCode
 }
 
 // AskBeforeWrites is a policy that holds every write.

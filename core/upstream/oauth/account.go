@@ -231,7 +231,6 @@ type Status struct {
 	Scopes, MissingScopes []string
 }
 
-// Status describes the sign-in to a server's address.
 func (a *Account) Status(server *url.URL) (Status, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -36,7 +36,6 @@ type Attempt struct {
 	closed chan struct{}
 }
 
-// Wait returns how the attempt ended.
 func (t *Attempt) Wait(ctx context.Context) error {
 	select {
 	case <-t.done:

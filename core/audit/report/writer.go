@@ -55,7 +55,6 @@ func (t *Table) Row(values ...any) error {
 	return err
 }
 
-// Flush writes what is buffered.
 func (t *Table) Flush() error {
 	if t.csv != nil {
 		return t.csv.Flush()

@@ -1,10 +1,13 @@
 package report
 
 import (
+	"encoding/json"
 	"io"
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/policy"
 )
 
 // DataMap writes one row for each subject, server, tool, model and class.
@@ -33,6 +36,35 @@ func RollupUsage(out io.Writer, format activity.Format, usage activity.RollupUsa
 			if err := table.Row(grouping.name, g.Name, g.Calls, g.Allowed, g.Denied, g.Held, g.Errors, g.AllowShare, g.MeanMs); err != nil {
 				return err
 			}
+		}
+	}
+	return table.Flush()
+}
+
+// AccessReview writes one row for each subject, context and matching rule.
+func AccessReview(out io.Writer, format activity.Format, tenant, policyVersion string, findings []policy.Finding) error {
+	table := NewTable(out, format,
+		"subject", "tenant", "groups", "rule_id", "effect", "servers", "tools", "environments", "risks", "arguments", "reason", "policy_version",
+		"context", "scopes", "scope_match", "required_scopes")
+	for _, f := range findings {
+		rule, scopes, match := f.Rule, json.RawMessage("null"), "matched"
+		if f.Scopes != nil {
+			scopes = rawjson.Marshal(f.Scopes)
+		}
+		if f.Unknown {
+			match = "unknown"
+		}
+		var risks, arguments []string
+		for _, risk := range rule.Risks {
+			risks = append(risks, string(risk))
+		}
+		for _, constraint := range rule.Arguments {
+			arguments = append(arguments, constraint.String())
+		}
+		err := table.Row(f.Subject, tenant, f.Groups, rule.ID, string(rule.Effect), rule.Servers, rule.Tools, rule.Environments, risks, arguments,
+			rule.Reason, policyVersion, f.Context, scopes, match, rule.Scopes)
+		if err != nil {
+			return err
 		}
 	}
 	return table.Flush()
