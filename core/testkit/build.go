@@ -63,7 +63,7 @@ func Build(t testing.TB, pkg string) string {
 		}
 		flags := []string{"build", "-ldflags=-w", "-o", program}
 		if coverDir != "" {
-			flags = append(flags, "-cover", "-covermode="+testing.CoverMode(), "-coverpkg=mcpproxy/...")
+			flags = append(flags, "-tags=cover", "-cover", "-covermode="+testing.CoverMode(), "-coverpkg=mcpproxy/...")
 		}
 		build := exec.Command("go", append(flags, pkg)...)
 		build.Dir = Root(t)

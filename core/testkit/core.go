@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -94,7 +95,9 @@ func (c *Core) Stop() {
 
 // Kill ends the core as kill -9 does, and waits for it.
 func (c *Core) Kill() {
-	_ = c.Process.Kill()
+	if coverDir == "" || c.Process.Signal(syscall.SIGALRM) != nil {
+		_ = c.Process.Kill()
+	}
 	c.Wait()
 }
 
