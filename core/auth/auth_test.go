@@ -8,12 +8,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -65,8 +67,9 @@ func TestTokens(t *testing.T) {
 }
 
 type provider struct {
-	url string
-	key *rsa.PrivateKey
+	url  string
+	key  *rsa.PrivateKey
+	away *atomic.Bool
 }
 
 func newProvider(t *testing.T) provider {
@@ -75,10 +78,16 @@ func newProvider(t *testing.T) provider {
 		t.Fatal(err)
 	}
 	issuer := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}}}
-	server := httptest.NewServer(issuer)
+	away := new(atomic.Bool)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if away.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		issuer.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 	issuer.SetIssuer(server.URL)
-	return provider{server.URL, key}
+	return provider{server.URL, key, away}
 }
 
 func (p provider) mint(changes object) string {
@@ -107,7 +116,7 @@ func TestOIDC(t *testing.T) {
 	for what, token := range map[string]string{
 		"another audience": issuer.mint(object{"aud": "other"}), "another issuer": issuer.mint(object{"iss": issuer.url + "/other"}),
 		"no time left": issuer.mint(object{"exp": time.Now().Unix() - 1}), "no expiry": issuer.mint(object{"exp": nil}),
-		"another key": provider{issuer.url, newProvider(t).key}.mint(nil), "the owner's name": issuer.mint(object{"sub": "owner"}),
+		"another key": provider{url: issuer.url, key: newProvider(t).key}.mint(nil), "the owner's name": issuer.mint(object{"sub": "owner"}),
 		"groups left out": issuer.mint(object{"_claim_names": object{"groups": "src"}}),
 	} {
 		testkit.Equal(t, "a token with "+what, r.StatusWith(token), http.StatusUnauthorized)
@@ -126,7 +135,7 @@ func TestOIDC(t *testing.T) {
 	}
 
 	for _, c := range []struct {
-		ground string
+		reason string
 		claims object
 		flags  []string
 	}{
@@ -135,11 +144,69 @@ func TestOIDC(t *testing.T) {
 		{"not_before", nil, []string{"--not-before", "now"}},
 	} {
 		token := issuer.mint(c.claims)
-		testkit.Equal(t, "before revocation by "+c.ground, r.StatusWith(token), http.StatusOK)
+		testkit.Equal(t, "before revocation by "+c.reason, r.StatusWith(token), http.StatusOK)
 		r.Run(append([]string{"token", "revoke"}, c.flags...)...)
-		testkit.Equal(t, "after revocation by "+c.ground, r.StatusWith(token), http.StatusUnauthorized)
-		rig.Has(t, r.Last(journal.KindRevokedTokenRejected), object{"reason": c.ground, "version": r.Last(journal.KindRevocationChanged).Version})
+		testkit.Equal(t, "after revocation by "+c.reason, r.StatusWith(token), http.StatusUnauthorized)
+		rig.Has(t, r.Last(journal.KindRevokedTokenRejected), object{"reason": c.reason, "version": r.Last(journal.KindRevocationChanged).Version})
 	}
 	testkit.Equal(t, "a new token", r.StatusWith(issuer.mint(object{"iat": time.Now().Unix() + 1})), http.StatusOK)
 	r.Metrics(object{"revocation_changes": 3})
+}
+
+func TestATokenThatCouldNotWorkIsNotMade(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "")
+	r.Run("token", "revoke", "--subject", "gone")
+	testkit.Contains(t, r.Try("token", "create", "gone").Stderr, "revocations.yaml would refuse")
+	testkit.Contains(t, r.Try("token", "create", "half", "--scope", "mcp:admin", "--permissions", "read").Stderr, "cannot be narrowed")
+	testkit.Contains(t, r.Try("token", "revoke", "half").Stderr, "no token named")
+	testkit.Equal(t, "the tokens", strings.TrimSpace(r.Run("token", "list", "-o", "json")), "[]")
+}
+
+func TestRequiringATokenAgainEndsAnonymousAccess(t *testing.T) {
+	t.Parallel()
+	files, home := mock.New(t), testkit.EmptyHome(t)
+	entry := files.Stdio("files")
+	home.Configure(object{"require_mcp_auth": false}, entry)
+	r := rig.Serve(t, home)
+	running := rig.Later(r.ConnectAs("", "/mcp/all"), "files__slow", nil)
+	files.Await("slow", 1)
+	r.Configure(nil, entry)
+	awaitUnauthorized(r, "")
+	<-running
+	rig.Has(t, r.AwaitRows(activity.TypeToolCall, 1)[0], object{"client": "test-client", "status": "interrupted"})
+}
+
+func TestOnlyTheOwnerAdministersWhileTheRevocationListIsFaulty(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "")
+	administrator, list := r.Token("reviewer", "--scope", "mcp:admin"), r.Dir.Join("revocations.yaml")
+	status := func(token string) int {
+		return rig.Request(t, token, http.MethodGet, r.URL+api.Prefix+"/tokens", "").StatusCode
+	}
+	r.Stop()
+	r.Write(list, "subjects: [reviewer]\nnot_before: last week\n")
+	r = rig.Serve(t, r.Home)
+	testkit.Equal(t, "an administrator's status", status(administrator), http.StatusForbidden)
+	testkit.Equal(t, "the owner's", status(testkit.APIKey), http.StatusOK)
+	testkit.Contains(t, r.Last(journal.KindRevocationRejected).Reason, "line 2")
+	testkit.Contains(t, r.Try("token", "revoke", "--subject", "other").Stderr, "was not changed", "line 2")
+
+	r.Save(list, "subjects: []\n")
+	testkit.Equal(t, "an administrator's status once it is mended", status(administrator), http.StatusOK)
+}
+
+func TestOIDCFromTheConfigFileOutlastsAProviderThatIsAway(t *testing.T) {
+	t.Parallel()
+	issuer, home := newProvider(t), testkit.EmptyHome(t)
+	home.Configure(object{"oidc_issuer": issuer.url, "oidc_audience": "mcpproxy", "oidc_tenant_claim": "org.id"}, mock.New(t).Stdio("files"))
+	token := issuer.mint(object{"tid": "ignored", "org": object{"id": "acme"}})
+	issuer.away.Store(true)
+	r := rig.Serve(t, home)
+	testkit.Equal(t, "the status without the provider", r.StatusWith(token), http.StatusServiceUnavailable)
+
+	issuer.away.Store(false)
+	testkit.Eventually(t, "the token to be let in", func() bool { return r.StatusWith(token) == http.StatusOK })
+	r.ConnectAs(token, "/mcp/all").MustCall("files__read", nil)
+	rig.Has(t, r.Last(journal.KindOutcome), object{"principal.tenant": "acme", "principal.method": "oidc"})
 }

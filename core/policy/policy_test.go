@@ -137,6 +137,7 @@ func TestArguments(t *testing.T) {
 		{"deny", `path: private/**`, []string{`"./private/a"`, `"/srv/private/a"`, `"C:\\site\\private\\a"`}, []string{`"docs/private/a"`}},
 		{"deny", `path: ['C:\Keys\*.pem', "https://example.com/admin/**"]`,
 			[]string{`"file:///c:/keys/a.pem#top"`, `"keys/a.pem"`, `"C:/../Keys/a.pem"`, `"https://example.com/admin?tab=1"`}, []string{`"a.pem"`, `"admin"`}},
+		{"allow", `path: ["SELECT *", "v[12]"]`, []string{`"SELECT a/b"`, `"v2"`}, []string{`"select 1"`, `" SELECT 1"`, `"v3"`, `["v1","DROP"]`}},
 		{"allow", `path: ./**`, []string{`"a/b"`, `"./a"`}, []string{`"/etc/key"`, `"a/../../key"`, `"~/key"`, `"C:\\key"`, `"file:/etc/key"`, `"~/../key"`, `"C:/../key"`}},
 		{"allow", `path: "~/docs/**"`, []string{`"~/docs/a"`, `"/home/me/docs/a"`}, []string{`"docs/a"`, `"/x/../~/docs/a"`, `"./~/docs/a"`}},
 		{"deny", `path: [.env, "*drop table*", "café*"]`, []string{`"/srv/.env/."`, `"/* x */\nDROP TABLE a/b"`, `"cafe\u0301.txt"`}, []string{`".environment"`}},
@@ -183,6 +184,27 @@ func TestABudgetGoesByTheWallClock(t *testing.T) {
 	}
 }
 
+func TestABudgetCountsApartWhatPerNames(t *testing.T) {
+	request := func(subject, server, tool string, risk call.Risk) *call.Request {
+		return &call.Request{Actor: call.Actor{Principal: &call.Principal{Subject: subject}}, Server: server, Tool: tool, Risk: risk}
+	}
+	first := request("a", "files", "read", call.Read)
+	others := map[string]*call.Request{
+		"subject": request("b", "files", "read", call.Read), "server": request("a", "mail", "read", call.Read),
+		"tool": request("a", "files", "list", call.Read), "risk": request("a", "files", "read", call.Write),
+	}
+	for per := range others {
+		p := mustParse(t, "budgets: [{id: b, calls: 1, window: 1h, per: "+per+"}]")
+		for differs, other := range others {
+			// Another server's tool is another tool.
+			want := differs == per || per == "tool" && differs == "server"
+			if apart := p.draws(first)[0].Key != p.draws(other)[0].Key; apart != want {
+				t.Errorf("per %s, with another %s: counted apart is %v", per, differs, apart)
+			}
+		}
+	}
+}
+
 func TestEgress(t *testing.T) {
 	p := mustParse(t, `
 egress:
@@ -191,7 +213,7 @@ egress:
     - {id: open, effect: allow, hosts: ["*.Example.com", "docs.example:443", 192.0.2.0/24, "[2001:db8::1]"]}
     - {id: team, effect: allow, hosts: [team.example], groups: [dev], environments: [prod]}
     - {id: not-bots, effect: deny, hosts: [api.example.com], subjects: [ci-bot]}`)
-	for address, want := range map[string][2]string{ // for a call by ci-bot, and for a connection's upkeep
+	for address, want := range map[string][2]string{ // for a call by ci-bot, and for a handshake
 		"https://WWW.example.com./x": {"open", "open"}, "https://docs.example": {"open", "open"}, "http://docs.example": {},
 		"http://[::ffff:192.0.2.7]:81": {"open", "open"}, "https://example.com": {}, "https://team.example": {"", "team"},
 		"https://api.example.com": {"not-bots", "open"}, "https://[2001:DB8::1]": {"open", "open"},

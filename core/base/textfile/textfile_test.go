@@ -112,3 +112,21 @@ func TestWatchSeesEveryKindOfSave(t *testing.T) {
 	testkit.Check(t, os.WriteFile("v2/f", []byte("new target in place"), 0o600))
 	expect("new target in place")
 }
+
+func TestReplaceAllPutsBackWhatItReplacedBeforeAFailure(t *testing.T) {
+	// One path is another's folder, so it fails early or late, by the order of the map.
+	for range 50 {
+		dir := t.TempDir()
+		old, folder := filepath.Join(dir, "old"), filepath.Join(dir, "folder")
+		if err := os.WriteFile(old, []byte("before"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := textfile.ReplaceAll(map[string]string{old: "after", folder: "a file", filepath.Join(folder, "new"): "new"})
+		text, _ := os.ReadFile(old)
+		top, _ := os.ReadDir(dir)
+		inside, _ := os.ReadDir(folder)
+		if err == nil || string(text) != "before" || len(top) != 2 || len(inside) != 0 {
+			t.Fatalf("%v: the old file says %q, beside %v and %v", err, text, top, inside)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package enforce_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -121,4 +122,36 @@ func TestAHoldStopsTheRestOfAScript(t *testing.T) {
 	r.Approve()
 	rig.Has(t, run("delete", "write"), object{"isError": nil})
 	testkit.Equal(t, "deletions", files.Count("delete"), 1)
+}
+
+func TestARejectedEgressHoldSendsNothing(t *testing.T) {
+	t.Parallel()
+	remote := mock.New(t)
+	r := rig.Start(t, "egress: {default: require_approval}", remote.HTTP("remote"))
+	agent := r.Agent("cursor")
+	r.Attend()
+	done := rig.Later(agent, "remote__write", nil)
+	r.Run("approvals", "reject", r.OnlyPending(), "--reason", "not there")
+	result := <-done
+	rig.Has(t, result, object{"_meta.code": "egress_denied", "_meta.retry_safe": true})
+	testkit.Contains(t, fmt.Sprint(result.Meta["decision"]), "a person rejected the request", "not there")
+
+	done = rig.Later(agent, "remote__write", nil)
+	r.OnlyPending()
+	r.Run("token", "revoke", "cursor")
+	<-done
+	testkit.Equal(t, "writes", remote.Count("write"), 0)
+}
+
+func TestAnEgressHoldInsideAScriptHoldsTheScript(t *testing.T) {
+	t.Parallel()
+	remote, files := mock.New(t), mock.New(t)
+	r := rig.Start(t, "egress: {default: require_approval}\nbudgets: [{id: once, calls: 1, window: 1h}]", remote.HTTP("remote"), files.Stdio("files"))
+	agent := r.ConnectAs(r.Token("cursor"), "/mcp/code")
+	result := agent.Call("code_execution", object{"code": `[call_tool("remote", "write", {}).ok, call_tool("files", "write", {}).ok]`})
+	rig.Has(t, result, object{"_meta.code": "approval_required", "_meta.execution": "not_started", "_meta.retry_safe": true})
+	rig.Has(t, r.Last(journal.KindInternalCall), object{"egress.#.dispatch": []string{"held", "blocked_by_hold"}})
+	testkit.Equal(t, "writes", remote.Count("write")+files.Count("write"), 0)
+	// Neither call has used up the budget.
+	r.Connect("/mcp/all").MustCall("files__write", nil)
 }

@@ -3,6 +3,7 @@ package enforce_test
 import (
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -159,4 +160,80 @@ rules:
 	testkit.Contains(t, review("csv"), ",context,scopes,scope_match,required_scopes\n", `"'=auditor",acme`, `,null,unknown,"mcp:*;admin"`, ",restricted-client,[],matched,")
 	key := strings.TrimSpace(home.Run("policy", "keygen", "key.pem"))
 	testkit.Contains(t, home.Try("audit", "export", "access-review", "--public-key", key).Stderr, "unsealed")
+}
+
+func TestALinkToAMissingPolicyIsNotNoPolicy(t *testing.T) {
+	t.Parallel()
+	remote := mock.New(t)
+	home := rig.NewHome(t, "", mock.New(t).Stdio("files"), remote.HTTP("remote"))
+	target := filepath.Join(home.Path, "unmounted", "policy.yaml")
+	if err := os.Symlink(target, home.Dir.Policy()); err != nil {
+		t.Skip(err)
+	}
+	r := rig.Serve(t, home)
+	agent := r.Connect("/mcp/all")
+	rig.Refused(t, agent.Call("files__read", nil), "policy_unavailable")
+	rig.Has(t, r.Connect("/mcp").Call("call_tool_read", object{"name": "nowhere:read"}), object{"_meta.code": "policy_unavailable"})
+	testkit.Contains(t, r.Try("policy", "explain", "files:read").Stderr, "which is missing")
+	testkit.Equal(t, "handshakes with a remote server", remote.Count("initialize"), 0)
+
+	r.Save(target, "default: allow")
+	agent.MustCall("files__read", nil)
+	r.AwaitServer("remote", testkit.Ready)
+}
+
+func TestASignatureCoversExactlyItsFiles(t *testing.T) {
+	t.Parallel()
+	home := rig.NewHome(t, noWrites)
+	path, manifest := home.Dir.Policy(), enforce.GenerationBeside(home.Dir.Policy())
+	key := strings.TrimSpace(home.Run("policy", "keygen", "key.pem"))
+	home.Run("policy", "sign", "--key", "key.pem")
+	signed := home.Read(manifest)
+	for _, c := range []struct{ file, text, complaint string }{
+		{path, "default: allow", "the policy is not the one"},
+		{enforce.RevocationsBeside(path), "subjects: [a]", "the revocation list is not the one"},
+		{manifest, signed[:len(signed)/2], "not a manifest"},
+		{manifest, strings.Replace(signed, `"format": 1`, `"format": 2`, 1), "has format 2"},
+		{manifest, strings.Replace(signed, `"generation": 1`, `"generation": 9`, 1), "does not verify"},
+	} {
+		home.Write(c.file, c.text)
+		testkit.Contains(t, home.Try("policy", "check", "--public-key", key).Stderr, c.complaint)
+		home.Write(path, noWrites)
+		home.Write(enforce.RevocationsBeside(path), "")
+		home.Write(manifest, signed)
+		home.Run("policy", "check", "--public-key", key)
+	}
+	testkit.Check(t, os.Remove(path))
+	testkit.Contains(t, home.Try("policy", "check", "--public-key", key).Stderr, "a signed one is required")
+}
+
+const everySection = `
+rules: [{id: no-keys, effect: deny, arguments: {path: "*.pem"}}]
+classes: [{id: private, tools: [read]}, {id: credentials, tools: [write], secrets: true}]
+flows: [{id: stays, effect: deny, classes: [private], tools: [write], reason: It stays here}]
+egress: {rules: [{id: home, effect: allow, hosts: [example.com]}]}
+resources: [{id: labels, tools: [write], field: label, deny: [secret]}]
+`
+
+func TestExplainAndSimulateFollowMarks(t *testing.T) {
+	t.Parallel()
+	home := testkit.EmptyHome(t)
+	home.Configure(object{"activity_max_response_size": 100}, mock.New(t).Stdio("files"))
+	r := rig.Serve(t, home)
+	agent, reader := r.Agent("cursor"), r.Agent("reader", "--permissions", "read")
+	agent.MustCall("files__write", nil)
+	agent.MustCall("files__read", nil)
+	agent.MustCall("files__write", nil)
+	agent.MustCall("files__echo", object{"text": strings.Repeat("x", 200)})
+	rig.Refused(t, reader.Call("files__write", nil), "policy_denied")
+	testkit.Contains(t, r.Run("policy", "explain", "files:write"), "allow", "there is no policy file")
+
+	draft := r.Dir.Join("draft.yaml")
+	r.Write(draft, everySection)
+	rig.Has(t, r.Run("policy", "simulate", draft, "-o", "json"), object{"calls": 4, "changed": 1, "uncertain": 1, "changes.0.rule_id": "stays"})
+	testkit.Contains(t, r.Run("policy", "simulate", draft), "1 of 4 calls would have been decided differently", "1 call could not be judged")
+	testkit.Contains(t, r.Run("policy", "explain", "files:write", "--policy", draft, "--subject", "nobody-yet", "--class", "private"),
+		"It stays here (data of class private could reach files:write)", "deny when marked with private", "allow for example.com",
+		"screens the result by label", "marks the caller if the result holds a secret")
+	testkit.Contains(t, r.Try("policy", "clear-marks", "cursor").Stderr, "has no such mark")
 }
