@@ -117,7 +117,7 @@ func TestOIDC(t *testing.T) {
 		"another audience": issuer.mint(object{"aud": "other"}), "another issuer": issuer.mint(object{"iss": issuer.url + "/other"}),
 		"no time left": issuer.mint(object{"exp": time.Now().Unix() - 1}), "no expiry": issuer.mint(object{"exp": nil}),
 		"another key": provider{url: issuer.url, key: newProvider(t).key}.mint(nil), "the owner's name": issuer.mint(object{"sub": "owner"}),
-		"groups left out": issuer.mint(object{"_claim_names": object{"groups": "src"}}),
+		"groups left out": issuer.mint(object{"_claim_names": object{"groups": "src"}, "_claim_sources": object{"src": object{"endpoint": issuer.url}}}),
 	} {
 		testkit.Equal(t, "a token with "+what, r.StatusWith(token), http.StatusUnauthorized)
 	}

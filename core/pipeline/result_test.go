@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"net/http"
 	"testing"
 
 	"mcpproxy/core/mcp"
@@ -29,4 +30,17 @@ func TestAModelThatARequestNamesIsMaskedInTheJournal(t *testing.T) {
 	send := openSession(r, r.Token("cursor"))
 	send(mcp.MethodCallTool, `{"name":"read","_meta":{"model":"small-1 `+testkit.APIKey+`"}}`)
 	testkit.Equal(t, "the model", r.Last(journal.KindOutcome).Model, "small-1 "+redact.Mask)
+}
+
+func TestAToolThatIsUnknownOrNotOfferedIsRefused(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "rules: [{id: no, effect: deny, tools: [build]}]", newForum(t).Stdio("forum"))
+	token := r.Token("cursor")
+	for _, path := range []string{"/mcp/all", "/mcp/s/forum"} {
+		answer := rig.Request(t, token, http.MethodPost, r.URL+path, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"nope"}}`).Text
+		rig.Has(t, answer, testkit.Object{"error.code": mcp.CodeInvalidParams})
+		rig.Has(t, r.Last(journal.KindIntent), testkit.Object{"outcome": "unknown_tool", "action.tool": "nope"})
+	}
+	described := r.ConnectAs(token, "/mcp").MustCall("describe_tool", testkit.Object{"tool_ids": []string{"forum:build", "forum:read"}})
+	rig.Has(t, described, testkit.Object{"errors.#.error": []string{"not_permitted"}, "definitions.#.name": []string{"forum:read"}})
 }
