@@ -18,6 +18,7 @@ import (
 
 	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/base/texts"
 )
 
 const serversKey = "mcpServers"
@@ -121,7 +122,9 @@ func (r *reader) servers(root *jsonc.Node, settings Settings) (servers []Server)
 		}
 		s := r.server(entry, base)
 		r.checkIsolation(&s, root)
-		if err := CheckName(s.Name); err != nil {
+		if err := CheckName(s.Name); texts.Hides(s.Name) {
+			s.Problem = err.Error() // No rule that a person types would match the name.
+		} else if err != nil {
 			r.check(entry.Errorf("%v", err))
 		}
 		if seen[s.Name] {

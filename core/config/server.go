@@ -95,7 +95,9 @@ func CheckName(name string) error {
 		return errors.New("a server needs a name")
 	case strings.Contains(name, ":"):
 		return fmt.Errorf("the server name %q has a colon, which separates a server from its tool; use a hyphen", name)
-	case name == "." || name == ".." || texts.Hides(name):
+	case texts.Hides(name):
+		return fmt.Errorf(`the server name "%s" holds an invisible character; type it again`, texts.Visible(name))
+	case name == "." || name == "..":
 		return fmt.Errorf("%q cannot be a server's name; use letters, digits and hyphens", name)
 	case len(name) > maxNameLength:
 		return fmt.Errorf("a server's name can be at most %d bytes long", maxNameLength)
