@@ -76,14 +76,16 @@ func TestOpeningAFile(t *testing.T) {
 	settings["env"] = object{"NODE_OPTIONS": "--require ./hook.js"}
 	entry, _ := json.Marshal(settings)
 	path := filepath.Join(home.Path, "team config.mcpproxy")
-	home.Write(path, "\ufeff{\r\n\"require_mcp_auth\": false,\r\n\"mcpServers\": ["+string(entry)+"]}")
+	home.Write(path, "\ufeff{\r\n\"require_mcp_auth\": false,\r\n"+
+		`"oidc_issuer": "https://id.example", "oidc_audience": "a", "audit_journal_dir": "theirs", "mcpServers": [`+string(entry)+"]}")
 
 	s.OpenFile(path)
 	s.see("team config.mcpproxy opens once it is running")
 	home.Serve()
 	s.see("Nothing in this file has run", "runs ", "NODE_OPTIONS=--require ./hook.js")
 	s.press("Switch to this config…")
-	s.see("key is written into team config.mcpproxy", "lets clients in without a token", "runs ", "NODE_OPTIONS=--require ./hook.js")
+	s.see("key is written into team config.mcpproxy", "lets clients in without a token", "a token from https://id.example",
+		"moves the audit journal to", "runs ", "NODE_OPTIONS=--require ./hook.js")
 	s.press("Switch")
 	list, err := home.API.Servers(context.Background())
 	if switchedTo != path || err != nil || len(list.Servers) > 0 || len(theirs.Processes()) > 0 {

@@ -114,7 +114,7 @@ func (w *Window) offerSwitch(path string) {
 			explanation += " A new owner's key is written into " + fileName(path) + ", so do not share or commit the file afterwards."
 		}
 		dialog = kit.ShowDialog(w.window.Canvas(), "Switch to "+fileName(path)+"?", wideDialog,
-			kit.Column(10, prose(explanation), codeBox(configLines(loaded))), "Cancel",
+			kit.Column(10, prose(explanation), codeBox(configLines(loaded, path))), "Cancel",
 			kit.NewButton(kit.Primary, "Switch", nil, func() {
 				dialog.Close()
 				w.switchConfig(path)
@@ -130,7 +130,7 @@ func (w *Window) switchConfig(path string) {
 	w.showBanners()
 }
 
-func configLines(c *config.Config) []view.Line {
+func configLines(c *config.Config, path string) []view.Line {
 	settings := "listens on " + c.Listen
 	if !c.RequireMCPAuth {
 		settings += "\nlets clients in without a token"
@@ -140,6 +140,14 @@ func configLines(c *config.Config) []view.Line {
 	}
 	if !c.QuarantineEnabled {
 		settings += "\nstarts servers that an agent adds without asking you"
+	}
+	startup := c.Startup(path)
+	if startup.OIDC.Issuer != "" {
+		settings += "\nlets in clients and administrators with a token from " + startup.OIDC.Issuer
+	}
+	for _, fact := range view.Facts("moves the audit journal to", startup.Journal.Dir, "copies audit checkpoints to", startup.Journal.ExportDir,
+		"sends audit records to", c.AuditOTLPEndpoint) {
+		settings += "\n" + fact.Name + " " + fact.Value
 	}
 	lines := block("MCPProxy", view.Text(settings))
 	for _, s := range c.Servers {
