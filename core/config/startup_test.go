@@ -67,11 +67,11 @@ func TestABadStartupSettingIsNamed(t *testing.T) {
 
 func TestAServerWhoseNameHidesACharacterStaysStoppedAndTheRestRun(t *testing.T) {
 	for _, name := range []string{`notes\u200b`, `notes\ufe0f`, `no\ntes`} {
-		c, err := Parse([]byte(`{"mcpServers": {"`+name+`": {"command": "a"}, "files": {"command": "b"}}}`), nil)
+		c, err := config.Parse([]byte(`{"mcpServers": {"`+name+`": {"command": "a"}, "files": {"command": "b"}}}`), nil)
 		if err != nil || !strings.Contains(c.Servers[0].Problem, `"`+name+`" holds an invisible character`) || c.Servers[1].Problem != "" {
 			t.Errorf("%s: %+v, %v", name, c, err)
 		}
-		if _, err := AddServer([]byte("{}"), []byte(`{"name": "`+name+`", "command": "a"}`)); err == nil {
+		if _, err := config.AddServer([]byte("{}"), []byte(`{"name": "`+name+`", "command": "a"}`)); err == nil {
 			t.Errorf("%s was added", name)
 		}
 	}
