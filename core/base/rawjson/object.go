@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -100,11 +101,13 @@ func GetString(object []byte, path ...string) string {
 }
 
 // mayHold spares a large object the walk when nothing in it can spell a name, escaped or not.
+// A search is as quick as its first byte is rare, so one starts at the name's capital and the other after the backslash.
 func mayHold(object []byte, name string) bool {
-	if bytes.Contains(object, []byte(name)) || strings.ContainsFunc(name, func(r rune) bool { return r < '0' || r > 'z' || r == '\\' }) {
+	if strings.ContainsFunc(name, func(r rune) bool { return r < '0' || r > 'z' || r == '\\' }) ||
+		bytes.Contains(object, []byte(name[max(0, strings.IndexFunc(name, unicode.IsUpper)):]+`"`)) {
 		return object != nil
 	}
-	for _, rest, found := bytes.Cut(object, []byte(`\u00`)); found && len(rest) > 2; _, rest, found = bytes.Cut(rest, []byte(`\u00`)) {
+	for _, rest, found := bytes.Cut(object, []byte("u00")); found && len(rest) > 2; _, rest, found = bytes.Cut(rest, []byte("u00")) {
 		if char, _ := strconv.ParseUint(string(rest[:2]), 16, 8); strings.IndexByte(name, byte(char)) >= 0 {
 			return true
 		}
