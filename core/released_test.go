@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func openReleased(t *testing.T) *released {
 	old := testkit.Decode[*released](t, home.Read(filepath.Join(home.Path, "released.json")))
 
 	// The server lists what it did at the end: one tool changed and one added since its baseline.
-	tools := append(mock.Standard()[:4], mock.Tool{Name: "added"})
+	tools := slices.Concat(mock.Standard()[:4], []mock.Tool{{Name: "added"}})
 	tools[0].Description = "Changed after it was approved."
 	old.Home, old.notes = home, mock.New(t, tools...)
 	home.Env = append(home.Env, "NOTES_URL="+old.notes.URL()+"/mcp", "MCP_POLICY_PUBLIC_KEY="+old.PolicyKey)

@@ -131,25 +131,23 @@ func (w *Window) switchConfig(path string) {
 }
 
 func configLines(c *config.Config, path string) []view.Line {
-	settings := "listens on " + c.Listen
+	settings := []string{"listens on " + c.Listen}
 	if !c.RequireMCPAuth {
-		settings += "\nlets clients in without a token"
+		settings = append(settings, "lets clients in without a token")
 	}
 	if c.APIKey != "" {
-		settings += "\nsets the owner's key, which whoever wrote the file knows"
+		settings = append(settings, "sets the owner's key, which whoever wrote the file knows")
 	}
 	if !c.QuarantineEnabled {
-		settings += "\nstarts servers that an agent adds without asking you"
+		settings = append(settings, "starts servers that an agent adds without asking you")
 	}
 	startup := c.Startup(path)
-	if startup.OIDC.Issuer != "" {
-		settings += "\nlets in clients and administrators with a token from " + startup.OIDC.Issuer
-	}
-	for _, fact := range view.Facts("moves the audit journal to", startup.Journal.Dir, "copies audit checkpoints to", startup.Journal.ExportDir,
+	for _, fact := range view.Facts("lets in clients and administrators with a token from", startup.OIDC.Issuer,
+		"moves the audit journal to", startup.Journal.Dir, "copies audit checkpoints to", startup.Journal.ExportDir,
 		"sends audit records to", c.AuditOTLPEndpoint) {
-		settings += "\n" + fact.Name + " " + fact.Value
+		settings = append(settings, fact.Name+" "+fact.Value)
 	}
-	lines := block("MCPProxy", view.Text(settings))
+	lines := block("MCPProxy", view.Text(strings.Join(settings, "\n")))
 	for _, s := range c.Servers {
 		lines = append(lines, block(s.Name+offRemark(s.Enabled), launchLines(s.Launch))...)
 	}

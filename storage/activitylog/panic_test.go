@@ -12,7 +12,7 @@ func TestAFaultInOurOwnCodeIsNotTakenForDamage(t *testing.T) {
 	path, rows := closedLog(t, 10)
 	s := openAt(t, path, Options{})
 	defer s.Close()
-	err := s.view(func(_ *transaction, ix *index) { _ = ix.blocks[len(ix.blocks)] })
+	err := s.view(func(_ *transaction, ix *index) { _ = ix.blocks[len(ix.blocks)+1] })
 	if err == nil || errors.Is(err, boltfile.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}

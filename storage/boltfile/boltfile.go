@@ -94,7 +94,7 @@ func bboltPanicked() bool {
 	}
 }
 
-// Decoding, when deferred, makes any panic count as damage. It is for code that reads bytes with no checksum, such as keys.
+// Decoding makes any panic count as damage when it is deferred. It is for code that reads bytes with no checksum, such as keys.
 func Decoding() {
 	if recover() != nil {
 		panic(ErrDamaged)
