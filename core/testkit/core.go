@@ -172,15 +172,32 @@ func (s *Session) MustCall(tool string, arguments any) string {
 	return result.Text
 }
 
-// Request sends a request over TCP with a bearer token, and returns the status and the body.
-func (c *Core) Request(token, method, path, body string) (status int, answer string) {
-	c.T.Helper()
-	request, err := http.NewRequest(method, c.URL+path, strings.NewReader(body))
-	Check(c.T, err)
+// Reply is an HTTP response, read to its end.
+type Reply struct {
+	StatusCode int
+	Header     http.Header
+	Text       string
+}
+
+// Send sends a body with a bearer token, and with headers given as names and values.
+func Send(t testing.TB, token, method, url, body string, headers ...string) Reply {
+	t.Helper()
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
+	Check(t, err)
+	for header := range slices.Chunk(headers, 2) {
+		request.Header.Set(header[0], header[1])
+	}
 	response, err := (&http.Client{Transport: Bearer(token)}).Do(request)
-	Check(c.T, err)
+	Check(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	Check(c.T, err)
-	return response.StatusCode, string(text)
+	Check(t, err)
+	return Reply{response.StatusCode, response.Header, string(text)}
+}
+
+// Request is Send to a path of the core.
+func (c *Core) Request(token, method, path, body string) (status int, answer string) {
+	c.T.Helper()
+	reply := Send(c.T, token, method, c.URL+path, body)
+	return reply.StatusCode, reply.Text
 }

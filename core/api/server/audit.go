@@ -38,7 +38,7 @@ func (s *server) verifyAudit(r *http.Request, request api.AuditVerify) (*audit.R
 
 func (s *server) pruneAudit(r *http.Request, request audit.Prune) (audit.Pruned, error) {
 	if request.Before.IsZero() {
-		return audit.Pruned{}, call.Invalid.Wrap(errors.New(`say which records to prune, as in {"before": "2027-01-02T00:00:00Z"}`))
+		return audit.Pruned{}, call.Invalid.Errorf(`say which records to prune, as in {"before": "2027-01-02T00:00:00Z"}`)
 	}
 	if err := s.Recorder.Flush(); err != nil {
 		return audit.Pruned{}, err

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"mcpproxy/core/audit"
-	"mcpproxy/core/base/events"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
@@ -27,7 +26,6 @@ type Files struct {
 	generations state.Table[state.Generation]
 	recorder    *recorder.Recorder
 	redactor    *redact.Redactor
-	hub         *events.Hub
 	inForce     atomic.Pointer[InForce]
 
 	// mu orders the reading and writing of the files.
@@ -42,7 +40,7 @@ type Files struct {
 
 func newFiles(o Options) *Files {
 	return &Files{
-		path: o.Dir.Policy(), generations: o.State.Generations(), recorder: o.Recorder, redactor: o.Redactor, hub: o.Hub,
+		path: o.Dir.Policy(), generations: o.State.Generations(), recorder: o.Recorder, redactor: o.Redactor,
 		key: o.PublicKey, rejected: map[journal.Kind]string{},
 	}
 }

@@ -4,7 +4,6 @@ package rig
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -198,29 +197,6 @@ func Later(session *testkit.Session, tool string, arguments any) <-chan testkit.
 	return done
 }
 
-// Reply is an HTTP response, read to its end.
-type Reply struct {
-	StatusCode int
-	Header     http.Header
-	Text       string
-}
-
-// Request sends a body with a token, and with further headers given as names and values.
-func Request(t testing.TB, token, method, url, body string, headers ...string) Reply {
-	t.Helper()
-	out, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	out.Header.Set("Content-Type", "application/json")
-	out.Header.Set("Accept", "application/json, text/event-stream")
-	for header := range slices.Chunk(headers, 2) {
-		out.Header.Set(header[0], header[1])
-	}
-	response, err := testkit.Bearer(token).RoundTrip(out)
-	testkit.Check(t, err)
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return Reply{response.StatusCode, response.Header, string(text)}
-}
-
 // Initialize opens an MCP session.
 const Initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`
 
@@ -231,3 +207,9 @@ func (r *Rig) StatusWith(token string) int {
 
 // AskBeforeWrites is a policy that holds every write.
 const AskBeforeWrites = "version: v1\nrules: [{id: ask, effect: require_approval, risks: [write], reason: Writes need a look}]\n"
+
+// Request sends JSON as an MCP client does, with further headers given as names and values.
+func Request(t testing.TB, token, method, url, body string, headers ...string) testkit.Reply {
+	t.Helper()
+	return testkit.Send(t, token, method, url, body, append(headers, "Content-Type", "application/json", "Accept", "application/json, text/event-stream")...)
+}
