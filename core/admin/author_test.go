@@ -40,7 +40,7 @@ func saveUnrecorded(t *testing.T, home *testkit.Home, change func(*admin.Admin) 
 func TestAChangeThatACrashLeftUnrecordedKeepsItsAuthor(t *testing.T) {
 	t.Parallel()
 	home := testkit.NewHome(t)
-	agent := call.Actor{Principal: &call.Principal{Subject: "cursor", Method: call.MethodToken}, Source: call.SourceMCP}
+	agent := call.Actor{Principal: &call.Principal{Subject: "cursor", Method: call.AuthToken}, Source: call.SourceMCP}
 	saveUnrecorded(t, home, func(a *admin.Admin) error {
 		return a.ProposeServer(agent, json.RawMessage(`{"name":"new","command":"sh","env":{"BASH_ENV":"/tmp/agents code"}}`))
 	})

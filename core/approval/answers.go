@@ -100,7 +100,7 @@ func (r *Request) mayAnswer(by *call.Principal, verdict call.ApprovalState) erro
 		return nil
 	case r.Kind == call.ApprovalOfChange:
 		return call.Forbidden.Errorf("a change needs a second administrator: one whose token, in %s, has the scope %s", call.TokenVariable, call.AdminScope)
-	case by.Method == r.Asker.Method && by.Method != call.MethodSocket:
+	case by.Method == r.Asker.Method && by.Method != call.AuthSocket:
 		// An agent may hold the key that it called with. The socket is how the person's own programs come in.
 		return call.Forbidden.Errorf("the client that made a call cannot approve it; use the window or `mcpproxy approvals approve`")
 	}

@@ -124,7 +124,7 @@ func (q *Queue) keyOf(asker *call.Principal, body []byte, parts ...string) (stri
 		body = []byte("{}")
 	}
 	parts = append(parts, asker.Key(), string(asker.Method))
-	if asker.Method == call.MethodToken {
+	if asker.Method == call.AuthToken {
 		parts = append(parts, asker.TokenID) // A new token of the same name inherits nothing.
 	}
 	digested := [][]byte{rawjson.Canonical(body)}

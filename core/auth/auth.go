@@ -59,7 +59,7 @@ func (a *Authenticator) Configure(apiKey string, requireMCPAuth bool) {
 	if key := fingerprintOf(apiKey); key != a.apiKey {
 		a.end(a.apiKey)
 		if a.apiKey = key; apiKey != "" {
-			a.live[key] = newCredential(*call.Owner(call.MethodAPIKey), time.Time{}, time.Time{})
+			a.live[key] = newCredential(*call.Owner(call.AuthAPIKey), time.Time{}, time.Time{})
 		}
 	}
 	switch {
@@ -67,7 +67,7 @@ func (a *Authenticator) Configure(apiKey string, requireMCPAuth bool) {
 		a.anonymous.end()
 		a.anonymous = nil
 	case !requireMCPAuth && a.anonymous == nil:
-		a.anonymous = newCredential(call.Principal{Subject: call.AnonymousSubject, Method: call.MethodNone}, time.Time{}, time.Time{})
+		a.anonymous = newCredential(call.Principal{Subject: call.AnonymousSubject, Method: call.AuthNone}, time.Time{}, time.Time{})
 	}
 }
 
@@ -93,7 +93,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, secret string) (*call.
 			return nil, err
 		}
 	}
-	if known.principal.Method == call.MethodToken {
+	if known.principal.Method == call.AuthToken {
 		a.touch(known, now.Unix())
 	}
 	return known.principal, nil

@@ -82,7 +82,7 @@ func (p *provider) principal(claims []byte) call.Principal {
 		return gjson.ParseBytes(rawjson.Get(claims, strings.Split(name, ".")...))
 	}
 	principal := call.Principal{
-		Method: call.MethodOIDC, Subject: claim(p.SubjectClaim).Str, TokenID: cmp.Or(claim("jti").Str, claim("uti").Str),
+		Method: call.AuthOIDC, Subject: claim(p.SubjectClaim).Str, TokenID: cmp.Or(claim("jti").Str, claim("uti").Str),
 		Display: cmp.Or(texts.Name(claim("preferred_username").Str), texts.Name(claim("email").Str)),
 		Tenant:  cmp.Or(claim("tenant").Str, claim("tid").Str), Model: texts.Name(claim("model").Str),
 	}

@@ -27,7 +27,7 @@ const tokenPrefix = "mcpp_"
 
 func principalOf(token state.Token) call.Principal {
 	return call.Principal{
-		Subject: token.Name, Tenant: token.Tenant, Groups: token.Groups, Scopes: token.Scopes, Method: call.MethodToken,
+		Subject: token.Name, Tenant: token.Tenant, Groups: token.Groups, Scopes: token.Scopes, Method: call.AuthToken,
 		TokenID: token.ID, Model: token.Model, Servers: token.Servers, Risks: token.Risks,
 	}
 }
@@ -177,9 +177,9 @@ func (a *Authenticator) PrincipalNamed(subject string) call.Principal {
 		}
 	}
 	if subject == call.OwnerSubject {
-		return *call.Owner(call.MethodSocket)
+		return *call.Owner(call.AuthSocket)
 	}
-	return call.Principal{Subject: subject, Method: call.MethodOIDC}
+	return call.Principal{Subject: subject, Method: call.AuthOIDC}
 }
 
 // RestoreLimits gives a principal from the journal the limits of its token, which no record holds.
@@ -187,7 +187,7 @@ func (a *Authenticator) RestoreLimits(p *call.Principal) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	for _, token := range a.tokens {
-		if p.Method == call.MethodToken && token.ID == p.TokenID {
+		if p.Method == call.AuthToken && token.ID == p.TokenID {
 			p.Servers, p.Risks = token.Servers, token.Risks
 		}
 	}

@@ -9,22 +9,22 @@ import (
 	"slices"
 )
 
-// Method is how a principal proved who it is.
-type Method string
+// AuthMethod is how a principal proved who it is.
+type AuthMethod string
 
 const (
-	MethodSocket Method = "socket"
-	MethodAPIKey Method = "api_key"
-	MethodToken  Method = "token"
-	MethodOIDC   Method = "oidc"
-	// MethodNone is a caller let in because require_mcp_auth is off.
-	MethodNone Method = "none"
+	AuthSocket AuthMethod = "socket"
+	AuthAPIKey AuthMethod = "api_key"
+	AuthToken  AuthMethod = "token"
+	AuthOIDC   AuthMethod = "oidc"
+	// AuthNone is a caller let in because require_mcp_auth is off.
+	AuthNone AuthMethod = "none"
 )
 
 const (
 	// OwnerSubject is the subject of the person who holds the socket and the API key.
 	OwnerSubject = "owner"
-	// AnonymousSubject is the subject of every caller with MethodNone.
+	// AnonymousSubject is the subject of every caller with AuthNone.
 	AnonymousSubject = "anonymous"
 	// AdminScope lets a token use the REST routes as the owner does.
 	AdminScope = "mcp:admin"
@@ -36,12 +36,12 @@ const (
 type Principal struct {
 	Subject string `json:"subject"`
 	// Display is a name for people to read. It never affects a decision.
-	Display string   `json:"subject_display,omitempty"`
-	Tenant  string   `json:"tenant,omitempty"`
-	Groups  []string `json:"groups,omitempty"`
-	Scopes  []string `json:"scopes,omitempty"`
-	Method  Method   `json:"method"`
-	TokenID string   `json:"token_id,omitempty"`
+	Display string     `json:"subject_display,omitempty"`
+	Tenant  string     `json:"tenant,omitempty"`
+	Groups  []string   `json:"groups,omitempty"`
+	Scopes  []string   `json:"scopes,omitempty"`
+	Method  AuthMethod `json:"method"`
+	TokenID string     `json:"token_id,omitempty"`
 
 	// Model is the language model that the token names.
 	Model string `json:"-"`
@@ -69,13 +69,13 @@ func (p *Principal) Lifetime() context.Context {
 func (p *Principal) IsAdmin() bool { return p.IsOwner() || slices.Contains(p.Scopes, AdminScope) }
 
 // Owner returns the owner, as known by the given method.
-func Owner(method Method) *Principal {
+func Owner(method AuthMethod) *Principal {
 	return &Principal{Subject: OwnerSubject, Method: method}
 }
 
 // IsOwner reports whether the principal holds the socket or the API key.
 func (p *Principal) IsOwner() bool {
-	return p.Method == MethodSocket || p.Method == MethodAPIKey
+	return p.Method == AuthSocket || p.Method == AuthAPIKey
 }
 
 // Key tells principals apart: what is kept under one key belongs to that principal alone.
@@ -128,7 +128,7 @@ func (a Actor) Client() string {
 	switch p := a.Principal; {
 	case p == nil:
 		return ""
-	case a.ClientName != "" && (p.IsOwner() || p.Method == MethodNone):
+	case a.ClientName != "" && (p.IsOwner() || p.Method == AuthNone):
 		return a.ClientName
 	default:
 		return p.Subject

@@ -31,7 +31,7 @@ import (
 const secret = "s3cr3t-Zq8xW2vK9mLp4Tn7"
 
 var cursor = call.Actor{
-	Principal: &call.Principal{Subject: "cursor", Tenant: "acme", Method: call.MethodToken},
+	Principal: &call.Principal{Subject: "cursor", Tenant: "acme", Method: call.AuthToken},
 	Source:    call.SourceMCP, SessionID: "session-1", ClientName: "Cursor", ClientVersion: "2.1",
 }
 

@@ -39,7 +39,7 @@ func open(t testing.TB, o journal.Options) *journal.Journal {
 
 func intent() *journal.Record {
 	return &journal.Record{
-		Kind: journal.KindIntent, RequestID: "01JOURNAL", Principal: &call.Principal{Subject: "ci-bot", Method: call.MethodToken},
+		Kind: journal.KindIntent, RequestID: "01JOURNAL", Principal: &call.Principal{Subject: "ci-bot", Method: call.AuthToken},
 		Action:    call.Action{Tool: "read_file", Server: "files"},
 		Admission: call.Admission{Decision: call.Decision{Effect: call.Allow}},
 	}

@@ -74,13 +74,13 @@ type Intent struct {
 
 // Asker is the principal that asked for a call or a change.
 type Asker struct {
-	Subject string      `json:"subject"`
-	Display string      `json:"subject_display,omitempty"`
-	Tenant  string      `json:"tenant,omitempty"`
-	Groups  []string    `json:"groups,omitempty"`
-	Scopes  []string    `json:"scopes,omitempty"`
-	Method  call.Method `json:"method"`
-	TokenID string      `json:"token_id,omitempty"`
+	Subject string          `json:"subject"`
+	Display string          `json:"subject_display,omitempty"`
+	Tenant  string          `json:"tenant,omitempty"`
+	Groups  []string        `json:"groups,omitempty"`
+	Scopes  []string        `json:"scopes,omitempty"`
+	Method  call.AuthMethod `json:"method"`
+	TokenID string          `json:"token_id,omitempty"`
 }
 
 // AskerOf is what is stored of a principal.

@@ -87,7 +87,7 @@ func (s *server) requireAdmin(next handler) handler {
 	}
 }
 
-var socketOwner = call.Owner(call.MethodSocket)
+var socketOwner = call.Owner(call.AuthSocket)
 
 func (s *server) authenticate(r *http.Request) (*call.Principal, error) {
 	switch presented := credential(r); {

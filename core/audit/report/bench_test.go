@@ -21,7 +21,7 @@ import (
 func recordCalls(b *testing.B, calls int) (dir string) {
 	r, err := recorder.Open(recorder.Options{Journal: audit.Defaults, Dir: datadir.Dir(b.TempDir()), Redactor: redact.New(), Hub: new(events.Hub)})
 	testkit.Check(b, err)
-	cursor := call.Actor{Principal: &call.Principal{Subject: "cursor", Method: call.MethodToken}, Source: call.SourceMCP}
+	cursor := call.Actor{Principal: &call.Principal{Subject: "cursor", Method: call.AuthToken}, Source: call.SourceMCP}
 	for range calls {
 		entry, err := r.Begin(&call.Request{ID: recorder.NewRequestID(), Started: time.Now(), Method: "tools/call", Intent: call.Intent{Risk: call.Read},
 			Actor: cursor, Server: "files", Tool: "read_file",

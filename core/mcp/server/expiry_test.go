@@ -75,7 +75,7 @@ func TestAbandonedParkedCallEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var parked parking
 		request, ended := new(statelessRequest), make(chan struct{})
-		request.caller.Principal = call.Owner(call.MethodSocket)
+		request.caller.Principal = call.Owner(call.AuthSocket)
 		began := time.Now()
 		request.state = parked.put(&statelessCall{request: request, end: func() { close(ended) }})
 		<-ended

@@ -36,7 +36,7 @@ func withBrokenState(t *testing.T, policy string) *enforce.Enforcer {
 
 func readOfFiles() *call.Request {
 	request := pipeline.ToolCall("files", "read", nil)
-	request.Principal, request.Risk = call.Owner(call.MethodSocket), call.Read
+	request.Principal, request.Risk = call.Owner(call.AuthSocket), call.Read
 	return request
 }
 
