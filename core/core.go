@@ -41,9 +41,11 @@ type parts struct {
 	apiserver.Core
 	configPath string
 	startup    config.Startup
-	pool       *upstream.Pool
-	exporter   *otlp.Exporter
-	logLevel   slog.LevelVar
+	// startupFault is set if a command could not read every setting.
+	startupFault error
+	pool         *upstream.Pool
+	exporter     *otlp.Exporter
+	logLevel     slog.LevelVar
 
 	// The rest is set only when the core is running. listen is the setting, and address what it came to.
 	started         time.Time
@@ -88,7 +90,8 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 // openAccess opens the parts that say who may do what.
 func (p *parts) openAccess(redactor *redact.Redactor) (err error) {
 	p.Approvals, err = approval.Open(approval.Options{
-		State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub, SecondAdmin: p.startup.AdminApprovals == "required",
+		State: p.State, Recorder: p.Recorder, Redactor: redactor, Hub: p.Hub,
+		SecondAdmin: p.startup.AdminApprovals == "required", SettingsFault: p.startupFault,
 	})
 	if err == nil {
 		p.Enforcer, err = enforce.Open(enforce.Options{

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -21,7 +22,7 @@ func (p *parts) status() api.Status {
 			}
 		}
 	}
-	if err := p.Admin.Broken(); err != nil {
+	if err := cmp.Or(p.Admin.Broken(), p.startupFault); err != nil {
 		report("config", err.Error())
 	}
 	cfg := p.Admin.Config()

@@ -33,10 +33,8 @@ func OpenStopped(ctx context.Context, dir datadir.Dir, configPath string) (*Stop
 		return nil, err
 	}
 	p := &parts{Core: apiserver.Core{Dir: dir}, configPath: configPath}
-	if p.startup, err = config.LoadStartup(configPath); err == nil {
-		err = p.open(nil, redact.New())
-	}
-	if err != nil {
+	p.startup, p.startupFault = config.LoadStartup(configPath)
+	if err := p.open(nil, redact.New()); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	// Before the first start there is no config, and nothing wrong with that.

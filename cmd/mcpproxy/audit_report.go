@@ -49,8 +49,8 @@ func newAuditReport(c *cli) *cobra.Command {
 		start, startErr := activity.ParseTime(*since, time.Now())
 		end, endErr := activity.ParseEndTime(*until, time.Now())
 		query := activity.RollupQuery{Tenant: *tenant, Since: start, Until: end}
-		settings, settingsErr := config.LoadStartup(c.configPath)
-		if err := cmp.Or(formatErr, startErr, endErr, settingsErr, query.Check()); err != nil {
+		settings, _ := config.LoadStartup(c.configPath)
+		if err := cmp.Or(formatErr, startErr, endErr, query.Check()); err != nil {
 			return err
 		}
 		path := cmp.Or(*store, settings.RollupStore, c.dir.Activity())

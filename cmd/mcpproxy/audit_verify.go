@@ -54,10 +54,8 @@ func newAuditVerify(c *cli) *cobra.Command {
 
 // journalAt returns this data folder's journal options, and the journal folder that a command's argument names.
 func (c *cli) journalAt(args []string) (own journal.Options, dir string, err error) {
-	settings, err := config.LoadStartup(c.configPath)
-	if err == nil {
-		own, err = journal.OptionsFor(c.dir, settings.Journal)
-	}
+	settings, _ := config.LoadStartup(c.configPath)
+	own, err = journal.OptionsFor(c.dir, settings.Journal)
 	if err != nil || len(args) == 0 {
 		return own, own.Dir, err
 	}

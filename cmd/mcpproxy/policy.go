@@ -28,8 +28,8 @@ func addPublicKeyFlag(cmd *cobra.Command, key *string) {
 // readPolicy reads a policy and the files beside it, which must be good and, given a key, signed with it.
 func (c *cli) readPolicy(path, publicKey string) (bundle *enforce.Bundle, signed bool, err error) {
 	settings, err := config.LoadStartup(c.configPath)
-	if err != nil {
-		return nil, false, err
+	if err != nil && publicKey == "" {
+		return nil, false, fmt.Errorf("cannot tell whether the policy must be signed: %w", err)
 	}
 	key := settings.PolicyKey()
 	if publicKey != "" {

@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,7 +25,7 @@ func TestSettingsArePatchedWholeOrNotAtAll(t *testing.T) {
 	for body, complaint := range map[string]string{
 		`{"tools_limit":7,"routing_mode":"sideways"}`: "routing_mode must be one of",
 		`{"mcpServers":[]}`:                           "one by one",
-		`{"oidc_issuer":"https://id.example"}`:        "oidc_audience",
+		`{"adminApprovals":"required"}`:               "admin_approvals can be changed only in the file",
 		`[]`:                                          "must be JSON",
 	} {
 		status, answer := patch(body)
@@ -35,14 +36,43 @@ func TestSettingsArePatchedWholeOrNotAtAll(t *testing.T) {
 	testkit.Equal(t, "the status for no change", status, http.StatusOK)
 	testkit.Equal(t, "the file", core.Read(core.Dir.Config()), before)
 
-	patch(`{"tools_limit":7,"admin_approvals":"required"}`)
-	rig.Has(t, core.Rows(activity.TypeConfigChange), object{"#.source": []string{"api"}, "0.metadata.changed_fields": []string{"admin_approvals", "tools_limit"}})
+	patch(`{"tools_limit":7}`)
+	rig.Has(t, core.Rows(activity.TypeConfigChange), object{"#.source": []string{"api"}, "0.metadata.changed_fields": []string{"tools_limit"}})
+	core.Configure(object{"admin_approvals": "required"})
+	core.AwaitRows(activity.TypeConfigChange, 2)
+	_, answer := patch(`{"admin_approvals":null}`)
+	testkit.Contains(t, answer, "only in the file")
 	testkit.Contains(t, core.Run("status"), "restart MCPProxy to put the change of admin_approvals in force")
 	core.Stop()
 	core = core.Serve()
 	testkit.Lacks(t, core.Run("status"), "restart MCPProxy")
-	_, answer := patch(`{"admin_approvals":"off"}`)
+	_, answer = patch(`{"tools_limit":8}`)
 	testkit.Contains(t, answer, "second administrator")
+}
+
+// The settings that cannot be read may be those that ask for a second administrator or a signature.
+func TestWhileASettingIsBrokenCommandsOnlyReadAndRevoke(t *testing.T) {
+	t.Parallel()
+	for complaint, fault := range map[string]func(*testkit.Home){
+		"the file ends too soon": func(h *testkit.Home) { h.Write(h.Dir.Config(), `{"admin_approvals": "required"`) },
+		"tools_limit must be":    func(h *testkit.Home) { h.Configure(object{"admin_approvals": "required", "tools_limit": "many"}) },
+		"MCP_ADMIN_APPROVALS":    func(h *testkit.Home) { h.Env = append(h.Env, "MCP_ADMIN_APPROVALS=yes") },
+		"set both":               func(h *testkit.Home) { h.Env = append(h.Env, "MCP_OIDC_ISSUER=https://id.example") },
+	} {
+		home := testkit.NewHome(t)
+		home.Run("token", "create", "old")
+		draft := filepath.Join(home.Path, "draft.yaml")
+		home.Write(draft, "default: allow")
+		fault(home)
+		for _, refused := range [][]string{{"token", "create", "new"}, {"policy", "apply", draft}, {"policy", "check", draft}, {"audit", "keygen"}} {
+			testkit.Contains(t, home.Try(refused...).Stderr, complaint)
+		}
+		home.Run("token", "revoke", "old")
+		rig.Has(t, home.Run("token", "list", "-o", "json"), object{"#.state": []string{"revoked"}})
+		home.Run("activity", "list")
+		home.Run("audit", "verify", "--activity")
+		testkit.Contains(t, home.Run("status"), complaint)
+	}
 }
 
 func TestWhatCannotBeDoneToAServerSaysWhy(t *testing.T) {

@@ -31,6 +31,9 @@ type Change struct {
 // Authorize journals a change before its effect. An error means that it must not be made;
 // that includes a change that now waits for a second administrator.
 func (q *Queue) Authorize(actor call.Actor, change Change) error {
+	if q.options.SettingsFault != nil && !change.Urgent {
+		return call.Conflict.Errorf("nothing was changed: %v", q.options.SettingsFault)
+	}
 	target := q.options.Redactor.Redact(texts.Cut(change.Target, 2*texts.MaxName))
 	record := recorder.By(actor)
 	record.Kind, record.Control = journal.KindAdminMutation, &journal.Control{Source: change.Operation, Target: target}

@@ -51,6 +51,8 @@ type Options struct {
 	Hub      *events.Hub
 	// SecondAdmin makes a change wait for a second administrator.
 	SecondAdmin bool
+	// SettingsFault stops every change that could wait, since the settings may ask for more than could be read.
+	SettingsFault error
 }
 
 // Queue is safe for concurrent use.

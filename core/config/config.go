@@ -188,7 +188,7 @@ func Create(path string) error {
 	rand.Read(random[:])
 	key := hex.EncodeToString(random[:])
 	c, doc, err := Load(path, nil)
-	if errors.Is(err, fs.ErrNotExist) || doc != nil && len(bytes.TrimSpace(doc)) == 0 {
+	if isMissing(doc, err) {
 		return saveWithKey(path, fmt.Appendf(nil, firstConfig, key))
 	}
 	if err == nil && c.APIKey == "" {
@@ -198,6 +198,11 @@ func Create(path string) error {
 		}
 	}
 	return nil
+}
+
+// isMissing reports whether Load found no file, or an empty one.
+func isMissing(doc []byte, err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || doc != nil && len(bytes.TrimSpace(doc)) == 0
 }
 
 // saveWithKey first closes a file that every user could read, because the key opens everything.

@@ -148,6 +148,12 @@ func PatchSettings(doc []byte, mergePatch json.RawMessage) ([]byte, error) {
 			return nil, errors.New("servers are changed one by one, not with the settings")
 		}
 		for _, change := range patch.Children() {
+			for _, s := range new(Startup).table() {
+				// They say who is an administrator and what one may do.
+				if fold(s.key) == fold(change.Key) {
+					return nil, fmt.Errorf("%s can be changed only in the file", s.key)
+				}
+			}
 			key, stored := change.Key, member(c.root, change.Key)
 			if stored != nil {
 				key = stored.Key

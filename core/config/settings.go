@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -168,26 +169,28 @@ func RegisterFlags(flags *pflag.FlagSet) {
 }
 
 // readSettings returns the settings as the file alone gives them, and as the environment and flags amend them.
-func readSettings(root *jsonc.Node, flags *pflag.FlagSet) (inFile, inForce Settings, err error) {
+// It goes on after a fault, with the default, and returns the first.
+func readSettings(root *jsonc.Node, flags *pflag.FlagSet) (inFile, inForce Settings, _ error) {
+	var r reader
 	sources := viper.New()
 	for _, s := range inFile.table() {
 		text := s.standard
 		node := member(root, strings.Split(s.key, ".")...)
 		if kind := node.Kind(); kind == jsonc.Array || kind == jsonc.Object {
-			return inFile, inForce, node.Errorf("%s must be a single value, not %s", s.key, kind)
+			r.check(node.Errorf("%s must be a single value, not %s", s.key, kind))
 		}
 		// The original writes "" and 0 for what it leaves at the default.
 		if given := node.Text(); given != "" {
 			if err := s.set(given); err == nil {
 				text = given
 			} else if given != "0" && given != "0s" {
-				return inFile, inForce, node.Errorf("%s %v", s.key, err)
+				r.check(node.Errorf("%s %v", s.key, err))
 			}
 		}
-		err = errors.Join(err, s.set(text), sources.BindEnv(s.key, s.envName()))
+		r.check(errors.Join(s.set(text), sources.BindEnv(s.key, s.envName())))
 		sources.SetDefault(s.key, text)
 		if flags != nil && flags.Changed(s.flagName()) {
-			err = errors.Join(err, sources.BindPFlag(s.key, flags.Lookup(s.flagName())))
+			r.check(sources.BindPFlag(s.key, flags.Lookup(s.flagName())))
 		}
 	}
 	for _, s := range inForce.table() {
@@ -196,13 +199,13 @@ func readSettings(root *jsonc.Node, flags *pflag.FlagSet) (inFile, inForce Setti
 			if flags != nil && flags.Changed(s.flagName()) {
 				source = "--" + s.flagName()
 			}
-			return inFile, inForce, fmt.Errorf("%s %w", source, err)
+			r.check(cmp.Or(s.set(s.standard), fmt.Errorf("%s %w", source, err)))
 		}
 	}
 	if oidc := inForce.startup.OIDC; (oidc.Issuer == "") != (oidc.Audience == "") {
-		err = errors.New("set both oidc_issuer and oidc_audience (MCP_OIDC_ISSUER and MCP_OIDC_AUDIENCE), or neither")
+		r.check(errors.New("set both oidc_issuer and oidc_audience (MCP_OIDC_ISSUER and MCP_OIDC_AUDIENCE), or neither"))
 	}
-	return inFile, inForce, err
+	return inFile, inForce, r.err
 }
 
 func parsed[T any](target *T, parse func(string) (T, error)) field {

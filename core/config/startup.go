@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"mcpproxy/core/audit"
+	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/base/socket"
 )
 
@@ -95,16 +96,19 @@ func (c *Config) Startup(path string) Startup {
 	return inForce
 }
 
-// LoadStartup is for a command, which must be able to read the log and the journal while the config
-// is missing or broken. It then gets what the environment says.
-func LoadStartup(path string) (Startup, error) {
-	c, _, err := Load(path, nil)
-	if err != nil {
-		if c, err = Parse([]byte("{}"), nil); err != nil {
-			return Startup{}, err
-		}
+// LoadStartup is for a command, which must be able to read the log and the journal whatever is wrong.
+// With a fault it still returns the settings that could be read, and defaults for the others.
+func LoadStartup(path string) (_ Startup, fault error) {
+	c, doc, err := Load(path, nil)
+	if isMissing(doc, err) {
+		_, err = Parse([]byte("{}"), nil)
 	}
-	return c.Startup(path), nil
+	if c == nil {
+		root, _ := jsonc.Parse(doc)
+		c = new(Config)
+		c.inFile, c.Settings, _ = readSettings(root, nil)
+	}
+	return c.Startup(path), err
 }
 
 // Changed returns the keys whose values differ in other.

@@ -44,7 +44,10 @@ func TestEveryStartupSettingIsAKeyAndAVariable(t *testing.T) {
 		t.Setenv("MCP_"+strings.ToUpper(name), value)
 	}
 	testkit.Equal(t, "over the file", load([]byte(`{"admin_approvals": "off", "audit_segment_bytes": 9}`)), want)
-	testkit.Equal(t, "while the file is broken", load([]byte("{")), want)
+	testkit.Check(t, os.WriteFile(path, []byte("{"), 0o600))
+	despite, fault := config.LoadStartup(path)
+	testkit.Equal(t, "while the file is broken", despite, want)
+	testkit.Contains(t, fmt.Sprint(fault), "ends too soon")
 	t.Setenv("MCP_AUDIT_JOURNAL_DIR", "here")
 	here, _ := filepath.Abs("here")
 	testkit.Equal(t, "a relative path in a variable", load([]byte("{}")).Journal.Dir, here)
