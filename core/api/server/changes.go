@@ -23,8 +23,7 @@ func (s *server) authorizeChange(how protection, next handler) handler {
 			return call.Invalid.Wrap(err)
 		}
 		change := approval.Change{Operation: operation, Target: target(r, body), Body: body, Urgent: how == journaled}
-		// A policy is journaled whole, so that an auditor sees what the second administrator saw.
-		if operation == "PUT /policy" {
+		if how == heldInFull {
 			change.Document, change.Signature = rawjson.GetString(body, "policy"), rawjson.GetString(body, "generation")
 		}
 		if again := r.Clone(context.WithoutCancel(r.Context())); how != heldThenRepeated {

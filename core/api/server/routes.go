@@ -24,6 +24,8 @@ const (
 	journaled
 	// held is journaled too, and waits for a second administrator where one is required. The approval applies it.
 	held
+	// heldInFull is held, and journals the policy in its body, so that an auditor sees what the second administrator saw.
+	heldInFull
 	// heldThenRepeated is held, but its asker must repeat it after the approval, to get the answer.
 	heldThenRepeated
 )
@@ -132,7 +134,7 @@ func (s *server) routes() []route {
 		{"POST approvals/{id}/reject", adminOnly, withBody(s.reject)},
 
 		{"GET policy", adminOnly, value(s.Enforcer.Files.Status)},
-		{"PUT policy", held, changeWith(s.applyPolicy)},
+		{"PUT policy", heldInFull, changeWith(s.applyPolicy)},
 		{"PUT policy/access/{server}", held, changeWith(s.setAccess)},
 		{"POST policy/explain", adminOnly, withBody(s.explain)},
 		{"POST policy/simulate", adminOnly, withBody(s.simulate)},

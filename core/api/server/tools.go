@@ -49,7 +49,7 @@ func (s *server) callTool(r *http.Request, wanted api.ToolCall) (result json.Raw
 		return nil, api.ErrNotRunning
 	}
 	view := s.Pipeline.View(&pipeline.Caller{Actor: actor(r), Scope: pipeline.Scope{Mode: config.RoutingRetrieve}, WholeResults: true})
-	if server, tool, ok := catalog.SplitID(wanted.Name); ok && server != "" {
+	if server, tool, ok := catalog.SplitID(wanted.Name); ok && server != "" && tool != "" {
 		result, err = pipeline.Answer(r.Context(), view, pipeline.ToolCall(server, tool, wanted.Arguments))
 	} else {
 		result, err = s.Builtins.Call(r.Context(), view, wanted.Name, wanted.Arguments, nil)
