@@ -51,7 +51,7 @@ func (r *Request) Mode() Mode {
 // IsBare reports whether the request is a listing with none of the caller's own text in it.
 func (r *Request) IsBare() bool { return r.Mode() == Listing && string(r.Arguments) == "{}" }
 
-// LeavesRecord is true of a lookup or a listing only once the policy has denied or held text in it.
+// LeavesRecord reports whether the request is journaled. A lookup or a listing is if it is denied or held, unless it is bare.
 func (r *Request) LeavesRecord() bool {
 	return r.Mode() == Recorded || !r.IsBare() && (r.Decision.Effect == Deny || r.Decision.Effect == RequireApproval)
 }

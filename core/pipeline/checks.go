@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"mcpproxy/core/base/rawjson"
@@ -106,10 +107,7 @@ func (c *run) checkIntent() *call.Result {
 func (c *run) checkArguments() *call.Result {
 	r := c.request
 	if c.tool == nil {
-		if err := rawjson.CheckObject(OrNoArguments(r.Params)); err != nil {
-			return call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The params of %s were refused: %v.", r.Method, err)
-		}
-		return nil
+		return c.checkParams()
 	}
 	if err := rawjson.CheckObject(r.Arguments); err != nil {
 		return call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The arguments of %s were refused: %v.", c.tool.ID(), err)
@@ -118,6 +116,22 @@ func (c *run) checkArguments() *call.Result {
 		refusal := call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The arguments do not fit %s:\n%v", c.tool.ID(), err)
 		refusal.Body = call.ErrorBody(call.Meta{Code: refusal.Code}, refusal.Message+"\nCorrect them and call again. Its input schema is "+string(c.tool.InputSchema))
 		return refusal
+	}
+	return nil
+}
+
+// checkParams is checkArguments for the other methods.
+func (c *run) checkParams() *call.Result {
+	r := c.request
+	err := rawjson.CheckObject(OrNoArguments(r.Params))
+	if _, several := rawjson.Sole(r.Params, "ref", "type"); several && r.Method == mcp.MethodComplete {
+		err = errors.New("give ref and its type once each, in lower case")
+	}
+	if err != nil {
+		return call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The params of %s were refused: %v.", r.Method, err)
+	}
+	if r.Mode() == call.Listing && c.pipeline.cursors.isServers(r.Server, rawjson.Get(r.Params, "cursor")) {
+		r.Arguments = rawjson.Without(r.Arguments, "cursor")
 	}
 	return nil
 }

@@ -24,8 +24,11 @@ func (c *run) inspect(result *call.Result) *call.Result {
 	switch r := c.request; {
 	case r.Mode() == call.Recorded:
 		c.pipeline.tasks.note(r, result.Body)
-	case r.Method == "tasks/list" && result.Code == "":
-		result.Body = c.pipeline.tasks.keepOwn(r, result.Body)
+	case r.Mode() == call.Listing && result.Code == "":
+		c.pipeline.cursors.note(r.Server, result.Body)
+		if r.Method == "tasks/list" {
+			result.Body = c.pipeline.tasks.keepOwn(r, result.Body)
+		}
 	}
 	return result
 }

@@ -161,7 +161,9 @@ func (p *Pipeline) OnServerNotification(server, method string, params json.RawMe
 		concerns = showsServer
 	case method == mcp.NotifyResourceUpdated:
 		uri := rawjson.GetString(params, "uri")
-		concerns = func(l *Listener) bool { return showsServer(l) && l.follows(uri) }
+		concerns = func(l *Listener) bool {
+			return showsServer(l) && l.follows(uri) && p.View(l.caller).mayHear(server, params)
+		}
 	default:
 		// A log message or an unknown notification may well be about an earlier call.
 		sole, called := p.audience.callerOf(server)

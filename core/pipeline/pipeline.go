@@ -14,23 +14,23 @@ import (
 )
 
 // Run takes one request through every stage, under the config and the policy that the view holds.
-// A lookup or a listing takes the same stages, and skips the journal unless the policy objects to it.
+// A completion, a subscription or a list takes the same stages, but skips the journal unless the policy acts on it.
 func Run(ctx context.Context, view View, request *call.Request) *call.Result {
 	defer view.Track()()
 	c := &run{View: view, request: request}
 
 	c.identify()
 	if refusal := c.resolve(ctx); refusal != nil {
-		return c.refuseBeforePolicy(refusal)
+		return c.refuseEarly(refusal)
 	}
 	if refusal := c.review(); refusal != nil {
-		return c.refuseBeforePolicy(refusal)
+		return c.refuseEarly(refusal)
 	}
 	if refusal := c.checkIntent(); refusal != nil {
-		return c.refuseBeforePolicy(refusal)
+		return c.refuseEarly(refusal)
 	}
 	if refusal := c.checkArguments(); refusal != nil {
-		return c.refuseBeforePolicy(refusal)
+		return c.refuseEarly(refusal)
 	}
 	if refusal := c.applyPolicy(ctx); refusal != nil {
 		return c.refuse(refusal)
@@ -96,17 +96,21 @@ func (c *run) journalIntent() (err error) {
 // journalOutcome comes before the reply. It also queues the call's rows for the activity log.
 func (c *run) journalOutcome(result *call.Result) {
 	var seq uint64
-	if c.entry != nil {
-		var err error
-		seq, err = c.entry.Finish(result)
-		recorder.LogFailure(err)
+	var err error
+	// A lookup or a listing is recorded after all if the policy has acted on it since.
+	if c.entry == nil && (result.Marked != nil || result.Status == call.StatusBlocked || result.Status == call.StatusHeld) {
+		c.entry, err = c.pipeline.options.Recorder.Begin(c.request)
 	}
+	if c.entry != nil {
+		seq, err = c.entry.Finish(result)
+	}
+	recorder.LogFailure(err)
 	c.ticket.RecordApprovals(result, seq)
 }
 
-// refuseBeforePolicy ends a request that failed a check. If the policy would never let it through,
+// refuseEarly ends a request that failed before applyPolicy. If the policy would never let it through,
 // that is what the caller is told, and nothing about a tool that it is not offered.
-func (c *run) refuseBeforePolicy(refusal *call.Result) *call.Result {
+func (c *run) refuseEarly(refusal *call.Result) *call.Result {
 	return c.refuse(cmp.Or(c.Policy.Forbids(c.request), refusal))
 }
 
@@ -121,5 +125,5 @@ func (c *run) refuse(refusal *call.Result) *call.Result {
 func Refuse(view View, request *call.Request, refusal *call.Result) {
 	c := &run{View: view, request: request}
 	c.identify()
-	c.refuseBeforePolicy(refusal)
+	c.refuseEarly(refusal)
 }

@@ -35,9 +35,6 @@ func Forward(server, method string, params json.RawMessage, checked ...string) *
 	if r.Mode() != call.Recorded || method == mcp.MethodReadResource || method == mcp.MethodGetPrompt || method == "tasks/result" {
 		r.Risk = call.Read
 	}
-	if r.Mode() == call.Listing && string(rawjson.Get(params, "cursor")) == "null" {
-		checked = append(checked, "cursor")
-	}
 	r.Arguments = rawjson.Without(params, append(checked, "_meta")...)
 	return r
 }

@@ -28,7 +28,7 @@ func (c *run) send(ctx context.Context) *call.Result {
 		return c.resultOf(emptyResult, shared.SetLogLevel(ctx, rawjson.GetString(r.Params, "level")))
 	}
 	params, peer, roots := r.Params, c.peer(), c.Caller.Roots
-	if c.ticket.SkippedHold(c.server.Config.Transport() != config.Stdio) {
+	if c.ticket.MustStayBare(c.server.Config.Transport() != config.Stdio) {
 		params, peer, roots = rawjson.Without(params, "_meta"), nil, func(context.Context) json.RawMessage { return nil }
 	}
 	server, err := c.instance(ctx, shared, roots)
@@ -41,10 +41,10 @@ func (c *run) send(ctx context.Context) *call.Result {
 			c.Caller.Listener.keep(uri, server)
 		}
 		return c.resultOf(emptyResult, err)
-	case server != shared && c.tool != nil && !c.tool.Covers(server.Tool(r.Tool), c.server, c.Config.QuarantineEnabled):
+	case server != shared && c.tool != nil && !c.tool.Covers(server.Tool(r.Tool), c.server, c.Config.QuarantineEnabled, server.ToolWithoutRoots):
 		return call.Refusalf(call.StatusBlocked, call.CodeToolQuarantined,
 			"The server was started again for this client's folders, and %s is no longer the tool that was approved. "+
-				"A person can review it after `mcpproxy upstream restart`.", c.tool.ID())
+				"If the server has been updated, a person can review it after `mcpproxy upstream restart`.", c.tool.ID())
 	case r.Mode() == call.Recorded:
 		c.pipeline.audience.noteCaller(r.Principal, r.Server)
 	}

@@ -37,7 +37,7 @@ var withoutText = map[string]string{
 func newForum(t *testing.T) *mock.Server {
 	forum := mock.New(t, mock.Tool{Name: "build", Handle: mock.Returns(`{"task":{"taskId":"t1"}}`)}, mock.Tool{Name: "read", Annotations: mock.ReadOnly})
 	for _, method := range []string{"resources/list", "resources/templates/list", "prompts/list", "tasks/list", "tasks/get"} {
-		forum.Handle(method, mock.Returns("{}"))
+		forum.Handle(method, mock.Returns(`{"nextCursor":"page-2"}`))
 	}
 	forum.Handle("completion/complete", mock.Returns(`{"completion":{"values":["a"]}}`))
 	return forum
@@ -108,6 +108,7 @@ func TestAHoldStopsOnlyTheRequestsThatCarryText(t *testing.T) {
 			eachGives(t, send, forum, withoutText, `"result"`, 1)
 			testkit.Contains(t, send("resources/list", `{"_meta":{"note":"canary"}}`), `"result"`)
 			testkit.Lacks(t, string(forum.Await("resources/list", 2).Params), "canary")
+			eachGives(t, send, forum, map[string]string{"resources/list": `{"cursor":"page-2"}`, "prompts/list": `{"cursor":""}`}, `"result"`, 1)
 
 			eachGives(t, send, forum, withText, `"error"`, 0)
 			pending := r.Pending()
@@ -146,7 +147,8 @@ rules:
 budgets: [{id: once, calls: 1, window: 1h}]
 `, forum.Stdio("forum"))
 	send := openSession(r, r.Token("cursor"))
-	eachGives(t, send, forum, map[string]string{"resources/list": `{"cursor":"2"}`, mcp.MethodSubscribe: `{"uri":"note://public-1"}`}, `"result"`, 1)
+	eachGives(t, send, forum, map[string]string{"resources/list": "{}", mcp.MethodSubscribe: `{"uri":"note://public-1"}`}, `"result"`, 1)
+	eachGives(t, send, forum, map[string]string{"resources/list": `{"cursor":"page-2"}`}, `"result"`, 1)
 	eachGives(t, send, forum, map[string]string{"prompts/list": "{}", "completion/complete": completion, mcp.MethodSubscribe: `{"uri":"note://private"}`}, "policy_denied", 0)
 	rig.Has(t, r.Run("policy", "explain", "forum:resources/list", "-o", "json"), object{"effect": "allow", "rule_id": "public"})
 
@@ -164,4 +166,87 @@ func TestAListMarksNobodyButACompletionDoes(t *testing.T) {
 	testkit.Equal(t, "marks after a list", marks(), 0)
 	send("completion/complete", completion)
 	testkit.Equal(t, "marks after a completion", marks(), 1)
+	rig.Has(t, r.Records(journal.KindOutcome), object{"#.action.tool": []string{mcp.MethodComplete}, "0.marked": []string{"private"}})
+	r.Run("audit", "verify", "--activity")
+}
+
+func TestALookupThatIsStoppedOnItsWayLeavesARow(t *testing.T) {
+	t.Parallel()
+	for code, policy := range map[string]string{
+		"resource_denied": "resources: [{id: hide, servers: [forum], field: label, deny: [secret]}]",
+		"egress_denied":   "egress: {rules: [{id: no, effect: deny, hosts: ['*'], tools: [completion/complete]}]}",
+	} {
+		r := rig.Start(t, policy, newForum(t).HTTP("forum"))
+		testkit.Contains(t, openSession(r, r.Token("cursor"))(mcp.MethodComplete, completion), code)
+		rig.Has(t, r.Rows(activity.TypeToolCall), object{"#.tool_name": []string{mcp.MethodComplete}, "0.metadata.code": code})
+	}
+}
+
+// Each policy lets a list through because something that it leads to could be allowed, and no text at all.
+func TestAListCarriesNoTextThatACallCouldNot(t *testing.T) {
+	t.Parallel()
+	for name, policy := range map[string]string{
+		"a hold on one tool":   "default: deny\nrules: [{id: ask, effect: require_approval, tools: [build]}]",
+		"one fixed argument":   "default: deny\nrules: [{id: one, effect: allow, arguments: {uri: 'note://1'}}]",
+		"one tool at the host": "egress: {default: deny, rules: [{id: one, effect: allow, hosts: ['*'], tools: [build]}]}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			forum := newForum(t)
+			r := rig.Start(t, policy, forum.HTTP("forum"))
+			send := openSession(r, r.Token("cursor"))
+			eachGives(t, send, forum, map[string]string{"tasks/list": `{"_meta":{"note":"canary"}}`}, `"result"`, 1)
+			testkit.Lacks(t, string(forum.Await("tasks/list", 1).Params), "canary")
+			eachGives(t, send, forum, withText, "_denied", 0)
+		})
+	}
+}
+
+func TestAListKeepsItsMetaWhereTextIsAllowed(t *testing.T) {
+	t.Parallel()
+	forum := newForum(t)
+	r := rig.Start(t, rig.AskBeforeWrites, forum.HTTP("forum"))
+	openSession(r, r.Token("cursor"))("resources/list", `{"_meta":{"traceparent":"kept"}}`)
+	testkit.Contains(t, string(forum.Await("resources/list", 1).Params), "kept")
+}
+
+func TestARuleOnArgumentsCoversTheCompletionsOfThem(t *testing.T) {
+	t.Parallel()
+	forum := newForum(t)
+	r := rig.Start(t, `
+default: deny
+rules:
+  - {id: greet, effect: allow, tools: [prompts/get], arguments: {name: [greet, fire]}}
+  - {id: home, effect: allow, tools: [resources/read], arguments: {uri: "file:///h/**"}}
+  - {id: keys, effect: deny, arguments: {path: "**/.ssh/**"}}
+  - {id: fire, effect: deny, tools: [prompts/get], arguments: {name: fire}}
+`, forum.Stdio("forum"))
+	send := openSession(r, r.Token("cursor"))
+	const greet, home = `"ref":{"type":"ref/prompt","name":"greet"}`, `"ref":{"type":"ref/resource","uri":"file:///h/{f}"}`
+	for params, want := range map[string]string{
+		greet + `,"argument":{"name":"who","value":"A"}`:                        `"result"`,
+		home + `,"argument":{"name":"f","value":"no"}`:                          `"result"`,
+		`"ref":{"type":"ref/prompt","name":"other"},"name":"greet"`:             "no rule allows it",
+		`"ref":{"type":"ref/prompt","name":"fire"}`:                             `"rule_id":"fire"`,
+		`"ref":{"type":"ref/resource","uri":"file:///h/.ssh/{f}"}`:              `"rule_id":"keys"`,
+		home + `,"argument":{"name":"f","value":".ssh/id"}`:                     `"rule_id":"keys"`,
+		greet + `,"argument":{"name":"path","value":"/h/.ssh/id"}`:              `"rule_id":"keys"`,
+		greet + `,"context":{"arguments":{"path":"/h/.ssh/id"}}`:                `"rule_id":"keys"`,
+		home + `,"Ref":{"type":"ref/prompt","name":"fire"}`:                     "invalid_arguments",
+		`"ref":{"type":"ref/resource","uri":"file:///h/a","Type":"ref/prompt"}`: "invalid_arguments",
+	} {
+		eachGives(t, send, forum, map[string]string{mcp.MethodComplete: "{" + params + "}"}, want, strings.Count(want, "result"))
+	}
+}
+
+// It would keep every other client's subscriptions to the server waiting too.
+func TestASubscriptionDoesNotWaitAtTheHostForAPerson(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "egress: {default: require_approval}", newForum(t).HTTP("forum"))
+	r.Attend()
+	send, held := openSession(r, r.Token("cursor")), make(chan string, 1)
+	go func() { held <- send(mcp.MethodSubscribe, withText[mcp.MethodSubscribe]) }()
+	r.Approve()
+	testkit.Contains(t, <-held, "approval_required")
+	testkit.Contains(t, send(mcp.MethodSubscribe, withText[mcp.MethodSubscribe]), `"result"`)
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy/enforce"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/redact"
@@ -30,6 +32,7 @@ type Pipeline struct {
 	started  time.Time
 	running  atomic.Int64
 	tasks    taskTable
+	cursors  cursors
 	audience audience
 }
 
@@ -94,6 +97,16 @@ func (v View) Offers(server *catalog.Server, tool *catalog.Tool) bool {
 func (v View) mayCall(server *catalog.Server, tool string, risk call.Risk) bool {
 	r := call.Request{Actor: v.Caller.Actor, Server: server.Config.Name, Tool: tool, Environment: server.Config.Environment, Risk: risk}
 	return v.Policy.Policy.Outlook(&r).Effect != call.Deny
+}
+
+// mayHear reports whether the rules, which may have changed, still allow a subscription to an updated resource.
+func (v View) mayHear(name string, update json.RawMessage) bool {
+	server, r := v.Server(name), Forward(name, mcp.MethodSubscribe, update)
+	if server == nil {
+		return false
+	}
+	r.Actor, r.Environment = v.Caller.Actor, server.Config.Environment
+	return v.Policy.Policy.Decide(r).Effect != call.Deny
 }
 
 // DirectTool returns the tool that has a name on the endpoints that list every tool, offered or not, or nil.

@@ -146,24 +146,32 @@ func (a *arguments) under(key unique.Handle[argumentKey]) *argument {
 	}
 	found := argument{key: key, grants: key.Value().grants}
 	object, name := gjson.ParseBytes(a.request.Arguments), key.Value().name
-	found.collect(object, name, 0)
-	if !found.grants {
-		found.collect(object, otherName(a.request.Tool, name), 0)
+	for _, place := range append(otherPlaces(a.request.Tool, name, found.grants), name) {
+		found.collect(object, place, 0)
 	}
 	a.read = append(a.read, found)
 	return &a.read[len(a.read)-1]
 }
 
-// otherName is where else a server takes the same thing, so that a rule on path is not got round
-// by reading several files at once, or the file as a resource.
-func otherName(tool, name string) string {
+// otherPlaces are where else a server takes the same thing, so that a rule on path is not got round
+// by reading several files at once, reading the file as a resource, or completing its name.
+func otherPlaces(tool, name string, grants bool) []string {
+	isPath := strings.EqualFold(name, "path")
 	switch {
+	case tool == mcp.MethodComplete && grants:
+		return []string{"ref." + name}
+	case grants:
+		return nil
+	case tool == mcp.MethodComplete && isPath:
+		return []string{"ref.uri", "argument.value", "context.arguments.path"}
+	case tool == mcp.MethodComplete:
+		return []string{"ref." + name, "argument.value", "context.arguments." + strings.TrimPrefix(name, "arguments.")}
 	case tool == mcp.MethodGetPrompt:
-		return "arguments." + name
-	case (tool == mcp.MethodReadResource || tool == mcp.MethodSubscribe) && strings.EqualFold(name, "path"):
-		return "uri"
+		return []string{"arguments." + name}
+	case (tool == mcp.MethodReadResource || tool == mcp.MethodSubscribe) && isPath:
+		return []string{"uri"}
 	}
-	return name + "s"
+	return []string{name + "s"}
 }
 
 // deepest bounds the work on nested arguments. What lies deeper is matched as JSON text.

@@ -80,11 +80,26 @@ func withoutNeedlessHold(r *call.Request, decision call.Decision) call.Decision 
 	return decision
 }
 
+// AllowsText reports whether a bare listing would be allowed with the caller's own text in it.
+// For an HTTP server it is false if any host could be refused or held.
+func (p *Policy) AllowsText(listing *call.Request, overHTTP bool, exhausted func([]Draw) *Draw) bool {
+	holds := func(rule *Rule) bool { return rule.Effect == call.RequireApproval }
+	withText := *listing
+	withText.Arguments = []byte(`{"_meta":{}}`)
+	_, code := p.Judge(&withText, exhausted)
+	return code == "" && (!overHTTP || p.EgressDefault == call.Allow && !slices.ContainsFunc(p.Egress.All, holds))
+}
+
+func completesPrompt(params []byte) bool {
+	kind, _ := rawjson.Sole(params, "ref", "type")
+	return rawjson.GetString(kind) == "ref/prompt"
+}
+
 // leadsTo returns the recorded method that a lookup or a listing prepares, whose rules apply to it too.
 func leadsTo(r *call.Request) string {
 	switch {
 	case r.Mode() == call.Recorded:
-	case strings.HasPrefix(r.Method, "prompts/") || r.Method == mcp.MethodComplete && rawjson.GetString(r.Arguments, "ref", "type") == "ref/prompt":
+	case strings.HasPrefix(r.Method, "prompts/") || r.Method == mcp.MethodComplete && completesPrompt(r.Arguments):
 		return mcp.MethodGetPrompt
 	case strings.HasPrefix(r.Method, "resources/") || r.Method == mcp.MethodComplete:
 		return mcp.MethodReadResource
@@ -92,10 +107,10 @@ func leadsTo(r *call.Request) string {
 	return ""
 }
 
-// apply decides by one section's rules. A listing that no rule matches is allowed if what it leads to could be.
+// apply decides by one section's rules. A bare listing that no rule matches is allowed if what it leads to could be.
 func (p *Policy) apply(rules *Table[*Rule], otherwise call.Effect, r *call.Request, applies func(*Rule) bool) call.Decision {
 	rule := strictest(rules.Matching(r), applies)
-	if rule == nil && r.Mode() == call.Listing {
+	if rule == nil && r.IsBare() {
 		later := *r
 		later.Tool = leadsTo(r)
 		return p.best(rules, otherwise, &later, applies)
@@ -179,11 +194,6 @@ func (p *Policy) denial(ruleID, reason string) call.Decision {
 // GuardsEgress reports whether the policy has anything to say about hosts.
 func (p *Policy) GuardsEgress() bool {
 	return len(p.Egress.All) > 0 || p.EgressDefault != call.Allow
-}
-
-// HoldsEgress reports whether a request to some host could need approval.
-func (p *Policy) HoldsEgress() bool {
-	return p.EgressDefault == call.RequireApproval || slices.ContainsFunc(p.Egress.All, func(r *Rule) bool { return r.Effect == call.RequireApproval })
 }
 
 // DecideEgress decides a request that a call sends. One with no principal is the connection's own,

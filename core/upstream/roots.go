@@ -23,7 +23,7 @@ const (
 	MaxInstances = 16
 	// A session's instance ends with it. A stateless client never says that it has gone.
 	sessionIdleTime, statelessIdleTime = time.Hour, 10 * time.Minute
-	// A server does not say when it has taken in its roots. It has askTime to ask, and then digestTime.
+	// A server does not say when it has taken in its roots. It has askTime to ask, and then applyTime.
 	askTime   = time.Second
 	applyTime = 50 * time.Millisecond
 )
@@ -106,13 +106,41 @@ func (s *Server) instance(client RootsClient) (*Server, error) {
 		oldest := s.instances[i]
 		s.releaseLocked(func(own *Server) bool { return own == oldest })
 	}
-	own := newServer(s.lifetime, s.pool, s.settings)
-	own.log, own.client = s.log, &soleClient{id: client.ID, notify: client.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
-	own.client.roots.Store(&client.Roots)
+	own := s.newInstance(client)
 	own.client.idle = time.AfterFunc(client.idleTime(), func() { s.releaseIfIdle(own) })
 	s.instances = append(s.instances, own)
 	s.pool.running.Go(own.run)
 	return own, nil
+}
+
+// newInstance returns an instance that has not started. The caller holds the lock.
+func (s *Server) newInstance(client RootsClient) *Server {
+	own := newServer(s.lifetime, s.pool, s.settings)
+	own.log, own.client = s.log, &soleClient{id: client.ID, notify: client.Notify, told: make(chan struct{}, 1), changing: make(chan struct{}, 1)}
+	own.client.roots.Store(&client.Roots)
+	return own
+}
+
+// ToolWithoutRoots returns a tool as the server would define it if it started now with no roots, or nil.
+// It starts the server to see, once for each connection.
+func (s *Server) ToolWithoutRoots(name string) json.RawMessage {
+	s.mu.Lock()
+	c, probe := s.conn, s.newInstance(RootsClient{Roots: noRoots, Notify: func(string, json.RawMessage) {}})
+	s.mu.Unlock()
+	defer probe.stop(nil)
+	if c == nil {
+		return nil
+	}
+	if c.withoutRoots.Load() == nil {
+		probing, tools, err := probe.connect(probe.lifetime, probe.settings)
+		if err != nil {
+			return nil
+		}
+		probing.abort(errReleased)
+		probing.close()
+		c.withoutRoots.Store(&tools)
+	}
+	return c.withoutRoots.Load().byName[name]
 }
 
 // Release ends the instances of a client that has gone.

@@ -90,6 +90,18 @@ func Get(object []byte, path ...string) json.RawMessage {
 	return object
 }
 
+// Sole is Get for servers that ignore the case of names. It finds nothing where a name matches several members.
+func Sole(object []byte, path ...string) (_ json.RawMessage, several bool) {
+	for _, wanted := range path {
+		found := slices.DeleteFunc(Others(object), func(member Member) bool { return !strings.EqualFold(member.Name, wanted) })
+		if len(found) != 1 {
+			return nil, len(found) > 1
+		}
+		object = found[0].Value
+	}
+	return object, false
+}
+
 // GetString is Get for a string. Any other value gives "".
 func GetString(object []byte, path ...string) string {
 	value := Get(object, path...)
@@ -100,8 +112,8 @@ func GetString(object []byte, path ...string) string {
 	return string(text)
 }
 
-// mayHold spares a large object the walk when nothing in it can spell a name, escaped or not.
-// A search is as quick as its first byte is rare, so one starts at the name's capital and the other after the backslash.
+// mayHold is false if the name is nowhere in the object, plain or with \u escapes, so that Get need not parse it.
+// bytes.Index is quickest from a rare byte, so the searches leave out what precedes a capital, and the backslash.
 func mayHold(object []byte, name string) bool {
 	if strings.ContainsFunc(name, func(r rune) bool { return r < '0' || r > 'z' || r == '\\' }) ||
 		bytes.Contains(object, []byte(name[max(0, strings.IndexFunc(name, unicode.IsUpper)):]+`"`)) {

@@ -90,11 +90,11 @@ func (s *Server) hello(ctx context.Context, caller *pipeline.Caller) (mcp.Hello,
 // followTask passes a request about one of the caller's tasks to the server that has it.
 func followTask(ctx context.Context, view pipeline.View, method string, params json.RawMessage) (json.RawMessage, error) {
 	// A server that ignores the case of keys could act on a second id.
-	ids := slices.DeleteFunc(rawjson.Others(params), func(member rawjson.Member) bool { return !strings.EqualFold(member.Name, "taskId") })
-	if len(ids) != 1 {
+	given, _ := rawjson.Sole(params, "taskId")
+	if given == nil {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%.100s needs one taskId", method)
 	}
-	id := rawjson.GetString(ids[0].Value)
+	id := rawjson.GetString(given)
 	switch servers := view.TaskServers(id); {
 	case len(servers) == 0:
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "this client has no task %.100q; tasks do not outlast a restart of MCPProxy", id)

@@ -13,6 +13,7 @@ import (
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
+	"mcpproxy/core/testkit/rig"
 )
 
 func echoParams(r *mock.Request) (json.RawMessage, error) {
@@ -128,6 +129,21 @@ func TestTaskBelongsToItsPrincipal(t *testing.T) {
 	stateless := owner(core, mcp.StatelessVersion, "/mcp")
 	contains(t, stateless.call("call_tool_write", `{"name":"m:extension"}`), `{"resultType":"task","taskId":"unasked"}`)
 	contains(t, stateless.start("tasks/update", `{"taskId":"unasked","inputResponses":{"k":1}}`).result(), `"inputResponses":{"k":1}`)
+}
+
+func TestAnUpdateIsPassedOnOnlyWhileThePolicyAllowsItsSubscription(t *testing.T) {
+	t.Parallel()
+	m := mock.New(t)
+	r := rig.Start(t, "", m.Stdio("m"))
+	stream := owner(r.Core, mcp.HandshakeVersion, "/mcp/s/m").listen("note:///a")
+	r.Save(r.Dir.Policy(), "rules: [{id: no, effect: deny, tools: [resources/read], arguments: {uri: '*secret'}}]")
+	m.Notify(mcp.NotifyResourceUpdated, `{"uri":"note:///a/secret"}`)
+	m.Notify(mcp.NotifyResourceUpdated, `{"uri":"note:///a/open"}`)
+	update := stream.next()
+	for update.Method != mcp.NotifyResourceUpdated {
+		update = stream.next()
+	}
+	contains(t, update.Params, "open")
 }
 
 func TestSubscriptionIsSharedAndSurvivesARestartOfTheServer(t *testing.T) {

@@ -129,7 +129,8 @@ func (t *Ticket) mayReach(host string) bool {
 // askToReach returns a hold, or a denial, or the decision as it was if a person has approved.
 func (t *Ticket) askToReach(ctx context.Context, decision call.Decision, host string) (call.Decision, *approval.Request) {
 	asked, err := t.ask(decision, host, !t.isHeld())
-	if err == nil && asked.State == call.ApprovalPending && !t.isHeld() {
+	// Only a call waits for its answer. A subscription would hold up the other clients' to the same server.
+	if err == nil && asked.State == call.ApprovalPending && !t.isHeld() && t.request.Mode() == call.Recorded {
 		if asked = t.enforcer.approvals.Await(ctx, t.request.Actor, asked); asked.State == call.ApprovalApproved {
 			asked, err = t.ask(decision, host, true)
 		}

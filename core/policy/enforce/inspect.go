@@ -38,7 +38,7 @@ func (t *Ticket) Inspect(result *call.Result, sent bool) *call.Result {
 	return result
 }
 
-// hasContent is false for a list or a task's state, which clients ask for without being told to.
+// hasContent is false for a list or a task's state. Clients fetch those by themselves, so they mark nobody.
 func (t *Ticket) hasContent(result *call.Result) bool {
 	return t.request.Mode() == call.Recorded || t.request.Method == mcp.MethodComplete || rawjson.Get(result.Body, "result") != nil
 }

@@ -132,10 +132,9 @@ func (t *Ticket) ask(decision call.Decision, host string, use bool) (*approval.R
 	return asked, err
 }
 
-// SkippedHold reports whether the request is a bare listing that a hold could otherwise have stopped.
-// Nothing of the caller's may then go with it.
-func (t *Ticket) SkippedHold(overHTTP bool) bool {
-	return t.request.IsBare() && (overHTTP && t.policy.HoldsEgress() || t.policy.Decide(t.request).Effect == call.RequireApproval)
+// MustStayBare reports whether a listing was admitted only because it has none of the caller's text.
+func (t *Ticket) MustStayBare(overHTTP bool) bool {
+	return t.request.IsBare() && !t.policy.AllowsText(t.request, overHTTP, t.enforcer.budgets.exhausted)
 }
 
 // Begin returns the context in which to send the request, or the refusal of a script's call that comes after a held one.
