@@ -99,16 +99,15 @@ func (d *checkup) run(ctx context.Context) {
 }
 
 func (d *checkup) checkConfig(path string) *config.Config {
-	cfg, _, err := config.Load(path, nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		d.add("config", healthy, path+" is not there yet; the first start writes it", "")
-		if cfg, err = config.Parse([]byte("{}"), nil); err == nil {
-			return cfg
-		}
-	}
+	cfg, err := config.LoadOrDefaults(path)
 	if err != nil {
 		d.add("config", broken, err.Error(), "correct that and save the file")
 		return nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		d.add("config", healthy, path+" is not there yet; the first start writes it", "")
+		return cfg
 	}
 	d.add("config", healthy, fmt.Sprintf("%s has %s", path, view.Count(len(cfg.Servers), "server")), "")
 	for _, warning := range cfg.Warnings {
@@ -117,7 +116,7 @@ func (d *checkup) checkConfig(path string) *config.Config {
 	if ignored := cfg.Ignored(); len(ignored) > 0 {
 		d.add("config", notable, "these keys have no effect: "+strings.Join(ignored, ", "), "check their spelling; those of the original MCPProxy can stay")
 	}
-	if info, err := os.Stat(path); err == nil && runtime.GOOS != "windows" && info.Mode()&0o066 != 0 {
+	if runtime.GOOS != "windows" && info.Mode()&0o066 != 0 {
 		d.add("config", notable, "other users may be able to open the file, which holds the API key", "chmod 600 "+path)
 	}
 	if !cfg.RequireMCPAuth {

@@ -42,7 +42,7 @@ func locate(ctx context.Context, core *api.Client) (address, error) {
 	}
 	a := address{status.ConfigPath, datadir.Dir(status.DataDir), status.ListenAddress, status.Running}
 	if !a.running {
-		ours, err := loadOurs(a.configPath)
+		ours, err := config.LoadOrDefaults(a.configPath)
 		if err != nil {
 			return a, err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/config"
 )
 
 // PlanDisconnect plans to take MCPProxy out of a client, revoke its token, and give back the servers that were moved.
@@ -96,7 +97,7 @@ func (p *Plan) restore(doc []byte, c connection) (_ []byte, returned []moved, er
 
 // leftovers are the returned servers that a move added, that nobody has edited since, and that no other client gave up.
 func (p *Plan) leftovers(book *ledger, returned []moved) (names []string) {
-	ours, err := loadOurs(p.configPath)
+	ours, err := config.LoadOrDefaults(p.configPath)
 	if err != nil {
 		return nil // A broken config is not edited, and must not keep a client from its servers.
 	}

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,17 +95,8 @@ func PlanImport(configPath string, options ImportOptions) (*Import, error) {
 	return imp, nil
 }
 
-// loadOurs reads our config, which has the defaults before a first start.
-func loadOurs(path string) (*config.Config, error) {
-	ours, _, err := config.Load(path, nil)
-	if errors.Is(err, fs.ErrNotExist) {
-		return config.Parse([]byte("{}"), nil)
-	}
-	return ours, err
-}
-
 func newImport(configPath string) (*Import, error) {
-	ours, err := loadOurs(configPath)
+	ours, err := config.LoadOrDefaults(configPath)
 	if err != nil {
 		return nil, err
 	}

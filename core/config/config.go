@@ -78,6 +78,15 @@ func Load(path string, flags *pflag.FlagSet) (*Config, []byte, error) {
 	return c, doc, nil
 }
 
+// LoadOrDefaults is Load for a command that may run before the first start has written the file.
+func LoadOrDefaults(path string) (*Config, error) {
+	c, doc, err := Load(path, nil)
+	if isMissing(doc, err) {
+		return Parse([]byte("{}"), nil)
+	}
+	return c, err
+}
+
 // Parse is Load for text that is at hand.
 func Parse(doc []byte, flags *pflag.FlagSet) (*Config, error) {
 	c, err := parse(doc, flags)

@@ -9,6 +9,7 @@ import (
 	"mcpproxy/core/audit"
 	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/base/socket"
+	"mcpproxy/core/base/textfile"
 )
 
 // Startup are the settings that a core reads once, when it starts.
@@ -99,16 +100,14 @@ func (c *Config) Startup(path string) Startup {
 // LoadStartup is for a command, which must be able to read the log and the journal whatever is wrong.
 // With a fault it still returns the settings that could be read, and defaults for the others.
 func LoadStartup(path string) (_ Startup, fault error) {
-	c, doc, err := Load(path, nil)
-	if isMissing(doc, err) {
-		_, err = Parse([]byte("{}"), nil)
-	}
-	if c == nil {
+	c, fault := LoadOrDefaults(path)
+	if fault != nil {
+		doc, _ := textfile.Read(path)
 		root, _ := jsonc.Parse(doc)
 		c = new(Config)
 		c.inFile, c.Settings, _ = readSettings(root, nil)
 	}
-	return c.Startup(path), err
+	return c.Startup(path), fault
 }
 
 // Changed returns the keys whose values differ in other.

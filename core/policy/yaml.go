@@ -155,6 +155,7 @@ func (r *reader) word(node *yaml.Node) string {
 		r.fail(node, "%q would be one name; write a list as [a, b], or quote the name", word)
 	case unquoted && strings.IndexAny(word, "“”‘’„") == 0:
 		r.fail(node, `%s has typographic quotes; use plain ones (")`, word)
+	// This is narrower than texts.Hides, because a pattern may be there to deny such a character.
 	case strings.ContainsAny(word, "\u200b\u200e\u200f\u2060\ufeff"):
 		r.fail(node, "%+q holds an invisible character; type it again", word)
 	}
