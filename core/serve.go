@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/admin"
 	apiserver "mcpproxy/core/api/server"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/socket"
@@ -56,6 +57,9 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer lock.Close()
+	if err := admin.CheckConfigKept(options.Dir, options.ConfigPath); err != nil {
+		return err
+	}
 	if err := errors.Join(config.Create(options.ConfigPath), os.MkdirAll(options.Dir.Logs(), 0o700)); err != nil {
 		return err
 	}

@@ -1,15 +1,16 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"mcpproxy/core/admin"
 	apiserver "mcpproxy/core/api/server"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/config"
@@ -34,11 +35,12 @@ func OpenStopped(ctx context.Context, dir datadir.Dir, configPath string) (*Stop
 	}
 	p := &parts{Core: apiserver.Core{Dir: dir}, configPath: configPath}
 	p.startup, p.startupFault = config.LoadStartup(configPath)
+	p.startupFault = cmp.Or(p.startupFault, admin.CheckConfigKept(dir, configPath))
 	if err := p.open(nil, redact.New()); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	// Before the first start there is no config, and nothing wrong with that.
-	if _, err := os.Stat(configPath); !errors.Is(err, os.ErrNotExist) {
+	if !config.IsMissing(configPath) {
 		p.Admin.Preview()
 	}
 	s := &Stopped{parts: p, lock: lock, pipes: pipeListener{make(chan net.Conn), make(chan struct{})}}

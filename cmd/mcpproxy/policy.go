@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func addPublicKeyFlag(cmd *cobra.Command, key *string) {
 func (c *cli) readPolicy(path, publicKey string) (bundle *enforce.Bundle, signed bool, err error) {
 	settings, err := config.LoadStartup(c.configPath)
 	if err != nil && publicKey == "" {
-		return nil, false, fmt.Errorf("cannot tell whether the policy must be signed: %w", err)
+		fmt.Fprintln(os.Stderr, "Warning: cannot tell whether the policy must be signed:", printableText(err.Error()))
 	}
 	key := settings.PolicyKey()
 	if publicKey != "" {

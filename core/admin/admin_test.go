@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -24,6 +25,7 @@ func TestSettingsArePatchedWholeOrNotAtAll(t *testing.T) {
 	before := core.Read(core.Dir.Config())
 	for body, complaint := range map[string]string{
 		`{"tools_limit":7,"routing_mode":"sideways"}`: "routing_mode must be one of",
+		`{"data_dir":"/elsewhere"}`:                   "data_dir can be changed only in the file",
 		`{"mcpServers":[]}`:                           "one by one",
 		`{"adminApprovals":"required"}`:               "admin_approvals can be changed only in the file",
 		`[]`:                                          "must be JSON",
@@ -48,6 +50,26 @@ func TestSettingsArePatchedWholeOrNotAtAll(t *testing.T) {
 	testkit.Lacks(t, core.Run("status"), "restart MCPProxy")
 	_, answer = patch(`{"tools_limit":8}`)
 	testkit.Contains(t, answer, "second administrator")
+}
+
+func TestAConfigThatIsGoneDoesNotTakeItsProtectionsAlong(t *testing.T) {
+	t.Parallel()
+	for _, settings := range []object{{"admin_approvals": "required"}, {"policy_public_key": "11qYAYKxCrfVS/7TyWQHOg7hcvPapiMlrwIaaPcHURo="}, nil} {
+		home := testkit.EmptyHome(t)
+		home.Configure(settings)
+		home.Serve().Stop()
+		for _, lose := range []func(string) error{func(path string) error { return os.Truncate(path, 0) }, os.Remove} {
+			testkit.Check(t, lose(home.Dir.Config()))
+			if settings == nil {
+				home.Run("token", "create", "new", "--replace")
+				continue
+			}
+			testkit.Contains(t, home.Try("token", "create", "new").Stderr, "missing or empty")
+			testkit.Equal(t, "the exit code of a start", home.Try("serve", "--listen", "127.0.0.1:0").Code, api.ExitBadConfig)
+		}
+		home.Write(home.Dir.Config(), "{}")
+		home.Run("token", "create", "newer")
+	}
 }
 
 // The settings that cannot be read may be those that ask for a second administrator or a signature.

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/datadir"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
@@ -17,6 +20,25 @@ import (
 )
 
 const snapshotKey = "config"
+
+// CheckConfigKept fails if the config file is missing or empty, and last asked for a protection that the defaults lack.
+// The caller holds the data folder's lock.
+func CheckConfigKept(dir datadir.Dir, path string) error {
+	if _, err := os.Stat(dir.State()); err != nil || !config.IsMissing(path) {
+		return nil
+	}
+	db, err := state.Open(dir.State())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	stored, _, err := db.ConfigSnapshots().Get(snapshotKey)
+	last := rawjson.Get(stored, "settings")
+	if rawjson.Get(last, "policy_public_key") != nil || rawjson.GetString(last, "admin_approvals", "masked") == "required" {
+		err = &config.Error{Err: fmt.Errorf("%s is missing or empty, and it set policy_public_key or admin_approvals; restore it, or write {} in it to go on without", path)}
+	}
+	return err
+}
 
 // changes returns how cfg differs from the last recorded config, and the snapshot of cfg if that is to be stored.
 func (a *Admin) changes(cfg *config.Config) (changes []activity.ConfigChange, next json.RawMessage, err error) {

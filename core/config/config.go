@@ -80,10 +80,10 @@ func Load(path string, flags *pflag.FlagSet) (*Config, []byte, error) {
 
 // LoadOrDefaults is Load for a command that may run before the first start has written the file.
 func LoadOrDefaults(path string) (*Config, error) {
-	c, doc, err := Load(path, nil)
-	if isMissing(doc, err) {
+	if IsMissing(path) {
 		return Parse([]byte("{}"), nil)
 	}
+	c, _, err := Load(path, nil)
 	return c, err
 }
 
@@ -196,10 +196,10 @@ func Create(path string) error {
 	var random [32]byte
 	rand.Read(random[:])
 	key := hex.EncodeToString(random[:])
-	c, doc, err := Load(path, nil)
-	if isMissing(doc, err) {
+	if IsMissing(path) {
 		return saveWithKey(path, fmt.Appendf(nil, firstConfig, key))
 	}
+	c, doc, err := Load(path, nil)
 	if err == nil && c.APIKey == "" {
 		if doc, err = PatchSettings(doc, jsonc.Encode(map[string]string{"api_key": key})); err == nil {
 			// A read-only config works without a key, through the socket and tokens.
@@ -209,9 +209,10 @@ func Create(path string) error {
 	return nil
 }
 
-// isMissing reports whether Load found no file, or an empty one.
-func isMissing(doc []byte, err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || doc != nil && len(bytes.TrimSpace(doc)) == 0
+// IsMissing reports whether there is no config at path, or an empty file.
+func IsMissing(path string) bool {
+	doc, err := textfile.Read(path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(doc)) == 0
 }
 
 // saveWithKey first closes a file that every user could read, because the key opens everything.

@@ -148,8 +148,8 @@ func PatchSettings(doc []byte, mergePatch json.RawMessage) ([]byte, error) {
 			return nil, errors.New("servers are changed one by one, not with the settings")
 		}
 		for _, change := range patch.Children() {
-			for _, s := range new(Startup).table() {
-				// They say who is an administrator and what one may do.
+			// These say who is an administrator and what one may do.
+			for _, s := range append(new(Startup).table(), setting{key: "data_dir"}) {
 				if fold(s.key) == fold(change.Key) {
 					return nil, fmt.Errorf("%s can be changed only in the file", s.key)
 				}
