@@ -78,15 +78,15 @@ func SplitID(id string) (server, tool string, ok bool) { return strings.Cut(id, 
 // Usable reports whether the tool may be shown to a model and called.
 func (t *Tool) Usable() bool { return t.Enabled && t.Status == call.ToolApproved }
 
-// Covers reports whether what was decided for the tool holds for a definition that a client's own instance gives.
-// The risk must be the same. With review, any other difference must come from the client's roots:
-// withoutRoots gives the definition of an instance that has none.
-func (t *Tool) Covers(definition json.RawMessage, server *Server, review bool, withoutRoots func(tool string) json.RawMessage) bool {
-	if sameForReview(t.Definition, definition) {
-		return true
+// Is reports whether a definition is the tool's, as far as a person reviews it.
+func (t *Tool) Is(definition json.RawMessage) bool { return sameForReview(t.Definition, definition) }
+
+// RiskOf returns the risk that a tool of the server would have with a definition, or "" for no definition.
+func (s *Server) RiskOf(definition json.RawMessage) call.Risk {
+	if tool := newTool(s.Config, definition); tool != nil {
+		return tool.Risk
 	}
-	other := newTool(server.Config, definition)
-	return other != nil && other.Risk == t.Risk && (!review || sameForReview(t.Definition, withoutRoots(t.Name)))
+	return ""
 }
 
 // Hash identifies what a person reviews in the tool.

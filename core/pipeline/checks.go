@@ -10,6 +10,7 @@ import (
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/upstream"
 )
 
 // resolve finds the server and the tool. It waits for a server that is connecting, whose tools may have changed.
@@ -162,4 +163,27 @@ func (v View) Hello(ctx context.Context) (mcp.Hello, View, error) {
 		return mcp.Hello{}, v, mcp.Errorf(mcp.CodeInternalError, "%s", refusal.Message)
 	}
 	return c.hello(), c.View, nil
+}
+
+// reviewInstance is review for the client's own instance of a server, which started later and may be a new release.
+// Its tool must have the same risk, and may differ otherwise only if an instance with no roots has the approved one.
+func (c *run) reviewInstance(ctx context.Context, own *upstream.Server) *call.Result {
+	definition := own.Tool(c.tool.Name)
+	accepted := c.tool.Is(definition)
+	if !accepted && c.server.RiskOf(definition) == c.tool.Risk {
+		if !c.Config.QuarantineEnabled {
+			return nil
+		}
+		withoutRoots, err := own.ToolWithoutRoots(ctx, c.tool.Name)
+		if err != nil {
+			return c.resultOf(nil, err)
+		}
+		accepted = c.tool.Is(withoutRoots)
+	}
+	if accepted {
+		return nil
+	}
+	return call.Refusalf(call.StatusBlocked, call.CodeToolQuarantined,
+		"The server was started again for this client's folders, and %s is no longer the tool that was approved. "+
+			"If the server has been updated, a person can review it after `mcpproxy upstream restart`.", c.tool.ID())
 }

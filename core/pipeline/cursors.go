@@ -22,9 +22,11 @@ func digestCursor(server string, cursor json.RawMessage) [sha256.Size]byte {
 func (c *cursors) note(server string, page json.RawMessage) {
 	const kept = 1_000
 	if cursor := rawjson.Get(page, "nextCursor"); cursor != nil {
+		digest := digestCursor(server, cursor)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.given = append(c.given[max(0, len(c.given)-kept):], digestCursor(server, cursor))
+		others := slices.DeleteFunc(c.given, func(known [sha256.Size]byte) bool { return known == digest })
+		c.given = append(others[max(0, len(others)-kept):], digest)
 	}
 }
 

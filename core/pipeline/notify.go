@@ -135,12 +135,12 @@ func (p *Pipeline) ToolsChanged(server string) {
 	})
 }
 
-// broadcast notifies the listeners that are concerned and may know of the server, if one is named.
+// broadcast notifies the listeners that are concerned and may hear it from the server, if one is named.
 func (p *Pipeline) broadcast(server, method string, params json.RawMessage, concerns func(*Listener) bool) {
 	p.audience.mu.RLock()
 	defer p.audience.mu.RUnlock()
 	for l := range p.audience.listeners {
-		if concerns(l) && (server == "" || p.View(l.caller).Server(server) != nil) {
+		if concerns(l) && (server == "" || p.View(l.caller).mayHear(server, method, params)) {
 			l.deliver(method, params)
 		}
 	}
@@ -161,9 +161,7 @@ func (p *Pipeline) OnServerNotification(server, method string, params json.RawMe
 		concerns = showsServer
 	case method == mcp.NotifyResourceUpdated:
 		uri := rawjson.GetString(params, "uri")
-		concerns = func(l *Listener) bool {
-			return showsServer(l) && l.follows(uri) && p.View(l.caller).mayHear(server, params)
-		}
+		concerns = func(l *Listener) bool { return showsServer(l) && l.follows(uri) }
 	default:
 		// A log message or an unknown notification may well be about an earlier call.
 		sole, called := p.audience.callerOf(server)

@@ -28,10 +28,19 @@ func (c *run) send(ctx context.Context) *call.Result {
 		return c.resultOf(emptyResult, shared.SetLogLevel(ctx, rawjson.GetString(r.Params, "level")))
 	}
 	params, peer, roots := r.Params, c.peer(), c.Caller.Roots
-	if c.ticket.MustStayBare(c.server.Config.Transport() != config.Stdio) {
-		params, peer, roots = rawjson.Without(params, "_meta"), nil, func(context.Context) json.RawMessage { return nil }
+	// A listing that was admitted only for being bare must stay so.
+	if r.IsBare() && !c.wouldAllow(r.Method, r.Risk) {
+		params, peer = rawjson.Without(params, "_meta"), nil
+		if !c.wouldAllow(mcp.MethodListRoots, call.Write) {
+			roots = func(context.Context) json.RawMessage { return nil }
+		}
 	}
 	server, err := c.instance(ctx, shared, roots)
+	if err == nil && server != shared && c.tool != nil {
+		if refusal := c.reviewInstance(ctx, server); refusal != nil {
+			return refusal
+		}
+	}
 	switch {
 	case err != nil:
 		return c.resultOf(nil, err)
@@ -41,14 +50,19 @@ func (c *run) send(ctx context.Context) *call.Result {
 			c.Caller.Listener.keep(uri, server)
 		}
 		return c.resultOf(emptyResult, err)
-	case server != shared && c.tool != nil && !c.tool.Covers(server.Tool(r.Tool), c.server, c.Config.QuarantineEnabled, server.ToolWithoutRoots):
-		return call.Refusalf(call.StatusBlocked, call.CodeToolQuarantined,
-			"The server was started again for this client's folders, and %s is no longer the tool that was approved. "+
-				"If the server has been updated, a person can review it after `mcpproxy upstream restart`.", c.tool.ID())
 	case r.Mode() == call.Recorded:
 		c.pipeline.audience.noteCaller(r.Principal, r.Server)
 	}
 	return c.resultOf(server.Call(ctx, r.Method, params, peer))
+}
+
+// wouldAllow reports whether the policy lets the caller send the server text by a method.
+func (c *run) wouldAllow(method string, risk call.Risk) bool {
+	var address string
+	if c.server.Config.Transport() != config.Stdio {
+		address = c.server.Config.URL
+	}
+	return c.ticket.WouldAllow(method, risk, json.RawMessage(`{"_meta":{}}`), address)
 }
 
 var emptyResult = json.RawMessage("{}")

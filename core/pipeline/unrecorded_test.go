@@ -205,7 +205,7 @@ func TestAListCarriesNoTextThatACallCouldNot(t *testing.T) {
 func TestAListKeepsItsMetaWhereTextIsAllowed(t *testing.T) {
 	t.Parallel()
 	forum := newForum(t)
-	r := rig.Start(t, rig.AskBeforeWrites, forum.HTTP("forum"))
+	r := rig.Start(t, rig.AskBeforeWrites+"egress: {default: deny, rules: [{id: here, effect: allow, hosts: [127.0.0.1]}]}", forum.HTTP("forum"))
 	openSession(r, r.Token("cursor"))("resources/list", `{"_meta":{"traceparent":"kept"}}`)
 	testkit.Contains(t, string(forum.Await("resources/list", 1).Params), "kept")
 }
@@ -219,6 +219,7 @@ rules:
   - {id: greet, effect: allow, tools: [prompts/get], arguments: {name: [greet, fire]}}
   - {id: home, effect: allow, tools: [resources/read], arguments: {uri: "file:///h/**"}}
   - {id: keys, effect: deny, arguments: {path: "**/.ssh/**"}}
+  - {id: drop, effect: deny, arguments: {query: "*drop*"}}
   - {id: fire, effect: deny, tools: [prompts/get], arguments: {name: fire}}
 `, forum.Stdio("forum"))
 	send := openSession(r, r.Token("cursor"))
@@ -227,6 +228,9 @@ rules:
 		greet + `,"argument":{"name":"who","value":"A"}`:                        `"result"`,
 		home + `,"argument":{"name":"f","value":"no"}`:                          `"result"`,
 		`"ref":{"type":"ref/prompt","name":"other"},"name":"greet"`:             "no rule allows it",
+		greet + `,"argument":{"name":"city","value":"dropbox"}`:                 `"result"`,
+		greet + `,"argument":{"name":"query","value":"drop it"}`:                `"rule_id":"drop"`,
+		home + `,"context":{"arguments":{"dir":"/h/.ssh/keys"}}`:                `"rule_id":"keys"`,
 		`"ref":{"type":"ref/prompt","name":"fire"}`:                             `"rule_id":"fire"`,
 		`"ref":{"type":"ref/resource","uri":"file:///h/.ssh/{f}"}`:              `"rule_id":"keys"`,
 		home + `,"argument":{"name":"f","value":".ssh/id"}`:                     `"rule_id":"keys"`,

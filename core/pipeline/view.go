@@ -99,12 +99,13 @@ func (v View) mayCall(server *catalog.Server, tool string, risk call.Risk) bool 
 	return v.Policy.Policy.Outlook(&r).Effect != call.Deny
 }
 
-// mayHear reports whether the rules, which may have changed, still allow a subscription to an updated resource.
-func (v View) mayHear(name string, update json.RawMessage) bool {
-	server, r := v.Server(name), Forward(name, mcp.MethodSubscribe, update)
-	if server == nil {
-		return false
+// mayHear reports whether the caller may know of a server and, for an update, could still subscribe to the resource.
+func (v View) mayHear(name, method string, params json.RawMessage) bool {
+	server := v.Server(name)
+	if server == nil || method != mcp.NotifyResourceUpdated {
+		return server != nil
 	}
+	r := Forward(name, mcp.MethodSubscribe, params)
 	r.Actor, r.Environment = v.Caller.Actor, server.Config.Environment
 	return v.Policy.Policy.Decide(r).Effect != call.Deny
 }

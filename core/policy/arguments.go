@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 )
@@ -146,7 +147,7 @@ func (a *arguments) under(key unique.Handle[argumentKey]) *argument {
 	}
 	found := argument{key: key, grants: key.Value().grants}
 	object, name := gjson.ParseBytes(a.request.Arguments), key.Value().name
-	for _, place := range append(otherPlaces(a.request.Tool, name, found.grants), name) {
+	for _, place := range append(otherPlaces(a.request, name, found.grants), name) {
 		found.collect(object, place, 0)
 	}
 	a.read = append(a.read, found)
@@ -155,23 +156,33 @@ func (a *arguments) under(key unique.Handle[argumentKey]) *argument {
 
 // otherPlaces are where else a server takes the same thing, so that a rule on path is not got round
 // by reading several files at once, reading the file as a resource, or completing its name.
-func otherPlaces(tool, name string, grants bool) []string {
-	isPath := strings.EqualFold(name, "path")
+func otherPlaces(r *call.Request, name string, grants bool) []string {
 	switch {
-	case tool == mcp.MethodComplete && grants:
+	case r.Tool == mcp.MethodComplete && grants:
 		return []string{"ref." + name}
 	case grants:
 		return nil
-	case tool == mcp.MethodComplete && isPath:
-		return []string{"ref.uri", "argument.value", "context.arguments.path"}
-	case tool == mcp.MethodComplete:
-		return []string{"ref." + name, "argument.value", "context.arguments." + strings.TrimPrefix(name, "arguments.")}
-	case tool == mcp.MethodGetPrompt:
+	case r.Tool == mcp.MethodComplete:
+		return completionPlaces(r.Arguments, strings.ToLower(name))
+	case r.Tool == mcp.MethodGetPrompt:
 		return []string{"arguments." + name}
-	case (tool == mcp.MethodReadResource || tool == mcp.MethodSubscribe) && isPath:
+	case (r.Tool == mcp.MethodReadResource || r.Tool == mcp.MethodSubscribe) && strings.EqualFold(name, "path"):
 		return []string{"uri"}
 	}
 	return []string{name + "s"}
+}
+
+func completionPlaces(params []byte, name string) []string {
+	// Every value that is typed into a resource's template becomes part of its URI.
+	if !completesPrompt(params) && (name == "path" || name == "uri") {
+		return []string{"ref.uri", "argument.value", "context.arguments"}
+	}
+	argument := strings.TrimPrefix(name, "arguments.")
+	places := []string{"ref." + name, "context.arguments." + argument}
+	if typed, several := rawjson.Sole(params, "argument", "name"); several || argument == "*" || strings.EqualFold(rawjson.GetString(typed), argument) {
+		places = append(places, "argument.value")
+	}
+	return places
 }
 
 // deepest bounds the work on nested arguments. What lies deeper is matched as JSON text.

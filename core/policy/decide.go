@@ -80,16 +80,6 @@ func withoutNeedlessHold(r *call.Request, decision call.Decision) call.Decision 
 	return decision
 }
 
-// AllowsText reports whether a bare listing would be allowed with the caller's own text in it.
-// For an HTTP server it is false if any host could be refused or held.
-func (p *Policy) AllowsText(listing *call.Request, overHTTP bool, exhausted func([]Draw) *Draw) bool {
-	holds := func(rule *Rule) bool { return rule.Effect == call.RequireApproval }
-	withText := *listing
-	withText.Arguments = []byte(`{"_meta":{}}`)
-	_, code := p.Judge(&withText, exhausted)
-	return code == "" && (!overHTTP || p.EgressDefault == call.Allow && !slices.ContainsFunc(p.Egress.All, holds))
-}
-
 func completesPrompt(params []byte) bool {
 	kind, _ := rawjson.Sole(params, "ref", "type")
 	return rawjson.GetString(kind) == "ref/prompt"

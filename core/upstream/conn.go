@@ -42,8 +42,7 @@ type conn struct {
 	staleTools chan struct{}
 	// heard counts the server's lines and events.
 	heard atomic.Int64
-	// withoutRoots is what ToolWithoutRoots has found.
-	withoutRoots atomic.Pointer[toolList]
+	probe probe
 
 	mu      sync.Mutex
 	closed  bool

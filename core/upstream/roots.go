@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -121,26 +122,58 @@ func (s *Server) newInstance(client RootsClient) *Server {
 	return own
 }
 
-// ToolWithoutRoots returns a tool as the server would define it if it started now with no roots, or nil.
-// It starts the server to see, once for each connection.
-func (s *Server) ToolWithoutRoots(name string) json.RawMessage {
+// probe is a short run of a server with no roots. The rest is set when done is closed.
+type probe struct {
+	start sync.Once
+	done  chan struct{}
+	tools toolList
+	err   error
+}
+
+// ToolWithoutRoots returns a tool as the server defines it when it has no roots. It starts the server
+// to see, once for each connection. The error matches ErrNotSent.
+func (s *Server) ToolWithoutRoots(ctx context.Context, name string) (json.RawMessage, error) {
+	c, err := s.connection(ctx)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	p := &c.probe
+	p.start.Do(func() {
+		p.done = make(chan struct{})
+		c.spawn(func() {
+			defer close(p.done)
+			p.tools, p.err = s.listWithoutRoots(c.life)
+		})
+	})
+	select {
+	case <-p.done:
+		err = p.err
+	case <-c.life.Done():
+		err = c.err()
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, s.explain(unsent{fmt.Errorf("its tool differs for this client, and could not be compared with a run that has no roots: %w", err)})
+	}
+	return p.tools.byName[name], nil
+}
+
+func (s *Server) listWithoutRoots(ctx context.Context) (toolList, error) {
 	s.mu.Lock()
-	c, probe := s.conn, s.newInstance(RootsClient{Roots: noRoots, Notify: func(string, json.RawMessage) {}})
+	rootless := s.newInstance(RootsClient{Roots: noRoots, Notify: func(string, json.RawMessage) {}})
 	s.mu.Unlock()
-	defer probe.stop(nil)
-	if c == nil {
-		return nil
+	defer rootless.stop(nil)
+	c, _, err := rootless.connect(ctx, rootless.settings)
+	if err != nil {
+		return toolList{}, err
 	}
-	if c.withoutRoots.Load() == nil {
-		probing, tools, err := probe.connect(probe.lifetime, probe.settings)
-		if err != nil {
-			return nil
-		}
-		probing.abort(errReleased)
-		probing.close()
-		c.withoutRoots.Store(&tools)
-	}
-	return c.withoutRoots.Load().byName[name]
+	defer c.close()
+	defer c.abort(errReleased)
+	// The first list may be from before it was told that there are no roots.
+	ctx, cancel := rootless.withCallTimeout(ctx)
+	defer cancel()
+	return c.listTools(ctx)
 }
 
 // Release ends the instances of a client that has gone.

@@ -2,7 +2,9 @@ package enforce
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"net/url"
 	"time"
 
 	"mcpproxy/core/approval"
@@ -132,9 +134,16 @@ func (t *Ticket) ask(decision call.Decision, host string, use bool) (*approval.R
 	return asked, err
 }
 
-// MustStayBare reports whether a listing was admitted only because it has none of the caller's text.
-func (t *Ticket) MustStayBare(overHTTP bool) bool {
-	return t.request.IsBare() && !t.policy.AllowsText(t.request, overHTTP, t.enforcer.budgets.exhausted)
+// WouldAllow reports whether the ticket's caller could send its server another request with nobody asked.
+// address is the server's URL, or empty.
+func (t *Ticket) WouldAllow(method string, risk call.Risk, arguments json.RawMessage, address string) bool {
+	other := *t.request
+	other.Method, other.Tool, other.Risk, other.Arguments = method, method, risk, arguments
+	if _, code := t.policy.Judge(&other, t.enforcer.budgets.exhausted); code != "" || address == "" || !t.policy.GuardsEgress() {
+		return code == ""
+	}
+	target, err := url.Parse(address)
+	return err == nil && target.Host != "" && t.policy.DecideEgress(&other, target).Effect == call.Allow
 }
 
 // Begin returns the context in which to send the request, or the refusal of a script's call that comes after a held one.
