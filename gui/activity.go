@@ -28,7 +28,7 @@ type activityPage struct {
 	empty     *fyne.Container
 	firstStep fyne.CanvasObject
 	detail    *detailPane
-	split     *kit.Split
+	split     *container.Split
 	list      fyne.CanvasObject
 	body      *fyne.Container
 
@@ -67,7 +67,8 @@ func newActivityPage(w *Window) page {
 		kit.NewButton(kit.Primary, "Connect a client", nil, func() { w.goTo(PageClients) }))
 	p.firstStep.Hide()
 	p.list = container.NewStack(p.table, p.empty)
-	p.split = kit.NewSplit(w.app.Preferences().FloatWithFallback(splitKey, 0.5), p.list, p.detail.root)
+	p.split = container.NewVSplit(p.list, p.detail.root)
+	p.split.Offset = w.app.Preferences().FloatWithFallback(splitKey, 0.5)
 	p.body = kit.Grow(1, p.list)
 	p.root = kit.Column(0, pageHeader(PageActivity, p.count, p.unseen, p.pause, p.export, p.more), p.filters.root, p.firstStep, kit.Rule(), p.body)
 	return p
@@ -250,8 +251,8 @@ func (p *activityPage) openDetail(id string) {
 	}
 	p.selectedID = id
 	p.detail.load(id)
-	if p.body.Objects[0] != p.split.Root {
-		kit.Fill(p.body, p.split.Root)
+	if p.body.Objects[0] != p.split {
+		kit.Fill(p.body, p.split)
 		if row := p.table.Selected(); row != kit.NoRow {
 			p.table.ScrollTo(row)
 		}

@@ -131,7 +131,7 @@ func (w *Window) rest() {
 	preferences.SetFloat(widthKey, float64(size.Width))
 	preferences.SetFloat(heightKey, float64(size.Height))
 	if log, built := w.pages[PageActivity].(*activityPage); built {
-		preferences.SetFloat(splitKey, log.split.Share)
+		preferences.SetFloat(splitKey, log.split.Offset)
 	}
 }
 
