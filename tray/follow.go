@@ -56,12 +56,7 @@ func (t *tray) onDemand(ctx context.Context, work func(context.Context)) func() 
 			}
 		}
 	})
-	return func() {
-		select {
-		case wanted <- struct{}{}:
-		default:
-		}
-	}
+	return func() { wait.Wake(wanted) }
 }
 
 // A fetch fails when the core has gone, which the event stream reports.

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/base/version"
 	"mcpproxy/core/call"
 )
@@ -80,11 +81,7 @@ func (c *cli) rootCommand() *cobra.Command {
 
 // completeWith offers a flag's values to the shell.
 func completeWith[T ~string](cmd *cobra.Command, flag string, values ...T) {
-	words := make([]string, len(values))
-	for i, value := range values {
-		words[i] = string(value)
-	}
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(texts.Plain(values), cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // ignoreFlag accepts a switch of the original MCPProxy's that asks for what we always do.

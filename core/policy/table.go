@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unique"
 
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 )
 
@@ -50,11 +51,7 @@ func (t *Table[T]) add(item T) {
 	t.servers.add(n, e.Servers)
 	t.tools.add(n, e.Tools)
 	t.environments.add(n, e.Environments)
-	var risks []string
-	for _, risk := range e.Risks {
-		risks = append(risks, string(risk))
-	}
-	t.risks.add(n, risks)
+	t.risks.add(n, texts.Plain(e.Risks))
 }
 
 func (t *Table[T]) entries() []*Entry {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
 )
 
@@ -132,7 +133,7 @@ func (c *conn) asked(m mcp.Message, carrier *exchange) {
 		}
 		c.respond(ctx, response, calls)
 		if m.Method == mcp.MethodListRoots && c.server.client != nil {
-			nudge(c.server.client.told)
+			wait.Wake(c.server.client.told)
 		}
 	})
 }
@@ -218,7 +219,7 @@ func (c *conn) notified(m mcp.Message, carrier *exchange) {
 			peer.Notify(m.Method, m.Params)
 		}
 	case mcp.NotifyToolsChanged:
-		nudge(c.staleTools)
+		wait.Wake(c.staleTools)
 	case mcp.NotifyListening:
 		c.listening(m)
 	case mcp.NotifyPromptsChanged, mcp.NotifyResourcesChanged, mcp.NotifyResourceUpdated, mcp.NotifyTaskStatus:

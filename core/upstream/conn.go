@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
 )
 
@@ -177,7 +178,7 @@ func (c *conn) abandon(x *exchange, reason error) bool {
 
 	if x.call != nil && errors.Is(reason, ErrTimeout) {
 		// A listing shows whether the server as a whole has hung.
-		nudge(c.staleTools)
+		wait.Wake(c.staleTools)
 	}
 	// A stateless HTTP server takes the end of the response as the cancellation.
 	_, ownResponse := c.transport.(*streamable)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/wait"
@@ -188,7 +187,7 @@ func (c *conn) listenForChanges() {
 		c.listen(c.life, rawjson.Edit(nil, filter...), func(_ json.RawMessage, err error) {
 			// The tools may have changed while nobody listened.
 			if err == nil {
-				nudge(c.staleTools)
+				wait.Wake(c.staleTools)
 			}
 		})
 	}
@@ -197,7 +196,7 @@ func (c *conn) listenForChanges() {
 // listen keeps a subscriptions/listen request open until ctx ends. Report hears of each acknowledgement and failure.
 func (c *conn) listen(ctx context.Context, filter json.RawMessage, report func(granted json.RawMessage, err error)) {
 	c.spawn(func() {
-		reopen(ctx, func() bool {
+		reopening.Repeat(ctx, func() bool {
 			x := &exchange{method: mcp.MethodListen, params: fmt.Appendf(nil, `{"notifications":%s}`, filter)}
 			x.acknowledged = func(granted json.RawMessage) { report(granted, nil) }
 			x.ctx, x.fail = context.WithCancelCause(ctx)
@@ -218,18 +217,5 @@ func (c *conn) listening(m mcp.Message) {
 	}
 }
 
-// reopen runs a long-lived stream again and again, backing off while it ends early, until it reports false or ctx ends.
-func reopen(ctx context.Context, stream func() (again bool)) {
-	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
-		began := time.Now()
-		if !stream() {
-			return
-		}
-		if time.Since(began) > steady {
-			delay = firstRetry
-		}
-		if !wait.For(ctx, delay) {
-			return
-		}
-	}
-}
+// reopening paces a long-lived stream that ends early.
+var reopening = wait.Backoff{Shortest: firstRetry, Longest: slowestRetry, Steady: steady}

@@ -256,7 +256,7 @@ func (s *Server) connection(ctx context.Context) (*conn, error) {
 		s.mu.Unlock()
 		return c, nil
 	}
-	nudge(s.wake)
+	wait.Wake(s.wake)
 	s.mu.Unlock()
 
 	var impatient <-chan time.Time
@@ -280,12 +280,4 @@ func (s *Server) connection(ctx context.Context) (*conn, error) {
 		return nil, unsent{errors.New(s.status.LastError)}
 	}
 	return nil, unsent{errors.New("it is still starting")}
-}
-
-// nudge leaves a signal in a channel with room for one.
-func nudge(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream/child"
@@ -65,7 +66,7 @@ func openStdio(c *conn, settings config.Server) error {
 		eachLine(process.Stdout, messages.Add)
 		messages.Flush(nil)
 		close(t.stdoutRead)
-		nudge(t.broken)
+		wait.Wake(t.broken)
 	})
 	c.spawn(func() {
 		eachLine(process.Stderr, t.noteError)
@@ -160,7 +161,7 @@ func (t *stdio) send(ctx context.Context, m mcp.Message, x *exchange) error {
 		// takes, while the caller is free to give up.
 		t.conn.spawn(func() {
 			if _, err := t.process.Stdin.Write(line[written:]); err != nil {
-				nudge(t.broken)
+				wait.Wake(t.broken)
 			}
 			<-t.turn
 		})
@@ -176,7 +177,7 @@ func (t *stdio) send(ctx context.Context, m mcp.Message, x *exchange) error {
 	for _, other := range others {
 		other.fail(unsent{errors.New("its process has ended; try again")})
 	}
-	nudge(t.broken)
+	wait.Wake(t.broken)
 	<-t.conn.life.Done()
 	return unsent{t.conn.err()}
 }

@@ -95,7 +95,7 @@ func (t *streamable) refused(err error) error {
 		return err
 	}
 	if status.answer.Code == mcp.CodeHeaderMismatch {
-		nudge(t.conn.staleTools)
+		wait.Wake(t.conn.staleTools)
 	}
 	return status.answer
 }
@@ -195,7 +195,7 @@ func (t *streamable) openStream(ctx context.Context, lastID string) (*http.Respo
 // listen keeps open the listening stream, on which a server with a session speaks outside any request.
 func (t *streamable) listen() {
 	events, offered := mcp.NewEventReader(nil), false
-	reopen(t.conn.life, func() bool {
+	reopening.Repeat(t.conn.life, func() bool {
 		response, err := t.openStream(t.conn.life, events.LastID)
 		if status, ok := errors.AsType[*statusError](err); ok && status.code < http.StatusInternalServerError {
 			// A server that has no such stream may say 404 too.
@@ -210,7 +210,7 @@ func (t *streamable) listen() {
 		defer response.Body.Close()
 		// The tools may have changed while nobody listened.
 		if offered || t.conn.declares("tools", "listChanged") {
-			nudge(t.conn.staleTools)
+			wait.Wake(t.conn.staleTools)
 		}
 		events, offered = events.Resume(response.Body), true
 		_ = t.readEvents(events, nil)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/storage/boltfile"
 )
 
@@ -35,14 +36,7 @@ const (
 // SetRetention puts limits in force. What is over them goes in the background, oldest first.
 func (s *Store) SetRetention(limits Retention) {
 	if *s.retention.Swap(&limits) != limits {
-		s.wakeUp()
-	}
-}
-
-func (s *Store) wakeUp() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
+		wait.Wake(s.wake)
 	}
 }
 
@@ -69,7 +63,7 @@ func (s *Store) keepUp() {
 		select { // Every write asks again, and on a full disk each try is costly.
 		case <-s.closing.Done():
 		case <-time.After(10 * time.Second):
-			s.wakeUp()
+			wait.Wake(s.wake)
 		}
 	}
 }
@@ -112,7 +106,7 @@ func (s *Store) wakeIfUntidy() {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.excess(0, 0).any() || s.rollupsTooLarge(s.index.Load().rollupBytes) || s.bloated() {
-		s.wakeUp()
+		wait.Wake(s.wake)
 	}
 }
 

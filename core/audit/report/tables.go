@@ -7,6 +7,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/policy"
 )
 
@@ -54,15 +55,12 @@ func AccessReview(out io.Writer, format activity.Format, tenant, policyVersion s
 		if f.Unknown {
 			match = "unknown"
 		}
-		var risks, arguments []string
-		for _, risk := range rule.Risks {
-			risks = append(risks, string(risk))
-		}
+		var arguments []string
 		for _, constraint := range rule.Arguments {
 			arguments = append(arguments, constraint.String())
 		}
-		err := table.Row(f.Subject, tenant, f.Groups, rule.ID, string(rule.Effect), rule.Servers, rule.Tools, rule.Environments, risks, arguments,
-			rule.Reason, policyVersion, f.Context, scopes, match, rule.Scopes)
+		err := table.Row(f.Subject, tenant, f.Groups, rule.ID, string(rule.Effect), rule.Servers, rule.Tools, rule.Environments,
+			texts.Plain(rule.Risks), arguments, rule.Reason, policyVersion, f.Context, scopes, match, rule.Scopes)
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"mcpproxy/core/base/wait"
 )
 
 // The names that the core publishes. Rows of the activity log are not published: readers follow the store.
@@ -76,10 +78,7 @@ func (s *Subscription) add(event Event) {
 		return
 	}
 	s.queue = append(s.queue, event)
-	select {
-	case s.ready <- struct{}{}:
-	default:
-	}
+	wait.Wake(s.ready)
 }
 
 // Ready receives when there may be something to Take.

@@ -22,9 +22,14 @@ func Choose[S ~string](what, text string, valid []S) (S, error) {
 
 // Join is strings.Join for named string types.
 func Join[S ~string](values []S, separator string) string {
+	return strings.Join(Plain(values), separator)
+}
+
+// Plain converts values of a named string type to strings.
+func Plain[S ~string](values []S) []string {
 	words := make([]string, len(values))
 	for i, value := range values {
 		words[i] = string(value)
 	}
-	return strings.Join(words, separator)
+	return words
 }

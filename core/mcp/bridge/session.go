@@ -119,7 +119,7 @@ func (l *link) remember(r *request, response []byte) {
 
 // keepListening passes on the notifications that belong to no request, until the session is replaced.
 func (l *link) keepListening(ctx context.Context, sessionID string) {
-	reconnect(ctx, func() bool {
+	reconnecting.Repeat(ctx, func() bool {
 		response, err := l.send(ctx, http.MethodGet, sessionID, new(request))
 		switch {
 		case err == nil:
@@ -165,28 +165,15 @@ func (l *link) listen(ctx context.Context, r *request) error {
 		return errors.Join(err, refusal)
 	}
 	var err error
-	reconnect(ctx, func() bool {
+	reconnecting.Repeat(ctx, func() bool {
 		err = attempt("")
 		return isTransient(err)
 	})
 	return err
 }
 
-// reconnect runs connection again and again, with a growing pause, while it returns true.
-// It never starts the core: only a client's request undoes a person's Stop.
-func reconnect(ctx context.Context, connection func() bool) {
-	const shortest, longest = 50 * time.Millisecond, 5 * time.Second
-	for delay := shortest; ctx.Err() == nil; delay = min(2*delay, longest) {
-		began := time.Now()
-		if !connection() {
-			return
-		}
-		if time.Since(began) > longest {
-			delay = shortest
-		}
-		wait.For(ctx, delay)
-	}
-}
+// reconnecting paces streams that wait for the core. They never start it: only a client's request undoes a person's Stop.
+var reconnecting = wait.Backoff{Shortest: 50 * time.Millisecond, Longest: 5 * time.Second, Steady: 5 * time.Second}
 
 // close ends the session, so that the core need not wait for it to expire.
 func (l *link) close() {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
 )
 
@@ -88,7 +89,7 @@ func (c *statelessCall) Request(ctx context.Context, method string, params json.
 	key := strconv.Itoa(c.lastKey)
 	c.questions[key] = question{method, params, answer}
 	c.mu.Unlock()
-	c.signal()
+	wait.Wake(c.asked)
 	select {
 	case result := <-answer:
 		return result, nil
@@ -97,13 +98,6 @@ func (c *statelessCall) Request(ctx context.Context, method string, params json.
 		defer c.mu.Unlock()
 		delete(c.questions, key)
 		return nil, context.Cause(ctx)
-	}
-}
-
-func (c *statelessCall) signal() {
-	select {
-	case c.asked <- struct{}{}:
-	default:
 	}
 }
 
@@ -129,7 +123,7 @@ func (c *statelessCall) takeUp(retry *statelessRequest, out *stream) {
 		}
 	}
 	if len(c.questions) > 0 {
-		c.signal()
+		wait.Wake(c.asked)
 	}
 }
 
