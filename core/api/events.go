@@ -81,10 +81,7 @@ func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[Eve
 				delay = firstReconnectDelay
 				return yield(event, nil)
 			})
-			if err == nil || ctx.Err() != nil || !yield(Event{}, err) {
-				return
-			}
-			if !wait.For(ctx, delay) {
+			if err == nil || ctx.Err() != nil || !yield(Event{}, err) || !wait.For(ctx, delay) {
 				return
 			}
 		}

@@ -4,8 +4,8 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -24,7 +24,4 @@ func ParsePublicKey(text string) (PublicKey, error) {
 func (k PublicKey) String() string { return base64.StdEncoding.EncodeToString(k[:]) }
 
 // ID is how a checkpoint names the key.
-func (k PublicKey) ID() string {
-	sum := sha256.Sum256(k[:])
-	return hex.EncodeToString(sum[:8])
-}
+func (k PublicKey) ID() string { return fmt.Sprintf("%.8x", sha256.Sum256(k[:])) }

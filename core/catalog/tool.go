@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base32"
-	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -91,8 +91,7 @@ func (s *Server) RiskOf(definition json.RawMessage) call.Risk {
 
 // Hash identifies what a person reviews in the tool.
 func (t *Tool) Hash() string {
-	sum := sha256.Sum256(reviewed(t.Definition))
-	return hex.EncodeToString(sum[:])
+	return fmt.Sprintf("%x", sha256.Sum256(reviewed(t.Definition)))
 }
 
 // reviewed is a definition as a person reads it: keys in order, one value a line, and without

@@ -2,7 +2,6 @@ package clients
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,10 +59,7 @@ func readLedger(dir datadir.Dir) (*ledger, error) {
 
 func (l *ledger) save() error { return textfile.Replace(l.path, append(jsonc.Encode(l), '\n')) }
 
-func digest(text []byte) string {
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:])
-}
+func digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
 // fingerprint changes when a person edits a server. The timeouts are left out because they may be inherited.
 func fingerprint(s config.Server) string {

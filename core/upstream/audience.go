@@ -45,9 +45,7 @@ func (a *audience) forgetAbandoned() {
 }
 
 func (a *audience) rememberAbandoned(x *exchange) {
-	if a.forgetAbandoned(); a.abandoned == nil {
-		a.abandoned = map[int64]abandonedCall{}
-	}
+	a.forgetAbandoned()
 	a.abandoned[x.id] = abandonedCall{session: x.call.session(), until: time.Now().Add(abandonedFor)}
 }
 
@@ -100,9 +98,6 @@ func (c *conn) asked(m mcp.Message, carrier *exchange) {
 	}
 	ctx, cancel := context.WithCancel(c.life)
 	c.mu.Lock()
-	if c.questions == nil {
-		c.questions = map[string]context.CancelFunc{}
-	}
 	admitted := len(c.questions) < MaxInFlight && c.questions[string(m.ID)] == nil
 	if admitted {
 		c.questions[string(m.ID)] = cancel

@@ -75,6 +75,7 @@ type exchange struct {
 
 func newConn(server *Server) *conn {
 	c := &conn{server: server, pending: map[int64]*exchange{}, staleTools: make(chan struct{}, 1)}
+	c.questions, c.abandoned = map[string]context.CancelFunc{}, map[int64]abandonedCall{}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c
 }

@@ -60,11 +60,8 @@ func (s *Store) keepUp() {
 		}
 		s.maintenanceError.Store(&err)
 		s.problemsChanged()
-		select { // Every write asks again, and on a full disk each try is costly.
-		case <-s.closing.Done():
-		case <-time.After(10 * time.Second):
-			wait.Wake(s.wake)
-		}
+		wait.For(s.closing, 10*time.Second) // Every write asks again, and on a full disk each try is costly.
+		wait.Wake(s.wake)
 	}
 }
 

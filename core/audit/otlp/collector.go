@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -56,10 +55,7 @@ func newCollector(endpoint, headers string, transport http.RoundTripper) (*colle
 }
 
 // key stands for the collector in the state file, since its URL may hold a credential.
-func (c *collector) key() string {
-	sum := sha256.Sum256([]byte(c.url))
-	return hex.EncodeToString(sum[:16])
-}
+func (c *collector) key() string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(c.url))) }
 
 // refusal is an answer other than success.
 type refusal struct {
