@@ -25,8 +25,8 @@ func (c *cursors) note(server string, page json.RawMessage) {
 		digest := digestCursor(server, cursor)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		others := slices.DeleteFunc(c.given, func(known [sha256.Size]byte) bool { return known == digest })
-		c.given = append(others[max(0, len(others)-kept):], digest)
+		c.given = slices.DeleteFunc(c.given, func(known [sha256.Size]byte) bool { return known == digest })
+		c.given = append(c.given[max(0, len(c.given)-kept):], digest)
 	}
 }
 
