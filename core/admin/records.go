@@ -11,7 +11,6 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/datadir"
-	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
@@ -20,6 +19,14 @@ import (
 )
 
 const snapshotKey = "config"
+
+func lastSnapshot(db *state.DB) (last config.Snapshot, found bool, err error) {
+	stored, found, err := db.ConfigSnapshots().Get(snapshotKey)
+	if found && err == nil {
+		err = json.Unmarshal(stored, &last)
+	}
+	return last, found, err
+}
 
 // CheckConfigKept fails if the config file is missing or empty, and last asked for a protection that the defaults lack.
 // The caller holds the data folder's lock.
@@ -32,9 +39,8 @@ func CheckConfigKept(dir datadir.Dir, path string) error {
 		return err
 	}
 	defer db.Close()
-	stored, _, err := db.ConfigSnapshots().Get(snapshotKey)
-	last := rawjson.Get(stored, "settings")
-	if rawjson.Get(last, "policy_public_key") != nil || rawjson.GetString(last, "admin_approvals", "masked") == "required" {
+	last, _, err := lastSnapshot(db)
+	if last.HasProtections() {
 		err = &config.Error{Err: fmt.Errorf("%s is missing or empty, and it set policy_public_key or admin_approvals; restore it, or write {} in it to go on without", path)}
 	}
 	return err
@@ -42,11 +48,7 @@ func CheckConfigKept(dir datadir.Dir, path string) error {
 
 // changes returns how cfg differs from the last recorded config, and the snapshot of cfg if that is to be stored.
 func (a *Admin) changes(cfg *config.Config) (changes []activity.ConfigChange, next json.RawMessage, err error) {
-	var previous config.Snapshot
-	stored, found, err := a.options.State.ConfigSnapshots().Get(snapshotKey)
-	if found && err == nil {
-		err = json.Unmarshal(stored, &previous)
-	}
+	previous, found, err := lastSnapshot(a.options.State)
 	changes, snapshot := config.Diff(previous, cfg)
 	if err == nil && (len(changes) > 0 || !found) {
 		next, err = json.Marshal(snapshot)

@@ -33,6 +33,12 @@ type snapshotValue struct {
 	Digest []byte          `json:"digest"`
 }
 
+// HasProtections reports whether the config asked for a signed policy or a second administrator, as the defaults do not.
+func (s Snapshot) HasProtections() bool {
+	_, signed := s.Settings["policy_public_key"]
+	return signed || rawjson.GetString(s.Settings["admin_approvals"].Masked) == "required"
+}
+
 // Diff returns one change for the settings and one for each server that differs between a snapshot
 // and c, and the snapshot of c. Layout, order, comments and the form of mcpServers are no change,
 // nor is anything against the zero Snapshot. Flags and the environment play no part.
