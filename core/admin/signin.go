@@ -38,14 +38,11 @@ func (a *Admin) describeSignIn(settings config.Server) api.SignIn {
 
 // remoteServer returns the settings of a server, if it is one to sign in to.
 func (a *Admin) remoteServer(name string) (config.Server, error) {
-	if _, err := a.Server(name); err != nil {
+	s, err := a.find(name)
+	if err != nil {
 		return config.Server{}, err
 	}
-	settings, _ := a.Config().Server(name)
-	if err := upstream.CheckOAuth(settings); err != nil {
-		return settings, call.Invalid.Wrap(err)
-	}
-	return settings, nil
+	return s.Config, call.Invalid.Wrap(upstream.CheckOAuth(s.Config))
 }
 
 // BeginSignIn returns the page that a person must open.

@@ -68,10 +68,11 @@ type Draw struct {
 
 // draws is empty for a bare listing, which no budget stops.
 func (p *Policy) draws(r *call.Request) (draws []Draw) {
+	if r.IsBare() {
+		return nil
+	}
 	for budget := range p.Budgets.Matching(r) {
-		if !r.IsBare() {
-			draws = append(draws, Draw{Budget: budget, Key: budget.key(r)})
-		}
+		draws = append(draws, Draw{Budget: budget, Key: budget.key(r)})
 	}
 	return draws
 }
