@@ -194,5 +194,5 @@ func replace(object []byte, path []string, value []byte) []byte {
 	if len(path) > 1 {
 		value = replace(rawjson.Get(object, path[0]), path[1:], value)
 	}
-	return rawjson.Edit(object, rawjson.Member{Name: path[0], Value: value})
+	return rawjson.Set(object, path[0], value)
 }

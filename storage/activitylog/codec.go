@@ -18,7 +18,7 @@ func withChecksum(value []byte) []byte {
 	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(value))
 }
 
-// checked is the inverse of sealed. Like bbolt, it panics on damage, which boltfile.Guard turns into an error.
+// checked is the inverse of withChecksum. Like bbolt, it panics on damage, which boltfile.Guard turns into an error.
 func checked(stored []byte) []byte {
 	end := len(stored) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(stored[:end]) != binary.LittleEndian.Uint32(stored[end:]) {

@@ -61,14 +61,14 @@ func nanosOr(moment time.Time, unset int64) int64 {
 }
 
 func (t *transaction) selectRows(ix *index, filter *activity.Filter, seqs seqRange) *selection {
-	sieve := newRowFilter(ix, filter, seqs)
+	wanted := newRowFilter(ix, filter, seqs)
 	blocks := ix.blocks[ix.search(seqs.first):]
 	found := &selection{index: ix, blocks: blocks, rows: make([]rowSet, len(blocks))}
 	for i, b := range blocks {
 		if b.first > seqs.last {
 			break
 		}
-		found.rows[i] = sieve.narrowOnDisk(t, b, sieve.inMemory(b))
+		found.rows[i] = wanted.narrowOnDisk(t, b, wanted.inMemory(b))
 		found.total += found.rows[i].count()
 	}
 	return found

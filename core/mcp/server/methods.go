@@ -38,7 +38,7 @@ func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, method str
 		return followTask(ctx, view, method, params)
 	case name == "" && listMembers[method] != "":
 		// Some clients ask whatever the capabilities say, and show an error as a fault.
-		return rawjson.Edit(nil, rawjson.Member{Name: listMembers[method], Value: json.RawMessage("[]")}), nil
+		return rawjson.Set(nil, listMembers[method], json.RawMessage("[]")), nil
 	case name == "":
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "this endpoint offers tools only, not %.100q; /mcp/s/NAME has all that a server offers", method)
 	case isOwnMethod(method) && method != "tasks/list" && method != mcp.MethodReadResource && method != mcp.MethodGetPrompt:

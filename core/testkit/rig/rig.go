@@ -111,9 +111,8 @@ func (r *Rig) OnlyPending() string {
 
 func (r *Rig) Approve() {
 	r.T.Helper()
-	if _, err := r.API.Approve(r.T.Context(), r.OnlyPending()); err != nil {
-		r.T.Fatal(err)
-	}
+	_, err := r.API.Approve(r.T.Context(), r.OnlyPending())
+	testkit.Check(r.T, err)
 }
 
 // Attend plays the tray until the test ends or leave is called.
