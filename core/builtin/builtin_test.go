@@ -64,13 +64,11 @@ func TestAVariantRunsOnlyToolsOfItsRiskOrLess(t *testing.T) {
 	testkit.Equal(t, "refusals recorded", len(core.Rows(activity.TypePolicyDecision)), refusals)
 }
 
-func TestWrongArgumentsNeverReachTheServer(t *testing.T) {
+func TestAmbiguousArgumentsNeverReachTheServer(t *testing.T) {
 	server := mock.New(t, mock.Tool{Name: "t", Annotations: mock.ReadOnly,
 		Schema: `{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}`})
 	_, session := serve(t, nil, server.Stdio("s"))
 	for arguments, says := range map[string]string{
-		`{"name":"s:t"}`:                                                     "missing property 'n'",
-		`{"name":"s:t","args":{"n":"one"}}`:                                  "at '/n': got string, want integer",
 		`{"name":"s:t","args_json":"{\"n\":1,\"n\":2}"}`:                     `"n" is repeated`,
 		`{"name":"s:t","args":{"n":1,"o":{"k":1,"\u006b":2}}}`:               `"k" is repeated`,
 		`{"name":"s:t","args_json":"{n:1}"}`:                                 "not valid JSON",

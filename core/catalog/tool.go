@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -31,9 +30,6 @@ type Tool struct {
 	Status     call.ToolStatus
 	// Enabled is false for a tool that enabled_tools or disabled_tools leaves out.
 	Enabled bool
-
-	compileSchema sync.Once
-	validator     validator
 }
 
 // newTool returns nil for a definition without a name.

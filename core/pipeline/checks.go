@@ -104,7 +104,8 @@ func (c *run) checkIntent() *call.Result {
 		c.tool.ID(), riskWords[risk], declared.Variant(), risk.Variant())
 }
 
-// checkArguments refuses what the policy and the server could read differently, and what breaks the tool's schema.
+// checkArguments refuses what the policy and the server could read differently. The server judges the rest:
+// real schemas are often stricter than their servers, and checking one can take exponential time.
 func (c *run) checkArguments() *call.Result {
 	r := c.request
 	if c.tool == nil {
@@ -112,11 +113,6 @@ func (c *run) checkArguments() *call.Result {
 	}
 	if err := rawjson.CheckObject(r.Arguments); err != nil {
 		return call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The arguments of %s were refused: %v.", c.tool.ID(), err)
-	}
-	if err := c.tool.CheckArguments(r.Arguments); err != nil {
-		refusal := call.Refusalf(call.StatusRejected, call.CodeInvalidArguments, "The arguments do not fit %s:\n%v", c.tool.ID(), err)
-		refusal.Body = call.ErrorBody(call.Meta{Code: refusal.Code}, refusal.Message+"\nCorrect them and call again. Its input schema is "+string(c.tool.InputSchema))
-		return refusal
 	}
 	return nil
 }
