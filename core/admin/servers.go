@@ -64,6 +64,7 @@ func (a *Admin) find(name string) (*catalog.Server, error) {
 func (a *Admin) describe(s *catalog.Server) api.Server {
 	server := a.summarize(s)
 	server.ServerSettings = api.SettingsOf(s.Config.Masked())
+	server.Wraps, server.Clients, server.PerSession = s.Config.Wraps, s.Config.Clients, s.Config.PerSession
 	return server
 }
 

@@ -26,6 +26,11 @@ func SettingsOf(s config.Server) ServerSettings {
 // Server is a configured server, with its secrets masked.
 type Server struct {
 	ServerSettings
+	// Wraps is set for a server that its client starts.
+	Wraps config.Wrapped `json:"wraps,omitzero"`
+	// Clients and PerSession are as in the config.
+	Clients     []string        `json:"clients,omitzero"`
+	PerSession  bool            `json:"per_session,omitzero"`
 	Enabled     bool            `json:"enabled"`
 	Quarantined bool            `json:"quarantined"`
 	Connected   bool            `json:"connected"`

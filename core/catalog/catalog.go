@@ -16,6 +16,7 @@ import (
 	"mcpproxy/core/builtin/search"
 	"mcpproxy/core/call"
 	"mcpproxy/core/config"
+	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream"
 	"mcpproxy/storage/state"
 )
@@ -23,6 +24,8 @@ import (
 // Server is a configured server and its tools. It is shared and never changed.
 type Server struct {
 	Config config.Server
+	// Hello is what the server said of itself when it listed Tools.
+	Hello mcp.Hello
 	// Tools is ordered by name. It is empty unless the server is enabled and trusted.
 	Tools []*Tool
 	// Listed is Tools in the server's own order.
@@ -174,6 +177,9 @@ func (c *Catalog) definitions(entry config.Server) []json.RawMessage {
 // describe builds a server's entry, keeping the previous one's index while the tools are the same.
 func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *Server {
 	s := &Server{Config: entry, definitions: c.definitions(entry)}
+	if running := c.options.Pool.Get(entry.Name); running != nil && s.definitions != nil {
+		s.Hello = running.Hello()
+	}
 	for _, definition := range s.definitions {
 		if tool := newTool(entry, definition); tool != nil {
 			s.add(tool)

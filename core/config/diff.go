@@ -103,7 +103,7 @@ func (c *Config) snapshot(salt string) Snapshot {
 		entry := snapshotEntry{}
 		for key, value := range values {
 			node, _ := jsonc.Parse(value) // It was made from parsed values.
-			if slices.Contains([]string{"null", `""`, "[]", "{}"}, string(value)) {
+			if slices.Contains([]string{"null", `""`, "{}"}, string(value)) || string(value) == "[]" && key != "clients" {
 				continue
 			}
 			digest.Reset()

@@ -34,6 +34,9 @@ func (s Server) Entry() json.RawMessage {
 		Name     string `json:"name"`
 		Protocol string `json:"protocol,omitempty"`
 		Launch
+		Wraps         Wrapped              `json:"wraps,omitzero"`
+		Clients       []string             `json:"clients,omitzero"`
+		PerSession    bool                 `json:"per_session,omitzero"`
 		Enabled       bool                 `json:"enabled"`
 		Quarantined   bool                 `json:"quarantined,omitempty"`
 		EnabledTools  []string             `json:"enabled_tools,omitempty"`
@@ -44,7 +47,7 @@ func (s Server) Entry() json.RawMessage {
 		CallTimeout   string               `json:"call_tool_timeout,omitempty"`
 		Isolation     json.RawMessage      `json:"isolation,omitempty"`
 	}{
-		s.Name, s.Protocol, s.Launch, s.Enabled, s.Quarantined,
+		s.Name, s.Protocol, s.Launch, s.Wraps, s.Clients, s.PerSession, s.Enabled, s.Quarantined,
 		s.EnabledTools, s.DisabledTools, s.ToolRisks, s.Environment, span(s.InitTimeout), span(s.CallTimeout), isolation,
 	})
 }
@@ -86,8 +89,15 @@ func (r *reader) server(entry *jsonc.Node, base Server) Server {
 		InitTimeout: r.duration(v["init_timeout"], base.InitTimeout), CallTimeout: r.duration(v["call_tool_timeout"], base.CallTimeout),
 		entry: entry,
 	}
-	if s.Transport() == Stdio {
-		s.sharedEnv = base.sharedEnv
+	// An empty list names nobody.
+	if clients := v["clients"]; clients != nil && clients.Kind() != jsonc.Null {
+		s.Clients = append([]string{}, r.list(clients, r.word)...)
+	}
+	switch wraps := v["wraps"]; s.Transport() {
+	case Stdio:
+		s.sharedEnv, s.PerSession = base.sharedEnv, r.truth(v["per_session"], false)
+	case Wrap:
+		s.Wraps = Wrapped{Client: r.word(member(wraps, "client")), Server: r.word(member(wraps, "server")), Project: r.text(member(wraps, "project"))}
 	}
 	if err := s.checkAddress(); err != nil {
 		s.Problem = err.Error()

@@ -45,6 +45,7 @@ var serverKeys = map[string]string{
 	"disabledtools": "disabled_tools", "excludetools": "disabled_tools",
 	"toolrisks": "tool_risks", "environment": "environment",
 	"inittimeout": "init_timeout", "calltooltimeout": "call_tool_timeout",
+	"wraps": "wraps", "clients": "clients", "persession": "per_session",
 	"isolation": "isolation", "sandboxenabled": "sandboxEnabled",
 }
 

@@ -20,6 +20,8 @@ const (
 	Stdio Transport = "stdio"
 	HTTP  Transport = "http"
 	SSE   Transport = "sse"
+	// Wrap is a server that its client starts, through `mcpproxy wrap`. Its entry holds only what a person has set for it.
+	Wrap Transport = "wrap"
 )
 
 // Server is one entry of mcpServers. Its values may hold references until Expand has resolved them.
@@ -29,6 +31,13 @@ type Server struct {
 	// Protocol is as written, in lower case, and may be empty. Transport says what it comes to.
 	Protocol string
 	Launch
+
+	// Wraps says which of a client's own servers the entry is about. It is set for Wrap only.
+	Wraps Wrapped
+	// Clients names the subjects that the server is offered to, beside the owner. Nil means all.
+	Clients []string
+	// PerSession gives each `mcpproxy stdio` its own process of a command, in that client's folder.
+	PerSession bool
 
 	Enabled, Quarantined        bool
 	EnabledTools, DisabledTools []string
@@ -49,6 +58,22 @@ type Server struct {
 	// resolved holds the secrets that Expand put in place of references.
 	resolved []string
 	entry    *jsonc.Node
+}
+
+// Wrapped names a server as its client knows it.
+type Wrapped struct {
+	Client string `json:"client"`
+	Server string `json:"server"`
+	// Project is the folder that the server belongs to, if the client has it for one project only.
+	Project string `json:"project,omitempty"`
+}
+
+// Key is never a server's name, which has no colon.
+func (w Wrapped) Key() string { return fmt.Sprintf("wrap:%q:%q:%q", w.Client, w.Server, w.Project) }
+
+// IsOfferedTo reports whether "clients" lets a principal know of the server.
+func (s Server) IsOfferedTo(p *call.Principal) bool {
+	return s.Clients == nil || p.IsOwner() || slices.Contains(s.Clients, p.Subject)
 }
 
 // Transport returns the way to reach the server. Without a protocol, a command comes before a URL.
@@ -81,7 +106,7 @@ func (s Server) AllowsTool(name string) bool {
 // SameConnection reports whether a connection made for s also serves other.
 // Timeouts, tool lists, risks and labels can change while it stays up.
 func (s Server) SameConnection(other Server) bool {
-	return s.Transport() == other.Transport() && s.Problem == other.Problem &&
+	return s.Transport() == other.Transport() && s.Problem == other.Problem && s.PerSession == other.PerSession &&
 		maps.Equal(s.sharedEnv, other.sharedEnv) && maps.Equal(s.Values(), other.Values())
 }
 
@@ -118,6 +143,10 @@ func (s Server) checkAddress() error {
 		address, err := url.Parse(s.URL)
 		if !strings.Contains(s.URL, "${") && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
 			return errors.New(`"url" must be an address that starts with http:// or https://`)
+		}
+	case Wrap:
+		if s.Wraps.Client == "" || s.Wraps.Server == "" || len(s.Values()) > 0 {
+			return errors.New(`a wrapped server's entry needs "wraps" with its "client" and "server"; how it starts is set in that client's file`)
 		}
 	default:
 		return fmt.Errorf("the protocol %q is not supported; use stdio, http or sse", s.Protocol)

@@ -3,8 +3,12 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
+	"strings"
 	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
@@ -25,6 +29,31 @@ func ToolCall(server, tool string, arguments json.RawMessage, extras ...rawjson.
 	members := []rawjson.Member{{Name: "name", Value: rawjson.AppendString(nil, tool)}, {Name: "arguments", Value: r.Arguments}}
 	r.Params = rawjson.Edit(nil, append(members, extras...)...)
 	return r
+}
+
+// SplitToolCall reads the params of tools/call. The extras are the other members, such as _meta and task.
+func SplitToolCall(params json.RawMessage) (name string, arguments json.RawMessage, extras []rawjson.Member, err error) {
+	err = rawjson.EachMember(params, func(member string, value json.RawMessage) error {
+		switch {
+		case member == "name" && name == "":
+			return jsonv2.Unmarshal(value, &name)
+		case member == "arguments" && arguments == nil:
+			arguments = value
+		case strings.EqualFold(member, "name"), strings.EqualFold(member, "arguments"):
+			// Some servers ignore the case of keys, and would act on what was never checked.
+			return errors.New(`"name" and "arguments" may each be given once, in lower case`)
+		default:
+			extras = append(extras, rawjson.Member{Name: member, Value: value})
+		}
+		return nil
+	})
+	if err == nil && name == "" {
+		err = errors.New(`"name" is missing`)
+	}
+	if err != nil {
+		err = mcp.Errorf(mcp.CodeInvalidParams, "the params of tools/call are wrong: %v", err)
+	}
+	return name, arguments, extras, err
 }
 
 // Forward is a request with any other method, which rules and records take as a tool of that name.
@@ -85,6 +114,8 @@ func (s Scope) includes(cfg *config.Config, server string) bool {
 type Caller struct {
 	call.Actor
 	Scope Scope
+	// Bridge identifies the `mcpproxy stdio` process that the caller comes through, if any.
+	Bridge string
 	// Peer is nil for a caller that cannot be notified or asked.
 	Peer mcp.Peer
 	// Roots asks the Peer for its roots, and gives nil if that fails. It is nil for a client that has declared none.

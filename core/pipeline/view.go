@@ -84,7 +84,7 @@ func (v View) Servers() []*catalog.Server {
 }
 
 func (v View) sees(server *catalog.Server) bool {
-	return v.Caller.Scope.includes(v.Config, server.Config.Name) && v.mayCall(server, "", "")
+	return v.Caller.Scope.includes(v.Config, server.Config.Name) && server.Config.IsOfferedTo(v.Caller.Principal) && v.mayCall(server, "", "")
 }
 
 // Offers reports whether a tool of a server that the caller sees is shown to it.

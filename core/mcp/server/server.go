@@ -136,7 +136,7 @@ func unsupportedVersion(requested string) *mcp.Error {
 
 func (x *exchange) caller(clientInfo json.RawMessage) pipeline.Caller {
 	given, _ := url.QueryUnescape(x.request.Header.Get(api.ClientHeader))
-	return pipeline.Caller{Scope: x.scope, Actor: call.Actor{
+	return pipeline.Caller{Scope: x.scope, Bridge: x.request.Header.Get(mcp.HeaderBridge), Actor: call.Actor{
 		Principal:     x.principal,
 		Source:        call.SourceMCP,
 		ClientName:    texts.Cut(cmp.Or(given, rawjson.GetString(clientInfo, "name")), maxClientName),

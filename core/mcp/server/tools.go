@@ -4,11 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
-	"strings"
-
-	jsonv2 "github.com/go-json-experiment/json"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/builtin"
@@ -20,9 +16,9 @@ import (
 
 // callTool takes tools/call to the pipeline, by way of a built-in tool where the endpoint offers those.
 func (s *Server) callTool(ctx context.Context, view pipeline.View, params json.RawMessage) (json.RawMessage, error) {
-	name, arguments, extras, err := splitToolCall(params)
+	name, arguments, extras, err := pipeline.SplitToolCall(params)
 	if err != nil {
-		return nil, mcp.Errorf(mcp.CodeInvalidParams, "the params of tools/call are wrong: %v", err)
+		return nil, err
 	}
 	server := view.Caller.Scope.Server
 	switch {
@@ -46,28 +42,6 @@ func (s *Server) callTool(ctx context.Context, view pipeline.View, params json.R
 		return s.builtins.Call(ctx, view, name, arguments, meta)
 	}
 	return pipeline.Answer(ctx, view, pipeline.ToolCall(server, name, arguments, extras...))
-}
-
-// splitToolCall reads the params of tools/call. The extras are the other members, such as _meta and task.
-func splitToolCall(params json.RawMessage) (name string, arguments json.RawMessage, extras []rawjson.Member, err error) {
-	err = rawjson.EachMember(params, func(member string, value json.RawMessage) error {
-		switch {
-		case member == "name" && name == "":
-			return jsonv2.Unmarshal(value, &name)
-		case member == "arguments" && arguments == nil:
-			arguments = value
-		case strings.EqualFold(member, "name"), strings.EqualFold(member, "arguments"):
-			// Some servers ignore the case of keys, and would act on what was never checked.
-			return errors.New(`"name" and "arguments" may each be given once, in lower case`)
-		default:
-			extras = append(extras, rawjson.Member{Name: member, Value: value})
-		}
-		return nil
-	})
-	if err == nil && name == "" {
-		err = errors.New(`"name" is missing`)
-	}
-	return name, arguments, extras, err
 }
 
 // listTools answers tools/list in one page, from the catalog: nothing is sent to a server.
