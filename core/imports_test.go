@@ -80,6 +80,7 @@ var edges = map[string]string{
 	"cmd/yardstick":     "",
 	"testkit":           "activity api",
 	"testkit/mock":      "mcp",
+	"testkit/real":      "",
 	"testkit/rig":       "api policy testkit storage/journal",
 }
 

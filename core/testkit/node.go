@@ -31,17 +31,18 @@ var npmProject embed.FS
 // startEnvironment is taken before any test moves HOME, where npm and micromamba keep their settings.
 var startEnvironment = os.Environ()
 
-// NodeTools is Node.js and the npm packages that npm/package.json pins.
+// NodeTools is Node.js and the packages that an npm project pins.
 type NodeTools struct {
 	// Node is the path of the program.
 	Node string
 	// Dir holds node_modules. A script run from there can import the packages.
 	Dir string
 
-	major int
+	// Major is the version of Node.js, or 0 if there is none.
+	Major int
 }
 
-var installedNode = sync.OnceValues(installNodeTools)
+var installedNode = sync.OnceValues(func() (NodeTools, error) { return InstallNode(npmProject) })
 
 // Node returns the Node.js tools, installing them under .tools/ on first use.
 // With no Node.js as new as major and no micromamba to fetch one, it skips the test, or in CI fails it.
@@ -49,7 +50,7 @@ func Node(t testing.TB, major int) NodeTools {
 	t.Helper()
 	tools, err := installedNode()
 	Check(t, err)
-	if tools.major < major {
+	if tools.Major < major {
 		giveUp := t.Skipf
 		if os.Getenv("CI") == "true" {
 			giveUp = t.Fatalf
@@ -72,7 +73,8 @@ func NodeServer(t testing.TB, name string, args ...string) []string {
 	return Node(t, NodeForServers).Command("server-"+name, args...)
 }
 
-func installNodeTools() (NodeTools, error) {
+// InstallNode installs the project that files has in its folder npm, unless .tools/ has it already.
+func InstallNode(files fs.FS) (NodeTools, error) {
 	module, err := runTool("", "go", "list", "-m", "-f", "{{.Dir}}")
 	if err != nil {
 		return NodeTools{}, err
@@ -89,10 +91,10 @@ func installNodeTools() (NodeTools, error) {
 	defer lock.Close()
 
 	tools, err := findNode(filepath.Join(root, "node"))
-	if err != nil || tools.major < NodeForServers {
+	if err != nil || tools.Major < NodeForServers {
 		return tools, err
 	}
-	tools.Dir, err = installPackages(root, tools.Node)
+	tools.Dir, err = installPackages(files, root, tools.Node)
 	return tools, err
 }
 
@@ -102,11 +104,11 @@ func findNode(prefix string) (NodeTools, error) {
 	if runtime.GOOS == "windows" {
 		own = filepath.Join(prefix, "node.exe")
 	}
-	if installed := inspectNode(own); installed.major >= NodeForConformance {
+	if installed := inspectNode(own); installed.Major >= NodeForConformance {
 		return installed, nil
 	}
 	system := inspectNode("node")
-	if micromamba, _ := exec.LookPath("micromamba"); micromamba == "" || system.major >= NodeForConformance {
+	if micromamba, _ := exec.LookPath("micromamba"); micromamba == "" || system.Major >= NodeForConformance {
 		return system, nil
 	}
 	fmt.Fprintf(os.Stderr, "installing Node.js %d from conda-forge in %s\n", NodeForConformance, prefix)
@@ -119,12 +121,12 @@ func inspectNode(program string) NodeTools {
 	output, _ := runTool("", program, "-p", `parseInt(process.versions.node) + " " + process.execPath`)
 	version, path, _ := strings.Cut(output, " ")
 	major, _ := strconv.Atoi(version)
-	return NodeTools{Node: path, major: major}
+	return NodeTools{Node: path, Major: major}
 }
 
 // installPackages returns a folder named after the lock file, so that a changed pin gets a fresh one.
-func installPackages(root, node string) (string, error) {
-	project, _ := fs.Sub(npmProject, "npm")
+func installPackages(files fs.FS, root, node string) (string, error) {
+	project, _ := fs.Sub(files, "npm")
 	pins, _ := fs.ReadFile(project, "package-lock.json")
 	dir := filepath.Join(root, fmt.Sprintf("npm-%.6x", sha256.Sum256(pins)))
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
