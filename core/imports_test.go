@@ -38,7 +38,7 @@ var edges = map[string]string{
 
 	// Servers and their tools.
 	"upstream":       "config mcp redact secrets upstream/child upstream/oauth",
-	"upstream/child": "",
+	"upstream/child": "redact",
 	"upstream/oauth": "config redact secrets",
 	"catalog":        "builtin/search config upstream storage/state",
 	"admin":          "activity api catalog config recorder redact upstream storage/state",

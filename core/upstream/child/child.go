@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 )
@@ -21,7 +19,7 @@ const (
 type Command struct {
 	Name string
 	Args []string
-	// Env is added to a minimal environment.
+	// Env is added to those of our variables that say where things are.
 	Env map[string]string
 	Dir string
 }
@@ -35,6 +33,8 @@ type Launcher struct {
 type Process struct {
 	Stdin, Stdout, Stderr *os.File
 	PID                   int
+	// Trimmed names the variables that it was given without the credential in them.
+	Trimmed []string
 
 	tree    *tree
 	exited  chan struct{}
@@ -49,10 +49,11 @@ func (l *Launcher) Start(command Command) (*Process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(program, command.Args...)
-	cmd.Dir, cmd.Env = command.Dir, environment(command.Env, searchPath)
+	p := &Process{exited: make(chan struct{})}
+	cmd.Dir = command.Dir
+	cmd.Env, p.Trimmed = environment(command.Env, searchPath)
 
 	// The pipes are our own, because Wait would close those of exec.Cmd before they are read to the end.
-	p := &Process{exited: make(chan struct{})}
 	stdin, input, inputErr := os.Pipe()
 	output, stdout, outputErr := os.Pipe()
 	messages, stderr, messagesErr := os.Pipe()
@@ -114,25 +115,4 @@ func closeAll(files ...*os.File) {
 	for _, file := range files {
 		_ = file.Close()
 	}
-}
-
-// inherited lists what a program needs to find its files, its language and the network.
-// Anything else, our own keys above all, reaches a server only through its "env".
-var inherited = strings.Fields(`
-	HOME USER LOGNAME SHELL TERM TMPDIR TZ LANG LANGUAGE DISPLAY WAYLAND_DISPLAY XAUTHORITY
-	XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_RUNTIME_DIR
-	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE
-	APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) USERNAME USERPROFILE HOMEDRIVE HOMEPATH
-	SYSTEMDRIVE SYSTEMROOT WINDIR COMSPEC PATHEXT TEMP TMP PROCESSOR_ARCHITECTURE`)
-
-func environment(own map[string]string, searchPath string) []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !strings.HasPrefix(name, "LC_") && !slices.Contains(inherited, strings.ToUpper(name))
-	})
-	for name, value := range own {
-		env = append(env, name+"="+value)
-	}
-	// Of repeated names, exec.Cmd keeps the last.
-	return append(env, "PATH="+searchPath)
 }
