@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -36,7 +35,7 @@ func TestDefaultsAreSafe(t *testing.T) {
 		c.ActivityMaxRecords != 1_000_000 || c.ActivityMaxSizeMB != 512 || c.ToolsLimit != 15 || c.RoutingMode != config.RoutingRetrieve {
 		t.Errorf("settings are %+v", c.Settings)
 	}
-	if s := c.Servers[0]; !s.Enabled || s.Quarantined || s.CallTimeout != 2*time.Minute || s.InitTimeout != 30*time.Second {
+	if s := c.Servers[0]; !s.Enabled || s.Quarantined || s.CallTimeout != 0 || s.InitTimeout != 0 {
 		t.Errorf("the server is %+v", s)
 	}
 }
@@ -61,7 +60,7 @@ func TestFlagsOverruleEnvironmentOverrulesFile(t *testing.T) {
 
 func TestSpellingsOfAServerReadAlike(t *testing.T) {
 	want := `{"name":"a.b/C","command":"x","args":["--port","80"],"env":{"Mixed.Case":"1"},"working_dir":"/w","enabled":false,` +
-		`"disabled_tools":["rm"],"init_timeout":"30s","call_tool_timeout":"2m0s"}`
+		`"disabled_tools":["rm"]}`
 	for _, doc := range []string{
 		`{"mcpServers": [` + want + `]}`,
 		"// mine\r\n{\"mcpServers\": {\"//\": \"a remark\", \"a.b/C\": {\"command\": \"x\", \"args\": [\"--port\", 80,], /* c */\r\n" +

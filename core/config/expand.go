@@ -43,7 +43,7 @@ func (s Server) Rewrite(change func(string) string) Server {
 	s.Command, s.Args, s.Env, s.WorkingDir = change(s.Command), mapList(s.Args, change), mapValues(s.Env, change), change(s.WorkingDir)
 	s.URL, s.Headers = change(s.URL), mapValues(s.Headers, change)
 	if o := s.OAuth; o != nil {
-		s.OAuth = &OAuth{change(o.ClientID), change(o.ClientSecret), change(o.RedirectURI), mapList(o.Scopes, change), mapValues(o.ExtraParams, change)}
+		s.OAuth = &OAuth{change(o.ClientID), change(o.ClientSecret), change(o.RedirectURI), mapList(o.Scopes, change), mapValues(o.ExtraParams, change), change(o.Issuer)}
 	}
 	return s
 }

@@ -25,6 +25,8 @@ type OAuth struct {
 	RedirectURI  string            `json:"redirect_uri,omitempty"`
 	Scopes       []string          `json:"scopes,omitempty"`
 	ExtraParams  map[string]string `json:"extra_params,omitempty"`
+	// Issuer is a name on another origin that the authorization server may go by.
+	Issuer string `json:"issuer,omitempty"`
 }
 
 func EnvLabel(name string) string { return fmt.Sprintf("env %q", name) }

@@ -96,8 +96,8 @@ func (s *Settings) table() []setting {
 		{"tool_response_mode", "full", choice(&s.ToolResponseMode, "full", "compact")},
 		{"tools_limit", "15", count(&s.ToolsLimit, 1, 1000)},
 		{"tool_response_limit", "20000", count(&s.ToolResponseLimit, 0, most)},
-		{"call_tool_timeout", "2m", parsed(&s.CallToolTimeout, parseDuration)},
-		{"init_timeout", "30s", parsed(&s.InitTimeout, parseDuration)},
+		{"call_tool_timeout", "0s", parsed(&s.CallToolTimeout, parseTimeLimit)},
+		{"init_timeout", "0s", parsed(&s.InitTimeout, parseTimeLimit)},
 		{"read_only_mode", "false", parsed(&s.ReadOnlyMode, parseBool)},
 		{"disable_management", "false", parsed(&s.DisableManagement, parseBool)},
 		{"allow_server_add", "true", parsed(&s.AllowServerAdd, parseBool)},
@@ -257,6 +257,13 @@ func parseDuration(text string) (time.Duration, error) {
 		return 0, fmt.Errorf(`must be a time with its unit, such as "30s" or "2m", not %q`, text)
 	}
 	return duration, nil
+}
+
+func parseTimeLimit(text string) (time.Duration, error) {
+	if duration, err := time.ParseDuration(text); err == nil && duration == 0 {
+		return 0, nil
+	}
+	return parseDuration(text)
 }
 
 // parseListen takes a missing host to mean loopback, where Go would take it to mean every interface.

@@ -36,11 +36,9 @@ func ParseFromClient(data []byte) (Message, *Error) {
 	return m, nil
 }
 
-// Failure is the response that reports err. A nil id stands for a request that could not be read.
+// Failure is the response that reports err. A request that could not be read has a nil id, which is
+// left out: MCP, unlike JSON-RPC, allows no null there.
 func Failure(id json.RawMessage, err error) Message {
-	if id == nil {
-		id = json.RawMessage("null")
-	}
 	failure, ok := errors.AsType[*Error](err)
 	if !ok {
 		failure = &Error{Code: CodeInternalError, Message: err.Error()}

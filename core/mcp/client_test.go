@@ -25,3 +25,10 @@ func FuzzEveryLineOfAClientCanBeAnswered(f *testing.F) {
 		}
 	})
 }
+
+func TestFailureLeavesOutAnUnreadableID(t *testing.T) {
+	m, failure := mcp.ParseFromClient([]byte("{"))
+	if got := mcp.Failure(m.ID, failure).Append(nil); !bytes.HasPrefix(got, []byte(`{"jsonrpc":"2.0","error":{"code":-32700`)) {
+		t.Errorf("got %s", got)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,8 @@ func Subject(method string, params json.RawMessage) (string, bool) {
 		return rawjson.GetString(params, "name"), true
 	case MethodReadResource:
 		return rawjson.GetString(params, "uri"), true
+	case MethodGetTask, MethodUpdateTask, MethodCancelTask:
+		return rawjson.GetString(params, "taskId"), true
 	}
 	return "", false
 }
@@ -73,10 +76,10 @@ func ParamHeaders(schema json.RawMessage) []ParamHeader { return paramHeaders(sc
 func paramHeaders(schema json.RawMessage, path []string) (found []ParamHeader) {
 	// Each level reads its subtree again, so the depth is bounded.
 	const deepest = 32
-	if len(path) > deepest || !bytes.Contains(schema, []byte("x-mcp-header")) {
+	if len(path) > deepest || !bytes.Contains(schema, []byte(headerKeyword)) {
 		return nil
 	}
-	if name := rawjson.GetString(schema, "x-mcp-header"); name != "" && path != nil {
+	if name := rawjson.GetString(schema, headerKeyword); name != "" && path != nil {
 		found = append(found, ParamHeader{Header: HeaderParamPrefix + name, Path: path})
 	}
 	for _, property := range rawjson.Others(rawjson.Get(schema, "properties")) {
@@ -93,6 +96,10 @@ func (p ParamHeader) Value(arguments json.RawMessage) (string, bool) {
 	}
 	if value[0] == '"' {
 		return rawjson.GetString(value), true
+	}
+	// An integer goes as its digits, also when it is written 42.0 or 4.2e1.
+	if number, err := strconv.ParseFloat(string(value), 64); err == nil && number == math.Trunc(number) && math.Abs(number) < 1<<53 {
+		return strconv.FormatInt(int64(number), 10), true
 	}
 	return string(value), true
 }

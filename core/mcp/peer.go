@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"mcpproxy/core/base/rawjson"
 )
@@ -30,20 +31,36 @@ func Allows(capabilities json.RawMessage, method string, params json.RawMessage)
 		value := rawjson.Get(capabilities, path...)
 		return value != nil && string(value) != "null"
 	}
-	switch method {
-	case MethodElicit:
-		if rawjson.GetString(params, "mode") == "url" {
-			return declared("elicitation", "url")
-		}
-		// A declaration that names no mode means forms.
-		return declared("elicitation", "form") || declared("elicitation") && !declared("elicitation", "url")
-	case MethodSample:
-		if rawjson.Get(params, "tools") != nil {
-			return declared("sampling", "tools")
-		}
-		return declared("sampling")
-	case MethodListRoots:
-		return declared("roots")
+	needed := neededCapability(method, params)
+	// A declaration that names no mode means forms.
+	if slices.Contains(needed, "form") && !declared("elicitation", "url") {
+		return declared("elicitation")
 	}
-	return true
+	return needed == nil || declared(needed...)
+}
+
+// MissingCapability is the error for a server's request that Allows refuses.
+func MissingCapability(method string, params json.RawMessage) *Error {
+	failure := Errorf(CodeMissingCapability, "the server needs %s, which the calling client does not support", method)
+	failure.Data = json.RawMessage("{}")
+	for _, name := range slices.Backward(append([]string{"requiredCapabilities"}, neededCapability(method, params)...)) {
+		failure.Data = rawjson.Set(nil, name, failure.Data)
+	}
+	return failure
+}
+
+func neededCapability(method string, params json.RawMessage) (path []string) {
+	switch {
+	case method == MethodElicit && rawjson.GetString(params, "mode") == "url":
+		return []string{"elicitation", "url"}
+	case method == MethodElicit:
+		return []string{"elicitation", "form"}
+	case method == MethodSample && rawjson.Get(params, "tools") != nil:
+		return []string{"sampling", "tools"}
+	case method == MethodSample:
+		return []string{"sampling"}
+	case method == MethodListRoots:
+		return []string{"roots"}
+	}
+	return nil
 }

@@ -35,6 +35,12 @@ const (
 	MetaRelatedTask        = "io.modelcontextprotocol/related-task"
 )
 
+// Extensions, as capabilities name them.
+const (
+	ExtensionApps  = "io.modelcontextprotocol/ui"
+	ExtensionTasks = "io.modelcontextprotocol/tasks"
+)
+
 // Error codes that the stateless version adds.
 const (
 	CodeHeaderMismatch     = -32020
@@ -56,6 +62,10 @@ const (
 	MethodListen       = "subscriptions/listen"
 	MethodComplete     = "completion/complete"
 	MethodSetLogLevel  = "logging/setLevel"
+	MethodGetTask      = "tasks/get"
+	MethodUpdateTask   = "tasks/update"
+	MethodCancelTask   = "tasks/cancel"
+	MethodTaskResult   = "tasks/result"
 )
 
 // Requests from a server.

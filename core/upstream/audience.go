@@ -25,6 +25,8 @@ type audience struct {
 	questions map[string]context.CancelFunc
 	// elicitations holds who was sent to a URL, by elicitationId.
 	elicitations map[string]mcp.Peer
+	// tasks are the running ones whose progress a client wants, oldest first.
+	tasks []runningTask
 }
 
 type abandonedCall struct {
@@ -124,6 +126,9 @@ func (c *conn) asked(m mcp.Message, carrier *exchange) {
 			c.server.log.printf("%s was refused: %v", m.Method, err)
 			if !errors.As(err, &response.Error) {
 				response.Error = mcp.Errorf(mcp.CodeInternalError, "%v", err)
+			} else if response.Error.Code == mcp.CodeMissingCapability {
+				// The versions in which a server sends requests do not have this code.
+				response.Error = mcp.Errorf(mcp.CodeMethodNotFound, "%v", err)
 			}
 		}
 		c.respond(ctx, response, calls)
@@ -193,16 +198,22 @@ func (c *conn) noteElicitation(params json.RawMessage, peer mcp.Peer) {
 func (c *conn) notified(m mcp.Message, carrier *exchange) {
 	switch m.Method {
 	case mcp.NotifyProgress:
-		if x := c.waiting(ourID(rawjson.Get(m.Params, mcp.MetaProgressToken))); x != nil && x.progressToken != nil {
+		id := ourID(rawjson.Get(m.Params, mcp.MetaProgressToken))
+		if x := c.waiting(id); x != nil && x.progressToken != nil {
 			x.call.extend(0)
 			x.call.notify(m.Method, rawjson.Set(m.Params, mcp.MetaProgressToken, x.progressToken))
+		} else if task, ok := c.taskOf(id); ok {
+			task.call.notify(m.Method, rawjson.Set(m.Params, mcp.MetaProgressToken, task.progressToken))
 		}
 	case mcp.NotifyCancelled:
+		id := rawjson.Get(m.Params, "requestId")
 		c.mu.Lock()
-		cancel := c.questions[string(rawjson.Get(m.Params, "requestId"))]
+		cancel := c.questions[string(id)]
 		c.mu.Unlock()
 		if cancel != nil {
 			cancel()
+		} else if x := c.waiting(ourID(id)); x != nil && x.acknowledged != nil {
+			x.fail(unsent{errors.New("it ended the subscription")})
 		}
 	case mcp.NotifyElicitationComplete:
 		id := rawjson.GetString(m.Params, "elicitationId")
@@ -217,7 +228,10 @@ func (c *conn) notified(m mcp.Message, carrier *exchange) {
 		wait.Wake(c.staleTools)
 	case mcp.NotifyListening:
 		c.listening(m)
-	case mcp.NotifyPromptsChanged, mcp.NotifyResourcesChanged, mcp.NotifyResourceUpdated, mcp.NotifyTaskStatus:
+	case mcp.NotifyPromptsChanged, mcp.NotifyResourcesChanged, mcp.NotifyResourceUpdated:
+		c.server.publish(m)
+	case mcp.NotifyTaskStatus:
+		c.noteTaskStatus(m.Params)
 		c.server.publish(m)
 	case mcp.NotifyLog:
 		c.server.log.write("log", m.Params)

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,20 +22,25 @@ import (
 const (
 	// MaxInFlight is the number of requests that may wait on one server.
 	MaxInFlight = 1024
-	// maxRounds is how often a stateless server may come back for input during one call.
+	// maxRounds is how often a stateless server may come back with questions during one call.
 	maxRounds = 32
 )
 
 // relayed is one client's request, over all the rounds that it takes.
 type relayed struct {
-	ctx   context.Context
-	fail  context.CancelCauseFunc
-	peer  mcp.Peer
+	ctx  context.Context
+	fail context.CancelCauseFunc
+	peer mcp.Peer
+	// limit is zero unless a person has set one.
 	limit time.Duration
+	// stateless says that the client's own version is.
+	stateless bool
 
 	mu        sync.Mutex
 	timer     *time.Timer
 	questions int
+	// lacking is why a question could not be put to the client.
+	lacking atomic.Pointer[mcp.Error]
 }
 
 // Call sends a client's request to the server and returns the final result. Peer, which may be nil,
@@ -49,8 +56,11 @@ func (s *Server) Call(ctx context.Context, method string, params json.RawMessage
 	s.mu.Unlock()
 	k.ctx, k.fail = context.WithCancelCause(ctx)
 	defer k.fail(nil)
-	k.timer = time.AfterFunc(k.limit, k.expire)
-	defer k.timer.Stop()
+	// A request for a task's result is meant to wait until the task ends.
+	if k.limit > 0 && method != mcp.MethodTaskResult {
+		k.timer = time.AfterFunc(k.limit, k.expire)
+		defer k.timer.Stop()
+	}
 
 	if c.alive() {
 		// Only a request that met a dead connection, and so was not acted on, gets another try.
@@ -76,6 +86,9 @@ func (k *relayed) expire() {
 
 // extend starts the timeout afresh. It stands still while the client is being asked something.
 func (k *relayed) extend(questions int) {
+	if k.timer == nil {
+		return
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.questions += questions; k.questions > 0 || k.ctx.Err() != nil {
@@ -89,8 +102,10 @@ func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawM
 	if k.peer != nil && k.peer.LogLevel() != "" && !c.stateless.Load() {
 		_ = c.server.SetLogLevel(k.ctx, k.peer.LogLevel())
 	}
-	for round := range maxRounds {
-		result, err := c.exchange(&exchange{ctx: k.ctx, fail: k.fail, call: k, method: method, params: params})
+	k.stateless = c.stateless.Load() && mcp.Stateless(rawjson.GetString(params, "_meta", mcp.MetaProtocolVersion))
+	c.refreshToolsIfExpired()
+	for round, asked := 0, 0; asked < maxRounds; round++ {
+		result, err := k.send(c, method, params)
 		if refusal, ok := errors.AsType[unsent](err); ok && round > 0 {
 			// The server has seen the earlier rounds.
 			err = refusal.error
@@ -100,11 +115,25 @@ func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawM
 			for _, request := range rawjson.Elements(rawjson.Get(own.Data, "elicitations")) {
 				c.noteElicitation(request, k.peer)
 			}
+			// It may hand back our refusal of its question, whose code would say that the client's method is unknown.
+			if lacking := k.lacking.Load(); lacking != nil && own.Code == mcp.CodeMethodNotFound {
+				err = lacking
+			}
 		}
-		if err != nil || !c.stateless.Load() || rawjson.GetString(result, "resultType") != "input_required" {
+		if err != nil || !c.stateless.Load() {
 			return result, err
 		}
-		responses, err := k.gather(rawjson.Get(result, "inputRequests"), round)
+		if kind := rawjson.Get(result, "resultType"); rawjson.GetString(kind) != "input_required" {
+			if !k.understands(c, kind) {
+				return nil, fmt.Errorf("its response was refused: the client does not know the resultType %.100s", kind)
+			}
+			return result, nil
+		}
+		questions := rawjson.Others(rawjson.Get(result, "inputRequests"))
+		if len(questions) > 0 {
+			asked++
+		}
+		responses, err := k.gather(questions, round)
 		if k.ctx.Err() != nil {
 			return nil, context.Cause(k.ctx)
 		} else if err != nil {
@@ -115,12 +144,32 @@ func (k *relayed) run(c *conn, method string, params json.RawMessage) (json.RawM
 	return nil, fmt.Errorf("it still wanted more input after %d rounds", maxRounds)
 }
 
+// send makes one round. A call that is turned away unread over its headers goes again with those that the tool now asks for.
+func (k *relayed) send(c *conn, method string, params json.RawMessage) (json.RawMessage, error) {
+	x := &exchange{ctx: k.ctx, fail: k.fail, call: k, method: method, params: params}
+	result, err := c.exchange(x)
+	if !errors.Is(err, errHeaders) || x.tool == nil {
+		return result, err
+	}
+	defer wait.Wake(c.staleTools)
+	tools, listErr := c.listTools(k.ctx)
+	name := rawjson.GetString(params, "name")
+	switch now := tools.byName[name]; {
+	case listErr != nil || bytes.Equal(now, x.tool):
+		return nil, err
+	case !mcp.SameButForHeaders(now, x.tool):
+		// The call was allowed for the tool as it was before.
+		return nil, unsent{fmt.Errorf("its tool %q is not what it was; look the tool up again", name)}
+	default:
+		return c.exchange(&exchange{ctx: k.ctx, fail: k.fail, call: k, method: method, params: params, tool: now})
+	}
+}
+
 // gather asks the client a stateless server's questions, and returns the answers under the same keys.
-func (k *relayed) gather(requests json.RawMessage, round int) (json.RawMessage, error) {
-	answers := rawjson.Others(requests)
+func (k *relayed) gather(answers []rawjson.Member, round int) (json.RawMessage, error) {
 	if len(answers) == 0 {
 		// The server is only asking us to come back.
-		wait.For(k.ctx, time.Duration(round)*100*time.Millisecond)
+		wait.For(k.ctx, min(time.Duration(round)*100*time.Millisecond, patience))
 		return nil, nil
 	}
 	asking, ctx := errgroup.WithContext(k.ctx)
@@ -140,11 +189,40 @@ func (k *relayed) gather(requests json.RawMessage, round int) (json.RawMessage, 
 // ask puts a server's question to the client that made the call. The peer limits how long that may take.
 func (k *relayed) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if k.peer == nil || !mcp.Allows(k.peer.Capabilities(), method, params) {
-		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "the server needs %s, which the calling client does not support", method)
+		lacking := mcp.MissingCapability(method, params)
+		k.lacking.Store(lacking)
+		return nil, lacking
 	}
 	k.extend(1)
 	defer k.extend(-1)
 	return k.peer.Request(ctx, method, params)
+}
+
+// capabilities returns what the client declared, less the tasks extension if its version cannot have that.
+func (k *relayed) capabilities() json.RawMessage {
+	if k.peer == nil || !bytes.HasPrefix(k.peer.Capabilities(), []byte("{")) {
+		return json.RawMessage("{}")
+	}
+	declared := k.peer.Capabilities()
+	if !k.stateless && rawjson.Get(declared, "extensions", mcp.ExtensionTasks) != nil {
+		return rawjson.Set(declared, "extensions", rawjson.Without(rawjson.Get(declared, "extensions"), mcp.ExtensionTasks))
+	}
+	return declared
+}
+
+// understands reports whether the client can be given a final result with this resultType.
+func (k *relayed) understands(c *conn, kind json.RawMessage) bool {
+	if isComplete(kind) {
+		return true
+	}
+	// An extension that the client and the server have, and we do not know, may add types.
+	foreign := rawjson.Others(rawjson.Get(k.capabilities(), "extensions"), mcp.ExtensionApps, mcp.ExtensionTasks)
+	return k.stateless && (rawjson.GetString(kind) == "task" ||
+		slices.ContainsFunc(foreign, func(extension rawjson.Member) bool { return c.declares("extensions", extension.Name) }))
+}
+
+func isComplete(resultType json.RawMessage) bool {
+	return resultType == nil || string(resultType) == "null" || rawjson.GetString(resultType) == "complete"
 }
 
 func clientInfo() json.RawMessage {
@@ -161,10 +239,10 @@ func (c *conn) outgoing(x *exchange, id json.RawMessage) json.RawMessage {
 	var protocol, info, capabilities, level, token json.RawMessage
 	if stateless {
 		protocol, info, capabilities = json.RawMessage(`"`+mcp.StatelessVersion+`"`), clientInfo(), json.RawMessage("{}")
-		if x.call != nil && x.call.peer != nil {
-			if declared := x.call.peer.Capabilities(); bytes.HasPrefix(declared, []byte("{")) {
-				capabilities = declared
-			}
+		if x.call == nil {
+			capabilities = json.RawMessage("{" + offeredExtensions + "}")
+		} else if x.call.peer != nil {
+			capabilities = x.call.capabilities()
 			if wanted := x.call.peer.LogLevel(); wanted != "" {
 				level = rawjson.AppendString(nil, wanted)
 			}

@@ -35,7 +35,8 @@ func TestOfficialAuthScenarios(t *testing.T) {
 		t.Fatal(err)
 	}
 	// docs/servers.md lists the auth scenarios that are left out, and why.
-	for _, selection := range []string{"--suite auth", "--suite draft", "--scenario auth/2025-03-26-oauth-endpoint-fallback"} {
+	for _, selection := range []string{"--suite auth", "--suite draft", "--scenario auth/2025-03-26-oauth-endpoint-fallback",
+		"--scenario auth/2025-03-26-oauth-metadata-backcompat"} {
 		t.Run(selection, func(t *testing.T) {
 			client := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 				var s scenario

@@ -41,6 +41,8 @@ type conn struct {
 	workers sync.WaitGroup
 	// staleTools asks for the tools to be listed again.
 	staleTools chan struct{}
+	// toolsExpire is when the server's ttlMs for them runs out, or nil.
+	toolsExpire atomic.Pointer[time.Time]
 	// heard counts the server's lines and events.
 	heard atomic.Int64
 	probe probe
@@ -69,6 +71,8 @@ type exchange struct {
 	retryable atomic.Bool
 	// progressToken is the client's own. The server is given the id in its place.
 	progressToken json.RawMessage
+	// tool is the definition that a call's headers are made from.
+	tool json.RawMessage
 	// acknowledged hears what a subscriptions/listen request was granted.
 	acknowledged func(granted json.RawMessage)
 }
@@ -177,7 +181,7 @@ func (c *conn) abandon(x *exchange, reason error) bool {
 	}
 	c.mu.Unlock()
 
-	if x.call != nil && errors.Is(reason, ErrTimeout) {
+	if x.call != nil && (errors.Is(reason, ErrTimeout) || running && x.ctx.Err() != nil) {
 		// A listing shows whether the server as a whole has hung.
 		wait.Wake(c.staleTools)
 	}
@@ -257,6 +261,7 @@ func (c *conn) resolve(response mcp.Message, carrier *exchange) {
 	delete(c.abandoned, id)
 	c.mu.Unlock()
 	if x != nil {
+		c.followTask(x, response)
 		x.replied.Store(true)
 		x.reply <- response
 	} else if id == 0 && response.Error != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"mcpproxy/core/base/rawjson"
@@ -16,7 +17,13 @@ import (
 
 // A server with a handshake learns our capabilities once, for all clients. So it is offered everything,
 // and a question that the calling client cannot answer is refused when it comes.
-const offeredCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{"listChanged":true}}`
+const offeredCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{"listChanged":true},` + offeredExtensions + `}`
+
+// Servers give their tools a user interface only for a client that says it can show one.
+const offeredExtensions = `"extensions":{"` + mcp.ExtensionApps + `":{"mimeTypes":["text/html;profile=mcp-app"]}}`
+
+// draftVersion came before the first published one, and differs in nothing that we read. The official SDKs accept it.
+const draftVersion = "2024-10-07"
 
 // connect starts or reaches the server, greets it and lists its tools.
 func (s *Server) connect(ctx context.Context, settings config.Server) (*conn, toolList, error) {
@@ -27,9 +34,12 @@ func (s *Server) connect(ctx context.Context, settings config.Server) (*conn, to
 	if err != nil {
 		return nil, toolList{}, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, settings.InitTimeout,
-		fmt.Errorf("it did not get ready within %v (init_timeout); its log may say why", settings.InitTimeout))
-	defer cancel()
+	if settings.InitTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, settings.InitTimeout,
+			fmt.Errorf("it did not get ready within %v (init_timeout); its log may say why", settings.InitTimeout))
+		defer cancel()
+	}
 
 	c, tools, err := s.connectBy(ctx, settings, settings.Transport())
 	// A server of the older HTTP+SSE transport refuses a POST to its address.
@@ -133,6 +143,9 @@ func (c *conn) initialize(ctx context.Context, version, capabilities string) err
 	c.hello = newHello(rawjson.GetString(result, "protocolVersion"), result, rawjson.Get(result, "serverInfo"))
 	if c.hello.Version == "" {
 		return errors.New("its answer to initialize names no protocol version; is it an MCP server?")
+	}
+	if !mcp.Supported(c.hello.Version) && c.hello.Version != draftVersion {
+		return fmt.Errorf("it speaks protocol version %.40q, and MCPProxy speaks %s; update the older of the two", c.hello.Version, strings.Join(mcp.Versions, ", "))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,8 +32,6 @@ type subscription struct {
 
 // Subscribe has updates of a resource sent to Options.OnNotification, until each Subscribe has had its Unsubscribe.
 func (s *Server) Subscribe(ctx context.Context, uri string) error {
-	ctx, cancel := s.withCallTimeout(ctx)
-	defer cancel()
 	c, err := s.connection(ctx)
 	if err != nil {
 		return s.explain(err)
@@ -46,6 +45,8 @@ func (s *Server) Subscribe(ctx context.Context, uri string) error {
 }
 
 func (s *Server) addSubscriber(ctx context.Context, c *conn, uri string) error {
+	ctx, cancel := s.withCallTimeout(ctx)
+	defer cancel()
 	s.interestsMu.Lock()
 	defer s.interestsMu.Unlock()
 	if existing := s.subscriptions[uri]; existing != nil {
@@ -111,15 +112,18 @@ func (c *conn) sendLogLevel(ctx context.Context) error {
 	return err
 }
 
+// withCallTimeout bounds a request of our own, which no client would cancel or which others wait behind.
 func (s *Server) withCallTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return context.WithTimeoutCause(ctx, s.settings.CallTimeout, ErrTimeout)
+	return context.WithTimeoutCause(ctx, cmp.Or(s.settings.CallTimeout, ownRequestTime), ErrTimeout)
 }
 
 // restoreInterests asks a new connection for what the last one was asked.
 func (s *Server) restoreInterests(ctx context.Context, c *conn) {
 	_ = c.sendLogLevel(ctx)
+	ctx, cancel := s.withCallTimeout(ctx)
+	defer cancel()
 	s.interestsMu.Lock()
 	defer s.interestsMu.Unlock()
 	for uri, existing := range s.subscriptions {
@@ -205,6 +209,7 @@ func (c *conn) listen(ctx context.Context, filter json.RawMessage, report func(g
 			if err != nil {
 				report(nil, err)
 			}
+			wait.For(ctx, retryAfter(err))
 			_, refused := errors.AsType[*mcp.Error](err)
 			return !refused
 		})

@@ -161,14 +161,17 @@ func TestFloodOnStderrDoesNotBlockTheServer(t *testing.T) {
 	newRig(t).apply(wrapped(mock.New(t), `head -c 1000000 /dev/zero | tr '\0' x >&2; exec "$@"`)).ready().works()
 }
 
-func TestEnvironmentIsMinimal(t *testing.T) {
+func TestEnvironmentHasPlacesAndNoCredentials(t *testing.T) {
 	t.Setenv("MCPPROXY_API_KEY", "canary")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "canary")
+	t.Setenv("PIP_INDEX_URL", "https://me:canary@pypi.example/simple")
 	t.Setenv("PASSED_ON", "by reference")
 	m := mock.New(t)
 	folder, _ := filepath.EvalSymlinks(t.TempDir())
-	oldStdio.connect(t, m, "env", map[string]any{"Own": "${env:PASSED_ON}"}, "working_dir", folder)
+	r := oldStdio.connect(t, m, "env", map[string]any{"Own": "${env:PASSED_ON}"}, "working_dir", folder)
 	process := m.Processes()[0]
+	testkit.Contains(t, r.log(), `"PIP_INDEX_URL": "${env:PIP_INDEX_URL}"`)
+	testkit.Contains(t, strings.Join(process.Env, " "), "PIP_INDEX_URL=https://pypi.example/simple")
 	if strings.Contains(strings.Join(process.Env, " "), "canary") || process.Dir != folder ||
 		!slices.Contains(process.Env, "Own=by reference") || !slices.Contains(process.Env, "HOME="+os.Getenv("HOME")) {
 		t.Errorf("the process was %+v", process)
@@ -195,4 +198,23 @@ func TestCommandIsFoundAfterADesktopLaunch(t *testing.T) {
 	// Behind a wrapper the miss shows only when the first start fails.
 	newRig(t).apply(wrapped(m, `test-npx "$@"`)).awaitState(call.ServerReady)
 	testkit.Contains(t, newRig(t).apply(map[string]any{"name": "s", "command": "test-uvx"}).Status().LastError, `"test-uvx" was not found`)
+}
+
+func TestSlowInstallShowsItsLastLineAndGetsReady(t *testing.T) {
+	t.Parallel()
+	m, installed := mock.New(t), filepath.Join(t.TempDir(), "installed")
+	entry := wrapped(m, `printf 'resolving\n10%%\r90%% with %s\n' "$KEY" >&2; until [ -e "$DONE" ]; do sleep 0.1; done; exec "$@"`)
+	entry["env"] = map[string]any{"KEY": "canary-1234567", "DONE": installed}
+	r, neverReady := newRig(t), newRig(t)
+	for _, r := range []*rig{r, neverReady} {
+		r.pool.Apply(parse(t, entry))
+		r.Server = r.pool.Get("s")
+	}
+	want := call.Connection{State: call.ServerConnecting, LastError: "it is still starting; it last printed: 90% with [REDACTED]"}
+	testkit.Eventually(t, "the last line", func() bool { return r.Status() == want && neverReady.Status() == want })
+	neverReady.pool.Close()
+	waiting := r.inBackground(t.Context(), "write", nil)
+	testkit.Check(t, os.WriteFile(installed, nil, 0o600))
+	testkit.Check(t, <-waiting)
+	testkit.Equal(t, "the error", r.ready().Status().LastError, "")
 }

@@ -12,11 +12,13 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/base/trust"
 	"mcpproxy/core/base/version"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
@@ -37,6 +39,7 @@ type remote struct {
 	headers map[string]string
 	// account is nil for a server whose credential is in its headers.
 	account *oauth.Account
+	cookies cookies
 	sockets *http.Transport
 	next    http.RoundTripper
 }
@@ -56,7 +59,7 @@ func newRemote(c *conn, settings config.Server) (*remote, error) {
 
 // newTransport returns the sockets for a server, and the way to use them that Options.WrapTransport watches.
 func (p *Pool) newTransport(server string) (*http.Transport, http.RoundTripper) {
-	sockets := http.DefaultTransport.(*http.Transport).Clone()
+	sockets := trust.Transport()
 	sockets.MaxIdleConnsPerHost = 32
 	// All calls share one HTTP/2 socket, which can die unnoticed while the computer sleeps.
 	sockets.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
@@ -123,9 +126,11 @@ func (r *remote) roundTrip(ctx context.Context, request httpRequest, token strin
 	if request.session != nil && oauth.SameOrigin(request.address, request.session.origin) {
 		out.Header.Set(mcp.HeaderSession, request.session.id)
 	}
+	r.cookies.addTo(out)
 	response, err := r.next.RoundTrip(out)
 	if err == nil {
 		response.Request = out
+		r.cookies.keep(response)
 		return response, nil
 	}
 	if ctx.Err() != nil {
@@ -135,7 +140,7 @@ func (r *remote) roundTrip(ctx context.Context, request httpRequest, token strin
 		r.conn.end(err)
 	}
 	if !connected.Load() {
-		return nil, unsent{err}
+		return nil, unsent{trust.Explain(err)}
 	}
 	return nil, err
 }
@@ -159,9 +164,30 @@ type statusError struct {
 	text string
 	// answer is the JSON-RPC error in the body, if there is one.
 	answer *mcp.Error
+	// wait is what Retry-After asks for.
+	wait time.Duration
 }
 
 func (e *statusError) Error() string { return e.text }
+
+// retryAfter returns how long our own next request waits after a failure. A client's call is never held back.
+func retryAfter(err error) time.Duration {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return min(status.wait, time.Hour)
+	}
+	return 0
+}
+
+// parseRetryAfter takes seconds or a date.
+func parseRetryAfter(value string) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(time.Until(date).Round(time.Second), 0)
+	}
+	return 0
+}
 
 // refusal reads and closes a response that is no success.
 func (r *remote) refusal(response *http.Response) error {
@@ -179,6 +205,9 @@ func (r *remote) refusal(response *http.Response) error {
 	}
 	if detail = plain(r.conn.server.redacted(detail)); detail != "" {
 		err.text += ": " + texts.Cut(detail, 300)
+	}
+	if err.wait = parseRetryAfter(response.Header.Get("Retry-After")); err.wait > 0 {
+		err.text += fmt.Sprintf("; it asks for a wait of %.0f seconds before the next try", err.wait.Seconds())
 	}
 	// Behind a gateway's 5xx the server may have been at work, and 303 points to the result of work done.
 	if err.code >= http.StatusInternalServerError || err.code == http.StatusSeeOther {

@@ -21,6 +21,8 @@ const (
 	steady = 30 * time.Second
 	// A call waits this long for another try at a server that could not be reached before.
 	patience = 3 * time.Second
+	// ownRequestTime is how long a request of our own waits, unless call_tool_timeout is set.
+	ownRequestTime = time.Minute
 )
 
 // Server is one configured server, across its connections.
@@ -34,6 +36,12 @@ type Server struct {
 	// wake cuts the wait for the next attempt short.
 	wake     chan struct{}
 	inFlight atomic.Int32
+	// awaiting counts those who wait for an attempt to connect.
+	awaiting atomic.Int32
+	// lastOutput is the latest line on stderr since the attempt began, or nil.
+	lastOutput atomic.Pointer[[]byte]
+	// notBefore is when the server asked us to come back, as it refused the last attempt. Only run uses it.
+	notBefore time.Time
 	*interests
 	usesRoots atomic.Bool
 	// client is nil for the server that all clients share.
@@ -79,6 +87,7 @@ func (s *Server) Hello() mcp.Hello {
 }
 
 // Await returns once the first attempt to connect since the last start or restart has ended, well or badly.
+// That can take any time, so whoever does not act for a waiting client must bound ctx.
 func (s *Server) Await(ctx context.Context) error {
 	s.mu.Lock()
 	starting, attempted := s.starting, s.attempted
@@ -86,6 +95,8 @@ func (s *Server) Await(ctx context.Context) error {
 	if !starting {
 		return nil
 	}
+	s.awaiting.Add(1)
+	defer s.awaiting.Add(-1)
 	select {
 	case <-attempted:
 	case <-s.lifetime.Done():
@@ -172,7 +183,8 @@ func (s *Server) run() {
 
 // attempt connects, and serves until the connection ends. It returns how long that was.
 func (s *Server) attempt(ctx context.Context, settings config.Server) time.Duration {
-	c, tools, err := s.connect(ctx, settings)
+	c, tools, err := s.connectWatched(ctx, settings)
+	s.notBefore = time.Now().Add(retryAfter(err))
 	if err != nil {
 		s.fail(ctx, err, 1)
 		s.settle(ctx, nil)
@@ -185,7 +197,7 @@ func (s *Server) attempt(ctx context.Context, settings config.Server) time.Durat
 	})
 	s.announce()
 	s.settle(ctx, c)
-	s.followTools(ctx, c)
+	s.followTools(ctx, c, tools)
 
 	if ctx.Err() != nil {
 		s.log.printf("disconnecting: %v", context.Cause(ctx))
@@ -231,7 +243,8 @@ func (s *Server) settle(ctx context.Context, c *conn) {
 	})
 }
 
-// pause waits for the next attempt. A call brings it forward, though never to less than firstRetry after a failed one.
+// pause waits for the next attempt. A call brings it forward, though never to less than firstRetry after a failed one,
+// or than the server asked for.
 func (s *Server) pause(ctx context.Context, delay time.Duration, worthRetrying bool) {
 	var retry <-chan time.Time
 	if worthRetrying {
@@ -246,12 +259,13 @@ func (s *Server) pause(ctx context.Context, delay time.Duration, worthRetrying b
 			wait.For(ctx, time.Until(earliest))
 		}
 	}
+	wait.For(ctx, time.Until(s.notBefore))
 }
 
 // connection returns the live connection, after waiting for an attempt to make one if need be.
 func (s *Server) connection(ctx context.Context) (*conn, error) {
 	s.mu.Lock()
-	c, attempted, failedBefore := s.conn, s.attempted, s.status.RetryCount > 0
+	c, attempted, failedBefore := s.conn, s.attempted, s.status.RetryCount > 0 && s.status.State != call.ServerConnecting
 	if c.alive() {
 		s.mu.Unlock()
 		return c, nil
@@ -259,6 +273,8 @@ func (s *Server) connection(ctx context.Context) (*conn, error) {
 	wait.Wake(s.wake)
 	s.mu.Unlock()
 
+	s.awaiting.Add(1)
+	defer s.awaiting.Add(-1)
 	var impatient <-chan time.Time
 	if failedBefore {
 		impatient = time.After(patience)

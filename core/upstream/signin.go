@@ -58,10 +58,8 @@ func (p *Pool) SignIn(ctx context.Context, settings config.Server, finished func
 		return "", err
 	}
 	// The server's refusal says where to sign in, so a connection is tried first.
-	if server := p.Get(settings.Name); server != nil {
-		if err := server.Await(ctx); err != nil {
-			return "", err
-		}
+	if err := p.awaitBriefly(ctx, settings.Name); err != nil {
+		return "", err
 	}
 	var known config.OAuth
 	if settings.OAuth != nil {
@@ -84,11 +82,20 @@ func (p *Pool) AwaitSignIn(ctx context.Context, name string) error {
 	if attempt == nil {
 		return fmt.Errorf("no sign-in to %q has been begun", name)
 	}
-	err := attempt.Wait(ctx)
-	if server := p.Get(name); server != nil && err == nil {
-		return server.Await(ctx)
+	if err := attempt.Wait(ctx); err != nil {
+		return err
 	}
-	return err
+	return p.awaitBriefly(ctx, name)
+}
+
+// awaitBriefly gives a server time to connect. Only the end of ctx is an error.
+func (p *Pool) awaitBriefly(ctx context.Context, name string) error {
+	if server := p.Get(name); server != nil {
+		brief, cancel := context.WithTimeout(ctx, ownRequestTime)
+		defer cancel()
+		_ = server.Await(brief)
+	}
+	return ctx.Err()
 }
 
 // SignOut forgets a server's tokens, and ends the connection that used them.

@@ -55,6 +55,9 @@ func openStdio(c *conn, settings config.Server) error {
 		stdoutRead: make(chan struct{}), stderrRead: make(chan struct{}),
 	}
 	c.transport, c.pid = t, process.PID
+	for _, name := range process.Trimmed {
+		c.server.log.printf(`%[1]s is passed on without the credential in it; if the server needs that, add "%[1]s": "${env:%[1]s}" to its "env"`, name)
+	}
 	c.spawn(func() {
 		widen := sync.OnceFunc(process.WidenOutput)
 		messages := mcp.LineJoiner{Visit: func(line []byte, err error) {
@@ -93,9 +96,11 @@ func (t *stdio) noteError(line []byte, _ error) {
 		return
 	}
 	t.conn.server.log.write("stderr", line)
+	kept := bytes.Clone(line[:min(len(line), longestLine)])
+	t.conn.server.lastOutput.Store(&kept)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lastErrors = append(t.lastErrors[max(0, len(t.lastErrors)-remembered+1):], bytes.Clone(line[:min(len(line), longestLine)]))
+	t.lastErrors = append(t.lastErrors[max(0, len(t.lastErrors)-remembered+1):], kept)
 }
 
 // watch ends the connection when the process does, with the best reason that can be found.

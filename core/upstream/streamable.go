@@ -17,7 +17,10 @@ import (
 	"mcpproxy/core/mcp"
 )
 
-var errSessionLost = errors.New("it has forgotten our session")
+var (
+	errSessionLost = errors.New("it has forgotten our session")
+	errHeaders     = errors.New("it finds that our headers do not match the request")
+)
 
 // streamable is the Streamable HTTP transport: each message is a POST, and a request's response comes as its reply.
 type streamable struct {
@@ -60,7 +63,7 @@ func (t *streamable) lostSession(err error) bool {
 func (t *streamable) send(ctx context.Context, m mcp.Message, x *exchange) error {
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, " + eventStream}}
 	if t.conn.stateless.Load() {
-		t.mirror(header, m)
+		t.mirror(header, m, x)
 	}
 	// The request ends with ctx only until it is answered. After that, ending it would cost the socket.
 	open, hangUp := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -68,7 +71,7 @@ func (t *streamable) send(ctx context.Context, m mcp.Message, x *exchange) error
 	response, err := t.request(open, http.MethodPost, header, m.AppendLine(nil))
 	if err != nil {
 		hangUp(nil)
-		return t.refused(err)
+		return t.refused(err, x)
 	}
 	if id := response.Header.Get(mcp.HeaderSession); id != "" && m.Method == mcp.MethodInitialize {
 		t.session.Store(&session{id: id, origin: response.Request.URL})
@@ -78,14 +81,19 @@ func (t *streamable) send(ctx context.Context, m mcp.Message, x *exchange) error
 	}
 	defer hangUp(nil)
 	defer discard(response)
-	// After a 202 the response can still come on the listening stream.
-	if x == nil || response.StatusCode == http.StatusAccepted && !t.conn.stateless.Load() {
+	if x == nil {
+		return nil
+	}
+	// After a 202 the response can still come on the listening stream, which ends with the connection.
+	if response.StatusCode == http.StatusAccepted && !t.conn.stateless.Load() {
+		stop := context.AfterFunc(t.conn.life, func() { x.fail(errors.New(t.conn.err().Error())) })
+		context.AfterFunc(x.ctx, func() { stop() })
 		return nil
 	}
 	return t.readWhole(response, x)
 }
 
-func (t *streamable) refused(err error) error {
+func (t *streamable) refused(err error, x *exchange) error {
 	if t.lostSession(err) {
 		t.conn.end(errSessionLost)
 		return unsent{errSessionLost}
@@ -94,14 +102,15 @@ func (t *streamable) refused(err error) error {
 	if !ok || status.answer == nil || status.code != http.StatusBadRequest && status.code != http.StatusNotFound && status.code != http.StatusInternalServerError {
 		return err
 	}
-	if status.answer.Code == mcp.CodeHeaderMismatch {
-		wait.Wake(t.conn.staleTools)
+	// The headers are ours, so the client must not take the fault for its own.
+	if status.answer.Code == mcp.CodeHeaderMismatch && status.code == http.StatusBadRequest && x != nil && x.call != nil {
+		return unsent{fmt.Errorf("%w (%w)", errHeaders, err)}
 	}
 	return status.answer
 }
 
 // mirror adds the headers in which a stateless request repeats parts of its body.
-func (t *streamable) mirror(header http.Header, m mcp.Message) {
+func (t *streamable) mirror(header http.Header, m mcp.Message, x *exchange) {
 	header.Set(mcp.HeaderVersion, mcp.StatelessVersion)
 	header.Set(mcp.HeaderMethod, m.Method)
 	subject, ok := mcp.Subject(m.Method, m.Params)
@@ -111,9 +120,12 @@ func (t *streamable) mirror(header http.Header, m mcp.Message) {
 	if m.Method != mcp.MethodCallTool {
 		return
 	}
-	if tool := t.conn.server.Tool(subject); bytes.Contains(tool, []byte("x-mcp-header")) {
+	if x.tool == nil {
+		x.tool = t.conn.server.Tool(subject)
+	}
+	if bytes.Contains(x.tool, []byte("x-mcp-header")) {
 		arguments := rawjson.Get(m.Params, "arguments")
-		for _, param := range mcp.ParamHeaders(rawjson.Get(tool, "inputSchema")) {
+		for _, param := range mcp.ParamHeaders(rawjson.Get(x.tool, "inputSchema")) {
 			if value, ok := param.Value(arguments); ok {
 				header.Set(param.Header, mcp.EncodeHeader(value))
 			}
@@ -197,6 +209,7 @@ func (t *streamable) listen() {
 	events, offered := mcp.NewEventReader(nil), false
 	reopening.Repeat(t.conn.life, func() bool {
 		response, err := t.openStream(t.conn.life, events.LastID)
+		wait.For(t.conn.life, retryAfter(err))
 		if status, ok := errors.AsType[*statusError](err); ok && status.code < http.StatusInternalServerError {
 			// A server that has no such stream may say 404 too.
 			if offered && t.lostSession(err) {

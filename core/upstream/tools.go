@@ -2,11 +2,14 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"mcpproxy/core/base/rawjson"
@@ -18,6 +21,8 @@ const (
 	maxToolPages = 10_000
 	// Tools are listed this often in any case: not every server announces changes, and it shows that one is still there.
 	relistEvery = 5 * time.Minute
+	// shortestTTL keeps a server's ttlMs from causing a storm.
+	shortestTTL = time.Second
 	// A storm of announcements leads to one listing in this time.
 	relistGap = 200 * time.Millisecond
 )
@@ -26,6 +31,8 @@ const (
 type toolList struct {
 	definitions []json.RawMessage
 	byName      map[string]json.RawMessage
+	// ttl is the shortest time for which a page said that it stays fresh, or zero.
+	ttl time.Duration
 }
 
 // Tools returns the definitions of the server's tools, which stay known while it is down.
@@ -67,7 +74,10 @@ func (c *conn) listTools(ctx context.Context) (toolList, error) {
 		if size += len(page); size > mcp.MaxMessageSize {
 			return list, fmt.Errorf("its list of tools is over the limit of %d MB", mcp.MaxMessageSize>>20)
 		}
-		cursor, err := list.addPage(page, c.server.log)
+		if kind := rawjson.Get(page, "resultType"); c.stateless.Load() && !isComplete(kind) {
+			return list, fmt.Errorf("its list of tools has the resultType %.100s", kind)
+		}
+		cursor, err := list.addPage(page, c)
 		// Before the stateless version, servers also end the list with an empty cursor.
 		if err != nil || cursor == "" || cursor == "null" || cursor == `""` && !c.stateless.Load() {
 			return list, err
@@ -81,10 +91,15 @@ func (c *conn) listTools(ctx context.Context) (toolList, error) {
 	return list, fmt.Errorf("its list of tools is over the limit of %d pages", maxToolPages)
 }
 
-func (l *toolList) addPage(page json.RawMessage, log *serverLog) (cursor string, err error) {
+func (l *toolList) addPage(page json.RawMessage, c *conn) (cursor string, err error) {
+	_, overHTTP := c.transport.(*streamable)
+	mirrored, log := overHTTP && c.stateless.Load(), c.server.log
 	err = rawjson.EachMember(page, func(member string, value json.RawMessage) error {
 		if member == "nextCursor" {
 			cursor = string(value)
+		}
+		if member == "ttlMs" {
+			l.noteTTL(value)
 		}
 		if member != "tools" || string(value) == "null" {
 			return nil
@@ -92,6 +107,8 @@ func (l *toolList) addPage(page json.RawMessage, log *serverLog) (cursor string,
 		return rawjson.EachElement(value, func(tool json.RawMessage) error {
 			if name := rawjson.GetString(tool, "name"); name == "" || l.byName[name] != nil {
 				log.printf("a tool was left out, because its name %q is empty or taken", name)
+			} else if err := mcp.CheckParamHeaders(rawjson.Get(tool, "inputSchema")); err != nil && mirrored {
+				log.printf("the tool %q was left out, because %v", name, err)
 			} else {
 				l.definitions, l.byName[name] = append(l.definitions, tool), tool
 			}
@@ -104,71 +121,67 @@ func (l *toolList) addPage(page json.RawMessage, log *serverLog) (cursor string,
 	return cursor, err
 }
 
-// followTools keeps the list of tools fresh until the connection or ctx ends.
-func (s *Server) followTools(ctx context.Context, c *conn) {
+func (l *toolList) noteTTL(value json.RawMessage) {
+	if milliseconds, _ := strconv.ParseFloat(string(value), 64); milliseconds > 0 {
+		ttl := time.Duration(min(milliseconds, float64(relistEvery.Milliseconds()))) * time.Millisecond
+		l.ttl = max(min(ttl, cmp.Or(l.ttl, ttl)), shortestTTL)
+	}
+}
+
+// refreshToolsIfExpired has the tools listed again when they are used after their ttlMs. It does not wait.
+func (c *conn) refreshToolsIfExpired() {
+	if expiry := c.toolsExpire.Load(); expiry != nil && time.Now().After(*expiry) && c.toolsExpire.CompareAndSwap(expiry, nil) {
+		wait.Wake(c.staleTools)
+	}
+}
+
+// followTools keeps the list of tools fresh until the connection or ctx ends. A list with a short ttlMs
+// is asked for when that has passed, and then ever more rarely while it stays the same.
+func (s *Server) followTools(ctx context.Context, c *conn, tools toolList) {
 	serving, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
-	next, retry, quiet := relistEvery, firstRetry, silence{}
+	next, retry, quiet := cmp.Or(tools.ttl, relistEvery), firstRetry, silence{}
 	for {
+		if tools.ttl > 0 {
+			c.toolsExpire.Store(new(time.Now().Add(tools.ttl)))
+		}
 		select {
 		case <-serving.Done():
 			return
 		case <-c.staleTools:
-		case <-time.After(next):
+		case <-time.After(next + rand.N(next/4)):
 		}
 		began, heard := time.Now(), c.heard.Load()
-		err := s.relist(serving, c)
+		var changed bool
+		var err error
+		tools, changed, err = s.relist(serving, c)
 		if hung := quiet.check(c, began, heard, err); hung != nil {
-			c.abort(hung)
-			return
+			c.abortWhenIdle(serving, hung, heard)
 		}
-		if err == nil {
-			next, retry = relistEvery, firstRetry
-		} else if serving.Err() == nil {
+		switch {
+		case serving.Err() != nil || !c.alive():
+			return
+		case err != nil:
 			s.log.printf("the list of tools may be out of date: %v", err)
 			next, retry = retry, min(4*retry, relistEvery)
+		case changed || tools.ttl == 0:
+			next, retry = cmp.Or(tools.ttl, relistEvery), firstRetry
+		default:
+			next, retry = min(max(2*next, tools.ttl), relistEvery), firstRetry
 		}
-		wait.For(serving, relistGap)
+		wait.For(serving, max(relistGap, retryAfter(err)))
 	}
 }
 
-func (s *Server) relist(ctx context.Context, c *conn) error {
+func (s *Server) relist(ctx context.Context, c *conn) (_ toolList, changed bool, _ error) {
 	listing, cancel := s.withCallTimeout(ctx)
 	defer cancel()
 	tools, err := c.listTools(listing)
 	if err != nil || slices.EqualFunc(s.Tools(), tools.definitions, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }) {
-		return err
+		return tools, false, err
 	}
 	s.update(ctx, func() { s.tools = tools })
 	s.announce()
-	return nil
-}
-
-// silence measures how long a server has left the listing of its tools unanswered and sent nothing else.
-// That request is the probe because it is the one that the server is known to answer.
-type silence struct {
-	since    time.Time
-	listings int
-}
-
-// check follows a listing, and returns an error once the server counts as hung.
-// A server that does one thing at a time is silent during a slow write too, so it gets two listings and init_timeout.
-func (q *silence) check(c *conn, began time.Time, heardBefore int64, err error) error {
-	c.mu.Lock()
-	waitsForPerson := len(c.questions) > 0
-	c.mu.Unlock()
-	if !errors.Is(err, ErrTimeout) || waitsForPerson || c.heard.Load() != heardBefore {
-		*q = silence{}
-		return nil
-	}
-	if q.listings++; q.listings == 1 {
-		q.since = began
-	}
-	c.server.mu.Lock()
-	defer c.server.mu.Unlock()
-	if quiet := time.Since(q.since); q.listings >= 2 && quiet >= c.server.settings.InitTimeout {
-		return fmt.Errorf("it hung: it answered nothing for %v", quiet.Round(time.Second))
-	}
-	return nil
+	return tools, true, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"mcpproxy/core/base/socket"
+	"mcpproxy/core/base/trust"
 )
 
 // Challenged notes that a server has turned a request away. It reports whether signing in can help,
@@ -93,7 +94,8 @@ func (t checked) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := checkAddress(t.server, request.URL); err != nil {
 		return nil, err
 	}
-	return t.next.RoundTrip(request)
+	response, err := t.next.RoundTrip(request)
+	return response, trust.Explain(err)
 }
 
 func (a *Account) client(server *url.URL) *http.Client {

@@ -131,13 +131,19 @@ func (a *Account) authorize(ctx context.Context, t *Attempt, server *url.URL, se
 	if err != nil {
 		return err
 	}
+	issuer := &issuerCheck{accepted: settings.Issuer, next: client.Transport}
+	client.Transport = issuer
 	options := &auth.AuthorizationCodeHandlerConfig{
 		RedirectURL: redirect, Client: client, RequestRefreshToken: true, AcceptUnadvertisedIss: true,
 		ScopeFilter: func(discovered []string) []string {
 			return chooseScopes(discovered, settings.Scopes, earlier, challenge)
 		},
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			return t.fetchCode(ctx, server, args.URL, settings.ExtraParams)
+			result, err := t.fetchCode(ctx, server, args.URL, settings.ExtraParams)
+			if err == nil && result.Iss != "" && result.Iss == issuer.declared {
+				result.Iss = issuer.expected
+			}
+			return result, err
 		},
 		NewTokenSource: func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 			g := grant{
@@ -158,19 +164,23 @@ func (a *Account) authorize(ctx context.Context, t *Attempt, server *url.URL, se
 	if err != nil {
 		return err
 	}
-	return handler.Authorize(ctx, &http.Request{URL: name},
+	err = handler.Authorize(ctx, &http.Request{URL: name},
 		&http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": challenge}, Body: http.NoBody})
+	return cmp.Or(issuer.refusal, err)
 }
 
 // explain makes one line without secrets of a failure, which may quote a whole web page, and adds the next step.
 func (a *Account) explain(err error, pageFound bool, settings config.OAuth) error {
 	text := a.Redactor.Redact(err.Error())
+	if errors.Is(err, errOtherIssuer) {
+		return errors.New(text)
+	}
 	text, _, _ = strings.Cut(text, ": <")
-	text = fmt.Sprintf("%.400s", strings.Join(strings.Fields(text), " "))
+	text = fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " "))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case pageFound:
+	case pageFound, strings.Contains(text, "tls: failed to verify certificate"):
 		return errors.New(text)
 	case a.challenge == nil && a.grant == nil:
 		return fmt.Errorf("it has not asked for a sign-in, and none was found (%s)", text)

@@ -1,0 +1,60 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/base/wait"
+	"mcpproxy/core/call"
+	"mcpproxy/core/config"
+)
+
+const (
+	// reportEvery is how often the state of a server that is starting is brought up to date.
+	reportEvery = time.Second
+	// slowRetry is when a command that failed before counts as starting again. Until then its error stays on show.
+	slowRetry = 15 * time.Second
+)
+
+// connectWatched is connect, with a state that says how a slow start is going.
+func (s *Server) connectWatched(ctx context.Context, settings config.Server) (*conn, toolList, error) {
+	s.lastOutput.Store(nil)
+	ctx, giveUp := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer giveUp(nil)
+	watcher.Go(func() {
+		isCommand := settings.Transport() == config.Stdio
+		for began := time.Now(); wait.For(ctx, reportEvery); {
+			spent := time.Since(began)
+			s.reportStarting(ctx, isCommand && spent > slowRetry)
+			// Ending a command could undo its install. A remote server loses nothing by a new request.
+			if !isCommand && settings.InitTimeout == 0 && spent > ownRequestTime && s.awaiting.Load() == 0 {
+				giveUp(fmt.Errorf("it did not get ready within %v", spent.Round(time.Minute)))
+			}
+		}
+	})
+	return s.connect(ctx, settings)
+}
+
+func (s *Server) reportStarting(ctx context.Context, overFailure bool) {
+	text := "it is still starting"
+	if line := s.lastOutput.Load(); line != nil {
+		// A progress bar draws itself again after each carriage return.
+		shown := (*line)[bytes.LastIndexByte(*line, '\r')+1:]
+		text += "; it last printed: " + texts.Cut(s.redacted(plain(string(shown))), 300)
+	}
+	var news bool
+	s.update(ctx, func() {
+		if news = s.status.LastError != text && (overFailure || s.status.State == call.ServerConnecting); news {
+			s.status.State, s.status.LastError = call.ServerConnecting, text
+		}
+	})
+	if news {
+		s.announce()
+	}
+}
