@@ -1,204 +1,255 @@
 package bridge
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/base/rawjson"
-	"mcpproxy/core/base/wait"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/mcp"
 )
 
-// restartTime is how long a core that was there before is given to come back, so that the
-// bridge does not take the place of the tray or service manager that is restarting it.
-const restartTime = 2 * time.Second
+const eventStream = "text/event-stream"
 
-var (
-	errSessionLost = errors.New("the core does not know the session")
-	errCutOff      = errors.New("MCPProxy stopped before it answered. The request may or may not have been carried out, " +
-		"and was not sent again; check before repeating it")
-)
-
-// isTransient is false for a refusal, which asking again would only repeat.
-func isTransient(err error) bool {
-	return err == nil || errors.Is(err, api.ErrNotRunning) || errors.Is(err, errCutOff)
+// endpoint is the core or a remote server.
+type endpoint interface {
+	// do makes one HTTP request. A nil address stands for the endpoint's own.
+	do(ctx context.Context, method string, address *url.URL, header http.Header, body []byte) (*http.Response, error)
+	// explain returns what the client is told of a refusal.
+	explain(*refused, *request) error
 }
 
-// link is the bridge's side towards the core.
+// link is the side towards the endpoint.
 type link struct {
-	Options
+	endpoint endpoint
+	// core is set if the endpoint is the core, and tools if it is not.
+	core  *coreEndpoint
+	tools *mirroredArguments
+	// onlySSE says that the endpoint speaks HTTP+SSE.
+	onlySSE bool
+	// cutOff is the error of a request that went out and got no answer.
+	cutOff error
 	// lifetime bounds the streams that belong to no request.
 	lifetime context.Context
-	path     string
-	// id tells this client from others with the same name and token.
-	id  string
-	out *output
+	out      *output
 
-	// starting is held by the one request that starts the core.
-	starting sync.Mutex
 	// renewing is held during a handshake.
 	renewing sync.Mutex
 
-	mu sync.Mutex
-	// reached says that a core has answered at some time.
-	reached bool
-	session session
+	mu      sync.Mutex
+	session *session
+	// settings holds the requests that set the log level and the subscriptions.
+	settings map[string]*request
+	// questions are the endpoint's requests that the client has yet to answer.
+	questions  []question
+	inputEnded bool
 }
 
-func newLink(lifetime context.Context, options Options, out *output) *link {
-	l := &link{Options: options, lifetime: lifetime, id: rand.Text(), path: "/mcp", out: out}
-	if options.Server != "" {
-		l.path = "/mcp/s/" + url.PathEscape(options.Server)
+type question struct {
+	id    json.RawMessage
+	asker *session
+}
+
+// refused is an HTTP response that is no success. It wraps what the client is told.
+type refused struct {
+	error
+	status int
+	body   []byte
+	// answer is the JSON-RPC error in the body, if there is one, and id the request that it names.
+	answer *mcp.Error
+	id     json.RawMessage
+	// sessionLost proves that nothing was carried out.
+	sessionLost bool
+}
+
+func (f *refused) Unwrap() error { return f.error }
+
+func (f *refused) statusText() string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", f.status, http.StatusText(f.status)))
+}
+
+var unknownSession = texts.Regexp(`(?i)(no valid|invalid|unknown|expired) session|session.{0,60}(not found|expired|invalid|unknown)|not initialized`)
+
+// losesSession recognises the 404 that the specification asks for, and the 400 that many servers send instead.
+func (f *refused) losesSession() bool {
+	if f.answer != nil && slices.Contains([]int64{mcp.CodeMethodNotFound, mcp.CodeInvalidParams, mcp.CodeInternalError}, f.answer.Code) && string(f.id) != "null" && f.id != nil {
+		return false
 	}
-	return l
+	return f.status == http.StatusNotFound || f.status == http.StatusBadRequest && unknownSession().Match(f.body)
+}
+
+var errSessionEnded = &refused{error: errors.New("the server ended its session"), sessionLost: true}
+
+func isSessionLost(err error) bool {
+	f, ok := errors.AsType[*refused](err)
+	return ok && f.sessionLost
+}
+
+// isTransient is false for a refusal that asking again would only repeat.
+func (l *link) isTransient(err error) bool {
+	if f, ok := errors.AsType[*refused](err); ok {
+		return l.core == nil && (f.status >= http.StatusInternalServerError && f.status != http.StatusNotImplemented || f.status == http.StatusTooManyRequests)
+	}
+	return err == nil || errors.Is(err, api.ErrNotRunning) || errors.Is(err, l.cutOff) || errors.Is(err, errUnreachable)
+}
+
+func setIfAny(header http.Header, name, value string) {
+	if value != "" {
+		header.Set(name, value)
+	}
 }
 
 // send makes one HTTP request, and returns the response only if it is a success.
-// After api.ErrNotRunning and errSessionLost, it is certain that nothing was carried out.
-func (l *link) send(ctx context.Context, method, sessionID string, r *request) (*http.Response, error) {
-	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	set := func(name, value string) {
-		if value != "" {
-			header.Set(name, value)
-		}
+func (l *link) send(ctx context.Context, method string, s *session, r *request, extra http.Header) (*http.Response, error) {
+	header := http.Header{"Accept": {"application/json, " + eventStream}}
+	switch method {
+	case http.MethodPost:
+		header.Set("Content-Type", "application/json")
+	case http.MethodGet:
+		header.Set("Accept", eventStream)
 	}
-	set(api.ClientHeader, url.QueryEscape(l.ClientName))
-	set(mcp.HeaderBridge, l.id)
-	set(mcp.HeaderSession, sessionID)
+	maps.Copy(header, extra)
+	id, version := s.names()
+	setIfAny(header, mcp.HeaderSession, id)
+	setIfAny(header, mcp.HeaderVersion, mcp.EncodeHeader(cmp.Or(r.version, version)))
 	if r.version != "" {
 		subject, _ := mcp.Subject(r.Method, r.Params)
-		set(mcp.HeaderVersion, mcp.EncodeHeader(r.version))
-		set(mcp.HeaderMethod, mcp.EncodeHeader(r.Method))
-		set(mcp.HeaderName, mcp.EncodeHeader(subject))
+		setIfAny(header, mcp.HeaderMethod, mcp.EncodeHeader(r.Method))
+		setIfAny(header, mcp.HeaderName, mcp.EncodeHeader(subject))
 	}
-	response, err := l.Core.Do(ctx, method, l.path, header, bytes.NewReader(r.line))
-	if errors.Is(err, api.ErrNotRunning) {
-		return nil, err
-	} else if err != nil {
-		return nil, errCutOff
-	}
-	l.mu.Lock()
-	l.reached = true
-	l.mu.Unlock()
-	if response.StatusCode < http.StatusBadRequest {
-		return response, nil
+	response, err := l.endpoint.do(ctx, method, s.postTo, header, r.line)
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusNotFound && sessionID != "" {
-		return nil, errSessionLost
+	f := &refused{status: response.StatusCode}
+	f.body, _ = io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	if m, err := mcp.Parse(f.body); err == nil && !m.Bare {
+		f.answer, f.id = m.Error, m.ID
 	}
-	body, _ := io.ReadAll(response.Body)
-	if m, err := mcp.Parse(body); err == nil && !m.Bare && m.Error != nil {
-		return nil, m.Error
-	}
-	return nil, fmt.Errorf("MCPProxy refused: %s", cmp.Or(rawjson.GetString(body, "error"), response.Status))
-}
-
-// eachMessage passes the messages of a response to visit, and closes it. visit returns true for the
-// message that concludes the exchange; if there is none, the error is errCutOff.
-func eachMessage(response *http.Response, visit func(data []byte, isEvent bool) bool) error {
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusAccepted {
-		return nil
-	}
-	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		// The spare byte is for the end of the line.
-		body := make([]byte, response.ContentLength, response.ContentLength+1)
-		if _, err := io.ReadFull(response.Body, body); err != nil {
-			return errCutOff
-		}
-		visit(body, false)
-		return nil
-	}
-	for events, concluded := mcp.NewEventReader(response.Body), false; ; {
-		switch event, err := events.Next(); {
-		case errors.Is(err, mcp.ErrTooLarge):
-			return err
-		case err == nil:
-			concluded = visit(event.Data, true) || concluded
-		case concluded:
-			return nil
-		default:
-			return errCutOff
-		}
-	}
+	f.sessionLost = (id != "" || s.postTo != nil) && f.losesSession()
+	f.error = l.endpoint.explain(f, r)
+	return nil, f
 }
 
 // persist repeats attempt for as long as it fails in a way that proves that nothing was carried out.
-func (l *link) persist(ctx context.Context, attempt func(sessionID string) error) (err error) {
-	// Enough to start the core and renew the session twice over.
-	for range 5 {
-		id := l.sessionID()
-		switch err = attempt(id); {
+func (l *link) persist(ctx context.Context, attempt func(*session) error) error {
+	// A remote server gets one new session. The core may be started and renew its session twice over.
+	repeats := 1
+	if l.core != nil {
+		repeats = 4
+	}
+	for ; ; repeats-- {
+		s := l.current()
+		switch err := attempt(s); {
+		case repeats == 0:
+			return err
 		case errors.Is(err, api.ErrNotRunning):
-			if err := l.ensureCore(ctx); err != nil {
+			if err := l.core.ensure(ctx); err != nil {
 				return err
 			}
-		case errors.Is(err, errSessionLost):
-			if err := l.renew(ctx, id); !isTransient(err) {
+		case isSessionLost(err):
+			if err := l.renew(ctx, s); err != nil && (l.core == nil || !l.isTransient(err)) {
 				return err
 			}
 		default:
 			return err
 		}
-	}
-	return err
-}
-
-func (l *link) ensureCore(ctx context.Context) error {
-	l.mu.Lock()
-	deadline, reached := time.Now().Add(restartTime), l.reached
-	l.mu.Unlock()
-	l.starting.Lock()
-	defer l.starting.Unlock()
-	for {
-		response, err := l.Core.Do(ctx, http.MethodGet, "/healthz", nil, nil)
-		if err == nil {
-			return response.Body.Close()
-		} else if ctx.Err() != nil {
-			return err
-		}
-		if !reached || time.Now().After(deadline) {
-			return l.StartCore(ctx)
-		}
-		wait.For(ctx, 50*time.Millisecond)
 	}
 }
 
 // relay sends a request once, and passes all that comes back to the client.
 func (l *link) relay(ctx context.Context, r *request) error {
-	return l.persist(ctx, func(sessionID string) error {
-		response, err := l.send(ctx, http.MethodPost, sessionID, r)
-		if err != nil {
-			return err
+	if l.current().greeting == nil {
+		if l.onlySSE {
+			return mcp.Errorf(mcp.CodeMethodNotFound, "the server speaks HTTP+SSE, which begins with initialize")
 		}
-		return eachMessage(response, func(data []byte, isEvent bool) bool {
-			concludes := !isEvent || rawjson.Get(data, "method") == nil
-			if concludes {
-				l.remember(r, data)
-			}
-			l.out.line(data)
-			return concludes
-		})
+		r.version = statedVersion(r.Message)
+	}
+	if r.Method == mcp.MethodListen && l.core != nil {
+		return l.listenToCore(ctx, r)
+	}
+	mirrored := l.mirror(ctx, r)
+	return l.persist(ctx, func(s *session) error {
+		_, err := l.exchange(ctx, s, r, mirrored)
+		if failure, ok := errors.AsType[*mcp.Error](err); ok && failure.Code == mcp.CodeHeaderMismatch {
+			l.tools.forget()
+		}
+		return err
 	})
 }
 
-// tell sends what gets no answer and concerns only the present session, so that a failure does not matter.
-func (l *link) tell(ctx context.Context, method string, line []byte) {
-	if id := l.sessionID(); id != "" {
-		if response, err := l.send(ctx, method, id, &request{line: line}); err == nil {
-			response.Body.Close()
+// notify sends a notification. Without a handshake, hanging up was the cancellation, and the core takes no other.
+func (l *link) notify(ctx context.Context, r *request) {
+	s := l.current()
+	if s.greeting == nil {
+		if l.core != nil || l.onlySSE || r.Method == mcp.NotifyCancelled {
+			return
 		}
+		r.version = cmp.Or(statedVersion(r.Message), mcp.StatelessVersion)
 	}
+	l.tell(ctx, s, r)
+	if r.Method == mcp.NotifyInitialized {
+		s.markInitialized()
+	}
+}
+
+// tell sends what gets no answer and concerns only one session, so that there is nobody to hear of a failure.
+func (l *link) tell(ctx context.Context, s *session, r *request) {
+	if response, err := l.send(ctx, http.MethodPost, s, r, nil); err == nil {
+		// A body that is read to its end leaves the socket fit for use.
+		if response.ContentLength > 0 {
+			_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
+		}
+		response.Body.Close()
+	}
+}
+
+// noteQuestion reports whether the client can still answer. If it cannot, the asker is told, so that its call can end.
+func (l *link) noteQuestion(q question) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.inputEnded {
+		go l.refuseQuestion(q)
+		return false
+	}
+	l.questions = append(slices.DeleteFunc(l.questions, func(old question) bool { return sameID(old.id, q.id) }), q)
+	return true
+}
+
+// takeQuestion returns the session that waits for the answer with this id, if any does.
+func (l *link) takeQuestion(id json.RawMessage) *session {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	at := slices.IndexFunc(l.questions, func(q question) bool { return sameID(q.id, id) })
+	if at < 0 {
+		return nil
+	}
+	asker := l.questions[at].asker
+	l.questions = slices.Delete(l.questions, at, at+1)
+	return asker
+}
+
+func (l *link) refuseQuestions() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, q := range l.questions {
+		go l.refuseQuestion(q)
+	}
+	l.questions, l.inputEnded = nil, true
+}
+
+func (l *link) refuseQuestion(q question) {
+	failure := mcp.Failure(q.id, errors.New("the client has closed its input, and cannot answer"))
+	l.tell(l.lifetime, q.asker, &request{line: failure.Append(nil)})
 }
