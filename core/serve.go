@@ -16,6 +16,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/admin"
+	"mcpproxy/core/api"
 	apiserver "mcpproxy/core/api/server"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/socket"
@@ -28,9 +29,6 @@ import (
 
 // drainTime is how long a stop waits for running calls.
 const drainTime = 3 * time.Second
-
-// ErrPortTaken means that the listen address could not be opened.
-var ErrPortTaken = errors.New("cannot listen")
 
 // Stop is the cause with which to cancel Serve's context. It becomes the system_stop record.
 type Stop activity.SystemStop
@@ -46,6 +44,8 @@ type Options struct {
 	LogDir string
 	// Console gets a copy of the log.
 	Console io.Writer
+	// PortOptional lets the core serve its socket while it cannot have its port.
+	PortOptional bool
 }
 
 // Serve runs a core until ctx ends or a client asks it to stop.
@@ -67,12 +67,12 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	port, err := listen(cfg.Listen)
-	if err != nil {
-		return err
+	port := new(port)
+	if err := port.open(cfg.Listen); err != nil && !options.PortOptional {
+		return fmt.Errorf(`%w; stop the program that uses the port, or choose another with --listen or "listen" in the config`, err)
 	}
-	defer port.Close()
-	p.listen, p.address, p.startup = cfg.Listen, port.Addr().String(), cfg.Startup(options.ConfigPath)
+	defer port.close()
+	p.startup = cfg.Startup(options.ConfigPath)
 
 	redactor := redact.New()
 	defer startLog(options.LogDir, options.Console, &p.logLevel, redactor)()
@@ -80,26 +80,19 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.close()) }()
+	p.Status = func() api.Status { return p.withPort(p.status(), port.state()) }
 	return p.serve(ctx, port)
 }
 
-func listen(address string) (net.Listener, error) {
-	port, err := net.Listen("tcp", address)
-	if failed, ok := errors.AsType[*net.OpError](err); ok {
-		return nil, fmt.Errorf(`%w on %s (%w); stop the program that uses the port, or choose another with --listen or "listen" in the config`, ErrPortTaken, address, failed.Err)
-	}
-	return port, err
-}
-
 // serve records the start, answers until the end, and records the stop.
-func (p *parts) serve(ctx context.Context, port net.Listener) error {
+func (p *parts) serve(ctx context.Context, port *port) error {
 	local, err := socket.Listen(p.Dir.Socket())
 	if err != nil {
 		return fmt.Errorf("cannot open the local socket: %w; choose a --data-dir on a local disk", err)
 	}
 	defer local.Close()
 	err = p.Recorder.Start(activity.SystemStart{
-		Version: version.Number, ListenAddress: p.address, ConfigPath: p.configPath,
+		Version: version.Number, ListenAddress: port.state().address, ConfigPath: p.configPath,
 		StartupDurationMs: time.Since(p.started).Milliseconds(),
 	})
 	if err != nil {
@@ -128,15 +121,24 @@ func (p *parts) serve(ctx context.Context, port net.Listener) error {
 	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(apiserver.LocalContext(requests), handler)
 	memory := newMemoryReturner()
 	tcpServer.ConnState, localServer.ConnState = memory.onConnState, memory.onConnState
-	go func() { stop(tcpServer.Serve(port)) }()
+	go func() {
+		if listener := p.awaitPort(ctx, port); listener != nil {
+			stop(tcpServer.Serve(listener))
+		}
+	}()
 	go func() { stop(localServer.Serve(local)) }()
-	slog.Info("MCPProxy is running", "version", version.Number, "mcp", "http://"+p.address+"/mcp", "config", p.configPath)
-	for _, problem := range p.status().Problems {
+	endpoint := "the local socket only"
+	if address := port.state().address; address != "" {
+		endpoint = "http://" + address + "/mcp"
+	}
+	slog.Info("MCPProxy is running", "version", version.Number, "mcp", endpoint, "config", p.configPath)
+	for _, problem := range p.Status().Problems {
 		slog.Warn(problem.Message)
 	}
 
 	<-ctx.Done()
-	_, _ = port.Close(), local.Close()
+	port.close()
+	_ = local.Close()
 	tcpServer.SetKeepAlivesEnabled(false)
 	localServer.SetKeepAlivesEnabled(false)
 	p.Approvals.StopWaiting()

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strings"
 
@@ -27,10 +26,7 @@ func (p *parts) status() api.Status {
 	}
 	cfg := p.Admin.Config()
 	if p.Running {
-		status.PID, status.StartedAt, status.ListenAddress = os.Getpid(), p.started, p.address
-		if cfg.Listen != p.listen {
-			report("config", fmt.Sprintf("listen is now %s; restart MCPProxy to move there from %s", cfg.Listen, p.address))
-		}
+		status.PID, status.StartedAt = os.Getpid(), p.started
 		if changed := p.startup.Changed(cfg.Startup(p.configPath)); changed != nil {
 			report("config", "restart MCPProxy to put the change of "+strings.Join(changed, ", ")+" in force")
 		}

@@ -29,6 +29,8 @@ func (s state) headline() string {
 	switch phase := s.child.Phase; {
 	case phase == supervisor.Stopping:
 		return "Stopping…"
+	case s.connected && s.status.ListenAddress == "":
+		return "Running without its port"
 	case s.connected:
 		return "Running on " + s.status.ListenAddress
 	case phase == supervisor.Supervising:

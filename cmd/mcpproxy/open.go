@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/gui/web"
+	"mcpproxy/tray/supervisor"
 )
 
 func newOpen(c *cli) *cobra.Command {
@@ -25,7 +26,7 @@ func newOpen(c *cli) *cobra.Command {
 			link, err := c.running().NewWebLink(cmd.Context())
 			started := errors.Is(err, api.ErrNotRunning)
 			if started {
-				if err = c.launchCore(cmd.Context()); err == nil {
+				if err = c.launch(cmd.Context(), supervisor.Options{ByPerson: true}); err == nil {
 					link, err = c.running().NewWebLink(cmd.Context())
 				}
 			}

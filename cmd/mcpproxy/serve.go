@@ -17,7 +17,7 @@ import (
 )
 
 func newServe(c *cli) *cobra.Command {
-	var supervised, quiet bool
+	var supervised, quiet, portOptional bool
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the core in this terminal",
@@ -27,7 +27,7 @@ func newServe(c *cli) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := context.WithCancelCause(cmd.Context())
 			defer stop(nil)
-			options := core.Options{Dir: c.dir, ConfigPath: c.configPath, Flags: cmd.Flags(), Console: os.Stderr}
+			options := core.Options{Dir: c.dir, ConfigPath: c.configPath, Flags: cmd.Flags(), Console: os.Stderr, PortOptional: portOptional}
 			if c.logToFile {
 				options.LogDir = cmp.Or(c.logDir, c.dir.Logs())
 			}
@@ -48,6 +48,7 @@ func newServe(c *cli) *cobra.Command {
 	config.RegisterFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&supervised, "supervised", false, "stop when standard input closes, and log to the log file only")
 	cmd.Flags().BoolVar(&quiet, "quiet", false, "log to the log file only")
+	cmd.Flags().BoolVar(&portOptional, "port-optional", false, "if the port is taken, serve the local socket and take the port when it is free")
 	cmd.Flags().String("tray-endpoint", "", "")
 	cmd.Flags().Bool("enable-socket", true, "")
 	cmd.Flags().Bool("debug-search", false, "")

@@ -21,7 +21,11 @@ func newStatus(c *cli) *cobra.Command {
 func printStatus(p *printer, status api.Status) {
 	if status.Running {
 		p.row("Core", fmt.Sprintf("running for %v (version %s, process %d)", time.Since(status.StartedAt).Round(time.Second), status.Version, status.PID))
-		p.row("MCP", "http://"+status.ListenAddress+"/mcp")
+		if status.ListenAddress == "" {
+			p.row("MCP", "through the local socket only")
+		} else {
+			p.row("MCP", "http://"+status.ListenAddress+"/mcp")
+		}
 		p.row("Servers", fmt.Sprintf("%d of %d connected, %d tools", status.Servers.Connected, status.Servers.Total, status.Servers.Tools))
 	} else {
 		p.row("Core", "not running; start the tray app or run `mcpproxy serve`")

@@ -1,17 +1,17 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp/bridge"
-	"mcpproxy/tray/supervisor"
 )
 
 func newStdio(c *cli) *cobra.Command {
@@ -30,24 +30,13 @@ func newStdio(c *cli) *cobra.Command {
 			if set && (strings.TrimSpace(token) == "" || texts.Hides(token)) {
 				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", call.TokenVariable)
 			}
-			options.Core, options.StartCore = c.running(), c.launchCore
-			// A core started from here serves every client, and should not inherit this one's token.
-			if err := os.Unsetenv(call.TokenVariable); err != nil {
-				return err
-			}
+			options.Core, options.StartCore = c.running(), c.launchCoreWithAllVariables
+			// A client that has gone should end the session, and Go would end the program at the next write.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			return bridge.Run(cmd.Context(), os.Stdin, os.Stdout, options)
 		},
 	}
 	cmd.Flags().StringVar(&options.Server, "server", "", "show this one server exactly as it is, in place of MCPProxy's own tools")
 	cmd.Flags().StringVar(&options.ClientName, "client", "", "the client's name in the activity log (default: the name it gives)")
 	return cmd
-}
-
-// launchCore starts a core that outlives this command.
-func (c *cli) launchCore(ctx context.Context) error {
-	program, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	return supervisor.Launch(ctx, supervisor.Options{Program: program, ConfigPath: c.configPath, Dir: c.dir, Client: c.running()})
 }

@@ -38,11 +38,12 @@ type exit struct {
 
 // needsPerson reports whether starting again would only fail in the same way.
 func (e exit) needsPerson() bool {
-	return e.code == api.ExitPortTaken || e.code == api.ExitBadConfig || e.code == api.ExitPermission
+	return e.code == api.ExitBadConfig || e.code == api.ExitPermission
 }
 
 func serveCommand(options Options, flags ...string) *exec.Cmd {
-	return exec.Command(options.Program, append([]string{"serve", "--config", options.ConfigPath, "--data-dir", string(options.Dir)}, flags...)...)
+	args := []string{"serve", "--config", options.ConfigPath, "--data-dir", string(options.Dir), "--port-optional"}
+	return exec.Command(options.Program, append(args, flags...)...)
 }
 
 func startChild(options Options) (*child, error) {

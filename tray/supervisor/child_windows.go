@@ -10,3 +10,6 @@ import (
 func detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW}
 }
+
+// keepFilesToOurselves has nothing to do here: a child gets only the handles that it is given.
+func keepFilesToOurselves() {}

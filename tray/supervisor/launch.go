@@ -6,49 +6,80 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/wait"
+	"mcpproxy/core/call"
 )
 
-// launchTimeout allows for a stopping core, which keeps the data folder while its calls finish.
-const launchTimeout = stopTimeout + 15*time.Second
+const pollTime = 10 * time.Millisecond
 
-// Launch starts a core that nobody supervises and that outlives this process, and returns once a
-// core answers. Several programs may launch at once: one core wins the data folder and serves them all.
+// ErrStoppedByPerson is what Launch returns while the person has the core stopped in the tray app. A model may read it.
+var ErrStoppedByPerson = errors.New("MCPProxy was stopped by the user, so this request was not sent. " +
+	"To start it again, the user can choose Start in the MCPProxy tray menu, or run `mcpproxy serve`")
+
+// Launch returns once a core answers. Unless a supervisor or another Launch is bringing one up, it starts one that
+// nobody supervises and that outlives this process. A slow start takes as long as ctx allows.
 func Launch(ctx context.Context, options Options) error {
-	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
-	defer cancel()
-	poll := time.NewTicker(10 * time.Millisecond)
-	defer poll.Stop()
+	if err := options.Dir.Create(); err != nil {
+		return fmt.Errorf("MCPProxy could not start: %w", err)
+	}
+	locks := locksOf(options.Dir)
+	defer locks.starter.Unlock() //nolint:errcheck // At worst the lock ends with this process.
 	var exited <-chan exit
-	last := exit{message: "it did not answer in time"}
-	for start := time.After(0); ; {
-		select {
-		case <-start:
-			var err error
+	for {
+		// The order matters: a supervisor takes stopped before it frees starter.
+		mayStart, err := locks.starter.TryLock()
+		if err != nil {
+			return fmt.Errorf("MCPProxy could not start: %w", err)
+		}
+		if answers(ctx, options.Client) {
+			return nil
+		}
+		if exited == nil && !options.ByPerson && locks.isStopped() {
+			return ErrStoppedByPerson
+		}
+		if exited == nil && mayStart {
 			if exited, err = startUnsupervised(options); err != nil {
 				return fmt.Errorf("MCPProxy could not start: %w", err)
 			}
-		case last = <-exited:
-			if last.code != api.ExitDataLocked {
+		}
+		select {
+		case last := <-exited:
+			// A locked data folder is a core that somebody started by hand.
+			if exited = nil; last.code != api.ExitDataLocked {
 				return errors.New("MCPProxy could not start: " + last.message)
 			}
-			start = time.After(time.Second)
-		case <-poll.C:
-			if _, err := options.Client.Status(ctx); err == nil {
-				return nil
-			}
-		case <-ctx.Done():
-			return errors.New("MCPProxy could not start: " + last.message)
+		default:
+		}
+		if !wait.For(ctx, pollTime) {
+			return fmt.Errorf("MCPProxy has not started yet: %w", context.Cause(ctx))
 		}
 	}
 }
 
+// answers is true even for a core that refuses this caller.
+func answers(ctx context.Context, client *api.Client) bool {
+	_, err := client.Status(ctx)
+	_, refused := errors.AsType[*api.Error](err)
+	return err == nil || refused
+}
+
 func startUnsupervised(options Options) (<-chan exit, error) {
 	command := serveCommand(options, "--quiet")
-	// The core serves every client, so it should not keep this one's project folder in use.
+	// The core serves every client, so it should keep neither this one's project folder nor its token.
 	home, _ := os.UserHomeDir()
+	if _, err := os.Stat(home); err != nil {
+		home = ""
+	}
 	command.Dir = cmp.Or(home, string(options.Dir))
+	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains([]string{call.TokenVariable, "PWD", "OLDPWD"}, strings.ToUpper(name)) || options.Keep != nil && !options.Keep(name)
+	})
+	keepFilesToOurselves()
 	return run(command, options.Dir)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"mcpproxy/core/api"
@@ -56,6 +57,10 @@ type Options struct {
 	ConfigPath string
 	Dir        datadir.Dir
 	Client     *api.Client
+	// Keep chooses the variables that Launch gives the core. Without it, all are kept but the caller's token and folder.
+	Keep func(variable string) bool
+	// ByPerson makes Launch start a core that the person had stopped.
+	ByPerson bool
 	// OnChange gets every new state, in order, on the supervisor's goroutine.
 	OnChange func(State)
 	// Delay replaces the wait after a first crash.
@@ -64,15 +69,17 @@ type Options struct {
 
 // Supervisor owns at most one core. Its methods queue their work and return at once.
 type Supervisor struct {
-	options  Options
-	requests chan func()
-	closing  chan struct{}
-	done     chan struct{}
+	options   Options
+	requests  chan func()
+	closing   chan struct{}
+	closeOnce sync.Once
+	done      chan struct{}
 
 	// The rest belongs to the goroutine that runs loop.
 	child   *child
 	retry   <-chan time.Time
 	crashes int
+	locks   locks
 }
 
 // New returns an idle supervisor.
@@ -81,6 +88,7 @@ func New(options Options) *Supervisor {
 		options.Delay = defaultDelay
 	}
 	s := &Supervisor{options: options, requests: make(chan func(), 64), closing: make(chan struct{}), done: make(chan struct{})}
+	s.locks = locksOf(options.Dir)
 	go s.loop()
 	return s
 }
@@ -93,20 +101,29 @@ func (s *Supervisor) Start() {
 	})
 }
 
-// Stop stops the core with reason "manual", whoever started it.
-func (s *Supervisor) Stop() { s.request(s.stop) }
+// Stop stops the core with reason "manual", whoever started it. Until a core runs again, or Close, no client starts one.
+func (s *Supervisor) Stop() {
+	s.request(func() {
+		s.hold(s.locks.stopped)
+		s.stop()
+	})
+}
 
 // Restart replaces the core with one of our own.
 func (s *Supervisor) Restart() {
-	s.Stop()
+	s.request(func() {
+		s.hold(s.locks.starter)
+		s.stop()
+	})
 	s.Start()
 }
 
-// CoreAppeared forgets a failure once a core that something else started has taken over.
+// CoreAppeared forgets a failure or a Stop once a core that something else started has taken over.
 func (s *Supervisor) CoreAppeared() {
 	s.request(func() {
 		if s.child == nil && s.coreAnswers() {
 			s.retry = nil
+			s.hold(nil)
 			s.options.OnChange(State{Phase: Idle})
 		}
 	})
@@ -119,7 +136,7 @@ func (s *Supervisor) UseConfig(path string) {
 
 // Close stops the core if we started it, and waits for it.
 func (s *Supervisor) Close() {
-	close(s.closing)
+	s.closeOnce.Do(func() { close(s.closing) })
 	<-s.done
 }
 
@@ -132,6 +149,7 @@ func (s *Supervisor) request(work func()) {
 
 func (s *Supervisor) loop() {
 	defer close(s.done)
+	defer s.hold(nil)
 	for {
 		var exited <-chan exit
 		if s.child != nil {
@@ -158,12 +176,15 @@ func (s *Supervisor) start() {
 	if s.child != nil {
 		return
 	}
+	s.hold(s.locks.starter)
 	if s.coreAnswers() {
+		s.hold(nil)
 		s.options.OnChange(State{Phase: Idle})
 		return
 	}
 	child, err := startChild(s.options)
 	if err != nil {
+		s.hold(nil)
 		s.options.OnChange(State{Phase: Failed, Error: err.Error(), ExitCode: -1})
 		return
 	}
@@ -178,6 +199,7 @@ func (s *Supervisor) stop() {
 		s.child.stop()
 		s.child = nil
 	} else if err := s.stopForeignCore(); err != nil {
+		s.hold(nil)
 		s.options.OnChange(State{Phase: Failed, Error: fmt.Sprintf("The core did not stop: %v", err), ExitCode: -1})
 		return
 	}
@@ -202,15 +224,21 @@ func (s *Supervisor) stopForeignCore() error {
 func (s *Supervisor) coreAnswers() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	_, err := s.options.Client.Status(ctx)
-	return err == nil
+	return answers(ctx, s.options.Client)
 }
 
 // afterExit decides what follows an exit that we did not ask for.
 func (s *Supervisor) afterExit(exit exit) {
 	s.child = nil
+	// A clean exit is a stop that the person asked for elsewhere.
+	if exit.code == 0 {
+		s.hold(s.locks.stopped)
+		s.options.OnChange(State{Phase: Idle})
+		return
+	}
 	// A locked data folder that answers is a core that won a race with ours.
-	if exit.code == 0 || (exit.code == api.ExitDataLocked && s.coreAnswers()) {
+	if exit.code == api.ExitDataLocked && s.coreAnswers() {
+		s.hold(nil)
 		s.options.OnChange(State{Phase: Idle})
 		return
 	}
@@ -222,6 +250,8 @@ func (s *Supervisor) afterExit(exit exit) {
 	if !exit.needsPerson() && s.crashes < maxCrashes {
 		state.Phase = Recovering
 		s.retry = time.After(s.options.Delay << (s.crashes - 1))
+	} else {
+		s.hold(nil)
 	}
 	s.options.OnChange(state)
 }

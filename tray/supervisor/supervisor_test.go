@@ -3,6 +3,7 @@ package supervisor_test
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,18 +64,94 @@ func TestCrashLoopEndsWithTheCoresOwnError(t *testing.T) {
 	}
 }
 
-func TestTakenPortIsNotRetried(t *testing.T) {
+func TestCoreServesItsSocketUntilItsPortIsFree(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	defer taken.Close()
+	address := taken.Addr().String()
 	home := testkit.NewHome(t)
-	home.Configure(testkit.Object{"listen": taken.Addr().String()})
-	_, await := supervise(home, testkit.Binary(t))
-	if state := await(supervisor.Failed); state.Crashes != 1 || state.ExitCode != api.ExitPortTaken || !strings.Contains(state.Error, taken.Addr().String()) {
-		t.Errorf("got %+v", state)
+	home.Configure(testkit.Object{"listen": address})
+	supervise(home, testkit.Binary(t))
+	status := awaitCore(home)
+	if status.ListenAddress != "" || len(status.Problems) != 1 {
+		t.Fatalf("got %+v", status)
 	}
+	testkit.Contains(t, home.Run("status"), "local socket only", "cannot listen on "+address)
+
+	testkit.Check(t, taken.Close())
+	testkit.Eventually(t, "the port", func() bool {
+		status = awaitCore(home)
+		return status.ListenAddress == address
+	})
+	testkit.Equal(t, "the problems", len(status.Problems), 0)
+	response, err := http.Get("http://" + address + "/healthz")
+	testkit.Check(t, err)
+	defer response.Body.Close()
+	testkit.Equal(t, "the answer on the port", response.StatusCode, http.StatusOK)
+}
+
+func awaitCore(home *testkit.Home) (status api.Status) {
+	home.T.Helper()
+	testkit.Eventually(home.T, "a core", func() bool {
+		var err error
+		status, err = home.API.Status(home.T.Context())
+		return err == nil
+	})
+	return status
+}
+
+// callThroughBridge returns what a new bridge answers to a stateless tool call and to a list.
+func callThroughBridge(home *testkit.Home) string {
+	home.T.Helper()
+	command := home.Command("stdio")
+	command.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"retrieve_tools","arguments":{"query":"x"},` +
+		`"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}
+{"jsonrpc":"2.0","id":2,"method":"tools/list","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`)
+	out, err := command.Output()
+	testkit.Check(home.T, err)
+	return string(out)
+}
+
+func TestClientsLeaveAloneACoreThatThePersonStopped(t *testing.T) {
+	home := testkit.NewHome(t)
+	s, await := supervise(home, testkit.Binary(t))
+	isRefused := func() {
+		t.Helper()
+		sentence := supervisor.ErrStoppedByPerson.Error()
+		testkit.Contains(t, callThroughBridge(home),
+			`"id":1,"result":{"content":[{"type":"text","text":"`+sentence+`"}],"isError":true,"resultType":"complete"}`,
+			`"id":2,"error":{"code":-32603,"message":"`+sentence)
+		testkit.Contains(t, home.Run("status"), "not running")
+	}
+	isServed := func() {
+		t.Helper()
+		testkit.Contains(t, callThroughBridge(home), `"id":2,"result"`)
+	}
+	awaitCore(home)
+	s.Stop()
+	await(supervisor.Idle)
+	isRefused()
+
+	s.Start()
+	await(supervisor.Supervising)
+	isServed()
+	home.Run("stop")
+	isRefused()
+	await(supervisor.Idle)
+
+	byHand := home.Serve()
+	isServed()
+	s.CoreAppeared()
+	await(supervisor.Idle)
+	byHand.Stop()
+	isServed()
+
+	s.Stop()
+	await(supervisor.Idle)
+	isRefused()
+	s.Close()
+	isServed()
+	home.Run("stop")
 }
 
 func TestMissingProgramIsNamed(t *testing.T) {
