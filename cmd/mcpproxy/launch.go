@@ -5,7 +5,9 @@ import (
 	"os"
 	"strings"
 
+	"mcpproxy/core/api"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 	"mcpproxy/tray/supervisor"
 )
@@ -35,6 +37,6 @@ func (c *cli) launch(ctx context.Context, options supervisor.Options) (err error
 	if options.Program, err = os.Executable(); err != nil {
 		return err
 	}
-	options.ConfigPath, options.Dir, options.Client = c.configPath, c.dir, c.running()
+	options.ConfigPath, options.Dir, options.Client = c.configPath, c.dir, api.NewClient(c.dir, call.SourceCLI)
 	return supervisor.Launch(ctx, options)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // probeTime is how often a client that has closed its input is checked for still reading.
-const probeTime = 5 * time.Second
+const probeTime = 3 * time.Second
 
 // bridge is the side towards the client.
 type bridge struct {

@@ -38,7 +38,7 @@ type waiter struct {
 
 // exchange sends a request once, and returns its response, on whichever of the session's streams that comes.
 // After an error, r.ids holds the requests that are still unanswered.
-func (l *link) exchange(ctx context.Context, s *session, r *request, header http.Header) (_ mcp.Message, err error) {
+func (l *link) exchange(ctx context.Context, s *session, r *request, header http.Header) (answer mcp.Message, err error) {
 	if s.postTo != nil && s.listening.Err() != nil {
 		return mcp.Message{}, errSessionEnded
 	}
@@ -50,10 +50,14 @@ func (l *link) exchange(ctx context.Context, s *session, r *request, header http
 		if due := s.abandon(w); err != nil && (len(due) > 0 || r.ids == nil) {
 			r.ids = due
 			hangUp()
-		} else {
-			err = nil
-			time.AfterFunc(lingerTime, hangUp)
+			return
 		}
+		// The answer came in the same moment as the failure.
+		if err != nil {
+			<-w.answered
+			answer, err = w.last, nil
+		}
+		time.AfterFunc(lingerTime, hangUp)
 	}()
 	response, err := l.send(open, http.MethodPost, s, r, header) //nolint:bodyclose // follow closes it.
 	if err != nil {
@@ -81,7 +85,8 @@ func (l *link) exchange(ctx context.Context, s *session, r *request, header http
 			// Once a request is accepted, its response can still come on the listening stream.
 			accepted := s.postTo != nil || response.StatusCode == http.StatusAccepted && s.greeting != nil && r.Method != mcp.MethodInitialize
 			switch {
-			case r.ids == nil:
+			// The core says 202 to a request that was cancelled.
+			case r.ids == nil, accepted && l.core != nil:
 				return mcp.Message{}, nil
 			case !s.waitsFor(w):
 			case accepted:

@@ -82,7 +82,9 @@ var unknownSession = texts.Regexp(`(?i)(no valid|invalid|unknown|expired) sessio
 
 // losesSession recognises the 404 that the specification asks for, and the 400 that many servers send instead.
 func (f *refused) losesSession() bool {
-	if f.answer != nil && slices.Contains([]int64{mcp.CodeMethodNotFound, mcp.CodeInvalidParams, mcp.CodeInternalError}, f.answer.Code) && string(f.id) != "null" && f.id != nil {
+	// These come from a server that has looked at the request, and may have run it.
+	ofTheRequest := []int64{mcp.CodeMethodNotFound, mcp.CodeInvalidParams, mcp.CodeInternalError}
+	if f.answer != nil && f.id != nil && string(f.id) != "null" && slices.Contains(ofTheRequest, f.answer.Code) {
 		return false
 	}
 	return f.status == http.StatusNotFound || f.status == http.StatusBadRequest && unknownSession().Match(f.body)

@@ -262,8 +262,10 @@ func (l *link) keepListening(s *session) {
 			return l.core != nil
 		}
 		// A server may refuse to resume, or not yet have noticed that the last stream broke.
+		f, _ := errors.AsType[*refused](err)
+		resumed := events.LastID != ""
 		events.LastID = ""
-		return offered && l.core == nil
+		return resumed || offered && f != nil && f.status == http.StatusConflict
 	})
 }
 
