@@ -222,7 +222,7 @@ func TestBadLinesAreAnsweredAndTheNextOneWorks(t *testing.T) {
 	t.Parallel()
 	c := launch(testkit.Start(t, mock.New(t).Stdio("m")).Home, "--server", "m").initialize()
 	c.write("{oops")
-	c.await(`"id":null,"error":{"code":-32700`)
+	c.await(`"2.0","error":{"code":-32700`)
 	c.write(`{"method":"tools/call","params":{"name":"%s"},"jsonrpc":"2.0","id":8}`, strings.Repeat("x", mcp.MaxMessageSize))
 	testkit.Contains(t, c.await(`"id":8,"error"`), "64 MB")
 	c.write(`[{"id":1,"method":"ping"},{"id":2,"method":"ping"}]`)

@@ -112,7 +112,7 @@ func (l *link) listenToCore(ctx context.Context, r *request) error {
 	var acknowledged bool
 	var refusal error
 	attempt := func(s *session) error {
-		response, err := l.send(ctx, http.MethodPost, s, r, nil) //nolint:bodyclose // eachMessage closes it.
+		response, err := l.send(ctx, http.MethodPost, s, r, nil)
 		if err != nil {
 			return err
 		}

@@ -110,7 +110,7 @@ func (l *link) follow(ctx context.Context, s *session, w *waiter, response *http
 		if events.LastID == "" || w.version != "" || !s.waitsFor(w) {
 			return l.cutOff
 		}
-		if response = l.resume(ctx, s, events); response == nil { //nolint:bodyclose // The next turn closes it.
+		if response = l.resume(ctx, s, events); response == nil {
 			return l.cutOff
 		}
 		events = events.Resume(response.Body)

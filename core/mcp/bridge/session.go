@@ -238,7 +238,7 @@ func (l *link) keepListening(s *session) {
 	defer s.end()
 	events, offered, early := mcp.NewEventReader(nil), false, l.core == nil
 	reconnecting.Repeat(s.listening, func() bool {
-		response, err := l.openStream(s.listening, s, events.LastID) //nolint:bodyclose // eachMessage closes it.
+		response, err := l.openStream(s.listening, s, events.LastID)
 		switch {
 		case err == nil:
 			events, offered, early = events.Resume(response.Body), true, false
