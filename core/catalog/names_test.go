@@ -14,7 +14,7 @@ func TestDirectNamesAreFrozen(t *testing.T) {
 		{"github", "create_issue", "github__create_issue"},
 		{"files", "a__b", "files__a__b"},
 		{"io.github.x/y", "a b", "io_github_x_y__a_b_-mqcnho2suarm"},
-		{"files", strings.Repeat("long", 18), "files__longlonglonglonglonglonglonglonglonglonglon_-2tmgfas76awv"},
+		{"files", strings.Repeat("long", 18), "files__longlonglonglonglonglonglong_-2tmgfas76awv"},
 	} {
 		if got := DirectName(c.server, c.tool); got != c.want {
 			t.Errorf("DirectName(%q, %q) = %q, want %q", c.server, c.tool, got, c.want)
@@ -23,8 +23,8 @@ func TestDirectNamesAreFrozen(t *testing.T) {
 }
 
 func TestDirectNamesFitAndDiffer(t *testing.T) {
-	fits := regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	part := rapid.OneOf(rapid.StringMatching(`[a_. ]{1,4}`), rapid.StringMatching(`x{60,70}[é/_-]`))
+	fits := regexp.MustCompile(`^[A-Za-z0-9_-]{1,49}$`)
+	part := rapid.OneOf(rapid.StringMatching(`[a_. ]{1,4}`), rapid.StringMatching(`x{40,50}[é/_-]`))
 	rapid.Check(t, func(t *rapid.T) {
 		owners := map[string][2]string{}
 		claim := func(pair [2]string) string {

@@ -1,14 +1,12 @@
 package catalog
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
@@ -30,6 +28,10 @@ type Tool struct {
 	Status     call.ToolStatus
 	// Enabled is false for a tool that enabled_tools or disabled_tools leaves out.
 	Enabled bool
+	// AppOnly marks a tool that is for the buttons of an MCP App, and never for a model.
+	AppOnly bool
+	// NeedsTask says that the server runs the tool only as a task of version 2025-11-25.
+	NeedsTask bool
 }
 
 // newTool returns nil for a definition without a name.
@@ -44,8 +46,16 @@ func newTool(server config.Server, definition json.RawMessage) *Tool {
 	}
 	t.Description, t.InputSchema, t.Annotations = members["description"], members["inputSchema"], members["annotations"]
 	t.Enabled = server.AllowsTool(t.Name)
+	t.AppOnly = hidesFromModel(rawjson.Get(members["_meta"], "ui", "visibility"))
+	t.NeedsTask = rawjson.GetString(members["execution"], "taskSupport") == "required"
 	t.classify(server.ToolRisks[t.Name])
 	return t
+}
+
+// hidesFromModel reads a visibility. One that is malformed hides the tool unless it plainly names the model.
+func hidesFromModel(visibility json.RawMessage) bool {
+	isModel := func(audience json.RawMessage) bool { return rawjson.GetString(audience) == "model" }
+	return visibility != nil && string(visibility) != "null" && !isModel(visibility) && !slices.ContainsFunc(rawjson.Elements(visibility), isModel)
 }
 
 func (t *Tool) classify(configured call.Risk) {
@@ -71,7 +81,7 @@ func (t *Tool) ID() string { return t.Server + ":" + t.Name }
 // SplitID undoes ID. A server's name has no colon; a tool's may.
 func SplitID(id string) (server, tool string, ok bool) { return strings.Cut(id, ":") }
 
-// Usable reports whether the tool may be shown to a model and called.
+// Usable reports whether the tool may be listed and called.
 func (t *Tool) Usable() bool { return t.Enabled && t.Status == call.ToolApproved }
 
 // Is reports whether a definition is the tool's, as far as a person reviews it.
@@ -90,24 +100,9 @@ func (t *Tool) Hash() string {
 	return fmt.Sprintf("%x", sha256.Sum256(reviewed(t.Definition)))
 }
 
-// reviewed is a definition as a person reads it: keys in order, one value a line, and without
-// the members that no model is shown and that some servers change at every start.
-func reviewed(definition json.RawMessage) []byte {
-	if len(definition) == 0 {
-		return nil
-	}
-	text := jsontext.Value(rawjson.Canonical(rawjson.Without(definition, "_meta", "icons")))
-	_ = text.Indent(jsontext.WithIndent("  "))
-	return append(text, '\n')
-}
-
-func sameForReview(a, b json.RawMessage) bool {
-	return bytes.Equal(a, b) || bytes.Equal(reviewed(a), reviewed(b))
-}
-
 const (
-	// maxDirectName is the longest tool name that the common model APIs accept.
-	maxDirectName = 64
+	// maxDirectName leaves room, in the 64 characters that model APIs accept, for a client's prefix such as mcp__mcpproxy__.
+	maxDirectName = 49
 	separator     = "__"
 	// digestMark comes before the digest in a name that had to be changed.
 	digestMark = "_-"
@@ -117,7 +112,7 @@ const (
 
 // DirectName is the name of a server's tool on the endpoints that list every tool: server__tool.
 //
-// It fits [A-Za-z0-9_-]{1,64} and depends on nothing but the pair, so no tool loses its name,
+// It fits [A-Za-z0-9_-]{1,49} and depends on nothing but the pair, so no tool loses its name,
 // or the permissions that a client keeps under it, when other tools come and go.
 // A pair that does not fit, or that another pair could spell too, ends in a digest.
 func DirectName(server, tool string) string {
@@ -131,7 +126,7 @@ func DirectName(server, tool string) string {
 	digest := strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:digestLength])
 
 	// The tool's name tells a model more than the server's, so the server's is cut first.
-	const room, serverShare = maxDirectName - len(separator) - len(digestMark) - digestLength, 16
+	const room, serverShare = maxDirectName - len(separator) - len(digestMark) - digestLength, 8
 	server, tool = strings.Map(safeRune, server), strings.Map(safeRune, tool)
 	server = server[:min(len(server), max(serverShare, room-len(tool)))]
 	tool = tool[:min(len(tool), room-len(server))]
