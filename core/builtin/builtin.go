@@ -82,7 +82,7 @@ var tools = sync.OnceValue(func() []tool {
 		{declares: call.Read},
 		{declares: call.Write},
 		{declares: call.Destructive},
-		{name: "read_cache", run: (*Tools).readCache},
+		{name: "read_cache", inCodeMode: true, run: (*Tools).readCache},
 		{name: "code_execution", inCodeMode: true, run: (*Tools).executeCode},
 		{name: "upstream_servers", inCodeMode: true, manages: true, run: (*Tools).manageServers},
 		{name: "quarantine_security", inCodeMode: true, manages: true, run: (*Tools).manageQuarantine},
@@ -99,21 +99,12 @@ var tools = sync.OnceValue(func() []tool {
 	return all
 })
 
-func (t tool) isOffered(view pipeline.View) bool {
+// mayBeCalled is true of some tools that are not listed, whose answer says what is off or missing.
+func (t tool) mayBeCalled(view pipeline.View) bool {
 	if t.manages && (view.Config.ReadOnlyMode || view.Config.DisableManagement || !view.Policy.MayManage(view.Caller.Principal)) {
 		return false
 	}
 	return t.inCodeMode || view.Mode() != config.RoutingCode
-}
-
-// List returns the definitions of the tools that a caller is offered.
-func List(view pipeline.View) (offered [][]byte) {
-	for _, tool := range tools() {
-		if tool.isOffered(view) {
-			offered = append(offered, tool.definition)
-		}
-	}
-	return offered
 }
 
 // Call runs a built-in tool. meta, which may be nil, goes on to a server's tool. The error is an *mcp.Error.
@@ -125,7 +116,7 @@ func (t *Tools) Call(ctx context.Context, view pipeline.View, name string, argum
 	tool, arguments := tools()[i], pipeline.OrNoArguments(arguments)
 	var intent call.Intent
 	var result *call.Result
-	if !tool.isOffered(view) {
+	if !tool.mayBeCalled(view) {
 		result = notPermitted("%s is not offered here: the endpoint, your token, read_only_mode or disable_management leaves it out.", name)
 	} else if tool.declares != "" {
 		intent.Risk = tool.declares

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -17,12 +16,11 @@ import (
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
-	"mcpproxy/core/pipeline"
 )
 
 const (
 	cacheLifetime = 2 * time.Hour
-	// cacheSize bounds all entries but the newest, which always stays.
+	// cacheSize bounds all entries but the newest result's, which always stay.
 	cacheSize       = 16 << 20
 	defaultPageSize = 50
 	maxPageSize     = 1000
@@ -43,20 +41,23 @@ type cachedText struct {
 	pages          func() paged
 }
 
-func (c *resultCache) put(p *call.Principal, text string, limit int) string {
-	entry := &cachedText{key: rand.Text(), principal: p.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
+// put keeps the texts of one result, none of which pushes out another, and returns their keys.
+func (c *resultCache) put(p *call.Principal, limit int, wholes ...string) (keys []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for len(c.entries) > 0 && c.size+entry.size > cacheSize {
-		c.remove(c.entries[0])
+	for _, text := range wholes {
+		entry := &cachedText{key: rand.Text(), principal: p.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
+		for len(c.entries) > len(keys) && c.size+entry.size > cacheSize {
+			c.remove(c.entries[0])
+		}
+		c.entries, c.size, keys = append(c.entries, entry), c.size+entry.size, append(keys, entry.key)
+		entry.expiry = time.AfterFunc(cacheLifetime, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.remove(entry)
+		})
 	}
-	c.entries, c.size = append(c.entries, entry), c.size+entry.size
-	entry.expiry = time.AfterFunc(cacheLifetime, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.remove(entry)
-	})
-	return entry.key
+	return keys
 }
 
 func (c *resultCache) remove(entry *cachedText) {
@@ -75,40 +76,6 @@ func (c *resultCache) get(p *call.Principal, key string) *cachedText {
 		}
 	}
 	return nil
-}
-
-// shorten cuts a result's text blocks to tool_response_limit bytes in all, and says how to read the whole.
-// Every other block and member stays as it is.
-func (t *Tools) shorten(view pipeline.View, result json.RawMessage) json.RawMessage {
-	limit := view.Config.ToolResponseLimit
-	if limit == 0 || view.Caller.WholeResults || len(result) <= limit {
-		return result
-	}
-	var parts []string
-	var blocks []json.RawMessage
-	room := limit
-	for _, block := range rawjson.Elements(rawjson.Get(result, "content")) {
-		if rawjson.GetString(block, "type") != "text" {
-			blocks = append(blocks, block)
-			continue
-		}
-		text := rawjson.GetString(block, "text")
-		switch {
-		case len(text) <= room:
-			blocks = append(blocks, block)
-		case room > 0:
-			blocks = append(blocks, rawjson.Set(block, "text", rawjson.AppendString(nil, texts.Prefix(text, room))))
-		}
-		parts, room = append(parts, text), room-len(text)
-	}
-	if room >= 0 {
-		return result
-	}
-	whole := strings.Join(parts, "\n")
-	key := t.cache.put(view.Caller.Principal, whole, limit)
-	notice := fmt.Sprintf(`[The text was cut at %d of its %d bytes. To read it all, call read_cache with key=%q, offset=0.]`, limit, len(whole), key)
-	blocks = append(blocks, rawjson.Marshal(map[string]string{"type": "text", "text": notice}))
-	return rawjson.Set(result, "content", rawjson.Marshal(blocks))
 }
 
 func (t *Tools) readCache(_ context.Context, c *invocation) *call.Result {

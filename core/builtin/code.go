@@ -16,6 +16,7 @@ import (
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/builtin/script"
 	"mcpproxy/core/call"
+	"mcpproxy/core/mcp"
 	"mcpproxy/core/pipeline"
 )
 
@@ -93,7 +94,7 @@ func (t *Tools) runScript(ctx context.Context, c *invocation, caller *pipeline.C
 			case maxCalls > 0 && made.Add(1) > int64(maxCalls):
 				refused = script.Fail(script.TooManyCalls, "this script may make %d calls", maxCalls)
 			default:
-				return subCallOutcome(pipeline.Run(ctx, view, request))
+				return subCallOutcome(runForModel(ctx, view, request))
 			}
 			code := call.Code(strings.ToLower(string(refused.Error.Code)))
 			pipeline.Refuse(view, request, call.Refusalf(call.StatusBlocked, code, "%s", refused.Error.Message))
@@ -106,10 +107,13 @@ func subCallOutcome(result *call.Result) script.Outcome {
 	switch {
 	case result.Code == "":
 		return script.Outcome{OK: true, Result: result.Body}
-	case result.Code == call.CodeInvalidArguments:
+	case result.Code == call.CodeInvalidArguments || refusesArguments(result):
 		return script.Fail(script.InvalidArgs, "%s", result.Message)
 	case result.Status == call.StatusBlocked || result.Status == call.StatusHeld:
 		return script.Fail(script.AccessDenied, "%s", result.Message)
+	}
+	if own, isOwn := errors.AsType[*mcp.Error](result.Err); isOwn {
+		return script.Fail(script.UpstreamError, "%s", WithLinks(own))
 	}
 	return script.Fail(script.UpstreamError, "%s", result.Message)
 }

@@ -30,14 +30,46 @@ type intentArguments struct {
 
 // callWithIntent is call_tool_read, call_tool_write and call_tool_destructive.
 func (t *Tools) callWithIntent(ctx context.Context, view pipeline.View, request *call.Request) json.RawMessage {
-	result := pipeline.Run(ctx, view, request)
-	own, isOwn := errors.AsType[*mcp.Error](result.Err)
-	if !isOwn {
-		return t.shorten(view, result.Body)
+	result := runForModel(ctx, view, request)
+	body := result.Body
+	if own, isOwn := errors.AsType[*mcp.Error](result.Err); isOwn {
+		// The request to us was sound, and a model can act only on a result.
+		body = call.ErrorBody(call.Meta{Code: result.Code}, fmt.Sprintf("%s:%s answered with error %d: %s", request.Server, request.Tool, own.Code, WithLinks(own)))
+		body = mcp.EditMeta(body, rawjson.Member{Name: "error", Value: rawjson.Marshal(own)})
 	}
-	// The request to us was sound, and a model can act only on a result.
-	body := call.ErrorBody(call.Meta{Code: result.Code}, fmt.Sprintf("%s:%s answered with error %d: %s", request.Server, request.Tool, own.Code, own.Message))
-	return mcp.EditMeta(body, rawjson.Member{Name: "error", Value: rawjson.Marshal(own)})
+	if body = t.shorten(view, body); refusesArguments(result) {
+		return withSchemaHint(body, t.options.Pipeline.View(view.Caller), request)
+	}
+	return body
+}
+
+// runForModel is pipeline.Run for a caller that chooses among tools whose markings it has not seen.
+func runForModel(ctx context.Context, view pipeline.View, request *call.Request) *call.Result {
+	var tool *catalog.Tool
+	if server := view.Server(request.Server); server != nil {
+		if tool = server.Tool(request.Tool); tool == nil {
+			// This waits for a server that is starting.
+			tool, _ = view.Tool(ctx, request.Server, request.Tool)
+		}
+	}
+	if refusal := RefuseAppOnly(view, tool, request); refusal != nil {
+		return refusal
+	}
+	return pipeline.Run(ctx, view, request)
+}
+
+// RefuseAppOnly records and returns the refusal of a model's request for a tool that is not for models, or else nil.
+func RefuseAppOnly(view pipeline.View, tool *catalog.Tool, request *call.Request) *call.Result {
+	if tool == nil || !isHiddenApp(view, tool) || view.Server(tool.Server) == nil {
+		return nil
+	}
+	refusal := appOnly(tool)
+	pipeline.Refuse(view, request, refusal)
+	return refusal
+}
+
+func appOnly(tool *catalog.Tool) *call.Result {
+	return notPermitted("%s is for a person to use in its server's app, and a model may not call it.", tool.ID())
 }
 
 // readIntent returns the request that a call_tool_* asks for. It adds to intent what it can read, even if it fails.

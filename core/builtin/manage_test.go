@@ -110,8 +110,8 @@ func TestSettingsThatLimitManagement(t *testing.T) {
 		operation string
 		listed    int
 	}{
-		"read_only_mode": {true, "disable", 7}, "disable_management": {true, "remove", 7},
-		"allow_server_add": {false, "add", 9}, "allow_server_remove": {false, "remove", 9},
+		"read_only_mode": {true, "disable", 6}, "disable_management": {true, "remove", 6},
+		"allow_server_add": {false, "add", 8}, "allow_server_remove": {false, "remove", 8},
 	} {
 		t.Run(setting, func(t *testing.T) {
 			core, session := serve(t, object{setting: test.value}, mock.New(t).Stdio("s"))

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
@@ -17,7 +17,11 @@ import (
 	"mcpproxy/core/pipeline"
 )
 
-const maxToolsDescribed = 5
+const (
+	maxToolsDescribed = 5
+	// shortestNotice keeps a notice readable under a small tool_response_limit.
+	shortestNotice = 300
+)
 
 type retrieveArguments struct {
 	Query              string `json:"query"`
@@ -35,36 +39,15 @@ func (a retrieveArguments) admits(tool *catalog.Tool) bool {
 }
 
 type retrieved struct {
-	// Tools is a []fullEntry or a []compactEntry.
-	Tools             any           `json:"tools"`
-	Query             string        `json:"query"`
-	Total             int           `json:"total"`
-	UsageInstructions string        `json:"usage_instructions"`
-	SessionRisk       sessionRisk   `json:"session_risk"`
-	Notice            string        `json:"notice,omitempty"`
-	Disabled          []blockedTool `json:"disabled,omitempty"`
-}
-
-type fullEntry struct {
-	Name         string          `json:"name"`
-	Server       string          `json:"server"`
-	Description  json.RawMessage `json:"description"`
-	InputSchema  json.RawMessage `json:"inputSchema"`
-	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
-	Score        float64         `json:"score,omitzero"`
-	CallWith     string          `json:"call_with"`
-	Annotations  json.RawMessage `json:"annotations,omitzero"`
-}
-
-func newFullEntry(tool *catalog.Tool, score float64) fullEntry {
-	entry := fullEntry{
-		Name: tool.ID(), Server: tool.Server, Description: tool.Description, InputSchema: tool.InputSchema,
-		Score: score, CallWith: tool.Risk.Variant(), Annotations: tool.Annotations,
-	}
-	if entry.Description == nil {
-		entry.Description = json.RawMessage(`""`)
-	}
-	return entry
+	// Each of Tools is a fullEntry or a compactEntry.
+	Tools              []json.RawMessage `json:"tools"`
+	Query              string            `json:"query"`
+	Total              int               `json:"total"`
+	UsageInstructions  string            `json:"usage_instructions"`
+	ServerInstructions map[string]string `json:"server_instructions,omitempty"`
+	SessionRisk        sessionRisk       `json:"session_risk"`
+	Notice             string            `json:"notice,omitempty"`
+	Disabled           []blockedTool     `json:"disabled,omitempty"`
 }
 
 // blockedTool names a tool that cannot be called. Nothing else of it is shown.
@@ -112,7 +95,7 @@ func (t *Tools) retrieveTools(ctx context.Context, c *invocation) *call.Result {
 	}
 	limit := cmp.Or(max(int(given.Limit), 0), view.Config.ToolsLimit, catalog.MaxFound)
 	accept := func(server *catalog.Server, tool *catalog.Tool) bool {
-		return given.admits(tool) && view.Offers(server, tool)
+		return given.admits(tool) && ShowsModel(view, server, tool)
 	}
 	servers := view.Servers()
 	tools := catalog.Search(servers, given.Query, limit, accept)
@@ -123,32 +106,84 @@ func (t *Tools) retrieveTools(ctx context.Context, c *invocation) *call.Result {
 		}
 	}
 
+	budget := cmp.Or(responseLimit(view), math.MaxInt32)
 	summary := retrieved{
-		Query: given.Query, Total: len(tools), SessionRisk: riskOf(servers), Notice: notice(view, servers, len(tools) == 0),
-		UsageInstructions: "Call a tool with the tool that its call_with names, giving name, args and intent_reason.",
+		Query: texts.Cut(given.Query, budget/16), Total: len(tools), SessionRisk: riskOf(servers),
+		Notice:             texts.Cut(notice(view, servers, len(tools) == 0), max(budget/8, shortestNotice)),
+		UsageInstructions:  "Call a tool with the tool that its call_with names, giving name, args and intent_reason.",
+		ServerInstructions: instructionsOf(serversOf(view, tools), min(budget/4, maxInstructions)),
 	}
 	if view.Mode() == config.RoutingCode {
 		summary.UsageInstructions = "Call a tool from code_execution with call_tool(server, tool, args)."
 	}
 	if given.IncludeDisabled {
-		for _, f := range catalog.Search(servers, given.Query, limit, func(_ *catalog.Server, tool *catalog.Tool) bool { return !tool.Usable() }) {
-			summary.Disabled = append(summary.Disabled, blockedTool{f.Tool.Server + ":" + shownName(f.Tool), toolState(f.Tool)})
+		room := budget / 4
+		for _, f := range catalog.Search(servers, given.Query, limit, func(_ *catalog.Server, tool *catalog.Tool) bool { return !tool.Usable() && !tool.AppOnly }) {
+			blocked := blockedTool{f.Tool.Server + ":" + shownName(f.Tool), toolState(f.Tool)}
+			if room -= len(rawjson.Marshal(blocked)); room < 0 {
+				break
+			}
+			summary.Disabled = append(summary.Disabled, blocked)
 		}
 	}
-	if detail == "compact" {
-		summary.Tools = entriesOf(tools, newCompactEntry)
-	} else {
-		summary.Tools = entriesOf(tools, newFullEntry)
-	}
+	summary.fill(tools, detail == "full", budget)
 	return success(summary)
 }
 
-func entriesOf[Entry any](tools []catalog.Found, entry func(*catalog.Tool, float64) Entry) []Entry {
-	entries := make([]Entry, len(tools))
+// fill adds the tools, best first, within a budget for the whole answer. Those that do not fit in full
+// are compact, and the last are left out if that is still too much. The best one is always there.
+func (r *retrieved) fill(tools []catalog.Found, inFull bool, budget int) {
+	const overflowNotice = "Not all of the %d matches fit in full. describe_tool gives the schema of one that has only a sig, and a narrower query finds any left out."
+	room := budget - len(rawjson.Marshal(r))
+	entries := make([]json.RawMessage, len(tools))
+	size := 0
 	for i, f := range tools {
-		entries[i] = entry(f.Tool, f.Score)
+		if inFull {
+			entry := newFullEntry(f.Tool, f.Score)
+			entry.InputSchema = withoutUnusedDefinitions(entry.InputSchema)
+			entries[i] = rawjson.Marshal(entry)
+		} else {
+			entries[i] = rawjson.Marshal(newCompactEntry(f.Tool, f.Score))
+		}
+		size += len(entries[i]) + len(",")
 	}
-	return entries
+	if r.Tools = entries; size <= room || len(tools) == 0 {
+		return
+	}
+
+	r.Tools, r.Notice = nil, strings.TrimSpace(r.Notice+"\n"+fmt.Sprintf(overflowNotice, len(tools)))
+	room = budget - len(rawjson.Marshal(r))
+	for i, f := range tools {
+		entry := entries[i]
+		// The best match is the one most often called, so it may take half of the room from the start.
+		if inFull && (i > 0 || len(entry) > room/2) {
+			compact := newCompactEntry(f.Tool, f.Score)
+			compact.Name, compact.Server = compact.ID, f.Tool.Server
+			if short := rawjson.Marshal(compact); len(short) < len(entry) {
+				entry = short
+			}
+		}
+		if len(entry) >= room && i > 0 {
+			break
+		}
+		r.Tools, room = append(r.Tools, entry), room-len(entry)-len(",")
+	}
+	for i, entry := range r.Tools {
+		if more := len(entries[i]) - len(entry); more <= room {
+			r.Tools[i], room = entries[i], room-more
+		}
+	}
+	r.Total = len(r.Tools)
+}
+
+// serversOf returns the servers of some tools, each once.
+func serversOf(view pipeline.View, tools []catalog.Found) (servers []*catalog.Server) {
+	for _, f := range tools {
+		if server := view.Server(f.Tool.Server); server != nil && !slices.Contains(servers, server) {
+			servers = append(servers, server)
+		}
+	}
+	return servers
 }
 
 func toolState(tool *catalog.Tool) string {
@@ -166,6 +201,9 @@ func notice(view pipeline.View, servers []*catalog.Server, nothingFound bool) st
 	var notes []string
 	for _, server := range servers {
 		if len(server.Tools) > 0 {
+			if note := whyNoTools(view, server, nothingFound); note != "" {
+				notes = append(notes, note)
+			}
 			continue
 		}
 		connection := view.Connection(server)
@@ -174,6 +212,18 @@ func notice(view pipeline.View, servers []*catalog.Server, nothingFound bool) st
 		}
 	}
 	return strings.Join(notes, "\n")
+}
+
+// whyNoTools is "" for a server of which some tool is shown.
+func whyNoTools(view pipeline.View, server *catalog.Server, nothingFound bool) string {
+	switch {
+	case showsAny(view, server):
+	case slices.ContainsFunc(server.Tools, func(tool *catalog.Tool) bool { return tool.Usable() && !tool.AppOnly }):
+		return fmt.Sprintf("The policy or this client's token allows none of the tools of %q. If some only read and are not marked so, the user can say that in its tool_risks.", server.Config.Name)
+	case nothingFound && !slices.ContainsFunc(server.Tools, (*catalog.Tool).Usable):
+		return fmt.Sprintf("All tools of %q are turned off or wait for a person's approval.", server.Config.Name)
+	}
+	return ""
 }
 
 func (t *Tools) describeTool(ctx context.Context, c *invocation) *call.Result {
@@ -189,68 +239,25 @@ func (t *Tools) describeTool(ctx context.Context, c *invocation) *call.Result {
 		Remediation string `json:"remediation"`
 	}
 	var described struct {
-		Definitions []fullEntry `json:"definitions"`
-		Errors      []fault     `json:"errors"`
+		Definitions        []fullEntry       `json:"definitions"`
+		Errors             []fault           `json:"errors"`
+		ServerInstructions map[string]string `json:"server_instructions,omitempty"`
 	}
+	var found []catalog.Found
 	for _, id := range given.IDs {
 		serverName, toolName, _ := catalog.SplitID(id)
 		tool, refusal := c.view.Tool(ctx, serverName, toolName)
+		if refusal == nil && isHiddenApp(c.view, tool) {
+			refusal = appOnly(tool)
+		}
 		if refusal != nil {
 			described.Errors = append(described.Errors, fault{id, string(refusal.Code), refusal.Message})
 			continue
 		}
 		entry := newFullEntry(tool, 0)
 		entry.OutputSchema = rawjson.Get(tool.Definition, "outputSchema")
-		described.Definitions = append(described.Definitions, entry)
+		described.Definitions, found = append(described.Definitions, entry), append(found, catalog.Found{Tool: tool})
 	}
+	described.ServerInstructions = instructionsOf(serversOf(t.options.Pipeline.View(c.view.Caller), found), maxWholeInstructions)
 	return success(described)
-}
-
-const maxSummaryLength = 160
-
-// compactEntry is a tool in a few words. Lossy says that describe_tool has more to tell of its arguments.
-type compactEntry struct {
-	ID        string  `json:"id"`
-	Score     float64 `json:"score"`
-	Signature string  `json:"sig"`
-	Summary   string  `json:"desc"`
-	Lossy     bool    `json:"lossy"`
-	CallWith  string  `json:"call_with"`
-}
-
-func newCompactEntry(tool *catalog.Tool, score float64) compactEntry {
-	entry := compactEntry{ID: tool.ID(), Score: score, CallWith: tool.Risk.Variant()}
-	entry.Summary, _, _ = strings.Cut(strings.TrimSpace(rawjson.GetString(tool.Description)), "\n")
-	entry.Summary = texts.Cut(entry.Summary, maxSummaryLength)
-	schema := gjson.ParseBytes(tool.InputSchema)
-	required := schema.Get("required").Array()
-	var parameters []string
-	for name, property := range schema.Get("properties").ForEach {
-		mark := "?"
-		if slices.ContainsFunc(required, func(r gjson.Result) bool { return r.Str == name.Str }) {
-			mark = ""
-		}
-		kind, exact := typeOf(property)
-		parameters, entry.Lossy = append(parameters, name.Str+mark+": "+kind), entry.Lossy || !exact
-	}
-	entry.Signature = "(" + strings.Join(parameters, ", ") + ")"
-	return entry
-}
-
-func typeOf(schema gjson.Result) (kind string, exact bool) {
-	if choices := schema.Get("enum"); choices.IsArray() && len(choices.Raw) <= maxSummaryLength {
-		var values []string
-		for _, value := range choices.Array() {
-			values = append(values, value.Raw)
-		}
-		return strings.Join(values, "|"), true
-	}
-	switch kind = schema.Get("type").Str; kind {
-	case "array":
-		kind, exact = typeOf(schema.Get("items"))
-		return "[" + kind + "]", exact
-	case "object", "":
-		return cmp.Or(kind, "any"), false
-	}
-	return kind, !schema.Get("enum").Exists()
 }
