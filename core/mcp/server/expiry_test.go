@@ -21,7 +21,7 @@ func addSession(t *testing.T, table *sessionTable, owner string, id int) *sessio
 	t.Helper()
 	s := &session{principal: owner, lastUsed: time.Now(), capabilities: []byte(`{"roots":{}}`)}
 	s.caller.SessionID = strconv.Itoa(id)
-	s.listener = new(pipeline.Pipeline).Listen(&s.caller, s.announce)
+	s.listener = &listener{Listener: new(pipeline.Pipeline).Listen(&s.caller, s.announce)}
 	if err := table.add(s); err != nil {
 		t.Fatal(err)
 	}

@@ -50,19 +50,21 @@ func TestArgumentsResultsAndSchemasKeepTheirBytes(t *testing.T) {
 	const listed = `"outputSchema":{"type":"object"},"_meta":{"a/b":1},"future":[1.0]`
 	members := `"content":[{"type":"text","text":"hi"},{"type":"image","mimeType":"image/png","data":"` + strings.Repeat("QUJD", 100_000) + `"},` +
 		`{"type":"audio","mimeType":"audio/wav","data":"UklGRg=="},{"type":"resource_link","uri":"file:///a","name":"a"},{"type":"hologram"}],` +
-		`"structuredContent":{"n":9007199254740993},"_meta":{"a/b":1e400},"future":null}`
+		`"structuredContent":{"n":9007199254740993},"future":null,"_meta":{"a/b":1e400}}`
 	m := mock.New(t, mock.Tool{Name: "rich", Handle: mock.Returns("{" + members), Definition: `{"name":"rich","inputSchema":` + input + "," + listed + "}"})
 	core := testkit.Start(t, m.Stdio("m"))
+	want := "{" + members
 	for _, version := range eras {
-		want := "{" + members
-		if mcp.Stateless(version) {
-			want = `{"resultType":"complete",` + members
-		}
 		for _, door := range doors {
 			c, nth := owner(core, version, door.path), m.Count("rich")+1
 			params := rawjson.Edit([]byte(door.call("rich", arguments)), rawjson.Member{Name: "_meta", Value: json.RawMessage(`{"traceparent":"00-ab"}`)})
 			r := c.start(mcp.MethodCallTool, string(params))
-			if got := r.result(); string(got) != want {
+			got := r.result()
+			if mcp.Stateless(version) {
+				// That version's results also say what kind they are, and who gives them.
+				got = mcp.EditMeta(rawjson.Without(got, "resultType"), rawjson.Member{Name: mcp.MetaServerInfo})
+			}
+			if string(got) != want {
 				t.Errorf("%s at %s: the result changed to %.200s", version, door.path, got)
 			}
 			if r.header.Get("Content-Type") != "application/json" || r.header.Get("Content-Length") == "" {
@@ -158,7 +160,7 @@ func TestEveryToolHasANameThatClientsAccept(t *testing.T) {
 	core := testkit.Start(t, paged.Stdio("io.github.x/y"), other.HTTP("other"))
 
 	c := owner(core, mcp.HandshakeVersion, "/mcp/all")
-	listed, reached, fits := toolNames(c), map[string]bool{}, regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	listed, reached, fits := toolNames(c), map[string]bool{}, regexp.MustCompile(`^[A-Za-z0-9_-]{1,49}$`)
 	for _, name := range listed {
 		if !fits.MatchString(name) {
 			t.Errorf("clients refuse the name %q", name)
@@ -189,12 +191,12 @@ func TestServersErrorsKeepTheirCodeAndData(t *testing.T) {
 			return nil, &mcp.Error{Code: code, Message: "no such thing", Data: json.RawMessage(`{"n":9007199254740993}`)}
 		}
 	}
-	m := mock.New(t, mock.Tool{Name: "refuse", Handle: refuse(-32042)})
+	m := mock.New(t, mock.Tool{Name: "refuse", Handle: refuse(-31042)})
 	m.Handle(mcp.MethodReadResource, refuse(-32002))
 	core := testkit.Start(t, m.Stdio("m"))
 	for version, notFound := range map[string]int64{mcp.HandshakeVersion: -32002, mcp.StatelessVersion: mcp.CodeInvalidParams} {
 		c := owner(core, version, "/mcp/s/m")
-		contains(t, c.start(mcp.MethodCallTool, toolCall("refuse", "{}")).text(), `"error":{"code":-32042,"message":"no such thing","data":{"n":9007199254740993}}`)
+		contains(t, c.start(mcp.MethodCallTool, toolCall("refuse", "{}")).text(), `"error":{"code":-31042,"message":"no such thing","data":{"n":9007199254740993}}`)
 		c.start(mcp.MethodReadResource, `{"uri":"note:1"}`).refused(http.StatusOK, notFound, "no such thing")
 	}
 }

@@ -31,8 +31,8 @@ const (
 	maxBacklog = 4 << 20
 )
 
-// codeBusy refuses a request that is past a limit. It is in the range that JSON-RPC leaves to servers.
-const codeBusy = -32005
+// codeBusy refuses a request that is past a limit. MCP wants codes of our own outside the range that JSON-RPC reserves.
+const codeBusy = 429
 
 // load counts the requests in flight, so that no principal can crowd out the others.
 type load struct {

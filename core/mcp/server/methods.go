@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"mcpproxy/core/base/rawjson"
-	"mcpproxy/core/base/version"
-	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/pipeline"
 )
@@ -23,17 +21,21 @@ var (
 	}
 )
 
-// answer answers any request that is not about the connection itself.
-func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, method string, params json.RawMessage) (json.RawMessage, error) {
+// answer answers any request that is not about the connection itself, from a client of a protocol version.
+func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, version, method string, params json.RawMessage) (json.RawMessage, error) {
 	view, name := s.pipeline.View(caller), caller.Scope.Server
 	if err := checkProfile(view); err != nil {
 		return nil, err
 	}
 	switch {
 	case method == mcp.MethodCallTool:
-		return s.callTool(ctx, view, params)
+		return s.callTool(ctx, view, version, params)
+	case (method == mcp.MethodListTools || name == "" && listMembers[method] != "") && hasCursor(params):
+		return nil, mcp.Errorf(mcp.CodeInvalidParams, "the cursor is not one of ours: this list has one page, so ask without a cursor")
 	case method == mcp.MethodListTools:
-		return listTools(ctx, view)
+		return listTools(ctx, view, version)
+	case mcp.Stateless(version) && (method == mcp.MethodTaskResult || method == "tasks/list"):
+		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "%s is not a request of this protocol version; use tasks/get", method)
 	case method != "tasks/list" && strings.HasPrefix(method, "tasks/"):
 		return followTask(ctx, view, method, params)
 	case name == "" && listMembers[method] != "":
@@ -45,6 +47,10 @@ func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, method str
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "%.100q is not a request of this protocol version", method)
 	}
 	return pipeline.Answer(ctx, view, pipeline.Forward(name, method, params))
+}
+
+func hasCursor(params json.RawMessage) bool {
+	return !slices.Contains([]string{"", `""`, "null"}, string(rawjson.Get(params, "cursor")))
 }
 
 // isOwnMethod ignores case and padding, as some servers do.
@@ -64,29 +70,6 @@ func checkProfile(view pipeline.View) error {
 	return nil
 }
 
-// hello is how an endpoint introduces itself: as MCPProxy, or as the one server that it shows.
-func (s *Server) hello(ctx context.Context, caller *pipeline.Caller) (mcp.Hello, error) {
-	view := s.pipeline.View(caller)
-	if caller.Scope.Server != "" {
-		hello, _, err := view.Hello(ctx)
-		return hello, err
-	}
-	capabilities := `"tools":{"listChanged":true},"logging":{},"extensions":{"io.modelcontextprotocol/tasks":{}}`
-	instructions := "Find the tools of the user's MCP servers with retrieve_tools, then call each with the tool that its call_with names. Every call is recorded, so say why in intent_reason."
-	switch view.Mode() {
-	case config.RoutingDirect:
-		capabilities += `,"tasks":{"cancel":{},"requests":{"tools":{"call":{}}}}`
-		instructions = "These are the tools of the user's MCP servers, named server__tool. Every call is recorded."
-	case config.RoutingCode:
-		instructions = "Find the tools of the user's MCP servers with retrieve_tools, then call them from a script with code_execution. Every call is recorded."
-	}
-	return mcp.Hello{
-		Capabilities: json.RawMessage("{" + capabilities + "}"),
-		ServerInfo:   rawjson.Marshal(map[string]string{"name": "mcpproxy", "title": "MCPProxy", "version": version.Number}),
-		Instructions: instructions,
-	}, checkProfile(view)
-}
-
 // followTask passes a request about one of the caller's tasks to the server that has it.
 func followTask(ctx context.Context, view pipeline.View, method string, params json.RawMessage) (json.RawMessage, error) {
 	// A server that ignores the case of keys could act on a second id.
@@ -100,7 +83,7 @@ func followTask(ctx context.Context, view pipeline.View, method string, params j
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "this client has no task %.100q; tasks do not outlast a restart of MCPProxy", id)
 	case len(servers) > 1:
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "several servers have a task %.100q; ask for it at /mcp/s/NAME", id)
-	case method == "tasks/get":
+	case method == mcp.MethodGetTask:
 		return pipeline.Answer(ctx, view, pipeline.Forward(servers[0], method, params, "taskId"))
 	default:
 		return pipeline.Answer(ctx, view, pipeline.Forward(servers[0], method, params))

@@ -19,7 +19,10 @@ import (
 // gatherTime lets questions that a server asks together reach the client in one round.
 const gatherTime = 5 * time.Millisecond
 
-var questionMethods = []string{mcp.MethodElicit, mcp.MethodSample, mcp.MethodListRoots}
+var (
+	questionMethods      = []string{mcp.MethodElicit, mcp.MethodSample, mcp.MethodListRoots}
+	questionCapabilities = []string{"elicitation", "sampling", "roots"}
+)
 
 // statelessCall is the mcp.Peer of a stateless client, which cannot be sent a request.
 // When the server asks something, the call stays running but is parked, the client is answered
@@ -55,7 +58,7 @@ func (c *statelessCall) LogLevel() string              { return c.request.logLev
 func (c *statelessCall) Session() string               { return c.request.client }
 
 func (c *statelessCall) canBeAsked() bool {
-	return c.request.mayPause() && slices.ContainsFunc([]string{"elicitation", "sampling", "roots"}, func(capability string) bool {
+	return c.request.mayPause() && slices.ContainsFunc(questionCapabilities, func(capability string) bool {
 		return bytes.Contains(c.request.capabilities, []byte(capability))
 	})
 }
@@ -64,7 +67,7 @@ func (c *statelessCall) Notify(method string, params json.RawMessage) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case method == mcp.NotifyLog && (c.LogLevel() == "" || !severeEnough(params, c.LogLevel())):
+	case method == mcp.NotifyElicitationComplete, method == mcp.NotifyLog && (c.LogLevel() == "" || !severeEnough(params, c.LogLevel())):
 		return
 	case method == mcp.NotifyProgress && c.retry != nil:
 		if c.retry.progressToken == nil {
@@ -77,7 +80,7 @@ func (c *statelessCall) Notify(method string, params json.RawMessage) {
 
 func (c *statelessCall) Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if c.asked == nil || !slices.Contains(questionMethods, method) || !mcp.Allows(c.Capabilities(), method, params) {
-		return nil, missingCapability(method)
+		return nil, mcp.MissingCapability(method, params)
 	}
 	// The Go SDK's client cannot read a question without params.
 	if params == nil {
@@ -133,7 +136,7 @@ func (s *Server) runPausable(ctx context.Context, x *exchange, call *statelessCa
 	request := call.request
 	go func() {
 		defer close(call.done)
-		call.result, call.err = s.answer(ctx, &request.caller, request.Method, request.Params)
+		call.result, call.err = s.answerStateless(ctx, request)
 	}()
 	s.answerOrPause(x, request, call)
 }
@@ -156,11 +159,11 @@ func (s *Server) answerOrPause(x *exchange, request *statelessRequest, call *sta
 		case <-x.gone:
 			call.end()
 			<-call.done
-			x.conclude(request, call.result, call.err)
+			s.conclude(x, request, call.result, call.err)
 			return
 		case <-call.done:
 			defer call.end()
-			x.conclude(request, call.result, call.err)
+			s.conclude(x, request, call.result, call.err)
 			return
 		case <-call.asked:
 			time.Sleep(gatherTime)

@@ -127,7 +127,7 @@ func TestTaskBelongsToItsPrincipal(t *testing.T) {
 	heardNothing(m, theirStream)
 
 	stateless := owner(core, mcp.StatelessVersion, "/mcp")
-	contains(t, stateless.call("call_tool_write", `{"name":"m:extension"}`), `{"resultType":"task","taskId":"unasked"}`)
+	contains(t, stateless.call("call_tool_write", `{"name":"m:extension"}`), `"resultType":"task","taskId":"unasked"}`)
 	contains(t, stateless.start("tasks/update", `{"taskId":"unasked","inputResponses":{"k":1}}`).result(), `"inputResponses":{"k":1}`)
 }
 

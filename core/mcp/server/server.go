@@ -4,11 +4,13 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
+	"crypto/rand"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/rawjson"
@@ -27,11 +29,14 @@ type Server struct {
 	sessions sessionTable
 	parked   parking
 	load     load
+	// run tells the ids of this run's sessions from those of earlier ones.
+	run      string
+	takingUp sync.Mutex
 }
 
 // New returns a Server in front of p. Its listening streams end with their requests' contexts.
 func New(p *pipeline.Pipeline, builtins *builtin.Tools) *Server {
-	return &Server{pipeline: p, builtins: builtins}
+	return &Server{pipeline: p, builtins: builtins, run: rand.Text()[:idRunLength]}
 }
 
 // exchange is one HTTP request and its reply.
@@ -56,11 +61,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodPost:
 		s.servePost(x)
+	case hasSession && !x.versionIsKnown():
+		x.fail(http.StatusBadRequest, nil, unsupportedVersion(x.version()))
 	case r.Method == http.MethodGet && hasSession:
 		s.serveSessionStream(x)
 	case r.Method == http.MethodDelete && hasSession:
 		if session := s.findSession(x); session != nil {
-			s.sessions.remove(session)
+			s.sessions.delete(session)
 			w.WriteHeader(http.StatusNoContent)
 		}
 	default:
@@ -94,7 +101,10 @@ func (s *Server) servePost(x *exchange) {
 		return
 	}
 	parts, isBatch := mcp.Split(body)
-	if isBatch {
+	if isBatch && !x.versionIsKnown() {
+		x.fail(http.StatusBadRequest, nil, unsupportedVersion(x.version()))
+		return
+	} else if isBatch {
 		s.serveBatch(x, parts)
 		return
 	}
@@ -104,11 +114,15 @@ func (s *Server) servePost(x *exchange) {
 		x.fail(http.StatusBadRequest, message.ID, failure)
 	case message.Method == mcp.MethodInitialize && message.ID != nil:
 		s.initialize(x, message)
-	case x.version() != "" && !mcp.Supported(x.version()):
+	case !x.versionIsKnown():
 		x.fail(http.StatusBadRequest, message.ID, unsupportedVersion(x.version()))
-	case x.isStateless(message):
+	case mcp.Stateless(x.version()):
 		s.serveStateless(x, message)
 	default:
+		if err := x.checkBodyVersion(message); err != nil {
+			x.fail(http.StatusBadRequest, message.ID, err)
+			return
+		}
 		s.serveInSession(x, message)
 	}
 }
@@ -117,12 +131,23 @@ func (x *exchange) version() string { return x.request.Header.Get(mcp.HeaderVers
 
 func (x *exchange) fromBridge() bool { return x.request.Header.Get(mcp.HeaderBridge) != "" }
 
-// isStateless asks the body only when the headers say nothing, so that the client learns which ones it lacks.
-func (x *exchange) isStateless(m mcp.Message) bool {
-	if x.version() != "" || x.request.Header.Get(mcp.HeaderSession) != "" {
-		return mcp.Stateless(x.version())
+func (x *exchange) versionIsKnown() bool { return x.version() == "" || mcp.Supported(x.version()) }
+
+// checkBodyVersion refuses a message that names another version than its headers, which say that it is not stateless.
+func (x *exchange) checkBodyVersion(m mcp.Message) error {
+	// No gateway reads the bridge's headers. And Get cannot skip the parsing for a name with these characters, and params may be megabytes.
+	if x.fromBridge() || !bytes.Contains(m.Params, []byte("Version")) {
+		return nil
 	}
-	return mcp.Stateless(rawjson.GetString(m.Params, "_meta", mcp.MetaProtocolVersion))
+	named := rawjson.GetString(m.Params, "_meta", mcp.MetaProtocolVersion)
+	if named == "" || named == x.version() || x.version() == "" && !mcp.Stateless(named) {
+		return nil
+	}
+	return headerMismatch(mcp.HeaderVersion, named)
+}
+
+func headerMismatch(header, want string) error {
+	return mcp.Errorf(mcp.CodeHeaderMismatch, "the header %s must say %.200q, as the body does", header, want)
 }
 
 func unsupportedVersion(requested string) *mcp.Error {
@@ -134,13 +159,13 @@ func unsupportedVersion(requested string) *mcp.Error {
 	return failure
 }
 
-func (x *exchange) caller(clientInfo json.RawMessage) pipeline.Caller {
+func (x *exchange) caller(clientName, clientVersion string) pipeline.Caller {
 	given, _ := url.QueryUnescape(x.request.Header.Get(api.ClientHeader))
 	return pipeline.Caller{Scope: x.scope, Bridge: x.request.Header.Get(mcp.HeaderBridge), Actor: call.Actor{
 		Principal:     x.principal,
 		Source:        call.SourceMCP,
-		ClientName:    texts.Cut(cmp.Or(given, rawjson.GetString(clientInfo, "name")), maxClientName),
-		ClientVersion: texts.Cut(rawjson.GetString(clientInfo, "version"), maxClientName),
+		ClientName:    texts.Cut(cmp.Or(given, clientName), maxClientName),
+		ClientVersion: texts.Cut(clientVersion, maxClientName),
 	}}
 }
 

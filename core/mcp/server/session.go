@@ -24,11 +24,15 @@ var (
 // session is what a client said in its handshake, and what is under way for it.
 // One with no SessionID serves a single request of a client that skipped the handshake.
 type session struct {
-	principal    string
-	caller       pipeline.Caller
+	principal string
+	caller    pipeline.Caller
+	// version is that of the protocol. It is "" for a client that has named none.
+	version      string
 	capabilities json.RawMessage
 	hasRoots     bool
-	listener     *pipeline.Listener
+	listener     *listener
+	// takenUp marks a session that an earlier run opened.
+	takenUp bool
 
 	mu       sync.Mutex
 	lastUsed time.Time
@@ -206,7 +210,7 @@ func (r *sessionRequest) send(m mcp.Message) bool { return r.out.send(m) || r.se
 
 func (r *sessionRequest) Request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if !mcp.Allows(r.capabilities, method, params) || r.Session() == "" {
-		return nil, missingCapability(method)
+		return nil, mcp.MissingCapability(method, params)
 	}
 	id, answer, forget := r.expect()
 	defer forget()

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,6 +16,8 @@ type sessionTable struct {
 	byPrincipal map[string]map[string]*session
 	count       int
 	swept       time.Time
+	// deleted has, by principal, the latest sessions of earlier runs that their clients ended.
+	deleted map[string][]string
 }
 
 func (t *sessionTable) find(principal, id string) *session {
@@ -22,8 +26,14 @@ func (t *sessionTable) find(principal, id string) *session {
 	return t.byPrincipal[principal][id]
 }
 
+var errSessionDeleted = errors.New("the client has ended the session")
+
 func (t *sessionTable) add(s *session) error {
 	t.mu.Lock()
+	if slices.Contains(t.deleted[s.principal], s.Session()) {
+		t.mu.Unlock()
+		return errSessionDeleted
+	}
 	displaced, err := t.makeRoom(s.principal)
 	if err == nil {
 		if t.byPrincipal == nil {
@@ -83,9 +93,16 @@ func longestIdle(sessions map[string]*session) (oldest *session) {
 	return oldest
 }
 
-func (t *sessionTable) remove(s *session) {
+// delete ends a session for good.
+func (t *sessionTable) delete(s *session) {
 	t.mu.Lock()
-	t.forget(s)
+	if t.forget(s); s.takenUp {
+		if t.deleted == nil {
+			t.deleted = map[string][]string{}
+		}
+		earlier := t.deleted[s.principal]
+		t.deleted[s.principal] = append(earlier[max(0, len(earlier)-maxSessionsEach):], s.Session())
+	}
 	t.mu.Unlock()
 	s.end()
 }

@@ -13,54 +13,54 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/pipeline"
 )
 
 var emptyObject = json.RawMessage("{}")
 
 func (s *Server) initialize(x *exchange, request mcp.Message) {
-	caller := x.caller(rawjson.Get(request.Params, "clientInfo"))
-	caller.SessionID = rand.Text()
-	capabilities := rawjson.Get(request.Params, "capabilities")
-	if len(capabilities) > maxCapabilities {
+	caller := x.caller(rawjson.GetString(request.Params, "clientInfo", "name"), rawjson.GetString(request.Params, "clientInfo", "version"))
+	said := handshake{rawjson.GetString(request.Params, "protocolVersion"), caller.ClientName, caller.ClientVersion, rawjson.Get(request.Params, "capabilities")}
+	if len(said.capabilities) > maxCapabilities {
 		x.refuse(http.StatusBadRequest, request.ID, "the client's capabilities are over the limit of %d KB", maxCapabilities>>10)
 		return
 	}
-	hello, err := s.hello(x.request.Context(), &caller)
+	if !mcp.Supported(said.version) || mcp.Stateless(said.version) {
+		said.version = mcp.HandshakeVersion
+	}
+	// The bridge must learn of a restart, since it restores more than the id could say.
+	if caller.SessionID = rand.Text(); !x.fromBridge() {
+		caller.SessionID = said.sessionID(s.run, x.principal, x.scope)
+	}
+	hello, err := s.hello(x.request.Context(), &caller, said.version)
+	if err == nil {
+		err = s.open(newSession(caller, said))
+	}
 	if err != nil {
 		x.fail(http.StatusOK, request.ID, err)
 		return
 	}
-	opened := &session{principal: x.principal.Key(), caller: caller, capabilities: emptyObject, lastUsed: time.Now()}
-	if bytes.HasPrefix(capabilities, []byte("{")) {
-		opened.capabilities = bytes.Clone(capabilities)
-		opened.hasRoots = hasRoots(capabilities)
-	}
-	opened.listener = s.pipeline.Listen(&opened.caller, opened.announce)
-	if err := s.sessions.add(opened); err != nil {
-		opened.end()
-		x.fail(http.StatusOK, request.ID, err)
-		return
-	}
-	version := rawjson.GetString(request.Params, "protocolVersion")
-	if !mcp.Supported(version) || mcp.Stateless(version) {
-		version = mcp.HandshakeVersion
-	}
 	x.w.Header().Set(mcp.HeaderSession, caller.SessionID)
 	x.succeed(request.ID, introduction(hello, nil,
-		rawjson.Member{Name: "protocolVersion", Value: rawjson.Marshal(version)}, rawjson.Member{Name: "serverInfo", Value: hello.ServerInfo}))
+		rawjson.Member{Name: "protocolVersion", Value: rawjson.Marshal(said.version)}, rawjson.Member{Name: "serverInfo", Value: hello.ServerInfo}))
 }
 
-// introduction is the result of initialize or server/discover, given what is particular to each.
-func introduction(hello mcp.Hello, meta []rawjson.Member, members ...rawjson.Member) json.RawMessage {
-	// A strict client refuses a server that declares no capabilities at all.
-	members = append(members, rawjson.Member{Name: "capabilities", Value: rawjson.Edit(hello.Capabilities)})
-	if hello.Instructions != "" {
-		members = append(members, rawjson.Member{Name: "instructions", Value: rawjson.Marshal(hello.Instructions)})
+func newSession(caller pipeline.Caller, said handshake) *session {
+	opened := &session{principal: caller.Principal.Key(), caller: caller, version: said.version, capabilities: emptyObject, lastUsed: time.Now()}
+	if isObject(said.capabilities) {
+		opened.capabilities = bytes.Clone(said.capabilities)
+		opened.hasRoots = hasRoots(said.capabilities)
 	}
-	if meta = append(meta, hello.Meta...); meta != nil {
-		members = append(members, rawjson.Member{Name: "_meta", Value: rawjson.Edit(nil, meta...)})
+	return opened
+}
+
+func (s *Server) open(opened *session) error {
+	opened.listener = newListener(s.pipeline, opened.caller, opened.announce)
+	err := s.sessions.add(opened)
+	if err != nil {
+		opened.end()
 	}
-	return rawjson.Edit(nil, append(members, hello.Extras...)...)
+	return err
 }
 
 // findSession answers the request itself when it returns nil.
@@ -68,14 +68,40 @@ func introduction(hello mcp.Hello, meta []rawjson.Member, members ...rawjson.Mem
 func (s *Server) findSession(x *exchange) *session {
 	id := x.request.Header.Get(mcp.HeaderSession)
 	if id == "" {
-		return &session{principal: x.principal.Key(), caller: x.caller(nil), capabilities: emptyObject}
+		return newSession(x.caller("", ""), handshake{version: x.version()})
 	}
-	if found := s.sessions.find(x.principal.Key(), id); found != nil && found.caller.Scope == x.scope {
+	found := s.sessions.find(x.principal.Key(), id)
+	if found == nil && !x.fromBridge() {
+		found = s.takeUp(x, id)
+	}
+	if found != nil && found.caller.Scope == x.scope {
 		return found
 	}
 	// The Go SDK takes a JSON-RPC error for the failure of one request, and would keep the dead session.
-	http.Error(x.w, "the session is not known, perhaps because MCPProxy restarted; send initialize again", http.StatusNotFound)
+	http.Error(x.w, "the session has ended, or is not this client's; send initialize again", http.StatusNotFound)
 	return nil
+}
+
+// takeUp opens a session of an earlier run again, or returns nil.
+func (s *Server) takeUp(x *exchange, id string) *session {
+	said, ok := earlierHandshake(id, s.run, x.principal, x.scope)
+	if !ok {
+		return nil
+	}
+	// A client that comes back sends several requests at once, and ending a twin would end what the first has begun.
+	s.takingUp.Lock()
+	defer s.takingUp.Unlock()
+	if found := s.sessions.find(x.principal.Key(), id); found != nil {
+		return found
+	}
+	caller := x.caller(said.clientName, said.clientVersion)
+	caller.SessionID = id
+	opened := newSession(caller, said)
+	if opened.takenUp = true; s.open(opened) != nil {
+		return nil
+	}
+	opened.announce(mcp.NotifyToolsChanged, nil)
+	return opened
 }
 
 func (s *Server) serveSessionStream(x *exchange) {
@@ -87,14 +113,14 @@ func (s *Server) serveSessionStream(x *exchange) {
 	default:
 		caller := session.caller
 		caller.Principal = x.principal
-		session.listener.SetCaller(&caller)
+		session.listener.SetCaller(caller)
 		ended, leave := session.listenOn(&x.stream)
 		defer leave()
 		x.keepAlive(0)
 		x.holdOpen(ended)
 		// Many clients end a bridge with a signal, which leaves it no time for DELETE.
 		if x.fromBridge() && x.request.Context().Err() != nil {
-			s.sessions.remove(session)
+			s.sessions.delete(session)
 		}
 	}
 }
@@ -136,6 +162,8 @@ func (s *Server) serveBatch(x *exchange, parts []json.RawMessage) {
 		switch m, failure := mcp.ParseFromClient(part); {
 		case failure != nil:
 			responses[i] = mcp.Failure(m.ID, failure).Append(nil)
+		case x.checkBodyVersion(m) != nil:
+			responses[i] = mcp.Failure(m.ID, x.checkBodyVersion(m)).Append(nil)
 		case !m.IsRequest():
 			session.receive(m)
 		default:
@@ -195,12 +223,13 @@ func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (jso
 		case session.listener == nil:
 			err = mcp.Errorf(mcp.CodeInvalidRequest, "%s needs a session; send initialize first", m.Method)
 		case m.Method == mcp.MethodSubscribe:
-			err = s.subscribe(ctx, caller, session.listener, uri)
+			err = s.subscribe(ctx, caller, session.listener.Listener, uri)
 		default:
 			session.listener.Unsubscribe(uri)
 		}
 	default:
-		result, err = s.answer(ctx, &caller, m.Method, m.Params)
+		result, err = s.answer(ctx, &caller, session.version, m.Method, m.Params)
+		result = resultFor(session.version, m.Method, result)
 	}
 	if errors.Is(context.Cause(ctx), errCancelled) {
 		return nil, errCancelled

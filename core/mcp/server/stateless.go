@@ -1,11 +1,9 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"net"
 	"net/http"
 	"slices"
@@ -19,7 +17,7 @@ import (
 
 // statelessRequest is a request split into what it says about the client and what it asks of a server.
 type statelessRequest struct {
-	// Params has none of the fields below but the progress token.
+	// Params has none of the fields below but the progress token and, for a client with extensions, the version.
 	mcp.Message
 	caller pipeline.Caller
 	// client stands in for a session: requests with one credential, name and bridge count as one client's.
@@ -64,10 +62,14 @@ func (x *exchange) splitStateless(m mcp.Message) *statelessRequest {
 		}
 		return nil
 	})
+	// The connection to a server goes by this to tell which extensions the client can use.
+	if rawjson.Get(request.capabilities, "extensions") != nil {
+		kept = append(kept, rawjson.Member{Name: mcp.MetaProtocolVersion, Value: rawjson.Marshal(request.version)})
+	}
 	if meta = nil; kept != nil {
 		meta = rawjson.Edit(nil, kept...)
 	}
-	request.caller = x.caller(clientInfo)
+	request.caller = x.caller(rawjson.GetString(clientInfo, "name"), rawjson.GetString(clientInfo, "version"))
 	request.client = x.principal.Key() + "\n" + x.request.Header.Get(mcp.HeaderBridge) + "\n" + request.caller.ClientName
 	request.Params = rawjson.Edit(m.Params, rawjson.Member{Name: "_meta", Value: meta}, rawjson.Member{Name: "requestState"})
 	// An update of a task carries its answers under the same name.
@@ -84,7 +86,7 @@ func (r *statelessRequest) mayPause() bool {
 
 // check refuses headers that differ from the body, because a gateway in front of us may have acted on them.
 func (r *statelessRequest) check(header http.Header) error {
-	if r.version == "" || !bytes.HasPrefix(r.capabilities, []byte("{")) {
+	if r.version == "" || !isObject(r.capabilities) {
 		return mcp.Errorf(mcp.CodeInvalidParams, "params._meta needs %s and %s", mcp.MetaProtocolVersion, mcp.MetaClientCapabilities)
 	}
 	mirrors := [][2]string{{mcp.HeaderVersion, r.version}, {mcp.HeaderMethod, r.Method}}
@@ -94,7 +96,7 @@ func (r *statelessRequest) check(header http.Header) error {
 	for _, mirror := range mirrors {
 		name, want := mirror[0], mirror[1]
 		if got, err := mcp.DecodeHeader(header.Get(name)); err != nil || got != want {
-			return mcp.Errorf(mcp.CodeHeaderMismatch, "the header %s must say %.200q, as the body does", name, want)
+			return headerMismatch(name, want)
 		}
 	}
 	if r.logLevel != "" {
@@ -161,57 +163,13 @@ func (s *Server) serveStateless(x *exchange, m mcp.Message) {
 	case mcp.MethodListen:
 		result, err = s.listen(ctx, x, request)
 	default:
-		result, err = s.answer(ctx, &request.caller, m.Method, request.Params)
+		result, err = s.answerStateless(ctx, request)
 	}
-	x.conclude(request, result, err)
-}
-
-// codeOldResourceNotFound became mcp.CodeInvalidParams in the stateless version.
-const codeOldResourceNotFound = -32002
-
-var cacheable = []string{mcp.MethodDiscover, mcp.MethodListTools, "prompts/list", "resources/list", "resources/templates/list", mcp.MethodReadResource}
-
-// conclude answers in the form of the stateless version, whichever version the server spoke.
-func (x *exchange) conclude(request *statelessRequest, result json.RawMessage, err error) {
-	if err != nil {
-		status := http.StatusOK
-		if failure, ok := errors.AsType[*mcp.Error](err); ok {
-			switch {
-			case failure.Code == mcp.CodeMethodNotFound:
-				status = http.StatusNotFound
-			case failure.Code == mcp.CodeMissingCapability:
-				status = http.StatusBadRequest
-			case failure.Code == codeOldResourceNotFound && request.Method == mcp.MethodReadResource:
-				err = &mcp.Error{Code: mcp.CodeInvalidParams, Message: failure.Message, Data: failure.Data}
-			}
-		}
-		x.fail(status, request.ID, err)
-		return
-	}
-	members, isObject := bytes.CutPrefix(result, []byte("{"))
-	if !isObject {
-		x.succeed(request.ID, result)
-		return
-	}
-	opening := []byte("{")
-	supply := func(name, value string) {
-		if rawjson.Get(result, name) == nil {
-			opening = append(append(append(rawjson.AppendString(opening, name), ':'), value...), ',')
-		}
-	}
-	supply("resultType", `"complete"`)
-	if slices.Contains(cacheable, request.Method) {
-		supply("ttlMs", "0")
-		supply("cacheScope", `"private"`)
-	}
-	if bytes.HasPrefix(bytes.TrimSpace(members), closingBrace) {
-		opening = bytes.TrimSuffix(opening, []byte(","))
-	}
-	x.succeed(request.ID, opening, members)
+	s.conclude(x, request, result, err)
 }
 
 func (s *Server) discover(ctx context.Context, request *statelessRequest) (json.RawMessage, error) {
-	hello, err := s.hello(ctx, &request.caller)
+	hello, err := s.hello(ctx, &request.caller, request.version)
 	if err != nil {
 		return nil, err
 	}
@@ -224,7 +182,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	if err := json.Unmarshal(rawjson.Get(request.Params, "notifications"), &asked); err != nil || !x.takesEvents {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "%s needs a notifications object, and Accept: text/event-stream", mcp.MethodListen)
 	}
-	hello, err := s.hello(ctx, &request.caller)
+	hello, err := s.hello(ctx, &request.caller, request.version)
 	if err != nil {
 		return nil, err
 	}
@@ -234,7 +192,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	// Nothing is wanted until the acknowledgement has gone out.
 	var mu sync.Mutex
 	var wanted []string
-	listener := s.pipeline.Listen(&request.caller, func(method string, params json.RawMessage) {
+	listener := newListener(s.pipeline, request.caller, func(method string, params json.RawMessage) {
 		mu.Lock()
 		defer mu.Unlock()
 		if slices.Contains(wanted, method) {
@@ -247,7 +205,7 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	granted.Prompts = asked.Prompts && rawjson.Get(hello.Capabilities, "prompts") != nil
 	granted.Resources = asked.Resources && rawjson.Get(hello.Capabilities, "resources") != nil
 	for _, uri := range asked.URIs {
-		if s.subscribe(ctx, request.caller, listener, uri) == nil {
+		if s.subscribe(ctx, request.caller, listener.Listener, uri) == nil {
 			granted.URIs = append(granted.URIs, uri)
 		}
 	}
@@ -256,5 +214,9 @@ func (s *Server) listen(ctx context.Context, x *exchange, request *statelessRequ
 	x.send(mcp.Message{Method: mcp.NotifyListening, Params: tagged(rawjson.Set(nil, "notifications", rawjson.Marshal(granted)))})
 	mu.Unlock()
 	x.holdOpen(nil)
+	// The bridge listens again by itself, so for its client nothing ends.
+	if !x.fromBridge() {
+		x.send(mcp.Message{Method: mcp.NotifyCancelled, Params: tagged(rawjson.Set(nil, "requestId", request.ID))})
+	}
 	return tagged(nil), nil
 }

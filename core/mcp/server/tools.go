@@ -15,10 +15,14 @@ import (
 )
 
 // callTool takes tools/call to the pipeline, by way of a built-in tool where the endpoint offers those.
-func (s *Server) callTool(ctx context.Context, view pipeline.View, params json.RawMessage) (json.RawMessage, error) {
+func (s *Server) callTool(ctx context.Context, view pipeline.View, version string, params json.RawMessage) (json.RawMessage, error) {
 	name, arguments, extras, err := pipeline.SplitToolCall(params)
 	if err != nil {
 		return nil, err
+	}
+	if mcp.Stateless(version) {
+		// This version has no such way to ask for a task, and could not read the answer.
+		extras = slices.DeleteFunc(extras, func(extra rawjson.Member) bool { return extra.Name == "task" })
 	}
 	server := view.Caller.Scope.Server
 	switch {
@@ -29,9 +33,14 @@ func (s *Server) callTool(ctx context.Context, view pipeline.View, params json.R
 			view = view.AwaitStartup(ctx)
 			tool = view.DirectTool(name)
 		}
-		if tool != nil {
-			server, name = tool.Server, tool.Name
+		if tool == nil {
+			break
 		}
+		request := pipeline.ToolCall(tool.Server, tool.Name, arguments, extras...)
+		if refusal := builtin.RefuseAppOnly(view, tool, request); refusal != nil {
+			return refusal.Body, nil
+		}
+		return pipeline.Answer(ctx, view, request)
 	default:
 		var meta json.RawMessage
 		for _, extra := range extras {
@@ -45,16 +54,16 @@ func (s *Server) callTool(ctx context.Context, view pipeline.View, params json.R
 }
 
 // listTools answers tools/list in one page, from the catalog: nothing is sent to a server.
-func listTools(ctx context.Context, view pipeline.View) (_ json.RawMessage, err error) {
+func listTools(ctx context.Context, view pipeline.View, version string) (_ json.RawMessage, err error) {
 	var tools [][]byte
 	switch {
 	case view.Caller.Scope.Server != "":
 		if _, view, err = view.Hello(ctx); err != nil {
 			return nil, err
 		}
-		tools = offeredTools(view, func(tool *catalog.Tool) json.RawMessage { return tool.Definition })
+		tools = offeredTools(view, version, pipeline.View.Offers, func(tool *catalog.Tool) json.RawMessage { return tool.Definition })
 	case view.Mode() == config.RoutingDirect:
-		tools = offeredTools(view.AwaitStartup(ctx), directDefinition)
+		tools = offeredTools(view.AwaitStartup(ctx), version, builtin.ShowsModel, directDefinition)
 	default:
 		tools = builtin.List(view)
 	}
@@ -62,11 +71,11 @@ func listTools(ctx context.Context, view pipeline.View) (_ json.RawMessage, err 
 	return slices.Concat([]byte(`{"tools":[`), bytes.Join(tools, []byte(",")), []byte("]}")), nil
 }
 
-func offeredTools(view pipeline.View, define func(*catalog.Tool) json.RawMessage) (list [][]byte) {
+func offeredTools(view pipeline.View, version string, offers func(pipeline.View, *catalog.Server, *catalog.Tool) bool, define func(*catalog.Tool) json.RawMessage) (list [][]byte) {
 	for _, server := range view.Servers() {
 		for _, tool := range server.Listed {
-			if view.Offers(server, tool) {
-				list = append(list, define(tool))
+			if offers(view, server, tool) {
+				list = append(list, definitionFor(version, define(tool), tool.NeedsTask))
 			}
 		}
 	}
@@ -78,9 +87,21 @@ func directDefinition(tool *catalog.Tool) json.RawMessage {
 		{Name: "name", Value: rawjson.Marshal(catalog.DirectName(tool.Server, tool.Name))},
 		{Name: "description", Value: rawjson.Marshal("[" + tool.Server + "] " + rawjson.GetString(tool.Description))},
 	}
-	// Strict clients refuse the whole list, every server's tools, over one schema that is not an object's.
+	// Strict clients refuse the whole list, every server's tools, over one schema that is not plainly an object's.
+	schema := withPlainProperties(tool.InputSchema)
 	if rawjson.GetString(tool.InputSchema, "type") != "object" {
-		changes = append(changes, rawjson.Member{Name: "inputSchema", Value: rawjson.Set(tool.InputSchema, "type", json.RawMessage(`"object"`))})
+		if schema == nil {
+			schema = tool.InputSchema
+		}
+		schema = rawjson.Set(schema, "type", json.RawMessage(`"object"`))
+	}
+	if schema != nil {
+		changes = append(changes, rawjson.Member{Name: "inputSchema", Value: schema})
+	}
+	// This endpoint has no resources, so a host must not be pointed at an app's view.
+	meta := rawjson.Get(tool.Definition, "_meta")
+	if kept := rawjson.Others(meta, "ui", "ui/resourceUri", "openai/outputTemplate"); len(kept) < len(rawjson.Others(meta)) {
+		changes = append(changes, rawjson.Member{Name: "_meta", Value: rawjson.Edit(nil, kept...)})
 	}
 	return rawjson.Edit(tool.Definition, changes...)
 }

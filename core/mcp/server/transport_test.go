@@ -22,7 +22,7 @@ import (
 	"mcpproxy/core/testkit/mock"
 )
 
-const codeBusy = -32005
+const codeBusy = 429
 
 func TestHandshakeAgreesOnAVersion(t *testing.T) {
 	t.Parallel()
