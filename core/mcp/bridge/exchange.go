@@ -102,9 +102,20 @@ func (l *link) exchange(ctx context.Context, s *session, r *request, header http
 // If a stream ends early and has event ids, it asks for the rest, which runs nothing again.
 func (l *link) follow(ctx context.Context, s *session, w *waiter, response *http.Response) error {
 	events := mcp.NewEventReader(response.Body)
+	visit := func(data []byte, err error) { l.receive(s, w, data, err) }
+	// The core's whole reply to a call is its response, which may be too long to read for nothing.
+	if l.core != nil && w.Method == mcp.MethodCallTool && response.StatusCode == http.StatusOK && !isStream(response) {
+		visit = func(data []byte, err error) {
+			if err != nil {
+				l.receive(s, w, data, err)
+			} else if len(s.abandon(w)) > 0 {
+				l.out.line(data)
+				close(w.answered)
+			}
+		}
+	}
 	for {
-		whole := eachMessage(response, events, func(data []byte, err error) { l.receive(s, w, data, err) })
-		if whole {
+		if whole := eachMessage(response, events, visit); whole {
 			return fmt.Errorf("the server answered HTTP %d with no MCP response in it; check its address", response.StatusCode)
 		}
 		if events.LastID == "" || w.version != "" || !s.waitsFor(w) {

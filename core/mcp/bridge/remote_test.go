@@ -2,6 +2,7 @@ package bridge_test
 
 import (
 	"context"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -277,4 +279,21 @@ func TestQuestionToAClientThatClosedItsInputIsRefused(t *testing.T) {
 	c.request(1, mcp.MethodCallTool, `{"name":"ask"}`)
 	c.await(mcp.MethodElicit)
 	testkit.Contains(t, c.finish(), `"id":1`, "closed its input")
+}
+
+func TestRemoteTrustsTheAuthorityThatNodeIsGiven(t *testing.T) {
+	web := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"jsonrpc":"2.0","id":1,"result":{}}`)
+	}))
+	defer web.Close()
+	list := func() string {
+		c := remote(t, bridge.RemoteOptions{URL: web.URL})
+		c.request(1, mcp.MethodListTools, `{`+statelessMeta+`}`)
+		return c.finish()
+	}
+	testkit.Contains(t, list(), "cannot be reached", "NODE_EXTRA_CA_CERTS")
+	file := filepath.Join(t.TempDir(), "authority.pem")
+	testkit.Check(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: web.Certificate().Raw}), 0o600))
+	t.Setenv("NODE_EXTRA_CA_CERTS", file)
+	testkit.Contains(t, list(), `"id":1,"result"`)
 }
