@@ -62,7 +62,7 @@ var edges = map[string]string{
 
 	// The desktop, which reads everything through the API.
 	"assets":          "",
-	"clients":         "api config redact secrets",
+	"clients":         "api config mcp redact secrets upstream",
 	"gui":             "activity api audit clients config policy assets gui/kit gui/view",
 	"gui/kit":         "gui/view",
 	"gui/view":        "activity api config",
@@ -138,7 +138,9 @@ func TestOnlyThePipelineSendsToAServer(t *testing.T) {
 			}
 		}
 	}
-	testkit.Equal(t, "the files that send", senders, []string{"core/pipeline/send.go"})
+	// A trial asks a server that is not yet in our config for its lists, with no text of any caller's.
+	slices.Sort(senders)
+	testkit.Equal(t, "the files that send", senders, []string{"core/clients/trial.go", "core/pipeline/send.go"})
 }
 
 func TestForbiddenDependencies(t *testing.T) {

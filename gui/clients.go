@@ -52,7 +52,7 @@ func (p *clientsPage) firstFocus() fyne.Focusable { return p.table }
 func (p *clientsPage) load() {
 	fetch(&p.loader, func(ctx context.Context) ([]clientEntry, error) {
 		tokens, err := p.w.client.Tokens(ctx)
-		return clientEntries(clients.Detect(), tokens), err
+		return clientEntries(p.w.detectClients(ctx), tokens), err
 	}, p.show)
 }
 

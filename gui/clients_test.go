@@ -15,7 +15,7 @@ import (
 	"mcpproxy/gui"
 )
 
-var tokenInFile = regexp.MustCompile(`Bearer ([^"]+)`)
+var tokenInFile = regexp.MustCompile(`(?:Bearer |MCPPROXY_TOKEN": ?")([^"]+)`)
 
 func TestTheFirstLaunchConnectsAClientAndDisconnectUndoesIt(t *testing.T) {
 	core := testkit.Start(t)
@@ -24,7 +24,9 @@ func TestTheFirstLaunchConnectsAClientAndDisconnectUndoesIt(t *testing.T) {
 	before := core.Read(file)
 
 	s := open(t, core.Home, gui.PageActivity)
-	s.see("Welcome to MCPProxy", `Move "notes" behind the proxy`)
+	s.see("Welcome to MCPProxy", `Wrap "notes" where it is`)
+	s.click("Save context: move the servers behind a tool search, where that loses nothing")
+	s.see(`Move "notes" behind the proxy`)
 	if core.Read(file) != before {
 		t.Fatal("the file changed before the confirmation")
 	}

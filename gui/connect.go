@@ -1,6 +1,7 @@
 package gui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,11 @@ func connectable(apps []clients.State) []clients.State {
 	return slices.DeleteFunc(apps, func(app clients.State) bool { return !app.Installed || app.Connected || app.Problem != "" })
 }
 
+func (w *Window) detectClients(ctx context.Context) []clients.State {
+	status, _ := w.client.Status(ctx) // Without a core, the usual config counts.
+	return clients.Detect(w.options.Dir, cmp.Or(status.ConfigPath, w.options.Dir.Config()))
+}
+
 // welcome offers, once for each data folder, to connect the clients that are installed.
 func (w *Window) welcome() {
 	key, preferences := "welcomed."+string(w.options.Dir), w.app.Preferences()
@@ -27,7 +33,7 @@ func (w *Window) welcome() {
 		return
 	}
 	preferences.SetBool(key, true)
-	ask(w.lifetime, func(context.Context) ([]clients.State, error) { return clients.Detect(), nil }, func(apps []clients.State, _ error) {
+	ask(w.lifetime, func(ctx context.Context) ([]clients.State, error) { return w.detectClients(ctx), nil }, func(apps []clients.State, _ error) {
 		setUp := slices.ContainsFunc(apps, func(app clients.State) bool { return app.Connected })
 		if apps = connectable(apps); len(apps) > 0 && !setUp {
 			w.goTo(PageClients)
@@ -56,7 +62,7 @@ type previewed struct {
 }
 
 func (w *Window) offerConnect(title string, apps []clients.State) {
-	o := &connectOffer{changeDialog: changeDialog{w: w}, apps: apps, skipped: map[clients.ID]bool{}, move: true, loader: loader{w: w}, preview: container.NewStack()}
+	o := &connectOffer{changeDialog: changeDialog{w: w}, apps: apps, skipped: map[clients.ID]bool{}, loader: loader{w: w}, preview: container.NewStack()}
 	o.then = func() { w.tellToRestart(o.plans) }
 	o.confirm = o.offer(kit.Primary, "Connect", "Connected", func() (change, error) { return applyAll(o.plans), nil })
 	body := kit.Column(6, prose("A connected client sends its tool calls through MCPProxy, where you can see them and stop them."))
@@ -73,7 +79,7 @@ func (w *Window) offerConnect(title string, apps []clients.State) {
 		}
 	}
 	if slices.ContainsFunc(apps, func(app clients.State) bool { return len(app.Servers) > 0 }) {
-		body.Objects = append(body.Objects, kit.Bar(0, kit.NewCheck("Move the servers behind MCPProxy (Disconnect moves them back)", true, func(checked bool) {
+		body.Objects = append(body.Objects, kit.Bar(0, kit.NewCheck("Save context: move the servers behind a tool search, where that loses nothing", false, func(checked bool) {
 			o.move = checked
 			o.plan()
 		})))

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/clients"
 )
 
@@ -31,27 +32,39 @@ func newConnect(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "connect [CLIENT]",
 		Short: "Connect an AI client to MCPProxy",
-		Long: fmt.Sprintf("Give a client a token of its own and add MCPProxy to its config file, after a preview and a backup.\n"+
+		Long: fmt.Sprintf("Wrap a client's servers where they are, so that MCPProxy sees their calls, and give the client a token\n"+
+			"and an entry for the servers in MCPProxy's own config. A preview and a backup come first.\n"+
 			"With no CLIENT, list the clients that are installed.\n\nClients: %s", strings.Trim(fmt.Sprint(clients.IDs()), "[]")),
-		Example: "  mcpproxy connect cursor --move\n  mcpproxy connect --print my-agent",
+		Example: "  mcpproxy connect cursor\n  mcpproxy connect claude-code --move\n  mcpproxy connect --print my-agent",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && !snippet {
-				return c.listClients()
+				return c.listClients(cmd.Context())
 			}
 			if snippet {
 				return c.printSnippet(cmd.Context(), append(args, "client")[0], options.Stdio)
+			}
+			if options.Shared && !options.Move {
+				return errors.New("--shared says how moved servers run; add --move")
 			}
 			offerMove := !cmd.Flags().Changed("move") && !flags.yes && !flags.dryRun
 			return c.connectClient(cmd.Context(), clients.ID(args[0]), options, flags, offerMove)
 		},
 	}
 	flags.addTo(cmd)
-	cmd.Flags().BoolVar(&options.Move, "move", false, "also move the client's servers behind the proxy")
-	cmd.Flags().BoolVar(&options.Stdio, "stdio", false, "have the client start \"mcpproxy stdio\" in place of using HTTP")
+	cmd.Flags().BoolVar(&options.Move, "move", false, "save context: put the client's servers behind MCPProxy's tool search, where that loses nothing")
+	cmd.Flags().BoolVar(&options.Shared, "shared", false, "with --move, run one process of a command for all sessions")
+	cmd.Flags().BoolVar(&options.HTTP, "http", false, "have the entry for MCPProxy use HTTP (the default with --print)")
+	cmd.Flags().BoolVar(&options.Stdio, "stdio", false, "have the entry for MCPProxy start \"mcpproxy stdio\" (the default without --print)")
+	cmd.Flags().StringVar(&options.File, "file", "", "edit this file of the client's, such as a profile's, in place of its usual one")
+	cmd.Flags().StringVar(&options.Project, "project", "", "give claude-code private, wrapped copies of the servers in this folder's .mcp.json")
+	cmd.Flags().StringArrayVar(&options.Remotes, "remote", nil, "also take over this remote server, which may need a sign-in; can be repeated")
+	cmd.Flags().BoolVar(&options.EditTracked, "edit-tracked", false, "wrap the servers of your own file although a repository tracks it")
 	cmd.Flags().BoolVar(&snippet, "print", false, "print an entry with a new token named CLIENT, for any client, and edit no file")
-	cmd.MarkFlagsMutuallyExclusive("print", "move")
-	cmd.MarkFlagsMutuallyExclusive("print", "dry-run")
+	cmd.MarkFlagsMutuallyExclusive("http", "stdio")
+	for _, flag := range []string{"move", "shared", "dry-run", "file", "project", "remote", "edit-tracked"} {
+		cmd.MarkFlagsMutuallyExclusive("print", flag)
+	}
 	return cmd
 }
 
@@ -66,19 +79,13 @@ func (c *cli) printSnippet(ctx context.Context, name string, stdio bool) error {
 }
 
 func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.ConnectOptions, flags planFlags, offerMove bool) error {
-	makePlan := func(core *api.Client) (*clients.Plan, error) {
-		plan, err := clients.PlanConnect(ctx, core, id, options)
-		if err == nil && !options.Move && len(plan.Movable) > 0 {
-			plan.Warnings = append(plan.Warnings, "calls to "+strings.Join(plan.Movable, ", ")+" will not be recorded; --move puts servers behind the proxy")
-		}
-		return plan, err
-	}
+	makePlan := func(core *api.Client) (*clients.Plan, error) { return clients.PlanConnect(ctx, core, id, options) }
 	if offerMove {
 		plan, err := c.plan(ctx, makePlan)
 		if err != nil {
 			return err
 		}
-		question := fmt.Sprintf("Move the servers of %s (%s) behind the proxy?", plan.Client.Name, strings.Join(plan.Movable, ", "))
+		question := fmt.Sprintf("Move the servers of %s (%s) behind a tool search, to save context? Otherwise they are wrapped, and it sees no change.", plan.Client.Name, strings.Join(plan.Movable, ", "))
 		if len(plan.Movable) > 0 {
 			if err = confirm(question); errors.Is(err, errInterrupted) {
 				return err
@@ -86,24 +93,48 @@ func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.
 			options.Move = err == nil
 		}
 	}
-	return c.carryOut(ctx, makePlan, flags, "connected")
+	return c.carryOut(ctx, []planner{makePlan}, flags, connecting)
 }
 
 func newDisconnect(c *cli) *cobra.Command {
 	var flags planFlags
+	var all bool
 	cmd := &cobra.Command{
-		Use: "disconnect CLIENT", Short: "Take MCPProxy out of an AI client and give it its servers back", Args: cobra.ExactArgs(1),
+		Use: "disconnect (CLIENT | --all)", Short: "Take MCPProxy out of an AI client and give it its servers back", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.carryOut(cmd.Context(), func(core *api.Client) (*clients.Plan, error) {
-				return clients.PlanDisconnect(cmd.Context(), core, clients.ID(args[0]))
-			}, flags, "disconnected")
+			if all == (len(args) == 1) {
+				return errors.New("name one client, or give --all")
+			}
+			ids, task := clients.IDs(), disconnectingAll
+			if !all {
+				ids, task = []clients.ID{clients.ID(args[0])}, disconnecting
+			}
+			var planners []planner
+			for _, id := range ids {
+				planners = append(planners, func(core *api.Client) (*clients.Plan, error) { return clients.PlanDisconnect(cmd.Context(), core, id) })
+			}
+			return c.carryOut(cmd.Context(), planners, flags, task)
 		},
 	}
 	flags.addTo(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "disconnect every client, as before uninstalling")
 	return cmd
 }
 
 type planner func(*api.Client) (*clients.Plan, error)
+
+// A clientTask is what plans are for.
+type clientTask struct {
+	// outcome and idle say what a client is afterwards, and when there was nothing to do.
+	outcome, idle string
+	forAll        bool
+}
+
+var (
+	connecting       = clientTask{outcome: "connected", idle: "is connected, and there is nothing to change"}
+	disconnecting    = clientTask{outcome: "disconnected", idle: "is not connected"}
+	disconnectingAll = clientTask{outcome: "disconnected", forAll: true}
+)
 
 // plan makes a plan to show. It lets go of a stopped core's files, so that the core can start while a person reads.
 func (c *cli) plan(ctx context.Context, makePlan planner) (*clients.Plan, error) {
@@ -115,16 +146,29 @@ func (c *cli) plan(ctx context.Context, makePlan planner) (*clients.Plan, error)
 	return plan, errors.Join(err, c.release())
 }
 
-// carryOut shows a plan, asks and applies it. A program that is not asked gets the plan afterwards, with its backup.
-func (c *cli) carryOut(ctx context.Context, makePlan planner, flags planFlags, outcome string) error {
-	plan, err := c.plan(ctx, makePlan)
-	if err != nil {
-		return err
+// carryOut shows plans, asks and applies them. A client that fails does not hold up the others.
+// A program that is not asked gets the plans afterwards, with their backups and results.
+func (c *cli) carryOut(ctx context.Context, planners []planner, flags planFlags, task clientTask) (failures error) {
+	plans, pending := []*clients.Plan{}, []planner{}
+	for _, makePlan := range planners {
+		plan, err := c.plan(ctx, makePlan)
+		if failures = errors.Join(failures, err); err == nil && (len(plan.Steps) > 0 || !task.forAll) {
+			plans, pending = append(plans, plan), append(pending, makePlan)
+		}
 	}
-	show := func() error { return c.print(plan, func(p *printer) { printPlan(p, plan) }) }
-	if flags.dryRun || len(plan.Steps) == 0 {
-		return show()
+	if len(plans) == 0 && failures != nil {
+		return failures
 	}
+	show := func() error {
+		if task.forAll {
+			return c.print(plans, func(p *printer) { printPlans(p, plans) })
+		}
+		return c.print(plans[0], func(p *printer) { printPlan(p, plans[0], task) })
+	}
+	if flags.dryRun || len(plans) == 0 || len(plans[0].Steps) == 0 {
+		return errors.Join(failures, show())
+	}
+	var err error
 	showFirst := c.format == formatTable || !flags.yes
 	if showFirst {
 		err = show()
@@ -132,40 +176,69 @@ func (c *cli) carryOut(ctx context.Context, makePlan planner, flags planFlags, o
 	if err == nil && !flags.yes {
 		err = confirm("Go ahead?")
 	}
-	if err == nil {
-		plan, err = c.applyAgreed(ctx, makePlan, plan)
-	}
 	if err != nil {
-		return err
+		return errors.Join(failures, err)
 	}
-	if !showFirst {
-		return show()
+	for i, agreed := range plans {
+		plan, err := c.applyAgreed(ctx, pending[i], agreed)
+		if failures = errors.Join(failures, err); err != nil && !task.forAll {
+			return failures
+		} else if err == nil && showFirst {
+			c.announceApplied(plan, agreed, task)
+		} else if err == nil {
+			plans[i] = plan
+		}
 	}
-	c.announce("\n%s is %s. Restart it to take up the change.", plan.Client.Name, outcome)
-	if plan.Backup != "" {
-		c.announce("Backup: %s", plan.Backup)
+	if showFirst {
+		return failures
 	}
-	return nil
+	return errors.Join(failures, show())
 }
 
 func (c *cli) applyAgreed(ctx context.Context, makePlan planner, agreed *clients.Plan) (*clients.Plan, error) {
-	core, err := c.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := makePlan(core)
-	if err != nil {
-		return nil, err
-	}
-	if !slices.Equal(plan.Steps, agreed.Steps) {
-		return nil, fmt.Errorf("the servers of %s changed meanwhile, so nothing was done; run the command again", plan.Client.Name)
-	}
-	return plan, plan.Apply(ctx)
+	return c.plan(ctx, func(core *api.Client) (*clients.Plan, error) {
+		plan, err := makePlan(core)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Equal(plan.Steps, agreed.Steps) {
+			return nil, fmt.Errorf("the servers of %s changed meanwhile, so nothing was done; run the command again", plan.Client.Name)
+		}
+		return plan, plan.Apply(ctx)
+	})
 }
 
-func printPlan(p *printer, plan *clients.Plan) {
+func (c *cli) announceApplied(plan, agreed *clients.Plan, task clientTask) {
+	c.announce("\n%s is %s. Restart it to take up the change.", plan.Client.Name, task.outcome)
+	for _, result := range plan.Results {
+		c.announce("- %s", texts.Visible(result))
+	}
+	for _, b := range plan.Bypasses {
+		if !slices.ContainsFunc(agreed.Bypasses, func(known clients.Bypass) bool { return known.String() == b.String() }) {
+			c.announce("- %s\n  Fix: %s", texts.Visible(b.String()), texts.Visible(b.Fix))
+		}
+	}
+	for _, path := range append([]string{plan.Backup}, plan.OtherBackups...) {
+		if path != "" {
+			c.announce("Backup: %s", path)
+		}
+	}
+}
+
+func printPlans(p *printer, plans []*clients.Plan) {
+	if len(plans) == 0 {
+		p.text("No client is connected.")
+	}
+	for _, plan := range plans {
+		p.text("%s:", plan.Client.Name)
+		printPlan(p, plan, disconnectingAll)
+		p.text("")
+	}
+}
+
+func printPlan(p *printer, plan *clients.Plan, task clientTask) {
 	if len(plan.Steps) == 0 {
-		p.text("%s is not connected.", plan.Client.Name)
+		p.text("%s %s.", plan.Client.Name, task.idle)
 	}
 	for _, step := range plan.Steps {
 		p.row("- " + step)
@@ -174,26 +247,39 @@ func printPlan(p *printer, plan *clients.Plan) {
 		p.text("\n%s", strings.TrimSuffix(plan.Diff, "\n"))
 	}
 	printWarnings(p, plan.Warnings)
+	printBypasses(p, plan.Bypasses)
 }
 
-func (c *cli) listClients() error {
-	states := clients.Detect()
+func printBypasses(p *printer, bypasses []clients.Bypass) {
+	for i, b := range bypasses {
+		if i == 0 {
+			p.text("")
+		}
+		p.row(b.String())
+		p.row("  Fix: " + b.Fix)
+	}
+}
+
+func (c *cli) listClients(ctx context.Context) error {
+	states := clients.Detect(c.dir, c.activeConfig(ctx))
 	return c.print(states, func(p *printer) {
-		p.row("CLIENT", "STATE", "OWN SERVERS", "FILE")
+		p.row("CLIENT", "STATE", "WRAPPED", "BYPASSING", "FILE")
 		var problems []string
+		var bypasses []clients.Bypass
 		for _, s := range states {
 			state := "not found"
 			switch {
 			case s.Problem != "":
 				state, problems = "unreadable", append(problems, s.Problem)
 			case s.Connected:
-				state = "connected"
+				state, bypasses = "connected", append(bypasses, s.Bypasses...)
 			case s.Installed:
 				state = "not connected"
 			}
-			p.row(s.ID, state, len(s.Servers), s.Path)
+			p.row(s.ID, state, len(s.Wrapped), len(s.Bypasses), s.Path)
 		}
 		printWarnings(p, problems)
+		printBypasses(p, bypasses)
 		p.text("\nConnect one with: mcpproxy connect CLIENT")
 	})
 }

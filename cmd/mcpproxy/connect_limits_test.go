@@ -10,20 +10,21 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
 )
 
 func TestConnectingAgainKeepsTheLimitsOfTheEntry(t *testing.T) {
 	t.Parallel()
-	home := testkit.EmptyHome(t)
-	paths := clientFiles(home)
+	core := testkit.Start(t)
+	home, paths := core.Home, clientFiles(core.Home)
 	for id, c := range map[clients.ID]struct {
 		text string
 		want []string
 	}{
 		clients.Windsurf: {`{"mcpServers": {"mcpproxy": {"serverUrl": "http://localhost:1/mcp/p/safe?apikey=stale", "disabledTools": ["call_tool_write"]}}}`,
-			[]string{`:8080/mcp/p/safe"`, `"disabledTools":["call_tool_write"]`}},
+			[]string{core.URL + `/mcp/p/safe"`, `"disabledTools":["call_tool_write"]`}},
 		clients.Codex: {"[mcp_servers.mcpproxy]\nurl = 'http://localhost:1/mcp/all'\nbearer_token_env_var = 'stale'\nstartup_timeout_ms = 500\n[mcp_servers.mcpproxy.tools.x]\nask = true\n",
-			[]string{":8080/mcp/all'", "startup_timeout_ms = 500\n", "[mcp_servers.mcpproxy.tools.x]\nask = true"}},
+			[]string{core.URL + "/mcp/all'", "startup_timeout_ms = 500\n", "[mcp_servers.mcpproxy.tools.x]\nask = true"}},
 		clients.ClaudeDesktop: {`{"mcpServers": {"mcpproxy": {"command": "stale", "args": ["stdio", "--server", "a/b"]}}}`, []string{`"--server","a/b"`}},
 	} {
 		home.Write(paths[id], c.text)
@@ -73,7 +74,7 @@ func TestDisconnectLosesNothingToLaterChanges(t *testing.T) {
 	t.Parallel()
 	home := testkit.EmptyHome(t)
 	path := clientFiles(home)[clients.Cursor]
-	home.Write(path, ownFile(clients.Cursor))
+	home.Write(path, ownFile(clients.Cursor, mock.New(t).Command()...))
 	home.Run("connect", "cursor", "--move", "--yes")
 	backups, _ := filepath.Glob(path + ".bak.*")
 	home.Write(backups[0], "{}")
@@ -90,14 +91,15 @@ func TestClientsThatConnectAtOnceAllGetTheirServersBack(t *testing.T) {
 	t.Parallel()
 	core := testkit.Start(t)
 	paths := clientFiles(core.Home)
+	notes := mock.New(t).Command()
 	var connects sync.WaitGroup
 	for id, path := range paths {
-		core.Write(path, ownFile(id))
+		core.Write(path, ownFile(id, notes...))
 		connects.Go(func() { core.Try("connect", string(id), "--move", "--yes") })
 	}
 	connects.Wait()
 	for id, path := range paths {
 		testkit.Contains(t, core.Run("disconnect", string(id), "--yes"), `Give "notes" back`)
-		testkit.Equal(t, path, core.Read(path), ownFile(id))
+		testkit.Equal(t, path, core.Read(path), ownFile(id, notes...))
 	}
 }

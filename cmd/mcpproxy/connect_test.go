@@ -16,9 +16,11 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/call"
 	"mcpproxy/core/clients"
 	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
 )
 
 func clientFiles(home *testkit.Home) map[clients.ID]string {
@@ -38,10 +40,19 @@ func proxiedNames(home *testkit.Home) string {
 }
 
 // ownFile is a client's file with a comment, a setting, a server that can move and one that cannot.
-func ownFile(id clients.ID) string {
-	if id == clients.Codex {
-		return "# mine\r\nmodel = 'm'\r\n\r\n[mcp_servers.notes] # why\r\ncommand = 'no-such-notes'\r\nenv = { KEY = 'canary-1' }\r\n" +
-			"\r\n[mcp_servers.asks]\r\ncommand = 'asks'\r\nenv_vars = ['NOT_SET_ANYWHERE']\r\n"
+func ownFile(id clients.ID, notes ...string) string {
+	if len(notes) == 0 {
+		notes = []string{"no-such-notes"}
+	}
+	command, args := asJSON(notes[0]), asJSON(notes[1:])
+	switch id {
+	case clients.Codex:
+		return "# mine\r\nmodel = 'm'\r\n\r\n[mcp_servers.notes] # why\r\ncommand = " + command + "\r\nargs = " + args + "\r\nenv = { KEY = 'canary-1' }\r\n" +
+			"\r\n[mcp_servers.asks]\r\ncommand = 'asks'\r\ndefault_tools_approval_mode = 'prompt'\r\n"
+	case clients.OpenCode:
+		return `{"mcp": { // mine
+			"notes": {"type": "local", "command": ` + asJSON(notes) + `, "environment": {"KEY": "canary-1"}},
+			"asks": {"type": "local", "command": ["asks", "{file:name}"]}}}`
 	}
 	key := map[clients.ID]string{clients.VSCode: "servers", clients.Zed: "context_servers"}[id]
 	if key == "" {
@@ -49,7 +60,8 @@ func ownFile(id clients.ID) string {
 	}
 	return "\ufeff{\n\t// mine\n\t\"" + key + `": {
 		"notes": {
-			"command": "no-such-notes", // why
+			"command": ` + command + `, // why
+			"args": ` + args + `,
 			"env": {"KEY": "canary-1"}
 		},
 		"asks": {"command": "asks", "args": ["${input:name}"]},
@@ -58,23 +70,27 @@ func ownFile(id clients.ID) string {
 }`
 }
 
-var bearerInFile = regexp.MustCompile(`(?:Bearer |MCPPROXY_TOKEN": ")([^"']+)`)
+func asJSON(value any) string { return string(jsonc.Encode(value)) }
+
+var bearerInFile = regexp.MustCompile(`(?:Bearer |MCPPROXY_TOKEN(?:": ?"| = '))([^"']+)`)
 
 func TestEveryClientConnectsAndComesBackUnchanged(t *testing.T) {
 	t.Parallel()
 	core := testkit.Start(t)
+	notes := mock.New(t).Command()
 	for id, path := range clientFiles(core.Home) {
-		core.Write(path, ownFile(id))
+		own := ownFile(id, notes...)
+		core.Write(path, own)
 		preview := core.Run("connect", string(id), "--move", "--dry-run")
-		if core.Read(path) != ownFile(id) || strings.Contains(preview, "canary") || !strings.Contains(preview, `"asks" stays`) {
+		if core.Read(path) != own || strings.Contains(preview, "canary") || !strings.Contains(preview, `"asks" stays`) {
 			t.Fatalf("%s: the preview is\n%s", id, preview)
 		}
 		core.Run("connect", string(id), "--move", "--yes")
 		text := core.Read(path)
 		backups, _ := filepath.Glob(path + ".bak.*")
-		if strings.Contains(text, "notes") || !strings.Contains(text, "asks") || !strings.Contains(text, " mine") ||
-			strings.Contains(text, core.URL+"/mcp") == (id == clients.ClaudeDesktop) ||
-			len(backups) != 1 || core.Read(backups[0]) != ownFile(id) || proxiedNames(core.Home) != "notes" {
+		if strings.Contains(text, "canary") || !strings.Contains(text, "asks") || !strings.Contains(text, " mine") ||
+			strings.Contains(text, core.URL) ||
+			len(backups) != 1 || core.Read(backups[0]) != own || proxiedNames(core.Home) != "notes" {
 			t.Fatalf("%s: with backups %q the file is\n%s", id, backups, text)
 		}
 		token := bearerInFile.FindStringSubmatch(text)[1]
@@ -86,7 +102,7 @@ func TestEveryClientConnectsAndComesBackUnchanged(t *testing.T) {
 		if _, err := session.ListTools(t.Context(), nil); err == nil {
 			t.Errorf("%s: the token still works", id)
 		}
-		if core.Read(path) != ownFile(id) || proxiedNames(core.Home) != "" {
+		if core.Read(path) != own || proxiedNames(core.Home) != "" {
 			t.Errorf("%s: afterwards the file is\n%s", id, core.Read(path))
 		}
 	}
@@ -133,21 +149,25 @@ func TestDisconnectKeepsLaterEditsAndSharedServers(t *testing.T) {
 	}
 	home := testkit.EmptyHome(t)
 	paths, target := clientFiles(home), filepath.Join(home.Path, "dotfiles", "cursor.json")
-	home.Write(paths[clients.Codex], ownFile(clients.Codex))
-	home.Write(target, ownFile(clients.Cursor))
+	notes := mock.New(t).Command()
+	home.Write(paths[clients.Codex], ownFile(clients.Codex, notes...))
+	home.Write(target, ownFile(clients.Cursor, notes...))
 	if err := errors.Join(os.Chmod(target, 0o640), os.Mkdir(filepath.Dir(paths[clients.Cursor]), 0o700), os.Symlink(target, paths[clients.Cursor])); err != nil {
 		t.Fatal(err)
 	}
 	home.Run("connect", "cursor", "--move", "--yes")
 	home.Run("connect", "codex", "--move", "--yes")
 	home.Run("connect", "cursor", "--yes")
+	if info, _ := os.Stat(target); info.Mode() != 0o600 {
+		t.Errorf("the file with the token has the mode %v", info.Mode())
+	}
 	if err := os.WriteFile(target, []byte(strings.Replace(home.Read(target), "theme", "later", 1)), 0); err != nil {
 		t.Fatal(err)
 	}
 	home.Run("disconnect", "cursor", "--yes")
 	text := home.Read(target)
 	if info, _ := os.Stat(target); info.Mode() != 0o640 || proxiedNames(home) != "notes" ||
-		strings.Contains(text, "mcpproxy") || !strings.Contains(text, "later") || !strings.Contains(text, `"no-such-notes", // why`) {
+		strings.Contains(text, `"mcpproxy"`) || strings.Contains(text, "wrap") || !strings.Contains(text, "later") || !strings.Contains(text, asJSON(notes[0])+", // why") {
 		t.Errorf("with mode %v and %q behind the proxy, the file is\n%s", info.Mode(), proxiedNames(home), text)
 	}
 	home.Run("disconnect", "codex", "--yes")

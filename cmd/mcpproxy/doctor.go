@@ -52,7 +52,7 @@ func newDoctor(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor", Short: "Check the set-up and say how to fix it", Args: cobra.NoArgs,
 		Long: "Check the config, the port, the servers' commands, the keychain, the audit journal and the\n" +
-			"connected clients. Exit with 1 if something is broken.",
+			"clients, with the servers that bypass MCPProxy. Exit with 1 if something is broken.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d := &checkup{OK: true, cli: c}
 			d.run(cmd.Context())
@@ -87,11 +87,13 @@ func (d *checkup) run(ctx context.Context) {
 	d.checkKeychain()
 	if _, err := os.Stat(d.cli.dir.State()); errors.Is(err, fs.ErrNotExist) {
 		d.add("journal", healthy, "there is none yet; the first start begins it", "")
+		d.checkClients(ctx, nil)
 		return
 	}
 	core, err := d.cli.connect(ctx)
 	if err != nil {
 		d.add("journal", broken, "it could not be checked: "+err.Error(), "")
+		d.checkClients(ctx, nil)
 		return
 	}
 	d.checkJournal(ctx, core)
@@ -133,13 +135,17 @@ func (d *checkup) checkConfig(path string) *config.Config {
 }
 
 func (d *checkup) checkPort(cfg *config.Config) {
-	if d.status.Running {
+	const fix = `stop the program that has the port, such as another MCPProxy, or change "listen" in the config`
+	if d.status.Running && d.status.ListenAddress == "" {
+		d.add("port", broken, "MCPProxy is running, but another program has "+cfg.Listen+", so clients cannot use HTTP", fix)
+		return
+	} else if d.status.Running {
 		d.add("port", healthy, "MCPProxy is running and listens on "+d.status.ListenAddress, "")
 		return
 	}
 	listener, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
-		d.add("port", broken, err.Error(), `stop the program that has the port, such as another MCPProxy, or change "listen" in the config`)
+		d.add("port", broken, err.Error(), fix)
 		return
 	}
 	listener.Close()
@@ -161,6 +167,7 @@ func (d *checkup) checkServers(ctx context.Context, cfg *config.Config) {
 			d.add(check, notable, "it waits for your approval", "mcpproxy upstream inspect "+s.Name)
 		case s.Problem != "":
 			d.add(check, broken, s.Problem, "")
+		case s.Transport() == config.Wrap: // Its client starts it.
 		case connection.State == call.ServerReady:
 			d.add(check, healthy, "connected", "")
 		case connection.State == call.ServerNeedsSignIn:
@@ -219,17 +226,21 @@ func (d *checkup) checkJournal(ctx context.Context, core *api.Client) {
 	}
 }
 
+// checkClients has a nil core if there is none to ask about tokens.
 func (d *checkup) checkClients(ctx context.Context, core *api.Client) {
-	for _, state := range clients.Detect() {
-		check, fix := "client "+string(state.ID), "mcpproxy connect "+string(state.ID)
+	for _, state := range clients.Detect(d.cli.dir, d.cli.activeConfig(ctx)) {
+		check := "client " + string(state.ID)
 		if state.Problem != "" {
 			d.add(check, notable, state.Problem, "")
-		} else if state.Connected {
+		} else if state.Connected && core != nil {
 			if err := clients.CheckConnection(ctx, core, state); err != nil {
-				d.add(check, notable, err.Error(), fix)
+				d.add(check, notable, err.Error(), "mcpproxy connect "+string(state.ID))
 			} else {
-				d.add(check, healthy, "connected", "")
+				d.add(check, healthy, "connected, with "+view.Count(len(state.Wrapped), "wrapped server"), "")
 			}
+		}
+		for _, b := range state.Bypasses {
+			d.add(check, notable, b.String(), b.Fix)
 		}
 	}
 }

@@ -1,15 +1,15 @@
-// Package clients reads and edits the config files of AI clients: it imports their servers,
-// connects them to MCPProxy, and undoes that.
+// Package clients reads and edits the config files of AI clients: it wraps, moves or imports their servers,
+// finds those that bypass MCPProxy, and undoes what it did.
 package clients
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -25,6 +25,7 @@ const (
 	Codex         ID = "codex"
 	Gemini        ID = "gemini"
 	Zed           ID = "zed"
+	OpenCode      ID = "opencode"
 )
 
 // The formats that are no client's.
@@ -42,20 +43,21 @@ type Client struct {
 
 	// serversKey holds the servers in its file.
 	serversKey string
-	// projectFile is the file that it reads in a project's folder, if any.
-	projectFile string
+	// projectFiles are the files that it reads in a project's folder.
+	projectFiles []string
 }
 
 // All lists the clients that MCPProxy can connect.
 var All = []Client{
-	{ClaudeDesktop, "Claude Desktop", "mcpServers", ""},
-	{ClaudeCode, "Claude Code", "mcpServers", ".mcp.json"},
-	{Cursor, "Cursor", "mcpServers", ".cursor/mcp.json"},
-	{VSCode, "VS Code", "servers", ".vscode/mcp.json"},
-	{Windsurf, "Windsurf", "mcpServers", ""},
-	{Codex, "Codex", tomlServersKey, ".codex/config.toml"},
-	{Gemini, "Gemini CLI", "mcpServers", ".gemini/settings.json"},
-	{Zed, "Zed", "context_servers", ".zed/settings.json"},
+	{ClaudeDesktop, "Claude Desktop", "mcpServers", nil},
+	{ClaudeCode, "Claude Code", "mcpServers", []string{".mcp.json"}},
+	{Cursor, "Cursor", "mcpServers", []string{".cursor/mcp.json"}},
+	{VSCode, "VS Code", "servers", []string{".vscode/mcp.json"}},
+	{Windsurf, "Windsurf", "mcpServers", nil},
+	{Codex, "Codex", tomlServersKey, []string{".codex/config.toml"}},
+	{Gemini, "Gemini CLI", "mcpServers", []string{".gemini/settings.json"}},
+	{Zed, "Zed", "context_servers", []string{".zed/settings.json"}},
+	{OpenCode, "opencode", "mcp", []string{".opencode/opencode.json", ".opencode/opencode.jsonc", "opencode.json", "opencode.jsonc"}},
 }
 
 func IDs() (ids []ID) {
@@ -92,6 +94,14 @@ func (c Client) userFile() (string, error) {
 		return filepath.Join(home, ".codeium", "windsurf", "mcp_config.json"), nil
 	case Codex:
 		return filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), nil
+	case Gemini:
+		return filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini", "settings.json"), nil
+	case OpenCode:
+		path := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "opencode", "opencode.json")
+		if !exists(path) && exists(path+"c") {
+			path += "c"
+		}
+		return path, nil
 	case Zed:
 		switch runtime.GOOS {
 		case "windows":
@@ -101,69 +111,59 @@ func (c Client) userFile() (string, error) {
 		}
 		return filepath.Join(settings, "zed", "settings.json"), nil
 	}
-	return filepath.Join(home, filepath.FromSlash(c.projectFile)), nil
+	return filepath.Join(home, ".cursor", "mcp.json"), nil
+}
+
+// folder is where the client keeps its other settings. It is empty if there is no home folder.
+func (c Client) folder() string {
+	path, err := c.userFile()
+	switch {
+	case err != nil:
+		return ""
+	case c.ID == ClaudeCode && os.Getenv("CLAUDE_CONFIG_DIR") == "":
+		return filepath.Join(filepath.Dir(path), ".claude")
+	}
+	return filepath.Dir(path)
+}
+
+// otherUserFiles are the person's further files of servers: VS Code's profiles, and those that opencode merges.
+func (c Client) otherUserFiles() []string {
+	var paths []string
+	switch c.ID {
+	case VSCode:
+		paths = filesIn(c.folder(), "profiles/*/mcp.json")
+	case OpenCode:
+		paths = filesIn(c.folder(), "config.json", "opencode.json", "opencode.jsonc")
+	}
+	own, _ := c.userFile() // Without a home folder there are no paths.
+	return slices.DeleteFunc(paths, func(path string) bool { return path == own })
+}
+
+// filesIn returns the regular files in a folder that match the patterns.
+func filesIn(folder string, patterns ...string) (paths []string) {
+	if folder == "" {
+		return nil
+	}
+	for _, pattern := range patterns {
+		found, _ := fs.Glob(os.DirFS(folder), pattern) // The patterns are valid.
+		for _, name := range found {
+			path := filepath.Join(folder, filepath.FromSlash(name))
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 // packagedClaude returns the folder of Claude Desktop's MSIX build, if its file is there.
 // Windows shows that build this file in place of the one under %APPDATA%.
 func packagedClaude() string {
-	local := os.Getenv("LOCALAPPDATA")
-	if local == "" {
-		return ""
-	}
-	found, _ := fs.Glob(os.DirFS(local), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json") // The pattern is valid.
+	found := filesIn(os.Getenv("LOCALAPPDATA"), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json")
 	if len(found) == 0 {
 		return ""
 	}
-	return filepath.Dir(filepath.Join(local, filepath.FromSlash(found[0])))
-}
-
-type State struct {
-	Client
-	Path string `json:"path"`
-	// Installed says that the client's file or folder is there.
-	Installed bool `json:"installed"`
-	Connected bool `json:"connected"`
-	// Servers are the ones that the client still reaches directly.
-	Servers []string `json:"servers"`
-	// Problem says why the file cannot be read.
-	Problem string `json:"problem,omitempty"`
-}
-
-func Detect() (states []State) {
-	for _, c := range All {
-		state := State{Client: c, Servers: []string{}}
-		if err := state.read(); err != nil {
-			state.Problem = err.Error()
-		}
-		states = append(states, state)
-	}
-	return states
-}
-
-func (s *State) read() (err error) {
-	if s.Path, err = s.userFile(); err != nil {
-		return err
-	}
-	folder := filepath.Dir(s.Path)
-	if s.ID == ClaudeCode {
-		folder = filepath.Join(folder, ".claude")
-	}
-	s.Installed = exists(s.Path) || exists(folder)
-	src, err := readSource(s.Path, s.ID)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	for _, entry := range src.root.Get(s.serversKey).Children() {
-		if entry.Key == ourEntry {
-			s.Connected = true
-		} else if len(entry.Children()) > 0 {
-			s.Servers = append(s.Servers, entry.Key)
-		}
-	}
-	return nil
+	return filepath.Dir(found[0])
 }
 
 func exists(path string) bool {

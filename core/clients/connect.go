@@ -2,214 +2,414 @@ package clients
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
-	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/base/textfile"
-	"mcpproxy/core/config"
 	"mcpproxy/core/redact"
-	"mcpproxy/core/secrets"
 )
 
-// ConnectOptions choose how a client is connected.
+// ConnectOptions choose how a client is connected. The zero value wraps its servers and adds the bridge.
 type ConnectOptions struct {
-	// Move puts the client's servers into our config and takes them out of its own.
+	// Move puts the client's servers into our config, for this client only, where that loses nothing.
 	Move bool
-	// Stdio has the client start `mcpproxy stdio` in place of using HTTP. Claude Desktop always does.
-	Stdio bool
+	// Shared gives a moved command one process for all sessions.
+	Shared bool
+	// HTTP and Stdio choose the form of the entry for MCPProxy. With neither, an earlier choice stays.
+	HTTP, Stdio bool
+	// File is a file of the client's to edit in place of its usual one.
+	File string
+	// Project is a folder whose shared servers Claude Code gets private, wrapped copies of.
+	Project string
+	// Remotes names remote servers to take over although they may need a sign-in.
+	Remotes []string
+	// EditTracked allows wrapping in a person's own file that a repository tracks.
+	EditTracked bool
 }
 
-// PlanConnect plans to give a client a token of its own and an entry for MCPProxy.
+// connecting is a plan to connect, and what it learns as it is carried out.
+type connecting struct {
+	*Plan
+	ConnectOptions
+	book *ledger
+	ours wrapping
+	// hasEntry says that the file gets the entry for MCPProxy, and so a token.
+	hasEntry bool
+	// agreed has the digests, by id, of the entries that the person was shown. It is nil until then.
+	agreed map[string]string
+	// findings has, by id, what trying a server showed. It is nil until the person has agreed.
+	findings map[string]error
+}
+
+// A draft is a client's file as connecting would leave it.
+type draft struct {
+	src    *source
+	before []byte
+	// copied is src with the copies of a project's servers, which are named by their ids.
+	copied     *source
+	copiedText []byte
+	copies     []string
+	// wraps are the entries that are wrapped, or wrapped again.
+	wraps []sourceEntry
+	move  *move
+	// trials are the servers that are tried before they are moved or wrapped.
+	trials []trial
+}
+
+// PlanConnect plans to wrap a client's servers, and to give it a token and an entry for MCPProxy.
 func PlanConnect(ctx context.Context, core *api.Client, id ID, options ConnectOptions) (*Plan, error) {
 	p, err := newPlan(ctx, core, id)
 	if err != nil {
 		return nil, err
 	}
-	before, src, err := p.read()
+	c := &connecting{Plan: p, ConnectOptions: options}
+	if err := c.prepare(); err != nil {
+		return nil, err
+	}
+	d, err := c.draft()
 	if err != nil {
 		return nil, err
 	}
-	// Connecting needs nothing from our config, so it works while that is broken.
-	move, stays, err := p.planMove(src, func(sourceEntry) bool { return true })
-	if err != nil && options.Move {
-		return nil, err
-	}
-	agreed := map[string]string{}
-	p.step("Give %s a token of its own, named %q.", p.Client.Name, p.Client.ID)
-	p.step("Write the entry %q in %s, after a backup.", ourEntry, p.Path)
-	for _, s := range move.Servers {
-		key := s.origins[0].key
-		if p.Movable = append(p.Movable, key); options.Move {
-			agreed[key] = string(src.root.Get(p.Client.serversKey, key).JSON())
-		}
-	}
-	if options.Move {
-		p.describeMove(move, stays)
-	} else {
-		move.Servers = nil
-	}
-	after, _, err := p.edit(before, move, redact.Mask, options.Stdio)
+	token, err := activeToken(ctx, core, p.Client.ID)
 	if err != nil {
 		return nil, err
 	}
-	if !p.running && !options.Stdio && p.Client.ID != ClaudeDesktop {
-		p.warn("MCPProxy is not running; start the tray app or `mcpproxy serve` before you use %s", p.Client.Name)
+	secret := c.book.secretOf(token, p.Client)
+	if token.ID == "" || c.hasEntry && secret == "" {
+		p.step("Give %s a token of its own, named %q.", p.Client.Name, p.Client.ID)
 	}
-	if src.turnsOff(ourEntry, nil) {
-		p.warn("%v", errTurnedOff)
+	after, _, err := c.edit(d, cmp.Or(secret, redact.Mask))
+	if err != nil {
+		return nil, err
 	}
-	p.apply = func(ctx context.Context) error { return p.applyConnect(ctx, agreed, options.Stdio) }
-	return p, p.preview(before, after)
+	if err := c.describe(d, after); err != nil {
+		return nil, err
+	}
+	c.agreed = map[string]string{}
+	for _, e := range d.copied.ownEntries() {
+		c.agreed[e.id()] = entryDigest(e.node)
+	}
+	p.apply = c.apply
+	c.findBypasses(after)
+	return p, p.preview(d.src, after)
 }
 
-var errTurnedOff = fmt.Errorf("the file's list of allowed or excluded servers turns %q off; allow it there", ourEntry)
-
-// planMove returns the import of those of the client's servers that would work as well behind the proxy,
-// and why the others stay.
-func (p *Plan) planMove(src *source, wanted func(sourceEntry) bool) (move *Import, stays []string, err error) {
-	if move, err = newImport(p.configPath); err != nil {
-		return new(Import), nil, err
+// prepare settles which file is edited, and how.
+func (c *connecting) prepare() (err error) {
+	if c.book, err = readLedger(c.dir); err != nil {
+		return err
 	}
-	move.listen = p.listen
-	list := src.root.Get(p.Client.serversKey)
-	for _, entry := range src.entries() {
-		if list.Get(entry.node.Key) != entry.node || entry.node.Key == ourEntry || !wanted(entry) {
-			continue
-		}
-		c, err := src.translate(entry)
-		if err == nil {
-			err = p.checkMovable(move, c)
-		}
-		if err != nil {
-			stays = append(stays, fmt.Sprintf("%q stays in %s: %v", c.key, p.Client.Name, err))
-			continue
-		}
-		move.add(c)
+	if c.ours, err = c.launcher(); err != nil {
+		return err
 	}
-	move.describe()
-	return move, stays, nil
-}
-
-func (p *Plan) checkMovable(move *Import, c *candidate) error {
-	twin, _ := move.duplicateOf(c)
+	if c.File != "" {
+		if c.Path, err = filepath.Abs(c.File); err != nil {
+			return err
+		} else if !exists(c.Path) {
+			return fmt.Errorf("there is no file %s", c.Path)
+		}
+	}
+	_, src, err := c.Client.readFile(c.Path)
+	if err != nil {
+		return err
+	}
+	isProjects := src.project != "" && !src.projectGuessed
+	repository := sharedThrough(c.Path, isProjects)
 	switch {
-	case isProxy(c.Server, move.listen):
-		return errors.New("it leads to MCPProxy too, so you may want to remove it")
-	case c.src.turnsOff(ourEntry, nil):
-		return errors.New("the client could not reach it behind the proxy")
-	case c.incomplete:
-		return errors.New(strings.Join(c.warnings, "; "))
-	case !c.Enabled:
-		return errors.New("it is disabled")
-	case twin != nil && (!twin.config.Enabled || twin.config.Quarantined || twin.config.Problem != ""):
-		return fmt.Errorf("MCPProxy has it as %q, which is not allowed to start", twin.config.Name)
+	case repository != "" && isProjects:
+		return fmt.Errorf("%s is shared through the repository %s, so it is left alone; `mcpproxy doctor` says how to record its servers", c.Path, repository)
+	case repository != "" && !c.EditTracked:
+		return fmt.Errorf("the repository %s tracks %s, and its other checkouts may lack MCPProxy, so it is left alone; `%s` wraps its servers anyway, and puts no token in it",
+			repository, c.Path, ConnectOptions{File: c.File, EditTracked: true}.command(c.Client.ID))
 	}
-	_, err := c.Expand(secrets.Open(p.dir).Get)
-	return err
+	// opencode merges its files, so the entry in the usual one serves them all.
+	c.hasEntry = repository == "" && !isProjects && (c.Client.ID != OpenCode || !slices.Contains(c.Client.otherUserFiles(), c.Path))
+	if !c.hasEntry && (c.Move || c.HTTP) {
+		return fmt.Errorf("%s gets no entry for MCPProxy, since that holds a token; leave out --move and --http", c.Path)
+	}
+	old := src.list().Get(ourEntry)
+	keepsHTTP := c.book.Files[c.Path].HTTP && urlOf(old) != nil || !bridgeServes(endpointOf(old))
+	c.HTTP = c.hasEntry && (c.HTTP || keepsHTTP && !c.Stdio)
+	return c.checkWritable(c.Path)
 }
 
-func (p *Plan) describeMove(move *Import, stays []string) {
-	var remote []string
-	for _, s := range move.Servers {
-		runs := s.URL
-		if s.config.Transport() == config.Stdio {
-			runs = strings.Join(append([]string{s.Command}, s.Args...), " ")
-		} else if len(s.Headers) == 0 {
-			remote = append(remote, s.Name)
-		}
-		p.step("Move %q behind the proxy: %s", s.origins[0].key, runs)
-		if bytes.Contains(s.origins[0].Entry(), []byte("${env:")) {
-			p.warn("%q needs variables of the environment, which MCPProxy lacks when a desktop icon starts it; `mcpproxy secrets set` avoids that", s.Name)
-		}
+// draft decides what happens to each entry of the file as it is now.
+func (c *connecting) draft() (d *draft, err error) {
+	d = new(draft)
+	if d.before, d.src, err = c.Client.readFile(c.Path); err != nil {
+		return nil, err
 	}
-	if len(move.Servers) > 0 {
-		p.warn("every connected client can use a moved server, and permissions that %s keeps for its tools outside this file no longer apply", p.Client.Name)
+	if err := c.copyProject(d); err != nil {
+		return nil, err
 	}
-	p.Warnings = slices.Concat(p.Warnings, move.Warnings, stays)
-	if len(remote) > 0 {
-		p.warn("sign-ins do not move; if %s asks for one, run `mcpproxy auth login` with its name", strings.Join(remote, " or "))
+	// Wrapping needs nothing from our config, so it works while that is broken.
+	if d.move, err = c.newMove(d.copied); err != nil && (c.Move || len(c.Remotes) > 0) {
+		return nil, err
+	}
+	unseen := slices.Clone(c.Remotes)
+	for _, e := range d.copied.ownEntries() {
+		if c.agreed == nil || c.agreed[e.id()] == entryDigest(e.node) {
+			c.decide(d, e)
+		}
+		unseen = slices.DeleteFunc(unseen, func(name string) bool { return name == e.node.Key })
+	}
+	if len(unseen) > 0 && c.agreed == nil {
+		return nil, fmt.Errorf("%s has no server %q; `mcpproxy doctor` names those that bypass MCPProxy", c.Path, unseen[0])
+	}
+	return d, nil
+}
+
+// decide moves an entry, wraps it or leaves it.
+func (c *connecting) decide(d *draft, e sourceEntry) {
+	src := d.copied
+	cause := src.checkWrappable(e, c.listen)
+	_, isWrapped := wrappingOf(e.node)
+	if cause == nil && !isWrapped && c.book.needsSignIn(e.node) {
+		cause = errSignIn
+	}
+	if _, isObstacle := errors.AsType[obstacle](cause); errors.Is(cause, errNoServer) || errors.Is(cause, errExtension) || isObstacle && !c.Move {
+		return
+	}
+	finding, isTried := c.findings[e.id()]
+	isAsked := slices.Contains(c.Remotes, e.node.Key) && !isWrapped && (errors.Is(cause, errSignIn) || errors.Is(cause, errMaySignIn))
+	switch {
+	case isAsked && (errors.Is(cause, errSignIn) || errors.Is(finding, errSignIn)):
+		d.move.takeForSignIn(e)
+		return
+	case isAsked && (!isTried || finding == nil || errors.Is(finding, errOffersMore)):
+		cause = nil
+		d.trials = append(d.trials, trial{entry: e})
+	case isAsked:
+		d.move.stays = append(d.move.stays, fmt.Sprintf("%s is left as it is: %v", e.id(), finding))
+		return
+	}
+	if candidate := d.move.consider(e, cause, finding); candidate != nil {
+		d.trials = append(d.trials, trial{entry: e, moved: candidate})
+		return
+	}
+	if cause != nil || errors.Is(finding, errSignIn) && !isWrapped {
+		return
+	}
+	if len(src.wrapChanges(e, c.ours)) > 0 {
+		d.wraps = append(d.wraps, e)
+	}
+	// Only the server can say whether the client has signed in to it.
+	if !isWrapped && isLoopback(urlOf(e.node).Text()) && !src.hasCredential(e.node) && !src.isOff(e) {
+		d.trials = append(d.trials, trial{entry: e, knockOnly: true})
 	}
 }
 
-// edit returns the client's file with our entry and without the servers that move.
-func (p *Plan) edit(doc []byte, move *Import, token string, stdio bool) (_ []byte, taken []moved, err error) {
-	doc, err = p.Client.editServers(doc, func(doc []byte) ([]byte, error) {
-		doc, err := p.connect(p.Client, doc, token, stdio)
-		for _, s := range move.Servers {
-			if err == nil {
-				m := moved{Key: s.origins[0].key, Server: s.Name}
-				doc, m.Entry, err = p.Client.syntax().cut(doc, m.Key)
-				taken = append(taken, m)
+// edit returns the file with its servers wrapped or taken out, and with our entry.
+func (c *connecting) edit(d *draft, token string) (doc []byte, taken []moved, err error) {
+	src, changes := d.copied, map[*jsonc.Node][]change{}
+	for _, e := range d.wraps {
+		changes[e.node] = src.wrapChanges(e, c.ours)
+	}
+	w := way{token: token, http: c.HTTP}
+	for _, m := range d.move.taken {
+		changes[m.entry.node], w.moved = c.book.Files[c.Path].undoWrap(src, m.entry), append(w.moved, m.candidate)
+	}
+	doc, err = src.syntax().edit(d.copiedText, src, changes)
+	if err == nil && c.hasEntry {
+		doc, err = src.editServers(doc, func(doc []byte) ([]byte, error) {
+			doc, err := c.putEntry(src, doc, w)
+			for _, m := range d.move.taken {
+				if err == nil {
+					record := moved{Key: m.key, Server: m.server.Name, Joined: m.joins}
+					doc, record.Entry, err = src.syntax().cut(doc, m.key)
+					taken = append(taken, record)
+				}
 			}
-		}
-		return doc, err
-	})
+			return doc, err
+		})
+	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", p.Path, err)
+		return nil, nil, fmt.Errorf("%s: %w", c.Path, err)
 	}
 	return doc, taken, nil
 }
 
-// applyConnect writes the client's file last, so that a failure on the way takes no server from it.
-// Only entries that are still as they were shown are moved.
-func (p *Plan) applyConnect(ctx context.Context, agreed map[string]string, stdio bool) error {
-	book, err := readLedger(p.dir)
+func (c *connecting) describe(d *draft, after []byte) error {
+	next, err := parseSource(c.Path, after, c.Client.ID)
 	if err != nil {
 		return err
 	}
-	_, src, err := p.read()
+	for _, e := range d.wraps {
+		_, isWrapped := wrappingOf(e.node)
+		switch {
+		case isWrapped:
+			c.step("Bring the wrapping of %s up to date.", e.id())
+		case slices.Contains(d.copies, e.id()):
+			c.step("Add a private, wrapped copy of %s, which runs in place of the shared one without asking: %s", e.id(), d.copied.describe(e.node))
+		default:
+			c.step("Wrap %s where it is: %s", e.id(), d.copied.describe(e.node))
+		}
+	}
+	for _, t := range d.trials {
+		if t.moved == nil && !t.knockOnly {
+			c.step("Contact %s once first. If it asks for a sign-in, move it to MCPProxy for %s only, with its tools but no prompts or resources.", t.entry.id(), c.Client.Name)
+		}
+	}
+	d.move.describe()
+	if entryDigest(next.list().Get(ourEntry)) != entryDigest(d.src.list().Get(ourEntry)) {
+		c.step("Write the entry %q, for the servers in MCPProxy's own config.", ourEntry)
+	}
+	if !bytes.Equal(d.before, after) {
+		c.step("Save %s, after a backup.", c.Path)
+	}
+	if c.mustBePrivate(d) != 0 {
+		c.step("Make that file private, since it holds a credential.")
+	}
+	if c.HTTP && !c.running {
+		c.warn("MCPProxy is not running; start the tray app or `mcpproxy serve` before you use %s", c.Client.Name)
+	}
+	if err := next.checkOurEntryIsOn(); err != nil && c.hasEntry {
+		c.warn("%v", err)
+	}
+	return nil
+}
+
+// mustBePrivate returns the file's mode if it gets a token and other users can open it.
+func (c *connecting) mustBePrivate(d *draft) os.FileMode {
+	info, err := os.Stat(d.src.Path)
+	if err != nil || !c.hasEntry || runtime.GOOS == "windows" || info.Mode()&0o077 == 0 {
+		return 0
+	}
+	return info.Mode().Perm()
+}
+
+// findBypasses sets Bypasses to what there are once the file has the given text.
+func (c *connecting) findBypasses(after []byte) {
+	edited, _ := parseSource(c.Path, after, c.Client.ID) // It is our own edit of a file that parsed.
+	path, _ := c.Client.userFile()                       // The plan has been made from it.
+	own, err := edited, error(nil)
+	if path != c.Path {
+		_, own, err = c.Client.readFile(path)
+	}
+	if err == nil {
+		c.Bypasses = own.bypasses(c.listen, c.book, edited)
+	}
+}
+
+// apply writes the client's file last, so that a failure on the way takes no server from it.
+// Only entries that are still as they were shown are changed.
+func (c *connecting) apply(ctx context.Context) (err error) {
+	if c.book, err = readLedger(c.dir); err != nil {
+		return err
+	}
+	d, err := c.draft()
 	if err != nil {
 		return err
 	}
-	move, _, err := p.planMove(src, func(e sourceEntry) bool { return agreed[e.node.Key] == string(e.node.JSON()) })
-	if err != nil && len(agreed) > 0 {
+	foreseen := d.move.stays
+	if c.findings = c.try(ctx, d); ctx.Err() != nil {
+		return ctx.Err()
+	}
+	// Trying takes a while, in which the client may have saved its file.
+	if d, err = c.draft(); err != nil {
 		return err
 	}
 	// A folder that takes no backup must show before the old token stops working.
-	if err := p.backUp(); err != nil {
-		return err
-	}
-	if err := move.Apply(ctx, p.core); err != nil {
-		return err
-	}
-	token, err := renewToken(ctx, p.core, p.Client.ID)
+	backup, err := c.backUp(d.src)
 	if err != nil {
 		return err
 	}
-	before, _, err := p.read()
-	if err != nil {
-		return err
-	}
-	after, taken, err := p.edit(before, move, token.Secret, stdio)
-	if err != nil {
-		return err
-	}
-	book.noteConnect(p, before, after, taken, move)
-	if err := book.save(); err != nil {
-		return err
-	}
-	return textfile.Replace(p.Path, after)
-}
-
-func (l *ledger) noteConnect(p *Plan, before, after []byte, taken []moved, move *Import) {
-	c, wasConnected := l.Clients[p.Client.ID]
-	if !wasConnected {
-		c.Backup, c.BackupDigest = p.Backup, digest(before)
-	} else if c.Digest != digest(before) {
-		c.Backup = ""
-	}
-	c.Moved = slices.DeleteFunc(c.Moved, func(old moved) bool {
-		return slices.ContainsFunc(taken, func(m moved) bool { return m.Key == old.Key })
-	})
-	c.Digest, c.Moved = digest(after), append(c.Moved, taken...)
-	l.Clients[p.Client.ID] = c
-	for _, s := range move.Servers {
-		if s.Action == Add {
-			l.Added[s.Name] = fingerprint(s.config)
+	mode := c.mustBePrivate(d)
+	if mode != 0 {
+		if err := os.Chmod(c.Path, 0o600); err != nil {
+			return fmt.Errorf("the file would hold a token that other users can read: %w", err)
 		}
 	}
+	if err := d.move.apply(ctx); err != nil {
+		return err
+	}
+	token, err := activeToken(ctx, c.core, c.Client.ID)
+	if token.Secret = c.book.secretOf(token, c.Client); err == nil && (token.ID == "" || c.hasEntry && token.Secret == "") {
+		token, err = renewToken(ctx, c.core, c.Client.ID)
+	}
+	if err == nil {
+		err = c.reread(d)
+	}
+	if err != nil {
+		return err
+	}
+	after, taken, err := c.edit(d, token.Secret)
+	if err != nil {
+		return err
+	}
+	record := c.note(d, after, taken, backup)
+	if record.Mode = cmp.Or(record.Mode, mode); c.hasEntry {
+		record.TokenID, record.TokenDigest = token.ID, digest([]byte(token.Secret))
+	}
+	c.book.Files[c.Path] = record
+	if err := c.book.save(); err != nil {
+		return err
+	}
+	d.move.report(foreseen)
+	c.findBypasses(after)
+	return textfile.Replace(c.Path, after)
+}
+
+// reread brings a draft up to date with a file that its client has saved since, and keeps what was decided.
+func (c *connecting) reread(d *draft) error {
+	text, src, err := c.Client.readFile(c.Path)
+	if err != nil || bytes.Equal(text, d.before) {
+		return err
+	}
+	d.before, d.src = text, src
+	if err := c.copyProject(d); err != nil {
+		return err
+	}
+	current := map[string]sourceEntry{}
+	for _, e := range d.copied.ownEntries() {
+		if c.agreed[e.id()] == entryDigest(e.node) {
+			current[e.id()] = e
+		}
+	}
+	for i, e := range d.wraps {
+		d.wraps[i] = current[e.id()]
+	}
+	for i, m := range d.move.taken {
+		d.move.taken[i].entry = current[m.entry.id()]
+	}
+	d.wraps = slices.DeleteFunc(d.wraps, func(e sourceEntry) bool { return e.node == nil })
+	d.move.taken = slices.DeleteFunc(d.move.taken, func(m taking) bool { return m.entry.node == nil })
+	return nil
+}
+
+// note returns the file's record in the ledger, with what undoing this change needs.
+func (c *connecting) note(d *draft, after []byte, taken []moved, backup string) connection {
+	record, wasConnected := c.book.Files[c.Path]
+	if !wasConnected {
+		record.Backup, record.BackupDigest = backup, digest(d.before)
+	} else if record.Digest != digest(d.before) {
+		record.Backup = ""
+	}
+	record.Moved = slices.DeleteFunc(record.Moved, func(old moved) bool {
+		return slices.ContainsFunc(taken, func(m moved) bool { return m.Key == old.Key })
+	})
+	record.Client, record.HTTP, record.Digest, record.Moved = c.Client.ID, c.HTTP, digest(after), append(record.Moved, taken...)
+	record.Copies = slices.Compact(slices.Sorted(slices.Values(append(record.Copies, d.copies...))))
+	originals := map[string]original{}
+	maps.Copy(originals, record.Originals)
+	for _, e := range d.wraps {
+		if _, isWrapped := wrappingOf(e.node); isWrapped || c.Client.ID == Codex {
+			continue
+		}
+		delete(originals, e.id())
+		if back := d.copied.unwrapped(changed(e.node, d.copied.wrapChanges(e, c.ours))); !bytes.Equal(back.JSON(), e.node.JSON()) {
+			originals[e.id()] = original{string(e.node.Source()), entryDigest(back)}
+		}
+	}
+	record.Originals = originals
+	return record
 }

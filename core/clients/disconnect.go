@@ -3,16 +3,21 @@ package clients
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/jsonc"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
 )
 
-// PlanDisconnect plans to take MCPProxy out of a client, revoke its token, and give back the servers that were moved.
+// PlanDisconnect plans to unwrap a client's servers, give back the moved ones, take our entry out and revoke its token.
 func PlanDisconnect(ctx context.Context, core *api.Client, id ID) (*Plan, error) {
 	p, err := newPlan(ctx, core, id)
 	if err != nil {
@@ -22,62 +27,163 @@ func PlanDisconnect(ctx context.Context, core *api.Client, id ID) (*Plan, error)
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(u.before, u.after) {
-		p.step("Remove the entry %q from %s, after a backup.", ourEntry, p.Path)
-	}
-	for _, m := range u.book.Clients[p.Client.ID].Moved {
-		if slices.Contains(u.returned, m) {
-			p.step("Give %q back to %s.", m.Key, p.Client.Name)
-		} else {
-			p.warn("%s has another %q by now, so the one that was moved stays in MCPProxy as %q", p.Client.Name, m.Key, m.Server)
+	p.Warnings = u.warnings
+	for _, f := range u.files {
+		p.Steps = append(p.Steps, f.steps...)
+		if err := p.preview(f.src, f.after); err != nil {
+			return nil, err
 		}
 	}
-	for _, name := range u.servers {
-		p.step("Remove %q from MCPProxy, where the move put it.", name)
+	for _, s := range u.leaves {
+		if len(s.Clients) == 0 {
+			p.step("Remove %q from MCPProxy, where the move put it.", s.Name)
+		} else {
+			p.step("Stop offering %q to %s.", s.Name, p.Client.Name)
+		}
+	}
+	if len(u.wrapped) > 0 {
+		p.step("Take its wrapped servers off the list: %s.", strings.Join(u.wrapped, ", "))
 	}
 	if u.hasToken {
 		p.step("Revoke the token %q.", p.Client.ID)
 	}
 	p.apply = p.applyDisconnect
-	return p, p.preview(u.before, u.after)
+	return p, nil
 }
 
 type undo struct {
-	book          *ledger
-	before, after []byte
+	book *ledger
+	// ours is empty if our config is broken. That is not edited, and must not keep a client from its servers.
+	ours  *config.Config
+	files []undoneFile
 	// returned are the moved servers that the client gets back.
 	returned []moved
-	// servers are to be removed from our config.
-	servers  []string
+	// leaves are those of our config that it no longer uses, with their other clients. One without any is removed.
+	leaves []config.Server
+	// wrapped names its wrapped servers that have no settings of the person's.
+	wrapped  []string
 	hasToken bool
+	warnings []string
 }
 
-func (p *Plan) planUndo(ctx context.Context) (u undo, err error) {
+type undoneFile struct {
+	src           *source
+	before, after []byte
+	steps         []string
+}
+
+func (p *Plan) planUndo(ctx context.Context) (*undo, error) {
+	u := new(undo)
+	var err error
 	if u.book, err = readLedger(p.dir); err != nil {
-		return u, err
+		u.warnings = append(u.warnings, err.Error())
 	}
-	if u.before, _, err = p.read(); err != nil {
-		return u, err
+	if u.ours, err = config.LoadOrDefaults(p.configPath); err != nil {
+		u.ours = new(config.Config)
 	}
-	if u.after, u.returned, err = p.restore(u.before, u.book.Clients[p.Client.ID]); err != nil {
-		return u, fmt.Errorf("%s: %w", p.Path, err)
+	var seen []string
+	for _, path := range slices.Concat(u.book.pathsOf(p.Client.ID), []string{p.Path}, p.Client.otherUserFiles(), p.privateProjectFiles()) {
+		if slices.ContainsFunc(seen, func(other string) bool { return textfile.Same(path, other) }) {
+			continue
+		}
+		seen = append(seen, path)
+		_, isRecorded := u.book.Files[path]
+		if err := p.undoFile(u, path); err != nil && (isRecorded || path == p.Path) {
+			return nil, err
+		}
 	}
-	u.servers = p.leftovers(u.book, u.returned)
-	u.hasToken, err = hasToken(ctx, p.core, p.Client.ID)
+	u.findLeaves(p.Client.ID)
+	list, _ := p.core.Servers(ctx) // Forgetting them only tidies up.
+	for _, s := range list.Servers {
+		set, isSet := u.ours.Server(s.Name)
+		if s.Wraps.Client == string(p.Client.ID) && (!isSet || !hasSettings(set)) {
+			u.wrapped = append(u.wrapped, s.Name)
+		}
+	}
+	token, err := activeToken(ctx, p.core, p.Client.ID)
+	u.hasToken = token.ID != ""
 	return u, err
 }
 
-// restore returns the client's file without our entry and with its own servers. A file that nobody
-// has touched since comes back exactly as it was; any other keeps what was changed in it.
-func (p *Plan) restore(doc []byte, c connection) (_ []byte, returned []moved, err error) {
-	if c.Digest == digest(doc) {
-		if backup, err := textfile.Read(c.Backup); err == nil && digest(backup) == c.BackupDigest {
-			doc = backup
+// privateProjectFiles are those that --file may have wrapped servers in.
+func (p *Plan) privateProjectFiles() (paths []string) {
+	_, own, err := p.Client.readFile(p.Path)
+	if err != nil {
+		return nil
+	}
+	for _, project := range own.projects() {
+		paths = append(paths, filesIn(project, p.Client.projectFiles...)...)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return sharedThrough(path, true) != "" })
+}
+
+func hasSettings(s config.Server) bool {
+	return !s.Enabled || s.Quarantined || s.Environment != "" || len(s.EnabledTools)+len(s.DisabledTools)+len(s.ToolRisks) > 0
+}
+
+// undoFile plans one file. One that nobody has touched since comes back exactly as it was; any other keeps
+// what was changed in it.
+func (p *Plan) undoFile(u *undo, path string) error {
+	before, src, err := p.Client.readFile(path)
+	if err != nil {
+		return err
+	}
+	record, isRecorded := u.book.Files[path]
+	if !isRecorded && src.list().Get(ourEntry) != nil {
+		record.Moved = u.findMoved(src)
+	}
+	f := undoneFile{src: src, before: before}
+	// Undoing the file as it is says what happens, also when a backup then takes its place.
+	after, returned, err := record.restore(before, src, &f.steps)
+	if backup, readErr := textfile.Read(record.Backup); err == nil && readErr == nil && record.Digest == digest(before) && digest(backup) == record.BackupDigest {
+		if earlier, parseErr := parseSource(path, backup, p.Client.ID); parseErr == nil {
+			after, _, err = record.restore(backup, earlier, new([]string))
 		}
 	}
-	syntax := p.Client.syntax()
-	doc, err = p.Client.editServers(doc, func(doc []byte) ([]byte, error) {
-		for _, m := range c.Moved {
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	for _, m := range record.Moved {
+		if slices.Contains(returned, m) {
+			f.steps = append(f.steps, fmt.Sprintf("Give %q back to %s.", m.Key, p.Client.Name))
+		} else {
+			u.warnings = append(u.warnings, fmt.Sprintf("%s has another %q by now, so the one that was moved stays in MCPProxy as %q", p.Client.Name, m.Key, m.Server))
+		}
+	}
+	if f.after, u.returned = after, append(u.returned, returned...); !bytes.Equal(before, after) {
+		f.steps = append(f.steps, fmt.Sprintf("Save %s, after a backup.", path))
+		err = p.checkWritable(path)
+	}
+	if err == nil {
+		u.files = append(u.files, f)
+	}
+	return err
+}
+
+// restore returns a client's file without anything of ours and with its own servers, and adds to steps what it did.
+func (record connection) restore(doc []byte, src *source, steps *[]string) (_ []byte, returned []moved, err error) {
+	doc, removed, err := record.removeCopies(doc, src)
+	if err == nil && len(removed) > 0 {
+		*steps = append(*steps, "Remove the private copies "+strings.Join(removed, ", ")+".")
+		src, err = parseSource(src.Path, doc, src.Format)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	syntax, changes := src.syntax(), map[*jsonc.Node][]change{}
+	for _, e := range src.ownEntries() {
+		if undo := record.undoWrap(src, e); len(undo) > 0 {
+			changes[e.node], *steps = undo, append(*steps, fmt.Sprintf("Unwrap %s.", e.id()))
+		}
+	}
+	if doc, err = syntax.edit(doc, src, changes); err != nil {
+		return nil, nil, err
+	}
+	if src.list().Get(ourEntry) != nil {
+		*steps = append(*steps, fmt.Sprintf("Remove the entry %q.", ourEntry))
+	}
+	doc, err = src.editServers(doc, func(doc []byte) ([]byte, error) {
+		for _, m := range record.Moved {
 			_, newer, err := syntax.cut(doc, m.Key)
 			if err == nil && newer == "" {
 				doc, err = syntax.put(doc, m.Key, m.Entry)
@@ -95,24 +201,68 @@ func (p *Plan) restore(doc []byte, c connection) (_ []byte, returned []moved, er
 	return doc, returned, err
 }
 
-// leftovers are the returned servers that a move added, that nobody has edited since, and that no other client gave up.
-func (p *Plan) leftovers(book *ledger, returned []moved) (names []string) {
-	ours, err := config.LoadOrDefaults(p.configPath)
-	if err != nil {
-		return nil // A broken config is not edited, and must not keep a client from its servers.
+// undoWrap returns the changes that unwrap an entry. It gets its old spelling back unless it has been edited
+// since, or has comments that would be lost.
+func (record connection) undoWrap(src *source, e sourceEntry) []change {
+	changes := src.unwrapChanges(e.node)
+	if was, found := record.Originals[e.id()]; found && len(changes) > 0 && was.Unwrapped == entryDigest(changed(e.node, changes)) {
+		if _, err := jsonc.Parse([]byte(was.Entry)); err == nil && json.Valid(e.node.Source()) {
+			return []change{{nil, verbatim(was.Entry)}}
+		}
 	}
+	return changes
+}
+
+// findMoved stands in for a ledger that is lost. It looks in the file's backups, newest first, for the servers
+// that our config has for this client.
+func (u *undo) findMoved(src *source) (found []moved) {
+	backups := filesIn(filepath.Dir(src.Path), filepath.Base(src.Path)+backupInfix+"*")
+	for _, path := range slices.Backward(backups) {
+		doc, old, err := src.client().readFile(path)
+		if err != nil {
+			continue
+		}
+		old.Path, old.project = src.Path, ""
+		for _, e := range old.ownEntries() {
+			c, err := old.translate(e)
+			if err != nil || e.project != nil || src.list().Get(c.key) != nil {
+				continue
+			}
+			for _, s := range u.ours.Servers {
+				isFound := slices.ContainsFunc(found, func(m moved) bool { return m.Key == c.key || m.Server == s.Name })
+				if !isFound && slices.Contains(s.Clients, string(src.Format)) && target(s) == target(c.Server) {
+					plain, _ := old.syntax().edit(doc, old, map[*jsonc.Node][]change{e.node: old.unwrapChanges(e.node)})
+					if _, entry, err := old.syntax().cut(plain, c.key); err == nil && entry != "" {
+						found = append(found, moved{Key: c.key, Entry: entry, Server: s.Name, Joined: true})
+					}
+				}
+			}
+		}
+	}
+	return found
+}
+
+// findLeaves takes the client off the servers that it gets back. A server goes when no other client has it,
+// if a move added it and nobody has edited it since.
+func (u *undo) findLeaves(id ID) {
 	needed := map[string]bool{}
-	for id, c := range book.Clients {
-		for _, m := range c.Moved {
-			needed[m.Server] = needed[m.Server] || id != p.Client.ID
+	for _, record := range u.book.Files {
+		for _, m := range record.Moved {
+			needed[m.Server] = needed[m.Server] || record.Client != id
 		}
 	}
-	for _, m := range returned {
-		if s, found := ours.Server(m.Server); found && !needed[m.Server] && book.Added[m.Server] == fingerprint(s) {
-			names, needed[m.Server] = append(names, m.Server), true
+	for _, m := range u.returned {
+		s, found := u.ours.Server(m.Server)
+		if !found || slices.ContainsFunc(u.leaves, func(left config.Server) bool { return left.Name == s.Name }) {
+			continue
+		}
+		others := slices.DeleteFunc(slices.Clone(s.Clients), func(client string) bool { return client == string(id) })
+		isUnused := len(others) == 0 && !needed[s.Name] && u.book.Added[s.Name] == fingerprint(s) && (s.Clients != nil || !m.Joined)
+		if isUnused || m.Joined && len(others) > 0 && len(others) < len(s.Clients) {
+			s.Clients = others
+			u.leaves = append(u.leaves, s)
 		}
 	}
-	return names
 }
 
 // applyDisconnect forgets the connection last, so that running it again finishes what a failure left.
@@ -121,11 +271,8 @@ func (p *Plan) applyDisconnect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(u.before, u.after) {
-		if err := p.backUp(); err != nil {
-			return err
-		}
-		if err := textfile.Replace(p.Path, u.after); err != nil {
+	for _, f := range u.files {
+		if err := p.saveUndone(f, u.book.Files[f.src.Path].Mode); err != nil {
 			return err
 		}
 	}
@@ -134,12 +281,38 @@ func (p *Plan) applyDisconnect(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, name := range u.servers {
-		if err := p.core.RemoveServer(ctx, name); err != nil {
+	for _, s := range u.leaves {
+		if len(s.Clients) > 0 {
+			_, err = p.core.PatchServer(ctx, s.Name, map[string]any{"clients": s.Clients})
+		} else if err = p.core.RemoveServer(ctx, s.Name); err == nil {
+			delete(u.book.Added, s.Name)
+		}
+		if err != nil {
 			return err
 		}
-		delete(u.book.Added, name)
 	}
-	delete(u.book.Clients, p.Client.ID)
+	for _, name := range u.wrapped {
+		if err := p.core.RemoveServer(ctx, name); err != nil {
+			p.report("%q is still listed: %v", name, err)
+		}
+	}
+	for _, path := range u.book.pathsOf(p.Client.ID) {
+		delete(u.book.Files, path)
+	}
 	return u.book.save()
+}
+
+// saveUndone gives a file its text back and, now that the token is out of it, its mode.
+func (p *Plan) saveUndone(f undoneFile, mode os.FileMode) error {
+	if bytes.Equal(f.before, f.after) {
+		return nil
+	}
+	if _, err := p.backUp(f.src); err != nil {
+		return err
+	}
+	err := textfile.Replace(f.src.Path, f.after)
+	if info, statErr := os.Stat(f.src.Path); errors.Join(err, statErr) == nil && mode != 0 && info.Mode().Perm() == 0o600 {
+		err = os.Chmod(f.src.Path, mode)
+	}
+	return err
 }

@@ -64,11 +64,11 @@ type ImportOptions struct {
 
 // PlanImport reads other config files and compares their servers with those of ours, at configPath.
 func PlanImport(configPath string, options ImportOptions) (*Import, error) {
-	imp, err := newImport(configPath)
+	ours, err := config.LoadOrDefaults(configPath)
 	if err != nil {
 		return nil, err
 	}
-	paths := options.Files
+	imp, paths := newImport(ours), options.Files
 	if len(paths) == 0 {
 		paths = usualFiles(configPath)
 	}
@@ -95,11 +95,7 @@ func PlanImport(configPath string, options ImportOptions) (*Import, error) {
 	return imp, nil
 }
 
-func newImport(configPath string) (*Import, error) {
-	ours, err := config.LoadOrDefaults(configPath)
-	if err != nil {
-		return nil, err
-	}
+func newImport(ours *config.Config) *Import {
 	imp := &Import{
 		Files: []File{}, Servers: []*Server{}, Warnings: []string{},
 		listen: ours.Listen, byTarget: map[string][]*Server{}, names: map[string]bool{},
@@ -107,7 +103,7 @@ func newImport(configPath string) (*Import, error) {
 	for _, s := range ours.Servers {
 		imp.index(&Server{Action: Present, config: s})
 	}
-	return imp, nil
+	return imp
 }
 
 func (imp *Import) index(s *Server) {
@@ -123,14 +119,10 @@ func usualFiles(configPath string) (paths []string) {
 	}
 	for _, c := range All {
 		path, _ := c.userFile() // Without a home folder there is no such file.
-		places = append(places, path)
-		if c.ID == VSCode {
-			profiles, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "profiles", "*", "mcp.json"))
-			places = append(places, profiles...)
-		}
+		places = append(append(places, path), c.otherUserFiles()...)
 	}
 	for _, c := range All {
-		places = append(places, filepath.FromSlash(c.projectFile))
+		places = append(places, filesIn(".", c.projectFiles...)...)
 	}
 	active, _ := os.Stat(configPath)
 	seen := []os.FileInfo{active}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/textfile"
 )
 
@@ -16,9 +17,10 @@ func enterHome(t testing.TB) (home string) {
 	for _, name := range []string{"HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"} {
 		t.Setenv(name, home)
 	}
-	for _, name := range []string{"XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"} {
+	for _, name := range []string{"XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_SETTINGS_PATH"} {
 		t.Setenv(name, "")
 	}
+	systemRoot = filepath.Join(home, "etc")
 	save(t, filepath.Join(home, "project", "README"), "")
 	t.Chdir(filepath.Join(home, "project"))
 	return home
@@ -154,8 +156,8 @@ func TestDuplicatesMergeAndNeverWidenAccess(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := `present {"name":"docs","url":"https://h/mcp","enabled":true,"init_timeout":"30s","call_tool_timeout":"2m0s"}
-update {"name":"db","command":"db","enabled":true,"disabled_tools":["drop"],"init_timeout":"30s","call_tool_timeout":"2m0s"}
+	want := `present {"name":"docs","url":"https://h/mcp","enabled":true}
+update {"name":"db","command":"db","enabled":true,"disabled_tools":["drop"]}
 add {"name":"mail","protocol":"stdio","command":"mail","env":{"ACCOUNT":"work"},"enabled":true}
 add {"name":"twin1","protocol":"stdio","command":"t","enabled":true}
 add {"name":"twin2","protocol":"stdio","command":"t","enabled":true}
@@ -168,11 +170,11 @@ add {"name":"git","protocol":"stdio","command":"node","args":["./git.mjs"],"env"
 
 func TestPackagedClaudeDesktopComesFirst(t *testing.T) {
 	packaged := filepath.Join(enterHome(t), "Packages", "Claude_abc", "LocalCache", "Roaming", "Claude", "claude_desktop_config.json")
-	if state := Detect()[0]; state.Installed {
+	if state := Detect(datadir.Dir(t.TempDir()), "none.json")[0]; state.Installed {
 		t.Errorf("found %+v", state)
 	}
 	save(t, packaged, `{"mcpServers": {"a": {"command": "x"}}}`)
-	if state := Detect()[0]; state.Path != packaged || !state.Installed || state.Connected || len(state.Servers) != 1 {
+	if state := Detect(datadir.Dir(t.TempDir()), "none.json")[0]; state.Path != packaged || !state.Installed || state.Connected || len(state.Servers) != 1 {
 		t.Errorf("found %+v", state)
 	}
 }

@@ -6,35 +6,56 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"slices"
 
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
 )
 
 const (
 	ledgerName    = "clients.json"
-	ledgerVersion = 1
+	ledgerVersion = 2
 )
 
 // The ledger remembers what connecting did, so that it can be undone.
-// It holds the entries that were moved, and so their secrets.
+// It holds entries of the clients, and so their secrets.
 type ledger struct {
-	Version int               `json:"version"`
-	Clients map[ID]connection `json:"clients"`
+	Version int `json:"version"`
+	// Files are by path, since an uninstaller lacks the variables that say where a client's file is.
+	Files map[string]connection `json:"files"`
+	// Clients is what version 1 had in place of Files.
+	Clients map[ID]connection `json:"clients,omitempty"`
 	// Added has the fingerprint of each server that a move added to our config.
 	Added map[string]string `json:"added"`
+	// SignIns has the digests of the URLs that were found to ask for a sign-in.
+	SignIns []string `json:"sign_ins,omitempty"`
 
+	// path is empty if the file could not be read, and must not be saved over.
 	path string
 }
 
 type connection struct {
+	Client ID `json:"client"`
 	// Backup is the client's file from before. It can be restored whole while both have their digests.
-	Backup       string  `json:"backup,omitempty"`
-	BackupDigest string  `json:"backup_digest,omitempty"`
-	Digest       string  `json:"digest"`
-	Moved        []moved `json:"moved,omitempty"`
+	Backup       string `json:"backup,omitempty"`
+	BackupDigest string `json:"backup_digest,omitempty"`
+	Digest       string `json:"digest"`
+	// Mode is what the file had before it was made private.
+	Mode fs.FileMode `json:"mode,omitempty"`
+	// TokenID and TokenDigest tell whether the entry still has the client's active token.
+	TokenID     string `json:"token_id,omitempty"`
+	TokenDigest string `json:"token_digest,omitempty"`
+	// HTTP says that the person chose that over the bridge.
+	HTTP  bool    `json:"http,omitempty"`
+	Moved []moved `json:"moved,omitempty"`
+	// Originals has, by id, the entries that unwrapping would spell in another way.
+	Originals map[string]original `json:"originals,omitempty"`
+	// Copies are the ids of the entries that were copied from a project's file.
+	Copies []string `json:"copies,omitempty"`
 }
 
 type moved struct {
@@ -42,27 +63,67 @@ type moved struct {
 	Key    string `json:"key"`
 	Entry  string `json:"entry"`
 	Server string `json:"server"`
+	// Joined says that the move put the client in the server's "clients".
+	Joined bool `json:"joined,omitempty"`
 }
 
+type original struct {
+	Entry string `json:"entry"`
+	// Unwrapped is the digest of what unwrapping gives while nobody edits the entry.
+	Unwrapped string `json:"unwrapped"`
+}
+
+// readLedger returns an empty ledger with its error.
 func readLedger(dir datadir.Dir) (*ledger, error) {
-	l := &ledger{Version: ledgerVersion, Clients: map[ID]connection{}, Added: map[string]string{}, path: dir.Join(ledgerName)}
-	text, err := textfile.Read(l.path)
+	blank := func() *ledger {
+		return &ledger{Version: ledgerVersion, Files: map[string]connection{}, Added: map[string]string{}}
+	}
+	l, path := blank(), dir.Join(ledgerName)
+	text, err := textfile.Read(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
-		return nil, err
-	case json.Unmarshal(text, l) != nil || l.Version != ledgerVersion || l.Clients == nil || l.Added == nil:
-		return nil, fmt.Errorf("%s is damaged or from a newer MCPProxy; move it away, and use the backups beside the clients' files to undo a move", l.path)
+		return l, err
+	case json.Unmarshal(text, l) != nil || l.Version < 1 || l.Version > ledgerVersion || l.Files == nil || l.Added == nil:
+		return blank(), fmt.Errorf("%s is damaged or from a newer MCPProxy; move it away", path)
 	}
+	for _, client := range All {
+		if c, found := l.Clients[client.ID]; found {
+			file, err := client.userFile()
+			if err != nil {
+				return blank(), err
+			}
+			c.Client = client.ID
+			l.Files[file] = c
+		}
+	}
+	l.Version, l.Clients, l.path = ledgerVersion, nil, path
 	return l, nil
 }
 
-func (l *ledger) save() error { return textfile.Replace(l.path, append(jsonc.Encode(l), '\n')) }
+func (l *ledger) save() error {
+	if l.path == "" {
+		return nil
+	}
+	return textfile.Replace(l.path, append(jsonc.Encode(l), '\n'))
+}
+
+func (l *ledger) pathsOf(id ID) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Files)), func(path string) bool { return l.Files[path].Client != id })
+}
+
+func (l *ledger) needsSignIn(entry *jsonc.Node) bool {
+	return slices.Contains(l.SignIns, digest([]byte(urlOf(entry).Text())))
+}
 
 func digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
 
-// fingerprint changes when a person edits a server. The timeouts are left out because they may be inherited.
+// entryDigest is the same whatever an entry's layout and order.
+func entryDigest(entry *jsonc.Node) string { return digest(rawjson.Canonical(entry.JSON())) }
+
+// fingerprint changes when a person edits a server. The timeouts are left out because they may be inherited,
+// and the clients because they come and go.
 func fingerprint(s config.Server) string {
-	s.InitTimeout, s.CallTimeout = 0, 0
+	s.InitTimeout, s.CallTimeout, s.Clients = 0, 0, nil
 	return digest(s.Entry())
 }

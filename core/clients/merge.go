@@ -88,14 +88,17 @@ var ourPaths = texts.Regexp(`^/mcp(/(call|all|code|[ps]/.+))?/?$`)
 
 // isProxy reports whether an entry leads to MCPProxy itself, which would then call itself.
 func isProxy(s config.Server, listen string) bool {
-	program := strings.TrimSuffix(strings.ToLower(path.Base(strings.ReplaceAll(s.Command, `\`, "/"))), ".exe")
-	return s.Name == ourEntry || program == "mcpproxy" ||
+	return s.Name == ourEntry || isOurProgram(s.Command) ||
 		slices.ContainsFunc(append([]string{s.URL}, s.Args...), func(word string) bool { return isProxyURL(word, listen) })
+}
+
+func isOurProgram(command string) bool {
+	return strings.TrimSuffix(strings.ToLower(path.Base(strings.ReplaceAll(command, `\`, "/"))), ".exe") == "mcpproxy"
 }
 
 func isProxyURL(text, listen string) bool {
 	_, port, _ := net.SplitHostPort(listen)
 	address, err := url.Parse(text)
-	return err == nil && address.Port() == port && ourPaths().MatchString(address.Path) &&
+	return err == nil && port != "" && address.Port() == port && ourPaths().MatchString(address.Path) &&
 		(address.Host == listen || socket.IsLoopback(address))
 }

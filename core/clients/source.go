@@ -2,9 +2,11 @@ package clients
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"mcpproxy/core/base/jsonc"
@@ -27,6 +29,8 @@ type source struct {
 	project string
 	// projectGuessed says that the file is in no place where a client reads it, so project is a guess.
 	projectGuessed bool
+	// rules is filled on first use.
+	rules []settings
 }
 
 // readSource reads a file. An empty format is told from the content and the place.
@@ -77,15 +81,16 @@ var tomlStart = texts.Regexp(`^(#|\[\[?\s*[\w"']|[\w."'-]+\s*=)`)
 // place finds the file's project, and returns the client that reads a file in that place.
 func (src *source) place() ID {
 	for _, c := range All {
-		if path, _ := c.userFile(); path == src.Path {
+		if path, _ := c.userFile(); path == src.Path || slices.Contains(c.otherUserFiles(), src.Path) {
 			return c.ID
 		}
 	}
 	for _, c := range All {
-		project, found := strings.CutSuffix(src.Path, filepath.FromSlash("/"+c.projectFile))
-		if found && c.projectFile != "" {
-			src.project = project
-			return c.ID
+		for _, name := range c.projectFiles {
+			if project, found := strings.CutSuffix(src.Path, filepath.FromSlash("/"+name)); found {
+				src.project = project
+				return c.ID
+			}
 		}
 	}
 	src.project, src.projectGuessed = filepath.Dir(src.Path), true
@@ -111,6 +116,8 @@ func (src *source) detectFormat(owner ID) ID {
 	switch {
 	case servers.Kind() == jsonc.Array:
 		return MCPProxy
+	case servers == nil && (owner == OpenCode || isOpenCodes(src.root)):
+		return OpenCode
 	case servers == nil && src.get("context_servers") != nil:
 		return Zed
 	case servers == nil && (src.get("servers").Kind() == jsonc.Object || src.root.Get("mcp", "servers") != nil):
@@ -133,6 +140,49 @@ func (src *source) detectFormat(owner ID) ID {
 	return Generic
 }
 
+func isOpenCodes(root *jsonc.Node) bool {
+	return strings.Contains(root.Get("$schema").Text(), "opencode.ai") || slices.ContainsFunc(root.Get("mcp").Children(), func(entry *jsonc.Node) bool {
+		return entry.Get("type").Text() == "local" || entry.Get("type").Text() == "remote"
+	})
+}
+
+// client returns the client whose format the file has, or the zero value.
+func (src *source) client() Client {
+	c, _ := find(src.Format)
+	return c
+}
+
+// listPath leads to the servers that the client reads. From version 2 on, opencode nests them.
+func (src *source) listPath() []string {
+	if nested := src.root.Get("mcp", "servers"); src.Format == OpenCode && nested.Kind() == jsonc.Object && nested.Get("type").Kind() != jsonc.String {
+		return []string{"mcp", "servers"}
+	}
+	return []string{cmp.Or(src.client().serversKey, "mcpServers")}
+}
+
+func (src *source) list() *jsonc.Node { return src.root.Get(src.listPath()...) }
+
+// ownEntries are the entries that the client reads. Of a repeated name, that is the last.
+func (src *source) ownEntries() []sourceEntry {
+	list := src.list()
+	return slices.DeleteFunc(src.entries(), func(e sourceEntry) bool {
+		if e.project != nil {
+			return src.Format != ClaudeCode || e.project.Get("mcpServers", e.node.Key) != e.node
+		}
+		return list.Get(e.node.Key) != e.node
+	})
+}
+
+// projectOf returns the folder of the one project that has the entry, if it is not for all.
+func (src *source) projectOf(e sourceEntry) string {
+	if e.project != nil {
+		return e.project.Key
+	} else if src.projectGuessed {
+		return ""
+	}
+	return src.project
+}
+
 // get returns a top-level value, whatever the case of its key.
 func (src *source) get(key string) *jsonc.Node {
 	for _, child := range slices.Backward(src.root.Children()) {
@@ -153,8 +203,19 @@ type sourceEntry struct {
 	project *jsonc.Node
 }
 
+// id tells an entry from the others of its file.
+func (e sourceEntry) id() string {
+	if e.project != nil {
+		return fmt.Sprintf("%q of %s", e.node.Key, e.project.Key)
+	}
+	return strconv.Quote(e.node.Key)
+}
+
 // lists returns the places where a file has servers, for every project or for its own.
 func (src *source) lists() []*jsonc.Node {
+	if src.Format == OpenCode {
+		return []*jsonc.Node{src.list()}
+	}
 	lists := []*jsonc.Node{src.get("context_servers"), src.get(tomlServersKey), src.get("servers"), src.root.Get("mcp", "servers")}
 	// Other kinds of file, such as OpenAPI's, have an array of "servers".
 	lists = slices.DeleteFunc(lists, func(list *jsonc.Node) bool { return list.Kind() != jsonc.Object })

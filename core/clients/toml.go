@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"mcpproxy/core/base/jsonc"
 )
@@ -65,29 +64,14 @@ type tomlStatement struct {
 
 // tomlStatements splits a valid document.
 func tomlStatements(doc []byte) (statements []tomlStatement) {
-	var parser unstable.Parser
-	var table []string
-	for parser.Reset(doc); parser.NextExpression(); {
-		node := parser.Expression()
-		s := tomlStatement{isHeader: node.Kind != unstable.KeyValue}
-		span, path := node.Raw, slices.Clip(table)
-		if s.isHeader {
-			path = nil
+	for _, m := range tomlMembers(doc) {
+		s := tomlStatement{isHeader: m.isHeader}
+		if s.start, s.end = m.lines(doc); len(m.path) > 1 && m.path[0] == tomlServersKey {
+			s.server = m.path[1]
 		}
-		for keys := node.Key(); keys.Next(); {
-			path = append(path, string(keys.Node().Data))
-			if s.isHeader {
-				span, table = keys.Node().Raw, path
-			}
+		if !m.isInline {
+			statements = append(statements, s)
 		}
-		s.start, s.end = bytes.LastIndexByte(doc[:span.Offset], '\n')+1, len(doc)
-		if rest := bytes.IndexByte(doc[span.Offset+span.Length:], '\n'); rest >= 0 {
-			s.end = int(span.Offset+span.Length) + rest + 1
-		}
-		if len(path) > 1 && path[0] == tomlServersKey {
-			s.server = path[1]
-		}
-		statements = append(statements, s)
 	}
 	return statements
 }

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,8 +25,12 @@ type candidate struct {
 	// project is the folder that its relative paths start from, if that is known.
 	project  string
 	warnings []string
-	// incomplete says that behind the proxy it would not work as it does now.
-	incomplete bool
+	// gaps are the warnings that say why it would not work in our config as it does now.
+	gaps []string
+	// entry is its entry as it is without `mcpproxy wrap`.
+	entry *jsonc.Node
+	// inClientFolder says that it will be started where the client starts it.
+	inClientFolder bool
 }
 
 func (c *candidate) warn(format string, args ...any) {
@@ -36,19 +41,25 @@ func (c *candidate) warn(format string, args ...any) {
 
 // warnIncomplete is warn for something that the server needs.
 func (c *candidate) warnIncomplete(format string, args ...any) {
-	c.incomplete = true
+	c.gaps = append(c.gaps, fmt.Sprintf(format, args...))
 	c.warn(format, args...)
 }
 
 func (src *source) translate(entry sourceEntry) (*candidate, error) {
 	c := &candidate{src: src, key: entry.node.Key, project: src.project}
+	return c, c.read(entry)
+}
+
+func (c *candidate) read(entry sourceEntry) error {
+	src := c.src
 	if entry.project != nil {
 		c.project = entry.project.Key
 	}
-	node, err := flatten(entry.node)
+	node, err := src.flatten(src.unwrapped(entry.node))
 	if err != nil {
-		return c, err
+		return err
 	}
+	c.entry = node
 	c.Server, err = config.ReadServer(src.root, node)
 	if c.key == "" {
 		c.key = c.Name
@@ -57,7 +68,7 @@ func (src *source) translate(entry sourceEntry) (*candidate, error) {
 		err = errors.New("it is a Zed extension, which only Zed can start")
 	}
 	if err != nil {
-		return c, err
+		return err
 	}
 	if c.Name = strings.ReplaceAll(strings.TrimSpace(c.key), ":", "-"); strings.Contains(c.key, ":") {
 		c.warn("it is named %q here, because a name cannot have a colon", c.Name)
@@ -66,24 +77,61 @@ func (src *source) translate(entry sourceEntry) (*candidate, error) {
 	for _, member := range node.Children() {
 		c.carry(member)
 	}
-	c.applyFileSwitches(entry.project)
+	c.applyFileSwitches(entry)
 	c.fillImplied(node)
-	return c, c.Check()
+	return c.Check()
 }
 
-// flatten rewrites the command of an older Zed, which nests its path, arguments and environment.
-func flatten(entry *jsonc.Node) (*jsonc.Node, error) {
-	command := entry.Get("command")
-	if command.Kind() != jsonc.Object {
-		return entry, nil
-	}
-	members := map[string]any{}
-	for _, member := range slices.Concat(entry.Children(), command.Children()) {
+// flatten rewrites what clients write in a shape that our config does not have.
+func (src *source) flatten(entry *jsonc.Node) (*jsonc.Node, error) {
+	members, changed := map[string]any{}, false
+	for _, member := range entry.Children() {
 		members[member.Key] = member.JSON()
 	}
-	members["command"] = command.Get("path").JSON()
-	delete(members, "path")
+	set := func(key string, value any) { members[key], changed = value, true }
+	command := entry.Get("command")
+	if command.Kind() == jsonc.Object { // An older Zed nests the path, the arguments and the environment.
+		for _, member := range command.Children() {
+			set(member.Key, member.JSON())
+		}
+		delete(members, "path")
+	}
+	if words := src.commandWords(entry); len(words) > 0 && words[0] != command.Text() {
+		set("command", words[0])
+		set("args", words[1:])
+	}
+	if variables := entry.Get("environment"); variables.Kind() == jsonc.Object {
+		set("env", variables.JSON())
+		delete(members, "environment")
+	}
+	if oauth := entry.Get("oauth"); oauth.Kind() == jsonc.Bool {
+		set("oauth", nil)
+	} else if scopes := cmp.Or(oauth.Get("scopes"), oauth.Get("scope")); scopes.Kind() == jsonc.String {
+		settings := membersOf(oauth.JSON())
+		delete(settings, "scope")
+		settings["scopes"] = strings.Fields(scopes.Text())
+		set("oauth", settings)
+	}
+	if tools := entry.Get("includeTools"); src.Format == Gemini && tools.Kind() == jsonc.Array {
+		names := textsOf(tools)
+		for i := range names {
+			names[i], _, _ = strings.Cut(names[i], "(") // Gemini allows the tool whatever follows.
+		}
+		set("includeTools", names)
+	}
+	if !changed {
+		return entry, nil
+	}
 	return jsonc.Parse(jsonc.Encode(members))
+}
+
+// textsOf returns the elements of a list. It is never nil.
+func textsOf(list *jsonc.Node) []string {
+	texts := []string{}
+	for _, element := range list.Children() {
+		texts = append(texts, element.Text())
+	}
+	return texts
 }
 
 // remarks are the keys whose loss changes nothing in how a server works.
@@ -126,8 +174,9 @@ func (c *candidate) carry(member *jsonc.Node) {
 	case key == "tool_timeout_sec":
 		c.CallTimeout = c.span(member, time.Second)
 	case key == "timeout":
-		// Gemini counts milliseconds and others seconds. Nobody means under a second, or over a quarter of an hour.
-		if c.CallTimeout = c.span(member, time.Millisecond); c.CallTimeout < time.Second && c.src.Format != Gemini {
+		unit, known := timeoutUnits[c.src.Format]
+		// Of an unknown client: nobody means under a second, or over a quarter of an hour.
+		if c.CallTimeout = c.span(member, cmp.Or(unit, time.Millisecond)); !known && c.CallTimeout < time.Second {
 			c.CallTimeout *= 1000
 			c.warn("timeout is taken to be in seconds")
 		}
@@ -139,6 +188,9 @@ func (c *candidate) carry(member *jsonc.Node) {
 		c.warnIncomplete("%s is not carried over", key)
 	}
 }
+
+// timeoutUnits are those of an entry's "timeout".
+var timeoutUnits = map[ID]time.Duration{Gemini: time.Millisecond, OpenCode: time.Millisecond, Zed: time.Second}
 
 var oauthKey = texts.Regexp(`(?i)^(client_?(id|secret)|redirect_?uri|scopes|extra_?params|(pkce_?)?enabled)$`)
 
@@ -161,21 +213,8 @@ func (c *candidate) span(member *jsonc.Node, unit time.Duration) time.Duration {
 	return time.Duration(count * float64(unit))
 }
 
-// turnsOff honours the lists, outside the entry, by which Gemini and Claude Code turn servers off.
-func (src *source) turnsOff(server string, project *jsonc.Node) bool {
-	lists := func(nodes ...*jsonc.Node) bool {
-		return slices.ContainsFunc(nodes, func(list *jsonc.Node) bool {
-			return slices.ContainsFunc(list.Children(), func(name *jsonc.Node) bool { return name.Text() == server })
-		})
-	}
-	root := src.root
-	allowed := []*jsonc.Node{root.Get("mcp", "allowed"), root.Get("allowMCPServers")}
-	return lists(root.Get("mcp", "excluded"), root.Get("excludeMCPServers"), project.Get("disabledMcpServers")) ||
-		(allowed[0].Kind() == jsonc.Array || allowed[1].Kind() == jsonc.Array) && !lists(allowed...)
-}
-
-// applyFileSwitches carries over the limits that the file sets outside the entry.
-func (c *candidate) applyFileSwitches(project *jsonc.Node) {
+// applyFileSwitches carries over the limits that the client sets outside the entry.
+func (c *candidate) applyFileSwitches(entry sourceEntry) {
 	root := c.src.root
 	// Gemini excludes a tool for every server, or for the one whose name comes first.
 	for _, excluded := range slices.Concat(root.Get("excludeTools").Children(), root.Get("tools", "exclude").Children()) {
@@ -184,12 +223,15 @@ func (c *candidate) applyFileSwitches(project *jsonc.Node) {
 			c.DisabledTools = append(c.DisabledTools, tool)
 		}
 	}
-	if c.src.turnsOff(c.key, project) || slices.Contains(c.DisabledTools, "*") {
+	if slices.Contains(c.DisabledTools, "*") {
 		c.Enabled = false
 		c.warn("the file turns it off, so it is disabled here too")
+	} else if path := c.src.turnsOff(c.key, c.entry, c.project); path != "" {
+		c.Enabled = false
+		c.warn("%s turns it off, so it is disabled here too", path)
 	}
-	if project != nil {
-		c.warn("it belonged to the project %s and will be offered in every project", project.Key)
+	if entry.project != nil {
+		c.warn("it belonged to the project %s and will be offered in every project", c.project)
 	}
 }
 
@@ -210,7 +252,7 @@ func (c *candidate) fillImplied(entry *jsonc.Node) {
 	}
 	needsFolder := c.WorkingDir != "" || c.hasRelativePath()
 	switch {
-	case isAnchored(c.WorkingDir):
+	case isAnchored(c.WorkingDir) || c.inClientFolder && c.WorkingDir == "":
 	case c.project == "" && needsFolder:
 		c.warnIncomplete(`it has a relative path, but its project is not known; set "working_dir"`)
 	case c.src.projectGuessed && c.project == c.src.project && needsFolder:

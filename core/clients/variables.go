@@ -18,6 +18,8 @@ var (
 	variable  = texts.Regexp(`\$\{[^{}]*\}|\$[A-Za-z_]\w*|%[A-Za-z_]\w*%`)
 	shellName = texts.Regexp(`^[A-Za-z_]\w*(:-.*)?$`)
 	notInName = texts.Regexp(`[^\w.-]+`)
+
+	openCodeVariable = texts.Regexp(`(\{(?:env|file):[^{}]*\})`)
 )
 
 // translateVariables rewrites the client's variables as ours, or as the values that they had there.
@@ -37,6 +39,9 @@ func (c *candidate) translateVariables() {
 
 // translateText translates one value. The program that gets an argument may expand it itself, as a shell does.
 func (c *candidate) translateText(text string, isArgument bool) string {
+	if c.src.Format == OpenCode {
+		text = openCodeVariable().ReplaceAllString(text, "$$$1")
+	}
 	return variable().ReplaceAllStringFunc(text, func(match string) string {
 		inner, braced := strings.CutPrefix(match, "${")
 		if !braced {
@@ -71,6 +76,17 @@ func (c *candidate) translateText(text string, isArgument bool) string {
 		}
 		return match
 	})
+}
+
+// referenceTo is how a client's file refers to a variable of the environment.
+func referenceTo(id ID, name string) string {
+	switch id {
+	case ClaudeCode, Gemini:
+		return "${" + name + "}"
+	case OpenCode:
+		return "{env:" + name + "}"
+	}
+	return "${env:" + name + "}"
 }
 
 func secretName(text string) string {

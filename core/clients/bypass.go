@@ -1,0 +1,231 @@
+package clients
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/base/texts"
+)
+
+// Bypass is a server that a client reaches without MCPProxy.
+type Bypass struct {
+	Server string `json:"server"`
+	// Path is the file that has it.
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+	// Fix is a command, or else a sentence.
+	Fix string `json:"fix"`
+	// Options are set if connecting with them is the fix.
+	Options *ConnectOptions `json:"-"`
+}
+
+func (b Bypass) String() string {
+	return fmt.Sprintf("%q in %s bypasses MCPProxy: %s", b.Server, b.Path, b.Reason)
+}
+
+// A search gathers the bypasses of one client.
+type search struct {
+	client Client
+	listen string
+	book   *ledger
+	// own is the client's own file.
+	own   *source
+	found []Bypass
+}
+
+// bypasses lists what the client reaches directly, through its own file or any other that we can find.
+// A file that is about to be saved, if any, counts in place of the one on disk.
+func (own *source) bypasses(listen string, book *ledger, unsaved *source) []Bypass {
+	s := &search{client: own.client(), listen: listen, book: book, own: own, found: []Bypass{}}
+	s.inFile(own)
+	paths := s.client.otherUserFiles()
+	for _, project := range own.projects() {
+		paths = append(paths, filesIn(project, s.client.projectFiles...)...)
+	}
+	seen := []string{own.Path}
+	for _, path := range append(paths, book.pathsOf(s.client.ID)...) {
+		if slices.ContainsFunc(seen, func(other string) bool { return textfile.Same(path, other) }) {
+			continue
+		}
+		if unsaved != nil && textfile.Same(path, unsaved.Path) {
+			s.inFile(unsaved)
+		} else if src, err := readSource(path, s.client.ID); err == nil { // One that does not parse gives the client no server either.
+			s.inFile(src)
+		}
+		seen = append(seen, path)
+	}
+	s.inExtensions()
+	return s.found
+}
+
+func (s *search) inFile(src *source) {
+	var repository *string
+	for _, e := range src.ownEntries() {
+		_, isWrapped := wrappingOf(e.node)
+		cause := src.checkWrappable(e, s.listen)
+		if isWrapped || errors.Is(cause, errNoServer) || src.isOff(e) || s.hasPrivateCopy(src, e) {
+			continue
+		}
+		if repository == nil {
+			repository = new(sharedThrough(src.Path, src.project != ""))
+		}
+		if cause == nil && s.book.needsSignIn(e.node) {
+			cause = errSignIn
+		}
+		b := Bypass{Server: e.node.Key, Path: src.Path}
+		s.explain(&b, src, e, cause, *repository)
+		if e.project != nil {
+			b.Reason += " (in the project " + e.project.Key + ")"
+		}
+		if b.Options != nil {
+			b.Fix = b.Options.command(s.client.ID)
+		}
+		s.found = append(s.found, b)
+	}
+}
+
+// explain fills in why a server bypasses us, and the fix.
+func (s *search) explain(b *Bypass, src *source, e sourceEntry, cause error, repository string) {
+	options := &ConnectOptions{EditTracked: repository != ""}
+	if src != s.own {
+		options.File = src.Path
+	}
+	isShared := repository != "" && src.project != ""
+	importIt := fmt.Sprintf("run `%s`, and turn it off in %s", shellLine("mcpproxy", "upstream", "import", src.Path, "--server", b.Server), s.client.Name)
+	hindrance, isObstacle := errors.AsType[obstacle](cause)
+	switch {
+	case isObstacle:
+		b.Reason, b.Fix = hindrance.reason, hindrance.fix
+	case errors.Is(cause, errExtension):
+		b.Reason, b.Fix = cause.Error(), s.replaceExtension()
+	case isShared && s.client.ID == ClaudeCode && !errors.Is(cause, errSignIn):
+		b.Reason, b.Options = "the file is shared through a repository", &ConnectOptions{Project: src.project}
+		if cause != nil {
+			b.Options.Remotes = []string{b.Server}
+		}
+	case isShared:
+		b.Reason, b.Fix = "the file is shared through a repository", importIt
+	case errors.Is(cause, errSignIn) && (src != s.own || e.project != nil || repository != ""):
+		b.Reason, b.Fix = cause.Error(), importIt
+	case cause != nil:
+		b.Reason, b.Options, options.Remotes = cause.Error(), options, []string{b.Server}
+	case repository != "":
+		b.Reason, b.Options = "the repository "+repository+" tracks the file", options
+	default:
+		b.Reason, b.Options = "it is not wrapped yet", options
+	}
+}
+
+func (src *source) isOff(e sourceEntry) bool {
+	return e.node.Get("disabled").Text() == "true" || e.node.Get("enabled").Text() == "false" ||
+		src.turnsOff(e.node.Key, e.node, src.projectOf(e)) != ""
+}
+
+// hasPrivateCopy reports whether Claude Code's own file has an entry that comes before the project's.
+func (s *search) hasPrivateCopy(src *source, e sourceEntry) bool {
+	return src.project != "" && s.own.root.Get("projects", filepath.ToSlash(src.project), "mcpServers", e.node.Key) != nil
+}
+
+func (s *search) replaceExtension() string {
+	return fmt.Sprintf("turn it off, add its server to %s, and connect again", s.own.Path)
+}
+
+// inExtensions finds the servers that come with extensions and plugins, which have no entry of the person's.
+func (s *search) inExtensions() {
+	folder := s.client.folder()
+	var manifests []string
+	switch s.client.ID {
+	case ClaudeCode:
+		for _, plugin := range readSettings(filepath.Join(folder, "plugins", "installed_plugins.json"), "").root.Get("plugins").Children() {
+			if slices.ContainsFunc(s.own.settings(), func(set settings) bool { return set.root.Get("enabledPlugins", plugin.Key).Text() == "true" }) {
+				installed := cmp.Or(plugin.Get("0"), plugin).Get("installPath").Text()
+				manifests = append(manifests, filesIn(installed, ".mcp.json", ".claude-plugin/plugin.json")...)
+			}
+		}
+		manifests = append(manifests, filesIn(s.client.systemFolder(), "managed-mcp.json")...)
+	case ClaudeDesktop:
+		manifests = filesIn(folder, "Claude Extensions/*/manifest.json")
+	case Codex:
+		manifests = filesIn(folder, "plugins/cache/*/*/*/.mcp.json")
+	case Cursor:
+		manifests = filesIn(folder, "plugins/local/*/*mcp.json", "plugins/cache/*/*/*/*mcp.json")
+	case Gemini:
+		manifests = filesIn(folder, "extensions/*/gemini-extension.json")
+	case VSCode:
+		home, _ := os.UserHomeDir() // Without one, nothing is found.
+		manifests = slices.DeleteFunc(filesIn(home, ".vscode/extensions/*/package.json"), func(path string) bool {
+			text, _ := os.ReadFile(path) // These are many and large, and few are worth parsing.
+			return !bytes.Contains(text, []byte(vsCodeProviders))
+		})
+	}
+	for _, path := range manifests {
+		for _, name := range serversOfManifest(readSettings(path, "").root) {
+			isKnown := slices.ContainsFunc(s.found, func(b Bypass) bool { return b.Server == name && slices.Contains(manifests, b.Path) })
+			// In Gemini, an entry of the person's takes the place of an extension's.
+			isReplaced := s.client.ID == Gemini && (s.own.list().Get(name) != nil || s.own.turnsOff(name, nil, "") != "")
+			if !isKnown && !isReplaced {
+				s.found = append(s.found, Bypass{Server: name, Path: path, Reason: errExtension.Error(), Fix: s.replaceExtension()})
+			}
+		}
+	}
+}
+
+const vsCodeProviders = "mcpServerDefinitionProviders"
+
+func serversOfManifest(root *jsonc.Node) (names []string) {
+	if root.Get("server", "mcp_config") != nil || root.Get("contributes", vsCodeProviders) != nil {
+		return []string{root.Get("name").Text()}
+	}
+	list := root.Get("mcpServers")
+	if list == nil && root.Get("name") == nil {
+		list = root // A plugin's file of servers may be a bare map.
+	}
+	for _, entry := range list.Children() {
+		if _, isWrapped := wrappingOf(entry); !isWrapped && looksLikeServer(entry) {
+			names = append(names, entry.Key)
+		}
+	}
+	return names
+}
+
+// command is the command line that connects a client with these options.
+func (o ConnectOptions) command(id ID) string {
+	words := []string{"mcpproxy", "connect", string(id)}
+	if o.File != "" {
+		words = append(words, "--file", o.File)
+	}
+	if o.Project != "" {
+		words = append(words, "--project", o.Project)
+	}
+	for _, name := range o.Remotes {
+		words = append(words, "--remote", name)
+	}
+	if o.EditTracked {
+		words = append(words, "--edit-tracked")
+	}
+	return shellLine(words...)
+}
+
+var plainWord = texts.Regexp(`^[\w./:@=+-]+$`)
+
+// shellLine quotes words for a person to paste. They may be a stranger's, from a repository.
+func shellLine(words ...string) string {
+	for i, word := range words {
+		switch {
+		case plainWord().MatchString(word):
+		case filepath.Separator == '\\':
+			words[i] = "'" + strings.ReplaceAll(word, "'", "''") + "'"
+		default:
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,71 @@
+package clients
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"mcpproxy/core/base/jsonc"
+)
+
+// copyProject copies the servers of a project's .mcp.json to Claude Code's private entries for that project,
+// which come first. Copies from before are made anew, and the person's own entries stay.
+func (c *connecting) copyProject(d *draft) error {
+	if d.copied, d.copiedText, d.copies = d.src, d.before, nil; c.Project == "" {
+		return nil
+	}
+	if c.Client.ID != ClaudeCode || !c.hasEntry {
+		return errors.New("--project needs the private file of claude-code, the one client that has private entries for a project; use --file for a project's file that is not shared")
+	}
+	folder, err := filepath.Abs(c.Project)
+	if err != nil {
+		return err
+	}
+	shared, err := readSource(filepath.Join(folder, c.Client.projectFiles[0]), ClaudeCode)
+	if err != nil {
+		return err
+	}
+	doc, project := d.before, &jsonc.Node{Key: filepath.ToSlash(folder)}
+	if jsonc.IsBlank(doc) {
+		doc = []byte("{}\n")
+	}
+	for _, e := range shared.ownEntries() {
+		id, path := sourceEntry{e.node, project}.id(), []string{"projects", project.Key, "mcpServers", e.node.Key}
+		cause, private := shared.checkWrappable(e, c.listen), d.src.root.Get(path...)
+		if errors.Is(cause, errMaySignIn) && slices.Contains(c.Remotes, e.node.Key) {
+			cause = nil
+		}
+		if _, isWrapped := wrappingOf(e.node); cause != nil || isWrapped || shared.isOff(e) || c.findings[id] != nil && !errors.Is(c.findings[id], errOffersMore) {
+			continue
+		}
+		if private != nil {
+			record := c.book.Files[c.Path]
+			if was := changed(private, record.undoWrap(d.src, sourceEntry{private, project})); !slices.Contains(record.Copies, id) || entryDigest(was) == entryDigest(e.node) {
+				continue
+			}
+		}
+		if doc, err = jsonc.Set(doc, path, e.node.JSON()); err != nil {
+			return fmt.Errorf("%s: %w", c.Path, err)
+		}
+		d.copies = append(d.copies, id)
+	}
+	if len(d.copies) > 0 {
+		d.copiedText = doc
+		d.copied, err = parseSource(c.Path, doc, ClaudeCode)
+	}
+	return err
+}
+
+// removeCopies takes out the entries that copyProject made, so that the shared ones count again.
+func (record connection) removeCopies(doc []byte, src *source) (_ []byte, removed []string, err error) {
+	for _, e := range src.ownEntries() {
+		if _, isWrapped := wrappingOf(e.node); isWrapped && e.project != nil && slices.Contains(record.Copies, e.id()) {
+			if doc, err = jsonc.Delete(doc, []string{"projects", e.project.Key, "mcpServers", e.node.Key}); err != nil {
+				return nil, nil, err
+			}
+			removed = append(removed, e.id())
+		}
+	}
+	return doc, removed, nil
+}

@@ -1,0 +1,160 @@
+package clients
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/textfile"
+)
+
+// settings are a file of a client's, or the part of one that is about a project.
+type settings struct {
+	path string
+	// project is the folder that they hold in. It is empty if they hold everywhere.
+	project string
+	root    *jsonc.Node
+	// unreadable says that the file may hold anything.
+	unreadable bool
+}
+
+// readSettings reads JSON or TOML. The root is nil if that fails.
+func readSettings(path, project string) settings {
+	s := settings{path: path, project: project}
+	text, err := textfile.Read(path)
+	if err == nil && filepath.Ext(path) == ".toml" {
+		var table map[string]any
+		if err = toml.Unmarshal(text, &table); err == nil {
+			text, err = json.Marshal(table)
+		}
+	}
+	if err == nil && !jsonc.IsBlank(text) {
+		s.root, err = jsonc.Parse(text)
+	}
+	s.unreadable = err != nil
+	return s
+}
+
+// settingsFiles are patterns for the files with a client's rules: in its own folder, in a project's, and in an administrator's.
+var settingsFiles = map[ID]struct{ user, project, system []string }{
+	ClaudeCode: {
+		[]string{"settings.json", "settings.local.json"}, []string{".claude/settings.json", ".claude/settings.local.json"},
+		[]string{"managed-settings.json", "managed-settings.d/*.json"},
+	},
+	Codex:  {system: []string{"requirements.toml"}},
+	Cursor: {user: []string{"cli-config.json", "permissions.json"}, project: []string{".cursor/cli.json"}},
+	Gemini: {
+		[]string{geminiSwitches, "policies/*.toml"}, []string{".gemini/policies/*.toml"},
+		[]string{"settings.json", "policies/*.toml"},
+	},
+	VSCode: {user: []string{"settings.json"}, project: []string{".vscode/settings.json"}},
+}
+
+// geminiSwitches is the file that `gemini mcp disable` writes.
+const geminiSwitches = "mcp-server-enablement.json"
+
+// systemRoot comes before the administrators' folders. Tests have their own.
+var systemRoot string
+
+// systemFolder is where an administrator keeps settings for a client, if it has such a place.
+func (c Client) systemFolder() string {
+	const support = "/Library/Application Support/"
+	folder := map[ID]string{ClaudeCode: "/etc/claude-code", Codex: "/etc/codex", Gemini: "/etc/gemini-cli"}[c.ID]
+	switch runtime.GOOS {
+	case "darwin":
+		folder = cmp.Or(map[ID]string{ClaudeCode: support + "ClaudeCode", Gemini: support + "GeminiCli"}[c.ID], folder)
+	case "windows":
+		programs, data := os.Getenv("ProgramFiles"), os.Getenv("ProgramData")
+		folder = map[ID]string{ClaudeCode: programs + `\ClaudeCode`, Codex: data + `\OpenAI\Codex`, Gemini: data + `\gemini-cli`}[c.ID]
+	}
+	if folder != "" && systemRoot != "" {
+		return filepath.Join(systemRoot, string(c.ID))
+	}
+	return folder
+}
+
+// settings returns all of the client's settings that can bear on the file's servers, the file itself first.
+func (src *source) settings() []settings {
+	if src.rules != nil {
+		return src.rules
+	}
+	c, files := src.client(), settingsFiles[src.Format]
+	add := func(s settings) {
+		src.rules = append(src.rules, s)
+		for _, project := range s.root.Get("projects").Children() {
+			src.rules = append(src.rules, settings{path: s.path, project: project.Key, root: project})
+		}
+	}
+	read := func(project string, paths []string) {
+		for _, path := range paths {
+			if !slices.ContainsFunc(src.rules, func(s settings) bool { return s.path == path }) {
+				add(readSettings(path, project))
+			}
+		}
+	}
+	if add(settings{path: src.Path, root: src.root}); c.ID == "" {
+		return src.rules
+	}
+	if own, _ := c.userFile(); exists(own) {
+		read("", []string{own})
+	}
+	read("", slices.Concat(filesIn(c.folder(), files.user...), filesIn(c.systemFolder(), files.system...)))
+	if c.ID == OpenCode {
+		read("", c.otherUserFiles())
+	} else if path := os.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"); c.ID == Gemini && exists(path) {
+		read("", []string{path})
+	}
+	projects := []string{src.project}
+	if src.project == "" {
+		projects = src.projects()
+	}
+	for _, project := range projects {
+		read(project, filesIn(project, slices.Concat(files.project, c.projectFiles)...))
+	}
+	return src.rules
+}
+
+// projects returns the current folder, and the folders that the client is known to have worked in.
+// src is the client's own file.
+func (src *source) projects() (folders []string) {
+	if current, err := os.Getwd(); err == nil {
+		folders = append(folders, current, repositoryOf(current))
+	}
+	c := src.client()
+	keys := func(object *jsonc.Node) {
+		for _, member := range object.Children() {
+			folders = append(folders, filepath.FromSlash(member.Key))
+		}
+	}
+	switch c.ID {
+	case ClaudeCode:
+		keys(src.root.Get("projects"))
+	case Codex:
+		keys(readSettings(src.Path, "").root.Get("projects"))
+	case Gemini:
+		keys(readSettings(filepath.Join(c.folder(), "trustedFolders.json"), "").root)
+		keys(readSettings(filepath.Join(c.folder(), "projects.json"), "").root.Get("projects"))
+	case Cursor, VSCode:
+		base, _ := os.UserConfigDir() // Without one, nothing is found.
+		for _, path := range filesIn(base, map[ID]string{Cursor: "Cursor", VSCode: "Code"}[c.ID]+"/User/workspaceStorage/*/workspace.json") {
+			if uri, err := url.Parse(readSettings(path, "").root.Get("folder").Text()); err == nil && uri.Scheme == "file" && uri.Host == "" {
+				if runtime.GOOS == "windows" {
+					uri.Path = strings.TrimPrefix(uri.Path, "/")
+				}
+				folders = append(folders, filepath.FromSlash(uri.Path))
+			}
+		}
+	}
+	slices.Sort(folders)
+	return slices.DeleteFunc(slices.Compact(folders), func(folder string) bool { return !filepath.IsAbs(folder) })
+}
+
+func sameFolder(a, b string) bool { return textfile.Same(filepath.FromSlash(a), filepath.FromSlash(b)) }

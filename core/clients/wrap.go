@@ -1,0 +1,183 @@
+package clients
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/config"
+)
+
+// A wrapping is the command line of `mcpproxy wrap`.
+type wrapping struct {
+	program, dataDir, configPath string
+	config.Wrapped
+	remote
+	// command is the server's own command line. It is empty for a remote server.
+	command []string
+}
+
+// head returns the words before the server's own command line.
+func (w wrapping) head() []string {
+	words := []string{w.program}
+	flag := func(name, value string) {
+		if value != "" {
+			words = append(words, name, value)
+		}
+	}
+	flag("--data-dir", w.dataDir)
+	flag("--config", w.configPath)
+	words = append(words, "wrap")
+	flag("--name", w.Server)
+	flag("--client", w.Client)
+	flag("--project", w.Project)
+	if w.url+w.urlVariable == "" {
+		return append(words, "--")
+	}
+	flag("--url", w.url)
+	flag("--url-env", w.urlVariable)
+	if w.sse {
+		words = append(words, "--sse")
+	}
+	for _, header := range w.headers {
+		flag("--header-env", header)
+	}
+	flag("--bearer-env", w.bearerVariable)
+	return words
+}
+
+// wrappingOf reads an entry that runs `mcpproxy wrap`, wherever the program was and whatever it is called.
+func wrappingOf(entry *jsonc.Node) (w wrapping, isWrapped bool) {
+	words := writtenWords(entry)
+	if !slices.Contains(words, "wrap") {
+		return w, false
+	}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVarP(&w.dataDir, "data-dir", "d", "", "")
+	flags.StringVarP(&w.configPath, "config", "c", "", "")
+	flags.StringVar(&w.Server, "name", "", "")
+	flags.StringVar(&w.Client, "client", "", "")
+	flags.StringVar(&w.Project, "project", "", "")
+	flags.StringVar(&w.url, "url", "", "")
+	flags.StringVar(&w.urlVariable, "url-env", "", "")
+	flags.BoolVar(&w.sse, "sse", false, "")
+	flags.StringArrayVar(&w.headers, "header-env", nil, "")
+	flags.StringVar(&w.bearerVariable, "bearer-env", "", "")
+	if flags.Parse(words[1:]) != nil || flags.Arg(0) != "wrap" || flags.NArg() > 1 && flags.ArgsLenAtDash() != 1 {
+		return w, false
+	}
+	w.program, w.command = words[0], flags.Args()[1:]
+	_, unknown := find(ID(w.Client))
+	return w, (isOurProgram(w.program) || unknown == nil) && w.Server != "" && (len(w.command) > 0) != (w.url+w.urlVariable != "")
+}
+
+// wrapChanges returns the changes that make an entry run through ours, which is a wrapping without a server.
+// There are none if it does so already.
+func (src *source) wrapChanges(e sourceEntry, ours wrapping) []change {
+	ours.Wrapped = config.Wrapped{Client: string(src.Format), Server: e.node.Key, Project: src.projectOf(e)}
+	words := writtenWords(e.node)
+	old, isWrapped := wrappingOf(e.node)
+	if !isWrapped && len(words) == 0 {
+		return src.wrapRemote(e.node, ours)
+	} else if !isWrapped {
+		return replaceHead(e.node, 1, append(ours.head(), src.splitProgram(words[0])...))
+	}
+	// Rules may know a name or a token that the person chose.
+	if _, unknown := find(ID(old.Client)); unknown != nil {
+		if ours.Server = old.Server; old.Client != "" {
+			ours.Client = old.Client
+		}
+	}
+	ours.remote = old.remote
+	if head := words[:len(words)-len(old.command)]; !slices.Equal(head, ours.head()) {
+		return replaceHead(e.node, len(head), ours.head())
+	}
+	return nil
+}
+
+// unwrapChanges undoes a wrapping with nothing but the entry to go by. There are none if it is not wrapped.
+func (src *source) unwrapChanges(entry *jsonc.Node) []change {
+	w, isWrapped := wrappingOf(entry)
+	if !isWrapped {
+		return nil
+	} else if len(w.command) == 0 {
+		return src.unwrapRemote(entry, w.remote)
+	}
+	changes := replaceHead(entry, len(writtenWords(entry))-len(w.command), nil)
+	if last := &changes[len(changes)-1]; last.value == nil && src.Format == Zed {
+		last.value = []string{} // Some versions of Zed need the list.
+	}
+	return changes
+}
+
+// unwrapped returns the entry as it is without `mcpproxy wrap`.
+func (src *source) unwrapped(entry *jsonc.Node) *jsonc.Node {
+	return changed(entry, src.unwrapChanges(entry))
+}
+
+// changed returns what an entry would be after some changes.
+func changed(entry *jsonc.Node, changes []change) *jsonc.Node {
+	if len(changes) == 0 {
+		return entry
+	}
+	// The changes were made for this entry, so they fit.
+	text, _ := changeJSON(entry.JSON(), nil, changes)
+	node, _ := jsonc.Parse(text)
+	node.Key = entry.Key
+	return node
+}
+
+var (
+	// errNoServer is for an entry that reaches no server, or only MCPProxy, and so bypasses nothing.
+	errNoServer  = errors.New("it is no server of the client's own")
+	errExtension = errors.New("it is an extension, which the client starts without an entry")
+)
+
+// An obstacle is why a server cannot be wrapped, with what a person can do about that.
+type obstacle struct{ reason, fix string }
+
+func (o obstacle) Error() string { return o.reason }
+
+// checkWrappable says why an entry would not work the same through `mcpproxy wrap`.
+func (src *source) checkWrappable(e sourceEntry, listen string) error {
+	entry := e.node
+	if _, isWrapped := wrappingOf(entry); isWrapped && entry.Key != ourEntry {
+		return nil
+	}
+	words, address := src.commandWords(entry), urlOf(entry).Text()
+	s := config.Server{Name: entry.Key, Launch: config.Launch{URL: address}}
+	if len(words) > 0 {
+		s.Command, s.Args = words[0], words[1:]
+	}
+	remove := func(key string) string { return fmt.Sprintf("remove %q from its entry, and connect again", key) }
+	switch {
+	case isProxy(s, listen):
+		return errNoServer
+	case len(words) == 0 && address == "" && src.Format == Zed && entry.Kind() == jsonc.Object:
+		return errExtension
+	case len(words) == 0 && address == "" && entry.Get("command") == nil:
+		return errNoServer
+	case len(words) == 0 && address == "":
+		return obstacle{`its "command" is empty, or its "args" is not a list`, "correct its entry, and connect again"}
+	case entry.Get("command") != nil && urlOf(entry) != nil:
+		return obstacle{"it has both a command and a URL", "remove one of them, and connect again"}
+	case entry.Get("sandboxEnabled").Text() == "true":
+		return obstacle{"its sandbox would keep it from reaching MCPProxy", remove("sandboxEnabled")}
+	case entry.Get("dev", "debug") != nil:
+		return obstacle{"the debugger has to start it", remove("debug")}
+	}
+	for _, key := range []string{"experimental_environment", "environment_id", "remote"} {
+		if place := entry.Get(key).Text(); place != "" && place != "local" && place != "false" {
+			return obstacle{"it may run on another machine", remove(key)}
+		}
+	}
+	if err := src.checkLaunchRules(e); err != nil || len(words) > 0 {
+		return err
+	}
+	return src.checkRemote(entry)
+}
