@@ -14,35 +14,47 @@ import (
 	"mcpproxy/core/base/texts"
 )
 
-// reviewed is a definition as a person reads it: one value a line, and in one spelling of the many that mean the same.
-// Icons are left out, and of _meta all but what it says about an MCP App: no model is shown them, and some change at every start.
+// underReview is a definition without its icons, and without all of _meta but what it says about an MCP App.
+// No model is shown those, and some servers change them at every start.
+func underReview(definition json.RawMessage) jsontext.Value {
+	return jsontext.Value(rawjson.Edit(definition, rawjson.Member{Name: "icons"}, rawjson.Member{Name: "_meta", Value: appMeta(rawjson.Get(definition, "_meta"))}))
+}
+
+// readable has keys in order, and one value a line.
+func readable(text jsontext.Value) []byte {
+	text = jsontext.Value(rawjson.Canonical(text))
+	_ = text.Indent(jsontext.WithIndent("  "))
+	return append(text, '\n')
+}
+
+// reviewed is a definition as a person reads it, in one spelling of the many that mean the same.
 func reviewed(definition json.RawMessage) []byte {
 	if len(definition) == 0 {
 		return nil
 	}
-	meta := rawjson.Get(definition, "_meta")
-	text := jsontext.Value(rawjson.Edit(definition, rawjson.Member{Name: "icons"}, rawjson.Member{Name: "_meta", Value: appMeta(meta)}))
+	text := underReview(definition)
 	// Decoding would hide a repeated name or broken text, which a model may still read.
 	if text.IsValid() {
 		decoded, _ := rawjson.Decode(text)
 		text = jsontext.Value(rawjson.Marshal(plainTool(plainNumbers(decoded).(object))))
 	}
-	text = jsontext.Value(rawjson.Canonical(text))
-	_ = text.Indent(jsontext.WithIndent("  "))
-	return append(text, '\n')
+	return readable(text)
 }
 
 func sameForReview(a, b json.RawMessage) bool {
 	return bytes.Equal(a, b) || bytes.Equal(reviewed(a), reviewed(b))
 }
 
-// appMeta is who may call a tool and which view shows it.
+// appMeta is who may call a tool and which view shows it, or nil.
 func appMeta(meta json.RawMessage) json.RawMessage {
 	uri, olderURI := rawjson.Get(meta, "ui", "resourceUri"), rawjson.Get(meta, "ui/resourceUri")
 	if uri == nil || bytes.Equal(uri, olderURI) {
 		uri, olderURI = olderURI, nil
 	}
 	ui := rawjson.Edit(nil, rawjson.Member{Name: "visibility", Value: rawjson.Get(meta, "ui", "visibility")}, rawjson.Member{Name: "resourceUri", Value: uri})
+	if string(ui) == "{}" {
+		return nil
+	}
 	return rawjson.Edit(nil, rawjson.Member{Name: "ui", Value: ui}, rawjson.Member{Name: "ui/resourceUri", Value: olderURI})
 }
 
@@ -70,8 +82,8 @@ func plainTool(tool object) object {
 		drop(execution, "forbidden", "taskSupport")
 		dropEmpty(execution, "taskSupport")
 	}
-	meta := tool["_meta"].(object)
-	ui := meta["ui"].(object)
+	meta, _ := tool["_meta"].(object)
+	ui, _ := meta["ui"].(object)
 	sortList(ui, "visibility", true)
 	if string(rawjson.Marshal(ui["visibility"])) == `["app","model"]` {
 		delete(ui, "visibility")

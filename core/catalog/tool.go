@@ -95,9 +95,9 @@ func (s *Server) RiskOf(definition json.RawMessage) call.Risk {
 	return ""
 }
 
-// Hash identifies what a person reviews in the tool.
+// Hash identifies what a person reviews in the tool, as the server spelt it.
 func (t *Tool) Hash() string {
-	return fmt.Sprintf("%x", sha256.Sum256(reviewed(t.Definition)))
+	return fmt.Sprintf("%x", sha256.Sum256(readable(underReview(t.Definition))))
 }
 
 const (
