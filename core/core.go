@@ -32,6 +32,7 @@ import (
 	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
 	"mcpproxy/core/upstream"
+	"mcpproxy/core/wrap/relay"
 	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/state"
 )
@@ -44,12 +45,14 @@ type parts struct {
 	// startupFault is set if a command could not read every setting.
 	startupFault error
 	pool         *upstream.Pool
+	wraps        *relay.Host
 	exporter     *otlp.Exporter
 	logLevel     slog.LevelVar
 
 	// The rest is set only when the core is running. listen is the setting, and address what it came to.
 	started         time.Time
 	listen, address string
+	memory          *memoryReturner
 }
 
 // open opens the files in p.Dir, whose lock the caller holds, and joins the parts. No config is in force yet.
@@ -73,7 +76,10 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 		LogDir: p.Dir.Logs(), Redactor: redactor, Secrets: secrets.Open(p.Dir), WrapTransport: p.Enforcer.Transport,
 		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnNotification: p.serverNotified,
 	})
-	p.Catalog = catalog.New(catalog.Options{State: p.State, Pool: p.pool, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked})
+	p.Catalog, err = catalog.Open(catalog.Options{State: p.State, Pool: p.pool, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked, OnWrapped: p.serverWrapped})
+	if err != nil {
+		return errors.Join(err, p.close())
+	}
 	p.Admin = admin.New(admin.Options{
 		ConfigPath: p.configPath, LogDir: p.Dir.Logs(), Flags: flags, State: p.State, Recorder: p.Recorder, Redactor: redactor,
 		Hub: p.Hub, Catalog: p.Catalog, Pool: p.pool, Running: p.Running, Apply: p.apply,
@@ -84,6 +90,11 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 		ScriptDir: filepath.Join(filepath.Dir(p.configPath), "scripts"),
 	})
 	p.MCP = mcpserver.New(p.Pipeline, p.Builtins)
+	p.wraps = relay.New(relay.Options{
+		Pipeline: p.Pipeline, Catalog: p.Catalog, Pool: p.pool, Auth: p.Auth, Enforcer: p.Enforcer, Redactor: redactor,
+		OnCrash: p.serverCrashed, OnTraffic: func() { p.memory.watch() },
+	})
+	p.ServeWrap = p.wraps.Serve
 	return nil
 }
 
@@ -119,7 +130,7 @@ func (p *parts) apply(cfg *config.Config) {
 	p.Recorder.SetPayloadLimit(cfg.ActivityMaxResponseSize)
 	if p.Running {
 		_ = p.logLevel.UnmarshalText([]byte(cfg.LogLevel))
-		p.pool.Apply(slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return !s.Enabled || s.Quarantined }))
+		p.pool.Apply(slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return !s.Enabled || s.Quarantined || s.Transport() == config.Wrap }))
 		p.exporter.Configure(cfg.AuditOTLPEndpoint, cfg.AuditOTLPHeaders)
 		p.Recorder.Store().SetRetention(activitylog.Retention{
 			MaxAge: time.Duration(cfg.ActivityRetentionDays) * day, MaxRows: cfg.ActivityMaxRecords,
@@ -140,6 +151,7 @@ func (p *parts) serverNotified(server, method string, params json.RawMessage) {
 
 func (p *parts) toolsChanged(server string) {
 	p.Pipeline.ToolsChanged(server)
+	p.wraps.ToolsChanged()
 	p.announceServers()
 }
 
@@ -167,6 +179,11 @@ func (p *parts) announceServers() {
 func (p *parts) serverCrashed(server, reason string) {
 	slog.Warn("a server ended by itself", "server", server, "reason", reason)
 	recorder.LogFailure(p.Recorder.Event(call.Core, activity.TypeServerChange, server, activity.ServerChange{Action: "crashed"}, errors.New(reason)))
+}
+
+func (p *parts) serverWrapped(server config.Wrapped) {
+	actor := call.Actor{Principal: &call.Principal{Subject: server.Client, Method: call.AuthWrap}, Source: call.SourceMCP}
+	recorder.LogFailure(p.Recorder.Event(actor, activity.TypeServerChange, server.Server, activity.ServerChange{Action: "wrapped"}, nil))
 }
 
 func (p *parts) toolsBlocked(server string, tools []string) {

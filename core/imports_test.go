@@ -40,7 +40,7 @@ var edges = map[string]string{
 	"upstream":       "config mcp redact secrets upstream/child upstream/oauth",
 	"upstream/child": "redact",
 	"upstream/oauth": "config redact secrets",
-	"catalog":        "builtin/search config upstream storage/state",
+	"catalog":        "builtin/search config mcp upstream storage/state",
 	"admin":          "activity api catalog config recorder redact upstream storage/state",
 
 	// Who may do what, and the pipeline.
@@ -55,10 +55,13 @@ var edges = map[string]string{
 	"builtin/search": "",
 	"mcp/server":     "api builtin catalog config mcp pipeline",
 	"mcp/bridge":     "api mcp",
+	"wrap":           "api config mcp mcp/bridge upstream/child wrap/handover",
+	"wrap/handover":  "api config mcp",
+	"wrap/relay":     "api auth catalog config mcp pipeline policy/enforce redact upstream upstream/child wrap/handover",
 	"api/server": `activity admin api approval audit audit/otlp audit/report auth builtin catalog config mcp pipeline
-		policy policy/enforce recorder gui/web storage/activitylog storage/journal storage/state`,
+		policy policy/enforce recorder wrap/handover gui/web storage/activitylog storage/journal storage/state`,
 	"core": `activity admin api api/server approval audit/otlp auth builtin catalog config mcp/server pipeline
-		policy/enforce recorder redact secrets upstream storage/activitylog storage/state`,
+		policy/enforce recorder redact secrets upstream wrap/relay storage/activitylog storage/state`,
 
 	// The desktop, which reads everything through the API.
 	"assets":          "",
@@ -75,7 +78,7 @@ var edges = map[string]string{
 
 	// Programs, and what tests them.
 	"cmd/mcpproxy": `core activity api audit audit/report builtin/script catalog clients config mcp mcp/bridge policy policy/enforce
-		secrets upstream upstream/child gui/view gui/web storage/activitylog storage/journal tray/supervisor`,
+		secrets upstream upstream/child wrap gui/view gui/web storage/activitylog storage/journal tray/supervisor`,
 	"cmd/mcpproxy-tray": "clients config assets tray tray/instance",
 	"cmd/yardstick":     "",
 	"testkit":           "activity api",

@@ -119,8 +119,8 @@ func (p *parts) serve(ctx context.Context, port *port) error {
 	p.Approvals.Expire()
 	handler := apiserver.New(p.Core)
 	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(apiserver.LocalContext(requests), handler)
-	memory := newMemoryReturner()
-	tcpServer.ConnState, localServer.ConnState = memory.onConnState, memory.onConnState
+	p.memory = newMemoryReturner()
+	tcpServer.ConnState, localServer.ConnState = p.memory.onConnState, p.memory.onConnState
 	go func() {
 		if listener := p.awaitPort(ctx, port); listener != nil {
 			stop(tcpServer.Serve(listener))
@@ -141,9 +141,11 @@ func (p *parts) serve(ctx context.Context, port *port) error {
 	_ = local.Close()
 	tcpServer.SetKeepAlivesEnabled(false)
 	localServer.SetKeepAlivesEnabled(false)
+	p.wraps.StopReading()
 	p.Approvals.StopWaiting()
 	cut := p.Pipeline.Drain(drainTime)
 	p.Builtins.StopScripts()
+	p.wraps.Close()
 	p.pool.Close()
 	p.Pipeline.Drain(time.Second)
 	// The stop is recorded while the event streams are still open, so that their readers see it.

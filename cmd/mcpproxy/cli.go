@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 )
@@ -45,6 +47,15 @@ func (c *cli) prepare(*cobra.Command) (err error) {
 
 // running returns a client for commands that need a running core.
 func (c *cli) running() *api.Client { return withToken(api.NewClient(c.dir, call.SourceCLI)) }
+
+// asClient is running for a command that an AI client starts.
+func (c *cli) asClient() (*api.Client, error) {
+	// A token that was meant to restrict the client must not give way to wider rights.
+	if token, set := os.LookupEnv(call.TokenVariable); set && (strings.TrimSpace(token) == "" || texts.Hides(token)) {
+		return nil, fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", call.TokenVariable)
+	}
+	return c.running(), nil
+}
 
 func withToken(client *api.Client) *api.Client {
 	return client.WithToken(os.Getenv(call.TokenVariable))

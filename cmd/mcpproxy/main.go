@@ -24,6 +24,9 @@ func main() {
 	cancelOnSignal(cancel)
 	err := c.rootCommand().ExecuteContext(ctx)
 	if err = errors.Join(err, c.release()); err != nil {
+		if code, isServers := errors.AsType[exitWith](err); isServers {
+			os.Exit(int(code))
+		}
 		if !errors.Is(err, errReported) {
 			fmt.Fprintln(os.Stderr, "Error:", printableText(err.Error()))
 		}
@@ -47,6 +50,22 @@ func cancelOnSignal(cancel context.CancelCauseFunc) {
 }
 
 var signalNames = map[os.Signal]string{os.Interrupt: "SIGINT", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP"}
+
+// signalOf returns the signal that has ended main's context.
+func signalOf(ctx context.Context) os.Signal {
+	stop, _ := errors.AsType[core.Stop](context.Cause(ctx))
+	for signal, name := range signalNames {
+		if name == stop.Signal {
+			return signal
+		}
+	}
+	return syscall.SIGTERM
+}
+
+// exitWith ends a command with the exit code of a program that it ran.
+type exitWith int
+
+func (e exitWith) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 // errReported fails a command that has already said why.
 var errReported = errors.New("reported")

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp/bridge"
 )
@@ -24,13 +21,11 @@ func newStdio(c *cli) *cobra.Command {
 			"by the token in " + call.TokenVariable + ", which `mcpproxy connect` sets up; without one it acts as the owner.",
 		Example: "  mcpproxy stdio --client claude-desktop\n  mcpproxy stdio --server github",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			token, set := os.LookupEnv(call.TokenVariable)
-			// A token that was meant to restrict the client must not give way to the owner's rights.
-			if set && (strings.TrimSpace(token) == "" || texts.Hides(token)) {
-				return fmt.Errorf("%s is set but holds no token; run `mcpproxy connect` for one, or unset it", call.TokenVariable)
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Core, err = c.asClient(); err != nil {
+				return err
 			}
-			options.Core, options.StartCore = c.running(), c.launchCoreWithAllVariables
+			options.StartCore = c.launchCoreWithAllVariables
 			// A client that has gone should end the session, and Go would end the program at the next write.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			return bridge.Run(cmd.Context(), os.Stdin, os.Stdout, options)

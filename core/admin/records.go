@@ -134,7 +134,7 @@ func (a *Admin) record(actor call.Actor, change activity.ConfigChange, cfg *conf
 	if !exists {
 		return err
 	}
-	if before := change.PreviousValues["enabled"]; change.Action == activity.ServerUpdated && flipped(change, "enabled", string(before) != "false", now.Enabled) {
+	if before := change.PreviousValues["enabled"]; (change.Action == activity.ServerUpdated || now.Transport() == config.Wrap) && flipped(change, "enabled", string(before) != "false", now.Enabled) {
 		action := map[bool]string{true: "enabled", false: "disabled"}[now.Enabled]
 		err = a.options.Recorder.Event(actor, activity.TypeServerChange, name, activity.ServerChange{Action: action}, nil)
 	}

@@ -104,7 +104,7 @@ func (a *Admin) approve(person call.Actor, name string, approval api.ServerAppro
 	if err := a.options.Recorder.Event(person, activity.TypeQuarantineChange, name, change, nil); err != nil {
 		return err
 	}
-	return a.options.Catalog.Approve(name, tools)
+	return a.options.Catalog.Approve(s, tools)
 }
 
 // settingLines writes a server a setting a line, as revealed shows it.

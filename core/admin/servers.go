@@ -101,16 +101,36 @@ func (a *Admin) PatchServer(actor call.Actor, name string, patch json.RawMessage
 }
 
 func (a *Admin) patch(actor call.Actor, name string, patch json.RawMessage) error {
-	return a.edit(actor, func(text []byte) ([]byte, error) { return config.PatchServer(text, name, patch) })
+	return a.edit(actor, func(text []byte) ([]byte, error) { return a.patched(text, name, patch) })
+}
+
+// patched applies a person's patch. A wrapped server gets its entry when something is first set for it.
+func (a *Admin) patched(text []byte, name string, patch json.RawMessage) (_ []byte, err error) {
+	if _, hasEntry := a.Config().Server(name); !hasEntry {
+		if s := a.options.Catalog.Snapshot().Server(name); s != nil && s.IsWrapped() {
+			if text, err = config.AddServer(text, config.WrappedServer(name, s.Config.Wraps).Entry()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return config.PatchServer(text, name, patch)
 }
 
 func (a *Admin) PatchSettings(actor call.Actor, patch json.RawMessage) error {
 	return a.change(actor, func(text []byte) ([]byte, error) { return config.PatchSettings(text, patch) })
 }
 
-// RemoveServer stops a server and deletes its entry.
+// RemoveServer stops a server and deletes its entry. A wrapped one is forgotten until its client starts it again.
 func (a *Admin) RemoveServer(actor call.Actor, name string) error {
-	return a.change(actor, func(text []byte) ([]byte, error) { return config.RemoveServer(text, name) })
+	return a.change(actor, func(text []byte) ([]byte, error) {
+		if s := a.options.Catalog.Snapshot().Server(name); s != nil && s.IsWrapped() {
+			_, hasEntry := a.Config().Server(name)
+			if err := a.options.Catalog.ForgetWrapped(s.Config.Wraps); err != nil || !hasEntry {
+				return text, err
+			}
+		}
+		return config.RemoveServer(text, name)
+	})
 }
 
 var actionPatches = map[api.ServerAction]json.RawMessage{
@@ -138,6 +158,8 @@ func (a *Admin) restart(actor call.Actor, name string) error {
 	switch {
 	case err != nil:
 		return err
+	case s.IsWrapped():
+		return call.Conflict.Errorf("%q is started by %s; restart it there", name, s.Config.Wraps.Client)
 	case !a.options.Running:
 		return api.ErrNotRunning
 	case a.options.Pool.Get(name) == nil:

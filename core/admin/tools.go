@@ -7,7 +7,6 @@ import (
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
-	"mcpproxy/core/config"
 )
 
 // SwitchTools turns some of a server's tools on or off, through its enabled_tools and disabled_tools.
@@ -37,7 +36,7 @@ func (a *Admin) SwitchTools(actor call.Actor, name string, on bool, tools ...str
 		if !slices.Equal(server.DisabledTools, s.Config.DisabledTools) {
 			patch["disabled_tools"] = server.DisabledTools
 		}
-		return config.PatchServer(text, name, rawjson.Marshal(patch))
+		return a.patched(text, name, rawjson.Marshal(patch))
 	})
 }
 
@@ -69,7 +68,8 @@ func describeTool(t *catalog.Tool, difference string) api.Tool {
 
 // SearchTools ranks the usable tools for the owner, as retrieve_tools does for an agent.
 func (a *Admin) SearchTools(query string, limit int) api.SearchResults {
-	found := catalog.Search(a.options.Catalog.Snapshot().Servers, query, limit, func(_ *catalog.Server, tool *catalog.Tool) bool { return tool.Usable() })
+	servers := slices.DeleteFunc(slices.Clone(a.options.Catalog.Snapshot().Servers), (*catalog.Server).IsWrapped)
+	found := catalog.Search(servers, query, limit, func(_ *catalog.Server, tool *catalog.Tool) bool { return tool.Usable() })
 	results := api.SearchResults{Query: query, Total: len(found)}
 	for _, f := range found {
 		results.Results = append(results.Results, api.SearchResult{Tool: describeTool(f.Tool, ""), Score: f.Score})

@@ -93,7 +93,7 @@ func (q *Queue) Close() {
 // AskForCall finds or opens the request to approve a call or, given a host, its reaching that host.
 // If it is approved and use is set, the approval is used up.
 func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string, span time.Duration, use bool) (*Request, error) {
-	key, err := q.keyOf(c.Principal, c.Arguments, c.Server, c.Tool, decision.RuleID, host)
+	key, err := q.keyOf(c.Principal, c.Arguments, cmp.Or(c.Alias, c.Server), c.Tool, decision.RuleID, host)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (q *Queue) keyOf(asker *call.Principal, body []byte, parts ...string) (stri
 		body = []byte("{}")
 	}
 	parts = append(parts, asker.Key(), string(asker.Method))
-	if asker.Method == call.AuthToken {
+	if asker.Method == call.AuthToken || asker.Method == call.AuthWrap {
 		parts = append(parts, asker.TokenID) // A new token of the same name inherits nothing.
 	}
 	digested := [][]byte{rawjson.Canonical(body)}

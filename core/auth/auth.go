@@ -34,15 +34,17 @@ type Authenticator struct {
 
 	mu sync.RWMutex
 	// tokens are our own, by fingerprint, whatever their state.
-	tokens    map[string]state.Token
-	live      map[fingerprint]*credential
+	tokens map[string]state.Token
+	live   map[fingerprint]*credential
+	// byName has the clients that `mcpproxy wrap` has named since the tokens last changed.
+	byName    map[string]*credential
 	apiKey    fingerprint
 	anonymous *credential
 }
 
 // Open reads the stored tokens. It writes nothing.
 func Open(o Options) (a *Authenticator, err error) {
-	a = &Authenticator{table: o.State.Tokens(), recorder: o.Recorder, files: o.Enforcer.Files, live: map[fingerprint]*credential{}}
+	a = &Authenticator{table: o.State.Tokens(), recorder: o.Recorder, files: o.Enforcer.Files, live: map[fingerprint]*credential{}, byName: map[string]*credential{}}
 	if o.OIDC.Issuer != "" {
 		client := &http.Client{Transport: o.Enforcer.Transport("", http.DefaultTransport), Timeout: 10 * time.Second}
 		a.provider = &provider{OIDC: o.OIDC, client: client}
@@ -111,6 +113,11 @@ func (a *Authenticator) check(ctx context.Context, secret string, key fingerprin
 	a.files.InForce() // The first reading of the files must not happen under our lock.
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	return a.admit(key, fresh)
+}
+
+// admit makes a credential live: our own token with that fingerprint, or else fresh. The caller holds the lock.
+func (a *Authenticator) admit(key fingerprint, fresh *credential) (*credential, error) {
 	if raced := a.live[key]; raced != nil && raced.good(time.Now()) {
 		return raced, nil
 	}

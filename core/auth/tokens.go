@@ -123,6 +123,7 @@ func (a *Authenticator) storeTokens(actor call.Actor, revoke, add map[string]sta
 		return err
 	}
 	maps.Copy(a.tokens, add)
+	clear(a.byName)
 	for key := range a.live {
 		if _, revoked := revoke[key.String()]; revoked {
 			a.end(key)
@@ -187,7 +188,7 @@ func (a *Authenticator) RestoreLimits(p *call.Principal) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	for _, token := range a.tokens {
-		if p.Method == call.AuthToken && token.ID == p.TokenID {
+		if (p.Method == call.AuthToken || p.Method == call.AuthWrap) && token.ID == p.TokenID {
 			p.Servers, p.Risks = token.Servers, token.Risks
 		}
 	}

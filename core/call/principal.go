@@ -17,6 +17,8 @@ const (
 	AuthAPIKey AuthMethod = "api_key"
 	AuthToken  AuthMethod = "token"
 	AuthOIDC   AuthMethod = "oidc"
+	// AuthWrap is the client that a `mcpproxy wrap` named over the local socket. It stands for the token of that name, if there is one.
+	AuthWrap AuthMethod = "wrap"
 	// AuthNone is a caller let in because require_mcp_auth is off.
 	AuthNone AuthMethod = "none"
 )
@@ -83,7 +85,12 @@ func (p *Principal) Key() string {
 	if p.IsOwner() {
 		return OwnerSubject
 	}
-	return string(p.Method) + "\x00" + p.Tenant + "\x00" + p.Subject
+	method := p.Method
+	if method == AuthWrap {
+		// A client has one set of marks and budgets, whichever way its calls come in.
+		method = AuthToken
+	}
+	return string(method) + "\x00" + p.Tenant + "\x00" + p.Subject
 }
 
 type principalKey struct{}

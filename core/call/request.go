@@ -14,6 +14,8 @@ type Request struct {
 
 	// Method is the MCP method. For any but tools/call, rules and records take it as the Tool too.
 	Method, Server, Tool string
+	// Alias is the name under which a wrapped server is listed. Rules match it as they do Server, its client's name for it.
+	Alias string
 	// Params are sent to the server. Arguments are the part of them that is judged and recorded.
 	Params, Arguments json.RawMessage
 	// Masked says that secrets have been taken out of Arguments already.
@@ -23,6 +25,9 @@ type Request struct {
 	// Environment is the server's label, and Risk the tool's. Both are empty until the tool is found.
 	Environment string
 	Risk        Risk
+	// OnHold, if set, is called when the request begins to wait for a person.
+	OnHold func()
+
 	Admission
 }
 

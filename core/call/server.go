@@ -15,6 +15,8 @@ const (
 	ServerNeedsSignIn ServerState = "needs_sign_in"
 	ServerDisabled    ServerState = "disabled"
 	ServerQuarantined ServerState = "quarantined"
+	// ServerIdle is a server that runs only for a client's session, while it has none.
+	ServerIdle ServerState = "idle"
 	// ServerStopped is the state of an enabled server while the core is not running.
 	ServerStopped ServerState = "stopped"
 )

@@ -3,62 +3,96 @@ package catalog
 import (
 	"log/slog"
 	"maps"
+	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"mcpproxy/core/call"
+	"mcpproxy/core/config"
 	"mcpproxy/storage/state"
 )
 
-// compareWithBaseline sets the tools' statuses. A server's first tool list becomes its baseline.
-// When the baseline cannot be read or kept, nothing counts as approved.
-func (c *Catalog) compareWithBaseline(s *Server) {
-	name := s.Config.Name
-	known, found, err := c.baselines.Get(name)
-	if err == nil && !found {
-		if err = c.baselines.Put(name, withApproved(state.Baseline{}, s.Tools)); err == nil {
-			return
-		}
+// maxEarlier is how many replaced definitions of a wrapped server stay approved.
+const maxEarlier = 256
+
+// baselineKey follows a wrapped server when it is listed under another name.
+func baselineKey(entry config.Server) string {
+	if entry.Transport() == config.Wrap {
+		return entry.Wraps.Key()
 	}
-	var unreported []string
-	waiting := map[string]string{}
+	return entry.Name
+}
+
+// baseline returns what has been approved of a server, which at first is the list that it has now.
+// When the baseline cannot be read or kept, nothing counts as approved.
+func (c *Catalog) baseline(s *Server) (state.Baseline, error) {
+	known, found, err := c.baselines.Get(baselineKey(s.Config))
+	if err != nil || found {
+		return known, err
+	}
+	known = withApproved(known, s.Tools)
+	if err := c.baselines.Put(baselineKey(s.Config), known); err != nil {
+		return state.Baseline{}, err
+	}
+	return known, nil
+}
+
+// markUnapproved sets the statuses of the tools that a baseline does not hold, and returns those tools.
+func (s *Server) markUnapproved(known state.Baseline) (waiting []*Tool) {
 	for _, tool := range s.Tools {
+		is := func(approved string) bool { return sameForReview([]byte(approved), tool.Definition) }
 		switch approved, isKnown := known.Approved[tool.Name]; {
 		case !isKnown:
 			tool.Status = call.ToolPending
-		case !sameForReview([]byte(approved), tool.Definition):
+		case !is(approved) && !slices.ContainsFunc(known.Earlier, is):
 			tool.Status = call.ToolChanged
 		default:
 			continue
 		}
+		waiting = append(waiting, tool)
+	}
+	return waiting
+}
+
+// compareWithBaseline sets the tools' statuses, and reports each tool that begins to wait.
+func (c *Catalog) compareWithBaseline(s *Server) {
+	known, err := c.baseline(s)
+	var unreported []string
+	waiting := map[string]string{}
+	for _, tool := range s.markUnapproved(known) {
 		if waiting[tool.Name] = tool.Hash(); known.Reported[tool.Name] != waiting[tool.Name] {
 			unreported = append(unreported, tool.Name)
 		}
 	}
 	if err == nil && !maps.Equal(known.Reported, waiting) {
 		if len(unreported) > 0 {
-			c.options.OnBlocked(name, unreported)
+			c.options.OnBlocked(s.Config.Name, unreported)
 		}
 		known.Reported = waiting
-		err = c.baselines.Put(name, known)
+		err = c.baselines.Put(baselineKey(s.Config), known)
 	}
 	if err != nil {
-		slog.Error("cannot keep the approved tools", "server", name, "error", err)
+		slog.Error("cannot keep the approved tools", "server", s.Config.Name, "error", err)
 	}
 }
 
 // Approve accepts tools exactly as given. One that has changed again since stays blocked.
-func (c *Catalog) Approve(server string, tools []*Tool) error {
+func (c *Catalog) Approve(s *Server, tools []*Tool) error {
 	c.changing.Lock()
-	known, _, err := c.baselines.Get(server)
-	if err == nil {
-		err = c.baselines.Put(server, withApproved(known, tools))
+	known, _, err := c.baselines.Get(baselineKey(s.Config))
+	for _, tool := range tools {
+		if replaced, ok := known.Approved[tool.Name]; ok && s.IsWrapped() {
+			known.Earlier = append(known.Earlier[max(0, len(known.Earlier)-maxEarlier+1):], replaced)
+		}
 	}
-	if current := c.Snapshot().Server(server); err == nil && current != nil {
+	if err == nil {
+		err = c.baselines.Put(baselineKey(s.Config), withApproved(known, tools))
+	}
+	if current := c.Snapshot().Server(s.Config.Name); err == nil && current != nil {
 		c.rebuild(current)
 	}
 	c.changing.Unlock()
-	c.options.OnChange(server)
+	c.options.OnChange(s.Config.Name)
 	return err
 }
 
@@ -77,7 +111,7 @@ func withApproved(b state.Baseline, tools []*Tool) state.Baseline {
 
 // Differences returns, for each of a server's tools that waits for a person, a unified diff from what was approved.
 func (c *Catalog) Differences(s *Server) (map[string]string, error) {
-	known, _, err := c.baselines.Get(s.Config.Name)
+	known, _, err := c.baselines.Get(baselineKey(s.Config))
 	differences := map[string]string{}
 	for _, t := range s.Tools {
 		if t.Status != call.ToolApproved {

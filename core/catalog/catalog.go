@@ -36,7 +36,9 @@ type Server struct {
 	Writes, MayDestroy, OpenWorld bool
 
 	definitions []json.RawMessage
-	direct      func() map[string]*Tool
+	// connection is set for a wrapped server, which the pool does not know.
+	connection call.Connection
+	direct     func() map[string]*Tool
 }
 
 // Tool returns the tool with the given name, or nil.
@@ -46,6 +48,20 @@ func (s *Server) Tool(name string) *Tool {
 	}
 	return nil
 }
+
+func newServer(entry config.Server, definitions []json.RawMessage) *Server {
+	s := &Server{Config: entry, definitions: definitions}
+	for _, definition := range definitions {
+		if tool := newTool(entry, definition); tool != nil {
+			s.add(tool)
+		}
+	}
+	s.Tools = slices.SortedFunc(slices.Values(s.Listed), func(a, b *Tool) int { return cmp.Compare(a.Name, b.Name) })
+	return s
+}
+
+// IsWrapped reports whether the server is a client's own. It has no Index, and is offered to nobody else.
+func (s *Server) IsWrapped() bool { return s.Config.Transport() == config.Wrap }
 
 func (s *Server) add(tool *Tool) {
 	s.Listed = append(s.Listed, tool)
@@ -87,6 +103,9 @@ func (s *Snapshot) find(name string) (int, bool) {
 // DirectTool returns the tool that DirectName gives this name, or nil.
 func (s *Snapshot) DirectTool(name string) *Tool {
 	for _, server := range s.Servers {
+		if server.IsWrapped() {
+			continue
+		}
 		if tool := server.direct()[name]; tool != nil {
 			return tool
 		}
@@ -102,6 +121,8 @@ type Options struct {
 	OnChange func(server string)
 	// OnBlocked reports new and changed tools, once each, when they begin to wait for a person.
 	OnBlocked func(server string, tools []string)
+	// OnWrapped reports a client's own server when it is first seen.
+	OnWrapped func(server config.Wrapped)
 }
 
 // Catalog follows the config and the servers.
@@ -110,22 +131,30 @@ type Catalog struct {
 	baselines state.Table[state.Baseline]
 	changing  sync.Mutex
 	current   atomic.Pointer[Snapshot]
+	// wrapped is guarded by changing.
+	wrapped map[config.Wrapped]*wrapped
 }
 
-func New(options Options) *Catalog {
+func Open(options Options) (*Catalog, error) {
 	c := &Catalog{options: options, baselines: options.State.Baselines()}
 	c.current.Store(&Snapshot{Config: new(config.Config)})
-	return c
+	return c, c.loadWrapped()
 }
 
 func (c *Catalog) Snapshot() *Snapshot { return c.current.Load() }
 
 func (c *Catalog) Configure(cfg *config.Config) {
 	c.changing.Lock()
+	c.configure(cfg)
+	c.changing.Unlock()
+	c.options.OnChange("")
+}
+
+func (c *Catalog) configure(cfg *config.Config) {
 	previous, next := c.Snapshot(), &Snapshot{Config: cfg}
-	for _, entry := range cfg.Servers {
+	for _, entry := range c.withWrapped(cfg.Servers) {
 		old := previous.Server(entry.Name)
-		if old != nil && cfg.QuarantineEnabled == previous.Config.QuarantineEnabled && sameToolSettings(old.Config, entry) && old.Lists(c.definitions(entry)) {
+		if old != nil && !old.IsWrapped() && entry.Transport() != config.Wrap && cfg.QuarantineEnabled == previous.Config.QuarantineEnabled && sameToolSettings(old.Config, entry) && old.Lists(c.definitions(entry)) {
 			kept := *old
 			kept.Config = entry
 			next.Servers = append(next.Servers, &kept)
@@ -135,8 +164,6 @@ func (c *Catalog) Configure(cfg *config.Config) {
 	}
 	slices.SortFunc(next.Servers, func(a, b *Server) int { return strings.Compare(a.Config.Name, b.Config.Name) })
 	c.current.Store(next)
-	c.changing.Unlock()
-	c.options.OnChange("")
 }
 
 // sameToolSettings compares what newTool reads of a server.
@@ -148,7 +175,7 @@ func sameToolSettings(a, b config.Server) bool {
 func (c *Catalog) Refresh(name string) {
 	c.changing.Lock()
 	server := c.Snapshot().Server(name)
-	changed := server != nil && !server.Lists(c.definitions(server.Config))
+	changed := server != nil && !server.IsWrapped() && !server.Lists(c.definitions(server.Config))
 	if changed {
 		c.rebuild(server)
 	}
@@ -176,16 +203,13 @@ func (c *Catalog) definitions(entry config.Server) []json.RawMessage {
 
 // describe builds a server's entry, keeping the previous one's index while the tools are the same.
 func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *Server {
-	s := &Server{Config: entry, definitions: c.definitions(entry)}
+	if entry.Transport() == config.Wrap {
+		return c.describeWrapped(entry, review)
+	}
+	s := newServer(entry, c.definitions(entry))
 	if running := c.options.Pool.Get(entry.Name); running != nil && s.definitions != nil {
 		s.Hello = running.Hello()
 	}
-	for _, definition := range s.definitions {
-		if tool := newTool(entry, definition); tool != nil {
-			s.add(tool)
-		}
-	}
-	s.Tools = slices.SortedFunc(slices.Values(s.Listed), func(a, b *Tool) int { return cmp.Compare(a.Name, b.Name) })
 	if review && s.definitions != nil {
 		c.compareWithBaseline(s)
 	}
@@ -196,7 +220,7 @@ func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *
 		}
 		return byName
 	})
-	if previous != nil && previous.Lists(s.definitions) {
+	if previous != nil && !previous.IsWrapped() && previous.Lists(s.definitions) {
 		s.Index = previous.Index
 		return s
 	}
@@ -214,6 +238,8 @@ func (c *Catalog) Connection(s *Server) call.Connection {
 		return call.Connection{State: call.ServerQuarantined}
 	case !s.Config.Enabled:
 		return call.Connection{State: call.ServerDisabled}
+	case s.IsWrapped():
+		return s.connection
 	case s.Config.Problem != "":
 		return call.Connection{State: call.ServerFailed, LastError: s.Config.Problem}
 	}

@@ -139,7 +139,10 @@ func (r *reader) servers(root *jsonc.Node, settings Settings) (servers []Server)
 		if seen[s.Name] {
 			r.check(entry.Errorf("there are two servers named %q; rename or remove one", s.Name))
 		}
-		seen[s.Name] = true
+		if s.Transport() == Wrap && seen[s.Wraps.Key()] {
+			r.check(entry.Errorf("there are two entries for the server %q of %s; remove one", s.Wraps.Server, s.Wraps.Client))
+		}
+		seen[s.Name], seen[s.Wraps.Key()] = true, true
 		servers = append(servers, s)
 	}
 	return servers

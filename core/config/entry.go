@@ -98,6 +98,10 @@ func (r *reader) server(entry *jsonc.Node, base Server) Server {
 		s.sharedEnv, s.PerSession = base.sharedEnv, r.truth(v["per_session"], false)
 	case Wrap:
 		s.Wraps = Wrapped{Client: r.word(member(wraps, "client")), Server: r.word(member(wraps, "server")), Project: r.text(member(wraps, "project"))}
+		// Its switches would be lost if it were merely kept stopped, since its client starts it.
+		if err := s.checkAddress(); err != nil {
+			r.check(entry.Errorf("%v", err))
+		}
 	}
 	if err := s.checkAddress(); err != nil {
 		s.Problem = err.Error()

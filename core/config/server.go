@@ -68,8 +68,21 @@ type Wrapped struct {
 	Project string `json:"project,omitempty"`
 }
 
+// WrappedServer is a wrapped server for which nothing has been set.
+func WrappedServer(name string, id Wrapped) Server {
+	return Server{Name: name, Protocol: string(Wrap), Wraps: id, Enabled: true}
+}
+
 // Key is never a server's name, which has no colon.
 func (w Wrapped) Key() string { return fmt.Sprintf("wrap:%q:%q:%q", w.Client, w.Server, w.Project) }
+
+// RuleNames returns the names by which rules and records know the server: see call.Request's Server and Alias.
+func (s Server) RuleNames() (name, alias string) {
+	if s.Transport() == Wrap {
+		return s.Wraps.Server, s.Name
+	}
+	return s.Name, ""
+}
 
 // IsOfferedTo reports whether "clients" lets a principal know of the server.
 func (s Server) IsOfferedTo(p *call.Principal) bool {
@@ -85,6 +98,8 @@ func (s Server) Transport() Transport {
 		return HTTP
 	case "sse":
 		return SSE
+	case "wrap":
+		return Wrap
 	case "", "auto", "remote":
 		address, _, _ := strings.Cut(s.URL, "?")
 		switch {
@@ -96,6 +111,11 @@ func (s Server) Transport() Transport {
 		return HTTP
 	}
 	return Transport(s.Protocol)
+}
+
+// RunsCommand reports whether the server is a program on this machine.
+func (s Server) RunsCommand() bool {
+	return s.Transport() == Stdio || s.Transport() == Wrap && s.URL == ""
 }
 
 // AllowsTool reports whether enabled_tools and disabled_tools let a tool be used.
@@ -112,6 +132,21 @@ func (s Server) SameConnection(other Server) bool {
 
 // maxNameLength leaves room for a suffix in the name of a log file.
 const maxNameLength = 128
+
+// FitName makes a name that CheckName accepts from a client's name for its server and a suffix.
+func FitName(name, suffix string) string {
+	fit := func(text string, room int) string {
+		return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), room)], ""), ":", "-")
+	}
+	if len(suffix) > maxNameLength/2 {
+		suffix = suffix[len(suffix)-maxNameLength/2:]
+	}
+	name = strings.TrimSpace(fit(texts.Visible(name), maxNameLength-len(suffix)) + fit(suffix, len(suffix)))
+	if CheckName(name) != nil {
+		return "server" + strings.Trim(fit(suffix, len(suffix)), " ")
+	}
+	return name
+}
 
 // CheckName says what is wrong with a name for a server.
 func CheckName(name string) error {

@@ -30,3 +30,9 @@ func ReadsVariable(path string) func(name string) bool {
 		})
 	}
 }
+
+// IsOurVariable reports whether an entry of the environment, NAME=VALUE, is one of MCPProxy's own or holds its credentials.
+func IsOurVariable(entry string) bool {
+	name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+	return strings.HasPrefix(name, "MCPPROXY_") || name == setting{key: "audit_otlp_headers"}.envName()
+}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"unicode"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
@@ -16,12 +18,17 @@ import (
 // resolve finds the server and the tool. It waits for a server that is connecting, whose tools may have changed.
 func (c *run) resolve(ctx context.Context) *call.Result {
 	r, isToolCall := c.request, c.request.Method == mcp.MethodCallTool
+	if c.own != nil {
+		return c.resolveOwn()
+	}
 	c.server = c.Server(r.Server)
 	if c.server != nil && (isToolCall && c.server.Tool(r.Tool) == nil || c.Connection(c.server).State != call.ServerReady) {
 		c.View = c.await(ctx, r.Server)
 		c.server = c.Server(r.Server)
 	}
 	switch {
+	case c.server == nil && r.Principal.IsOwner() && c.snapshot.Server(r.Server) != nil && c.snapshot.Server(r.Server).IsWrapped():
+		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q belongs to the client that starts it, and only that client can call it.", r.Server)
 	case c.server == nil && !isToolCall:
 		return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "There is no server named %q for this client; `mcpproxy upstream list` shows the names.", r.Server)
 	case c.server == nil && r.Server == "":
@@ -44,6 +51,39 @@ func (c *run) resolve(ctx context.Context) *call.Result {
 	return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "%s", connection.WhyNotReady(r.Server))
 }
 
+// resolveOwn is resolve for a wrapped server. A tool that it does not list is its own to refuse, and counts as
+// destructive, unless the name could be taken for that of a listed tool and so get round what is set for it.
+func (c *run) resolveOwn() *call.Result {
+	r := c.request
+	c.server, r.Environment = c.own, c.own.Config.Environment
+	r.Server, r.Alias = c.own.Config.RuleNames()
+	if r.Method != mcp.MethodCallTool {
+		return nil
+	}
+	if c.tool = c.own.Tool(r.Tool); c.tool != nil {
+		return nil
+	}
+	known := slices.Clone(c.own.Config.DisabledTools)
+	for _, tool := range c.own.Tools {
+		known = append(known, tool.Name)
+	}
+	if slices.ContainsFunc(known, func(name string) bool { return name != r.Tool && lettersOf(name) == lettersOf(r.Tool) }) {
+		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q has no tool named %q. Look the tool up again.", r.Server, r.Tool)
+	}
+	c.tool = &catalog.Tool{Server: r.Alias, Name: r.Tool, Risk: call.Destructive, Status: call.ToolApproved, Enabled: c.own.Config.AllowsTool(r.Tool)}
+	return nil
+}
+
+// lettersOf is a name as the most forgiving server reads it.
+func lettersOf(name string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, name)
+}
+
 func (c *run) hello() (hello mcp.Hello) {
 	if server := c.pipeline.options.Pool.Get(c.request.Server); server != nil {
 		hello = server.Hello()
@@ -55,8 +95,10 @@ func (c *run) hello() (hello mcp.Hello) {
 func (c *run) review() *call.Result {
 	switch r, tool := c.request, c.tool; {
 	case c.server.Config.Quarantined:
-		return quarantined(call.CodeServerQuarantined, c.Connection(c.server).WhyNotReady(r.Server),
+		return quarantined(call.CodeServerQuarantined, c.Connection(c.server).WhyNotReady(c.server.Config.Name),
 			map[string]string{"status": "QUARANTINED_SERVER_BLOCKED", "serverName": r.Server, "toolName": r.Tool})
+	case !c.server.Config.Enabled:
+		return call.Refusalf(call.StatusBlocked, call.CodeServerUnavailable, "%s", c.Connection(c.server).WhyNotReady(c.server.Config.Name))
 	case tool == nil:
 	case !tool.Enabled:
 		return call.Refusalf(call.StatusBlocked, call.CodeToolDisabled, "%s is turned off by the server's enabled_tools or disabled_tools. Only a person can turn it on.", tool.ID())
@@ -84,11 +126,14 @@ func quarantined(code call.Code, message string, fields map[string]string) *call
 
 // isUnchanged reports whether the tool is still what it was resolved as.
 func (c *run) isUnchanged() bool {
-	server := c.pipeline.options.Catalog.Snapshot().Server(c.request.Server)
+	server := c.pipeline.View(c.Caller).Server(c.request.Server)
 	if server == nil {
 		return false
 	}
 	tool := server.Tool(c.request.Tool)
+	if tool == nil && c.tool.Definition == nil {
+		return server.Config.Enabled && !server.Config.Quarantined && server.Config.AllowsTool(c.request.Tool)
+	}
 	return tool != nil && tool.Usable() && tool.Risk == c.request.Risk && server.Config.Environment == c.request.Environment
 }
 

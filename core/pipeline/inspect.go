@@ -7,7 +7,6 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
-	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 )
 
@@ -22,11 +21,12 @@ func (c *run) inspect(result *call.Result) *call.Result {
 
 	// This comes after the policy, so that a withheld result leaves no task by which to fetch it.
 	switch r := c.request; {
-	case r.Mode() == call.Recorded:
+	case r.Mode() == call.Recorded && c.own == nil:
 		c.pipeline.tasks.note(r, result.Body)
 	case r.Mode() == call.Listing && result.Code == "":
 		c.pipeline.cursors.note(r.Server, result.Body)
-		if r.Method == "tasks/list" {
+		// A wrapped server has no other client's tasks.
+		if r.Method == "tasks/list" && c.own == nil {
 			result.Body = c.pipeline.tasks.keepOwn(r, result.Body)
 		}
 	}
@@ -47,7 +47,7 @@ var subprocessStates = map[call.Status]string{call.StatusSuccess: "succeeded", c
 
 // subprocesses names a stdio server's program, whose own traffic we cannot see, with the origin of a URL among its arguments.
 func (c *run) subprocesses(status call.Status) []call.Subprocess {
-	if !c.sent || c.server.Config.Transport() != config.Stdio {
+	if !c.sent || !c.server.Config.RunsCommand() {
 		return nil
 	}
 	program := call.Subprocess{Program: c.request.Upstream.Authority, State: subprocessStates[status]}

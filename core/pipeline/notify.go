@@ -140,7 +140,7 @@ func (p *Pipeline) broadcast(server, method string, params json.RawMessage, conc
 	p.audience.mu.RLock()
 	defer p.audience.mu.RUnlock()
 	for l := range p.audience.listeners {
-		if concerns(l) && (server == "" || p.View(l.caller).mayHear(server, method, params)) {
+		if concerns(l) && (server == "" || p.View(l.caller).MayHear(server, method, params)) {
 			l.deliver(method, params)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
+	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy/enforce"
@@ -68,6 +69,21 @@ func Forward(server, method string, params json.RawMessage, checked ...string) *
 	return r
 }
 
+// guardedMethods have checks of their own, or belong to the connection. One that ends in a slash stands for all under it.
+var guardedMethods = []string{
+	mcp.MethodInitialize, mcp.MethodDiscover, mcp.MethodPing, mcp.MethodListen, mcp.MethodSetLogLevel, mcp.MethodSubscribe,
+	mcp.MethodUnsubscribe, mcp.MethodReadResource, mcp.MethodGetPrompt, "tools/", "tasks/", "notifications/",
+}
+
+// IsGuarded reports whether a server could take a method for one that has checks of its own. Some ignore case and padding.
+func IsGuarded(method string) bool {
+	method = strings.TrimSpace(method)
+	namespace, _, _ := strings.Cut(method, "/")
+	return slices.ContainsFunc(guardedMethods, func(guarded string) bool {
+		return strings.EqualFold(guarded, method) || strings.EqualFold(guarded, namespace+"/")
+	})
+}
+
 // OrNoArguments takes arguments that are missing or null as an empty object.
 func OrNoArguments(arguments json.RawMessage) json.RawMessage {
 	if len(arguments) == 0 || string(arguments) == "null" {
@@ -116,6 +132,8 @@ type Caller struct {
 	Scope Scope
 	// Bridge identifies the `mcpproxy stdio` process that the caller comes through, if any.
 	Bridge string
+	// Wrapped is set for a request to the caller's own server, which is then the only one that it knows of.
+	Wrapped Wrapped
 	// Peer is nil for a caller that cannot be notified or asked.
 	Peer mcp.Peer
 	// Roots asks the Peer for its roots, and gives nil if that fails. It is nil for a client that has declared none.
@@ -126,6 +144,13 @@ type Caller struct {
 	Script *enforce.Script
 	// WholeResults lifts tool_response_limit, which is there to spare a model's context.
 	WholeResults bool
+}
+
+// Wrapped is a server that its client has started, as one request reaches it.
+type Wrapped interface {
+	Server() *catalog.Server
+	// Exchange is upstream.Server's Call. While screened is true, the server's words reach the client only in the result.
+	Exchange(ctx context.Context, method string, params json.RawMessage, screened bool) (json.RawMessage, error)
 }
 
 // Stamp makes a request the caller's, and gives it an id and a time.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"path/filepath"
+	"slices"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
@@ -19,6 +20,9 @@ func (c *run) send(ctx context.Context) *call.Result {
 	ctx, refusal := c.ticket.Begin(ctx)
 	if refusal != nil {
 		return refusal
+	}
+	if c.own != nil {
+		return c.sendToOwn(ctx)
 	}
 	r, shared := c.request, c.pipeline.options.Pool.Get(c.request.Server)
 	if shared == nil {
@@ -56,10 +60,30 @@ func (c *run) send(ctx context.Context) *call.Result {
 	return c.resultOf(server.Call(ctx, r.Method, params, peer))
 }
 
+func (c *run) sendToOwn(ctx context.Context) *call.Result {
+	r := c.request
+	params := r.Params
+	if r.IsBare() && !c.wouldAllow(r.Method, r.Risk) {
+		params = rawjson.Set(params, "_meta", ConnectionMeta(params))
+	}
+	return c.resultOf(c.Caller.Wrapped.Exchange(ctx, r.Method, params, c.ticket.Screens()))
+}
+
+// ConnectionMeta returns what a stateless request's _meta says of the connection, or nil for any other request.
+func ConnectionMeta(params json.RawMessage) json.RawMessage {
+	members := slices.DeleteFunc(rawjson.Others(rawjson.Get(params, "_meta")), func(m rawjson.Member) bool {
+		return m.Name != mcp.MetaProtocolVersion && m.Name != mcp.MetaClientInfo && m.Name != mcp.MetaClientCapabilities
+	})
+	if len(members) == 0 {
+		return nil
+	}
+	return rawjson.Edit(nil, members...)
+}
+
 // wouldAllow reports whether the policy lets the caller send the server text by a method.
 func (c *run) wouldAllow(method string, risk call.Risk) bool {
 	var address string
-	if c.server.Config.Transport() != config.Stdio {
+	if !c.server.Config.RunsCommand() {
 		address = c.server.Config.URL
 	}
 	return c.ticket.WouldAllow(method, risk, json.RawMessage(`{"_meta":{}}`), address)
@@ -140,7 +164,7 @@ func (p *checkedPeer) Request(ctx context.Context, method string, params json.Ra
 
 // destination says where a server's calls go and with what kind of credential. Of an address only the host is given.
 func destination(server *config.Server) call.Upstream {
-	if server.Transport() == config.Stdio {
+	if server.RunsCommand() {
 		return call.Upstream{Label: "stdio", Authority: filepath.Base(server.Command)}
 	}
 	label := "default"

@@ -53,12 +53,18 @@ type View struct {
 	Config   *config.Config
 	Policy   *enforce.InForce
 	snapshot *catalog.Snapshot
+	// own is the server of a caller that has started it.
+	own      *catalog.Server
 	pipeline *Pipeline
 }
 
 func (p *Pipeline) View(caller *Caller) View {
 	snapshot := p.options.Catalog.Snapshot()
-	return View{caller, snapshot.Config, p.options.Enforcer.Files.InForce(), snapshot, p}
+	v := View{Caller: caller, Config: snapshot.Config, Policy: p.options.Enforcer.Files.InForce(), snapshot: snapshot, pipeline: p}
+	if caller.Wrapped != nil {
+		v.own = caller.Wrapped.Server()
+	}
+	return v
 }
 
 // Track makes Drain wait until done is called.
@@ -72,7 +78,7 @@ func (v View) Mode() config.RoutingMode { return cmp.Or(v.Caller.Scope.Mode, v.C
 
 // Server returns nil alike for a server that does not exist and one that the caller may not know of.
 func (v View) Server(name string) *catalog.Server {
-	if server := v.snapshot.Server(name); server != nil && v.sees(server) {
+	if server := cmp.Or(v.own, v.snapshot.Server(name)); server != nil && v.sees(server) {
 		return server
 	}
 	return nil
@@ -84,6 +90,9 @@ func (v View) Servers() []*catalog.Server {
 }
 
 func (v View) sees(server *catalog.Server) bool {
+	if server.IsWrapped() || v.own != nil {
+		return server == v.own && v.mayCall(server, "", "")
+	}
 	return v.Caller.Scope.includes(v.Config, server.Config.Name) && server.Config.IsOfferedTo(v.Caller.Principal) && v.mayCall(server, "", "")
 }
 
@@ -95,18 +104,20 @@ func (v View) Offers(server *catalog.Server, tool *catalog.Tool) bool {
 // mayCall reports whether some arguments or an approval could get a call through. While the policy
 // cannot be read everything is offered, so that a call can be told why it is refused.
 func (v View) mayCall(server *catalog.Server, tool string, risk call.Risk) bool {
-	r := call.Request{Actor: v.Caller.Actor, Server: server.Config.Name, Tool: tool, Environment: server.Config.Environment, Risk: risk}
+	r := call.Request{Actor: v.Caller.Actor, Tool: tool, Environment: server.Config.Environment, Risk: risk}
+	r.Server, r.Alias = server.Config.RuleNames()
 	return v.Policy.Policy.Outlook(&r).Effect != call.Deny
 }
 
-// mayHear reports whether the caller may know of a server and, for an update, could still subscribe to the resource.
-func (v View) mayHear(name, method string, params json.RawMessage) bool {
+// MayHear reports whether the caller may know of a server and, for an update, could still subscribe to the resource.
+func (v View) MayHear(name, method string, params json.RawMessage) bool {
 	server := v.Server(name)
 	if server == nil || method != mcp.NotifyResourceUpdated {
 		return server != nil
 	}
 	r := Forward(name, mcp.MethodSubscribe, params)
 	r.Actor, r.Environment = v.Caller.Actor, server.Config.Environment
+	r.Server, r.Alias = server.Config.RuleNames()
 	return v.Policy.Policy.Decide(r).Effect != call.Deny
 }
 

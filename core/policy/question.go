@@ -20,8 +20,9 @@ type Question struct {
 	Classes []string `json:"classes,omitempty"`
 	Server  string   `json:"server"`
 	Tool    string   `json:"tool"`
-	// Method is set by the core when Tool names an MCP method.
+	// The core sets Method when Tool names an MCP method, and Alias when the server is a wrapped one.
 	Method string `json:"-"`
+	Alias  string `json:"-"`
 	// Risk and Environment are the tool's own when empty.
 	Risk        call.Risk       `json:"risk,omitempty"`
 	Environment string          `json:"environment,omitempty"`

@@ -105,7 +105,7 @@ func (t *Table[T]) lookUp(request *call.Request, found bitset) bitset {
 	for range t.servers.open {
 		found = append(found, ^uint64(0))
 	}
-	t.servers.narrow(found, request.Server)
+	t.servers.narrow(found, request.Server, cmp.Or(request.Alias, request.Server))
 	if request.Tool != "" {
 		t.tools.narrow(found, request.Tool, cmp.Or(leadsTo(request), request.Tool))
 		t.risks.narrow(found, string(request.Risk))

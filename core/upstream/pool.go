@@ -43,13 +43,14 @@ type Pool struct {
 	mu      sync.RWMutex
 	servers map[string]*Server
 	// latest also holds the servers that were removed, whose successors take over their log and subscribers, and wait for their end.
-	latest   map[string]*Server
-	accounts map[string]*oauth.Account
-	closed   bool
+	latest      map[string]*Server
+	accounts    map[string]*oauth.Account
+	wrappedLogs map[string]*serverLog
+	closed      bool
 }
 
 func NewPool(options Options) *Pool {
-	return &Pool{options: options, latest: map[string]*Server{}, accounts: map[string]*oauth.Account{}}
+	return &Pool{options: options, latest: map[string]*Server{}, accounts: map[string]*oauth.Account{}, wrappedLogs: map[string]*serverLog{}}
 }
 
 // Apply makes exactly these servers run, and restarts those whose connection settings have changed.
@@ -120,6 +121,9 @@ func (p *Pool) Close() {
 	p.launcher.Close()
 	p.mu.Lock()
 	accounts := maps.Clone(p.accounts)
+	for _, log := range p.wrappedLogs {
+		log.close()
+	}
 	p.mu.Unlock()
 	for _, account := range accounts {
 		account.Close()

@@ -133,8 +133,30 @@ func (db *DB) Baselines() Table[Baseline] { return newTable[Baseline](db, "tool_
 type Baseline struct {
 	// Approved holds each definition as text, so that storing it changes no byte.
 	Approved map[string]string `json:"approved"`
+	// Earlier holds a wrapped server's definitions that were approved before. Its sessions may each have another.
+	Earlier []string `json:"earlier,omitempty"`
 	// Reported holds the hash of each waiting tool that has had its row.
 	Reported map[string]string `json:"reported,omitempty"`
+}
+
+// WrappedServers has the servers that clients have started through `mcpproxy wrap`, by the key of their baseline.
+func (db *DB) WrappedServers() Table[WrappedServer] {
+	return newTable[WrappedServer](db, "wrapped_servers")
+}
+
+// WrappedServer is a client's own server as it was last seen. Its command and address are masked.
+type WrappedServer struct {
+	Client  string    `json:"client"`
+	Server  string    `json:"server"`
+	Project string    `json:"project,omitempty"`
+	AddedAt time.Time `json:"added_at"`
+	Command string    `json:"command,omitempty"`
+	Args    []string  `json:"args,omitempty"`
+	URL     string    `json:"url,omitempty"`
+	// Tools holds each definition as text.
+	Tools []string `json:"tools,omitempty"`
+	// Capabilities has each set of the client's capabilities under which the server has listed its tools.
+	Capabilities []string `json:"capabilities,omitempty"`
 }
 
 // AgentEdits has what agents have done to each server since a person last trusted it.

@@ -39,6 +39,23 @@ func (s *server) serveMCP(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+func requireLocal(next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if !isLocal(r) {
+			return call.Unauthenticated.Errorf("%s is served only on the local socket, and no token opens it here", r.URL.Path)
+		}
+		return next(w, r)
+	}
+}
+
+// serveWrap takes over the pipes of a `mcpproxy wrap`. Its token is checked at each of its client's requests.
+func (s *server) serveWrap(w http.ResponseWriter, r *http.Request) error {
+	if !s.Running {
+		return api.ErrNotRunning
+	}
+	return s.ServeWrap(w, r, credential(r))
+}
+
 func (s *server) challenge(r *http.Request) string {
 	if s.OIDC.Issuer == "" {
 		return "Bearer"

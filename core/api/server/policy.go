@@ -41,6 +41,8 @@ func (s *server) explain(_ *http.Request, q policy.Question) (none policy.Explan
 	var tool *catalog.Tool
 	if server := s.Catalog.Snapshot().Server(q.Server); server != nil {
 		q.Environment, tool = cmp.Or(q.Environment, server.Config.Environment), server.Tool(q.Tool)
+		q.Server, q.Alias = server.Config.RuleNames()
+		q.Subject = cmp.Or(q.Subject, server.Config.Wraps.Client)
 	}
 	if tool != nil {
 		q.Risk = cmp.Or(q.Risk, tool.Risk)
@@ -57,7 +59,15 @@ func (s *server) explain(_ *http.Request, q policy.Question) (none policy.Explan
 }
 
 func (s *server) simulate(r *http.Request, request policy.SimulationRequest) (policy.Simulation, error) {
-	return s.Enforcer.Simulate(r.Context(), request, s.Auth.RestoreLimits)
+	return s.Enforcer.Simulate(r.Context(), request, func(past *call.Request) {
+		s.Auth.RestoreLimits(past.Principal)
+		// The journal has a wrapped server under its client's name for it.
+		for _, server := range s.Catalog.Snapshot().Servers {
+			if wraps := server.Config.Wraps; past.Principal.Method == call.AuthWrap && wraps.Client == past.Principal.Subject && wraps.Server == past.Server {
+				past.Alias = server.Config.Name
+			}
+		}
+	})
 }
 
 func (s *server) listMarks() []api.Mark {

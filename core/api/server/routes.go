@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/wrap/handover"
 	"mcpproxy/gui/web"
 	"mcpproxy/storage/activitylog"
 )
@@ -18,6 +19,8 @@ const (
 	public protection = iota + 1
 	// clientToken needs any credential, unless require_mcp_auth is off.
 	clientToken
+	// localSocket is closed on the port. Its handler checks a token, if there is one.
+	localSocket
 	// adminOnly changes nothing, or makes its own records.
 	adminOnly
 	// journaled is a change that is journaled first, and never waits: it takes access away, or gives only what the caller has.
@@ -57,6 +60,7 @@ func (s *server) routes() []route {
 		{"/v1/tool_code/", clientToken, s.serveMCP},
 		{"/v1/tool-code", clientToken, s.serveMCP},
 		{"/v1/tool-code/", clientToken, s.serveMCP},
+		{"POST " + handover.Route, localSocket, s.serveWrap},
 		{"GET " + resourceMetadataPath, public, s.serveResourceMetadata},
 		{"GET " + resourceMetadataPath + "/", public, s.serveResourceMetadata},
 
@@ -152,6 +156,8 @@ func (s *server) protect(r route) handler {
 		return r.handler
 	case clientToken:
 		return s.requireClient(r.handler)
+	case localSocket:
+		return requireLocal(r.handler)
 	case adminOnly:
 		return s.requireAdmin(r.handler)
 	}

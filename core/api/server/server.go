@@ -40,6 +40,7 @@ type Core struct {
 	Pipeline  *pipeline.Pipeline
 	Builtins  *builtin.Tools
 	MCP       http.Handler
+	ServeWrap func(w http.ResponseWriter, r *http.Request, token string) error
 	OIDC      config.OIDC
 	// Running is false while a command has the files of a stopped core open.
 	Running  bool

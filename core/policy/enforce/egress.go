@@ -101,7 +101,7 @@ func (t *Ticket) isConcluded() bool {
 func (t *Ticket) checkSend(out *http.Request, action call.Action) (decision call.Decision, allowed bool) {
 	r, host := t.request, action.ResourceScope
 	decision = t.policy.DecideEgress(&call.Request{
-		Actor: r.Actor, Method: r.Method, Server: r.Server, Tool: r.Tool, Arguments: r.Arguments, Environment: r.Environment, Risk: action.Risk,
+		Actor: r.Actor, Method: r.Method, Server: r.Server, Alias: r.Alias, Tool: r.Tool, Arguments: r.Arguments, Environment: r.Environment, Risk: action.Risk,
 	}, out.URL)
 	var held *approval.Request
 	if decision.Effect == call.RequireApproval && !t.mayReach(host) {
@@ -131,7 +131,7 @@ func (t *Ticket) askToReach(ctx context.Context, decision call.Decision, host st
 	asked, err := t.ask(decision, host, !t.isHeld())
 	// Only a call waits for its answer. A subscription would hold up the other clients' to the same server.
 	if err == nil && asked.State == call.ApprovalPending && !t.isHeld() && t.request.Mode() == call.Recorded {
-		if asked = t.enforcer.approvals.Await(ctx, t.request.Actor, asked); asked.State == call.ApprovalApproved {
+		if asked = t.enforcer.await(ctx, t.request, asked); asked.State == call.ApprovalApproved {
 			asked, err = t.ask(decision, host, true)
 		}
 	}

@@ -33,7 +33,7 @@ type Ticket struct {
 func (e *Enforcer) Admit(ctx context.Context, in *InForce, r *call.Request, script *Script) (*Ticket, *call.Result) {
 	ticket, refusal, held := e.admit(in, r, script)
 	if held != nil {
-		switch answer := e.approvals.Await(ctx, r.Actor, held); {
+		switch answer := e.await(ctx, r, held); {
 		case answer.State == call.ApprovalApproved:
 			// The policy, the marks or the token may have changed meanwhile.
 			r.Started, r.Admission = time.Now(), call.Admission{Model: r.Model, Upstream: r.Upstream}
@@ -48,6 +48,13 @@ func (e *Enforcer) Admit(ctx context.Context, in *InForce, r *call.Request, scri
 		script.refuse(r.Action(), r.Decision, held)
 	}
 	return ticket, refusal
+}
+
+func (e *Enforcer) await(ctx context.Context, r *call.Request, held *approval.Request) *approval.Request {
+	if r.OnHold != nil {
+		r.OnHold()
+	}
+	return e.approvals.Await(ctx, r.Actor, held)
 }
 
 func (e *Enforcer) admit(in *InForce, r *call.Request, script *Script) (_ *Ticket, refusal *call.Result, held *approval.Request) {

@@ -15,8 +15,8 @@ import (
 )
 
 // Simulate replays the recorded calls, in order, against a draft's rules, flows and budgets.
-// The journal says who made each call, the activity log has its arguments, and limit adds its token's limits.
-func (e *Enforcer) Simulate(ctx context.Context, request policy.SimulationRequest, limit func(*call.Principal)) (policy.Simulation, error) {
+// The journal says who made each call, the activity log has its arguments, and restore adds what neither holds, such as its token's limits.
+func (e *Enforcer) Simulate(ctx context.Context, request policy.SimulationRequest, restore func(*call.Request)) (policy.Simulation, error) {
 	draft, err := parseDraft(request.Draft)
 	if err != nil {
 		return policy.Simulation{}, err
@@ -39,8 +39,7 @@ func (e *Enforcer) Simulate(ctx context.Context, request policy.SimulationReques
 			return policy.Simulation{}, err
 		}
 		if reachedPolicy(record) && !record.Timestamp.Before(request.Since) {
-			limit(record.Principal)
-			r.add(record)
+			r.add(record, restore)
 		}
 	}
 	return r.summary(), nil
@@ -62,13 +61,13 @@ type replay struct {
 	totals  policy.Simulation
 }
 
-func (r *replay) add(record *journal.Record) {
+func (r *replay) add(record *journal.Record, restore func(*call.Request)) {
 	action := record.Action
 	request := &call.Request{
 		Actor: call.Actor{Principal: record.Principal}, Method: action.Method, Server: action.Server, Tool: action.Tool,
 		Environment: action.Environment, Risk: action.Risk,
 	}
-	if policy.TokenLimit(request) != "" {
+	if restore(request); policy.TokenLimit(request) != "" {
 		return // No policy could have let it through.
 	}
 	row := sync.OnceValue(func() activity.Record {
@@ -163,7 +162,7 @@ func (e *Enforcer) Explain(principal call.Principal, q policy.Question) (explain
 	q.Draft, q.Subject, q.Groups, q.Scopes = "", principal.Subject, principal.Groups, principal.Scopes
 	q.Classes = append(q.Classes, e.Marks.classes(&principal)...)
 	r := &call.Request{
-		Actor: call.Actor{Principal: &principal}, Method: q.Method, Server: q.Server, Tool: q.Tool, Arguments: q.Arguments,
+		Actor: call.Actor{Principal: &principal}, Method: q.Method, Server: q.Server, Alias: q.Alias, Tool: q.Tool, Arguments: q.Arguments,
 		Environment: q.Environment, Risk: q.Risk, Admission: call.Admission{Marks: q.Classes},
 	}
 	if r.Arguments == nil {

@@ -1,0 +1,232 @@
+package relay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/mcp"
+	"mcpproxy/core/upstream/child"
+	"mcpproxy/core/wrap/handover"
+)
+
+// exchange is a request that waits for the server's response.
+type exchange struct{ replied chan *reply }
+
+// reply is a response. The server's next message waits until it is released, so that the client gets them in their order.
+type reply struct {
+	mcp.Message
+	line []byte
+	// toolsVersion is the session's when the response came.
+	toolsVersion int64
+	// fault is set, and nothing else, if the response cannot be read.
+	fault    error
+	released chan struct{}
+	once     sync.Once
+}
+
+func (r *reply) release() {
+	if r != nil {
+		r.once.Do(func() { close(r.released) })
+	}
+}
+
+// outcome takes what exchange returned.
+func (r *reply) outcome(err error) (json.RawMessage, error) {
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Error != nil:
+		return nil, r.Error
+	}
+	return r.Result, nil
+}
+
+// idKey allows for a server that writes an id otherwise than it came.
+func idKey(id json.RawMessage) string {
+	if len(id) > 0 && id[0] == '"' {
+		return rawjson.GetString(id)
+	}
+	return string(id)
+}
+
+// exchange sends a request once, calls sent, and waits for the response, which the caller must release.
+// The errors are those of upstream.Server's Call, but for the server's own, which is in the reply.
+func (s *session) exchange(ctx context.Context, m mcp.Message, sent func()) (answer *reply, err error) {
+	if s.offer.Launch.URL == "" {
+		return s.roundTrip(ctx, m, sent)
+	}
+	// `wrap` makes the HTTP request, so the egress rules are shown one like it.
+	like, err := http.NewRequestWithContext(ctx, http.MethodPost, s.offer.Launch.URL, nil)
+	if err != nil {
+		return nil, s.Pool.NotSent(s.offer.Name, err)
+	}
+	like.Header.Set("Content-Type", "application/json")
+	reached := false
+	response, err := s.Enforcer.Transport(s.offer.Name, transport(func() (err error) {
+		reached = true
+		answer, err = s.roundTrip(ctx, m, sent)
+		return err
+	})).RoundTrip(like)
+	if !reached {
+		return nil, s.Pool.NotSent(s.offer.Name, err)
+	} else if err != nil {
+		return answer, err
+	}
+	return answer, response.Body.Close()
+}
+
+type transport func() error
+
+func (t transport) RoundTrip(*http.Request) (*http.Response, error) {
+	if err := t(); err != nil {
+		return nil, err
+	}
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+func (s *session) roundTrip(ctx context.Context, m mcp.Message, sent func()) (*reply, error) {
+	if ctx.Err() != nil {
+		return nil, s.Pool.NotSent(s.offer.Name, context.Cause(ctx))
+	}
+	x := &exchange{replied: make(chan *reply, 1)}
+	s.mu.Lock()
+	// The client's id serves, unless a response under it could be that of another request.
+	if m.ID == nil || s.awaited[idKey(m.ID)] != nil || s.notes.Is(handover.Strays) && m.Method != mcp.MethodListen {
+		m.ID = s.notes.NewID()
+	}
+	key := idKey(m.ID)
+	s.awaited[key] = x
+	s.mu.Unlock()
+	cause := s.toServer.send(m)
+	sent()
+	if cause == nil {
+		select {
+		case answer := <-x.replied:
+			return answer, s.explain(answer.fault)
+		case <-ctx.Done():
+			cause = context.Cause(ctx)
+		}
+	} else {
+		cause = cmp.Or(context.Cause(s.life), errors.New("it has closed its input"))
+	}
+	if s.claim(key) != x {
+		answer := <-x.replied
+		return answer, s.explain(answer.fault)
+	}
+	s.notes.Set(handover.Strays, s.notes.Is(handover.Strays) || m.Method != mcp.MethodListen)
+	if cancelled, ok := errors.AsType[cancellation](cause); ok {
+		cancelled.notice.Params = rawjson.Set(cancelled.notice.Params, "requestId", m.ID)
+		_ = s.toServer.send(cancelled.notice)
+	}
+	return nil, s.explain(cause)
+}
+
+func (s *session) explain(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return s.Pool.Unanswered(s.offer.Name, cause)
+}
+
+// claim ends the wait for a response, and returns who waited, if anyone still did.
+func (s *session) claim(key string) *exchange {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	x := s.awaited[key]
+	delete(s.awaited, key)
+	return x
+}
+
+func (s *session) readServer() {
+	defer s.end(errServerEnded)
+	widen := sync.OnceFunc(func() { (&child.Process{Stdout: s.loan.FromServer}).WidenOutput() })
+	for lines := mcp.NewLineReader(s.loan.FromServer); ; {
+		line, err := lines.Next()
+		if err != nil && !errors.Is(err, mcp.ErrTooLarge) || s.life.Err() != nil {
+			return
+		}
+		if len(line) > 256<<10 {
+			widen()
+		}
+		parts, _ := mcp.Split(line)
+		for _, part := range parts {
+			s.receive(part, err)
+		}
+	}
+}
+
+// receive takes one of the server's messages, with the error, if any, that reading it gave.
+func (s *session) receive(line []byte, err error) {
+	m, parseErr := mcp.Parse(line)
+	switch err = cmp.Or(err, parseErr); {
+	case err != nil:
+		// A client that is more forgiving than we are would take it for a result that nobody has inspected.
+		if id, isResponse := mcp.Salvage(line); isResponse {
+			s.deliver(id, &reply{fault: fmt.Errorf("its response was refused: %.200s", err)})
+		}
+		if len(bytes.TrimSpace(line)) > 0 {
+			s.log("stdout", line)
+		}
+	case m.Method == "" && m.Error != nil && !m.Bare && (m.ID == nil || string(m.ID) == "null"):
+		_ = s.toClient.pass(m, line)
+	case m.Method == "":
+		if !s.deliver(m.ID, &reply{Message: m, line: line}) && m.Bare {
+			s.log("stdout", line)
+		}
+	case m.Bare:
+		s.log("stdout", line)
+	default:
+		s.passOn(m, line)
+	}
+}
+
+// deliver reports whether a request waited for the response.
+func (s *session) deliver(id json.RawMessage, answer *reply) bool {
+	x := s.claim(idKey(id))
+	if x != nil {
+		answer.released, answer.toolsVersion = make(chan struct{}), s.toolsVersion.Load()
+		x.replied <- answer
+		<-answer.released
+	}
+	return x != nil
+}
+
+// passOn gives the client a question or a notification of the server's.
+func (s *session) passOn(m mcp.Message, line []byte) {
+	if m.Method == mcp.NotifyToolsChanged {
+		s.toolsVersion.Add(1)
+	}
+	isShutOut := func() bool {
+		if s.joined.Load() == nil && !s.saved().Greeted {
+			return false
+		}
+		_, server := s.view()
+		return server == nil
+	}
+	switch {
+	case m.Method == mcp.MethodPing || m.Method == mcp.NotifyCancelled || m.Method == mcp.NotifyListening:
+	case isShutOut():
+		if m.IsRequest() {
+			// The server may be writing, and read nothing until we have.
+			s.workers.Go(func() { _ = s.toServer.send(mcp.Failure(m.ID, errShutOut)) })
+		}
+		return
+	case m.Method == mcp.NotifyResourceUpdated && !s.mayHear(m.Params):
+		return
+	case s.screened.Load() > 0 && m.Method == mcp.NotifyLog:
+		// A message has no labels to screen it by.
+		return
+	case s.screened.Load() > 0 && m.Method == mcp.NotifyProgress:
+		m.Params = rawjson.Without(m.Params, "message")
+		_ = s.toClient.send(m)
+		return
+	}
+	_ = s.toClient.pass(m, line)
+}

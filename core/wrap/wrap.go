@@ -1,0 +1,225 @@
+// Package wrap is `mcpproxy wrap`. It starts a client's own server as the client would have, lends the pipes of both to the
+// core, and sleeps. It wakes only while there is no core, to answer for it: so the server outlives any number of cores.
+// handover is how the pipes are lent, and relay is what the core does with them.
+package wrap
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/config"
+	"mcpproxy/core/mcp/bridge"
+	"mcpproxy/core/wrap/handover"
+)
+
+// lastWordsTime is how long what a server wrote before it exited has to reach the client and the log.
+const lastWordsTime = time.Second
+
+type Options struct {
+	// Name is the client's name for the server. Client and Project may be empty.
+	Name, Client, Project string
+	// Command is the server, unless Remote has a URL.
+	Command []string
+	Remote  bridge.RemoteOptions
+
+	Core *api.Client
+	// StartCore returns once a core answers. It is called when a request finds none.
+	StartCore func(context.Context) error
+	// Signal returns the signal that has ended Run's context, which is passed on to the server.
+	Signal func() os.Signal
+}
+
+type wrapper struct {
+	Options
+	server *server
+	offer  handover.Offer
+	loan   handover.Loan
+	notes  *handover.Notes
+	// reached says that a core has had the pipes at some time.
+	reached bool
+	// finished is closed when the server has nothing more to do, and inputEnded says that this is the client's doing.
+	finished   chan struct{}
+	finish     func()
+	inputEnded atomic.Bool
+}
+
+// Run serves standard input and output until the client or the server ends the session, and returns the server's exit code.
+func Run(ctx context.Context, options Options) (code int, err error) {
+	// A write to a closed standard output or error would otherwise end this process, and the server with it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	w := &wrapper{Options: options, finished: make(chan struct{})}
+	w.finish = sync.OnceFunc(func() { close(w.finished) })
+	if w.notes, w.loan.Notes, err = handover.NewNotes(); err != nil {
+		return 0, err
+	}
+	flush, err := w.openClient()
+	if err != nil {
+		return 0, err
+	}
+	if w.server, err = startServer(options); err != nil {
+		return 0, err
+	}
+	w.loan.ToServer, w.loan.FromServer, w.offer = w.server.input, w.server.output, describe(options, w.server.pid)
+
+	returned := make(chan struct{})
+	go func() {
+		defer close(returned)
+		defer w.finish()
+		w.keepLending(ctx)
+	}()
+	select {
+	case <-w.finished:
+		w.server.stop(ctx)
+	case <-ctx.Done():
+		w.server.signal(options.Signal())
+		<-w.server.exited
+	}
+	select {
+	case <-returned:
+		flush()
+	case <-time.After(lastWordsTime):
+	}
+	return w.server.code, nil
+}
+
+// describe takes the secrets from all that the client has given the server, since the core cannot know them otherwise.
+func describe(options Options, pid int) handover.Offer {
+	given := config.Server{Launch: config.Launch{URL: options.Remote.URL, Env: map[string]string{}, Headers: map[string]string{}}}
+	if len(options.Command) > 0 {
+		given.Command, given.Args = options.Command[0], options.Command[1:]
+	}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		given.Env[name] = value
+	}
+	for name := range options.Remote.Header {
+		given.Headers[name] = options.Remote.Header.Get(name)
+	}
+	masked := given.Masked()
+	return handover.Offer{
+		Name: options.Name, Client: options.Client, Project: options.Project, Session: rand.Text(), PID: pid,
+		Launch: config.Launch{Command: masked.Command, Args: masked.Args, URL: masked.URL}, Secrets: given.Secrets(),
+	}
+}
+
+// openClient sets the client's pipes. Where they cannot be lent, as with a terminal, pipes of our own
+// stand in for them, and flush waits until all that the core wrote has been copied.
+func (w *wrapper) openClient() (flush func(), err error) {
+	w.loan.FromClient, w.loan.ToClient = os.Stdin, os.Stdout
+	if !handover.CanLend(os.Stdin) {
+		var in *os.File
+		if w.loan.FromClient, in, err = handover.Pipe(); err != nil {
+			return nil, err
+		}
+		go func() {
+			_, _ = io.Copy(in, os.Stdin)
+			_ = in.Close()
+		}()
+	}
+	if handover.CanLend(os.Stdout) {
+		return func() {}, nil
+	}
+	var out *os.File
+	if out, w.loan.ToClient, err = handover.Pipe(); err != nil {
+		return nil, err
+	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(forgiving{os.Stdout}, out)
+	}()
+	return func() {
+		_ = w.loan.ToClient.Close()
+		<-copied
+	}, nil
+}
+
+// keepLending gives the pipes to one core after another, until the session is over.
+func (w *wrapper) keepLending(ctx context.Context) {
+	link, _ := w.dial(ctx)
+	for {
+		if link == nil {
+			if link = w.standIn(ctx); link == nil {
+				return
+			}
+		}
+		if over := w.lend(ctx, link); over {
+			return
+		}
+		if link = nil; w.inputEnded.Load() {
+			return
+		}
+	}
+}
+
+func (w *wrapper) dial(ctx context.Context) (*handover.Link, error) {
+	const patience = 30 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("MCPProxy has not answered for %v; restart it", patience))
+	defer cancel()
+	return handover.Dial(ctx, w.Core, w.offer)
+}
+
+// lend returns when the core has given the pipes back or died, and reports whether the server's output has ended.
+func (w *wrapper) lend(ctx context.Context, link *handover.Link) (over bool) {
+	defer link.Close()
+	if link.Lend(&w.loan) != nil {
+		link.Close()
+	}
+	w.reached, w.loan.Unread = true, nil
+	stopLogging, logged := make(chan struct{}), make(chan struct{})
+	defer close(stopLogging)
+	go func() {
+		defer close(logged)
+		w.logStderr(link, stopLogging)
+	}()
+	go debug.FreeOSMemory()
+	for event, ok := link.Hear(); ok; event, ok = link.Hear() {
+		switch event.Kind {
+		case handover.InputEnded:
+			w.inputEnded.Store(true)
+			_ = w.server.input.Close()
+		case handover.Answered:
+			w.finish()
+		case handover.OutputEnded:
+			_ = w.server.input.Close()
+			w.finish()
+			<-w.server.exited
+			select {
+			case <-logged:
+			case <-time.After(lastWordsTime / 4):
+			}
+			if w.server.code != 0 && !w.inputEnded.Load() && ctx.Err() == nil {
+				link.Tell(handover.Crashed, "its process ended ("+w.server.outcome+")")
+			}
+			return true
+		default:
+		}
+	}
+	w.recover()
+	return false
+}
+
+func (w *wrapper) logStderr(link *handover.Link, stop <-chan struct{}) {
+	for {
+		select {
+		case line, ok := <-w.server.stderr:
+			if !ok {
+				return
+			}
+			link.Tell(handover.Stderr, line)
+		case <-stop:
+			return
+		}
+	}
+}
