@@ -329,15 +329,21 @@ func TestRetriesBackOff(t *testing.T) {
 	t.Parallel()
 	attempts := make(chan time.Time, 100)
 	var changes atomic.Int32
-	newRig(t, func(o *upstream.Options) {
-		o.OnChange = func(string) { changes.Add(1) }
+	var r *rig
+	r = newRig(t, func(o *upstream.Options) {
+		o.OnChange = func(name string) {
+			if server := r.pool.Get(name); server != nil && server.Status().State == call.ServerFailed {
+				changes.Add(1)
+			}
+		}
 		o.WrapTransport = func(string, http.RoundTripper) http.RoundTripper {
 			return roundTripper(func(*http.Request) (*http.Response, error) {
 				attempts <- time.Now()
 				return nil, errors.New("down")
 			})
 		}
-	}).apply(mock.New(t).HTTP("s"))
+	})
+	r.apply(mock.New(t).HTTP("s"))
 	last := <-attempts
 	for _, least := range []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second} {
 		next := <-attempts

@@ -186,13 +186,13 @@ func TestToolsAreListedAgainAfterTheirTTL(t *testing.T) {
 		if time.Sleep(time.Hour); m.listings.Load() > 25 {
 			t.Errorf("an unchanging list was asked for %d times in an hour", m.listings.Load())
 		}
-		for range 2 {
-			time.Sleep(3 * time.Second)
-			before := m.listings.Load()
-			_, _ = s.Call(t.Context(), mcp.MethodCallTool, nil, nil)
-			if time.Sleep(time.Second); m.listings.Load() == before {
-				t.Error("a call did not refresh the expired list")
-			}
+		// The first call may meet a list that a poll has just brought.
+		_, _ = s.Call(t.Context(), mcp.MethodCallTool, nil, nil)
+		time.Sleep(3 * time.Second)
+		before := m.listings.Load()
+		_, _ = s.Call(t.Context(), mcp.MethodCallTool, nil, nil)
+		if time.Sleep(time.Second); m.listings.Load() == before {
+			t.Error("a call did not refresh the expired list")
 		}
 	})
 }
