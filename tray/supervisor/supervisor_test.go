@@ -12,6 +12,7 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
 	"mcpproxy/tray/supervisor"
 )
 
@@ -131,6 +132,10 @@ func TestClientsLeaveAloneACoreThatThePersonStopped(t *testing.T) {
 	s.Stop()
 	await(supervisor.Idle)
 	isRefused()
+	wrap := home.Command(append([]string{"wrap", "--name", "m", "--"}, mock.New(t).Command()...)...)
+	wrap.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"write"}}` + "\n")
+	out, _ := wrap.Output()
+	testkit.Contains(t, string(out), supervisor.ErrStoppedByPerson.Error(), `"isError":true`)
 
 	s.Start()
 	await(supervisor.Supervising)

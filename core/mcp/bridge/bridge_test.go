@@ -34,7 +34,12 @@ type client struct {
 
 func launch(home *testkit.Home, flags ...string) *client {
 	home.T.Helper()
-	c := &client{t: home.T, command: home.Command(append([]string{"stdio"}, flags...)...)}
+	return start(home, append([]string{"stdio"}, flags...)...)
+}
+
+func start(home *testkit.Home, args ...string) *client {
+	home.T.Helper()
+	c := &client{t: home.T, command: home.Command(args...)}
 	c.in, _ = c.command.StdinPipe()
 	out, _ := c.command.StdoutPipe()
 	if err := c.command.Start(); err != nil {

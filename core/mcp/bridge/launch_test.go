@@ -103,3 +103,29 @@ func TestCallAfterTheEndOfInputLastsWhileTheClientReads(t *testing.T) {
 	testkit.Check(t, command.Wait())
 	m.Await(mcp.NotifyCancelled, 1)
 }
+
+func TestDozenWrapsStartOneCoreThatKeepsNoneOfTheirServersVariables(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	m := mock.New(t)
+	home := testkit.NewHome(t, testkit.Object{"name": "off", "enabled": false, "command": "${env:NAMED_TOKEN}"})
+	stopsItsCore(home)
+	home.Env = append(home.Env, "NAMED_TOKEN=kept", "MCPPROXY_TOOLS_LIMIT=7", "GITHUB_TOKEN=of-the-entry", "MEMORY_FILE_PATH=/of-the-entry")
+	var clients []*client
+	for range 12 {
+		c := start(home, append([]string{"wrap", "--name", "m", "--"}, m.Command()...)...)
+		c.request(0, mcp.MethodInitialize, greeting)
+		clients = append(clients, c)
+	}
+	for _, c := range clients {
+		c.await(`"id":0,"result"`)
+	}
+	status, err := home.API.Status(t.Context())
+	testkit.Check(t, err)
+	variables := home.Read(fmt.Sprintf("/proc/%d/environ", status.PID))
+	testkit.Contains(t, variables, "NAMED_TOKEN=kept", "MCPPROXY_TOOLS_LIMIT=7")
+	testkit.Equal(t, "whether the core has an entry's variable", strings.Contains(variables, "of-the-entry"), false)
+	testkit.Equal(t, "the cores' errors", home.Read(home.Dir.Join("logs", "core-stderr.log")), "")
+}
