@@ -106,7 +106,7 @@ func measureProxy(bin string, calls, tools int, seed uint64) (figures, error) {
 	}
 	got["ready_ms"] = time.Since(start).Seconds() * 1e3
 	time.Sleep(2 * time.Second)
-	got["idle_rss_mb"] = memory(cmd, "VmRSS")
+	got["idle_rss_mb"] = memory(cmd, "status", "VmRSS")
 
 	r := rand.New(rand.NewPCG(seed, 1))
 	got["search_p50_ms"], _, err = latency(searchQueries, func() error {
@@ -122,7 +122,7 @@ func measureProxy(bin string, calls, tools int, seed uint64) (figures, error) {
 	if err := measureLog(got, addr, calls+latencyCalls+blobCalls); err != nil {
 		return nil, err
 	}
-	got["peak_rss_mb"] = memory(cmd, "VmHWM")
+	got["peak_rss_mb"] = memory(cmd, "status", "VmHWM")
 	return got, nil
 }
 
@@ -137,23 +137,27 @@ func measureCalls(got figures, url string, via route, calls int) error {
 	if got["calls_per_s"], err = throughput(url, calls, via.echo); err != nil {
 		return err
 	}
-	got["blob_1mb_ms"], _, err = latency(blobCalls, func() error { return via.blob(c) })
+	got["blob_1mb_ms"], _, err = latency(blobCalls, func() error { return via.blob(c, 1e6) })
 	return err
 }
 
-// measureLog waits until the log stops growing, then counts what is missing and times two filters.
-func measureLog(got figures, addr string, answered int) error {
-	recorded := -1
-	for {
+// recordedCalls waits until the log stops growing.
+func recordedCalls(addr string) (int, error) {
+	for before := -1; ; {
 		time.Sleep(time.Second)
 		now, err := countActivity(addr, "tool_call")
-		if err != nil {
-			return err
+		if err != nil || now == before {
+			return now, err
 		}
-		if now == recorded {
-			break
-		}
-		recorded = now
+		before = now
+	}
+}
+
+// measureLog counts the calls that the log lacks, and times two filters.
+func measureLog(got figures, addr string, answered int) error {
+	recorded, err := recordedCalls(addr)
+	if err != nil {
+		return err
 	}
 	got["unrecorded_calls"] = float64(answered - recorded)
 	for name, types := range map[string]string{"filter_ms": "tool_call,config_change", "rare_filter_ms": "system_start,system_stop"} {
@@ -235,9 +239,9 @@ func stop(cmd *exec.Cmd) {
 	_ = cmd.Wait()
 }
 
-// memory returns a field of the process's Linux status file in megabytes.
-func memory(cmd *exec.Cmd, field string) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+// memory returns a field of one of the process's files in Linux's /proc, in megabytes.
+func memory(cmd *exec.Cmd, file, field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", cmd.Process.Pid, file))
 	kb, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1]), 64)
 	return kb / 1024
 }

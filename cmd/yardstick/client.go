@@ -16,26 +16,34 @@ import (
 
 var web = &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
-// A client is one Streamable HTTP session.
+// A client is one MCP session.
 type client struct {
-	url, session string
-	lastID       int
-	reply        bytes.Buffer
+	transport
+	lastID int
+	reply  bytes.Buffer
 }
 
-func connect(url string) (*client, error) {
-	c := &client{url: url}
+// A transport sends a message and writes its reply. For a notification, reply is io.Discard.
+type transport interface {
+	send(message string, reply io.Writer) error
+}
+
+func connect(url string) (*client, error) { return initialize(&httpSession{url: url}) }
+
+func initialize(over transport) (*client, error) {
+	c := &client{transport: over}
 	hello := `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"yardstick","version":"1"}}`
 	if err := c.request("initialize", hello, "protocolVersion"); err != nil {
 		return nil, err
 	}
-	return c, c.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	return c, c.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`, io.Discard)
 }
 
 // request fails unless the reply is a success that contains want.
 func (c *client) request(method, params, want string) error {
 	c.lastID++
-	if err := c.post(fmt.Sprintf(`%s%d,"method":%q,"params":%s}`, idPrefix, c.lastID, method, params)); err != nil {
+	c.reply.Reset()
+	if err := c.send(fmt.Sprintf(`%s%d,"method":%q,"params":%s}`, idPrefix, c.lastID, method, params), &c.reply); err != nil {
 		return err
 	}
 	reply := c.reply.Bytes()
@@ -45,13 +53,15 @@ func (c *client) request(method, params, want string) error {
 	return nil
 }
 
-func (c *client) post(body string) error {
-	req, _ := http.NewRequest(http.MethodPost, c.url, strings.NewReader(body))
+type httpSession struct{ url, id string }
+
+func (s *httpSession) send(message string, reply io.Writer) error {
+	req, _ := http.NewRequest(http.MethodPost, s.url, strings.NewReader(message))
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	req.Header.Set("Authorization", "Bearer "+apiKey)
-	if c.session != "" {
-		req.Header.Set("Mcp-Session-Id", c.session)
+	if s.id != "" {
+		req.Header.Set("Mcp-Session-Id", s.id)
 		req.Header.Set("Mcp-Protocol-Version", "2025-06-18")
 	}
 	resp, err := web.Do(req)
@@ -60,10 +70,9 @@ func (c *client) post(body string) error {
 	}
 	defer resp.Body.Close()
 	if session := resp.Header.Get("Mcp-Session-Id"); session != "" {
-		c.session = session
+		s.id = session
 	}
-	c.reply.Reset()
-	_, err = io.Copy(&c.reply, resp.Body)
+	_, err = io.Copy(reply, resp.Body)
 	return err
 }
 
@@ -84,11 +93,11 @@ func (via route) echo(c *client) error {
 	return c.request("tools/call", via("echo", `{"text":"`+text+`"}`), text)
 }
 
-func (via route) blob(c *client) error {
-	if err := c.request("tools/call", via("blob", `{"bytes":1000000}`), "END-OF-BLOB"); err != nil {
+func (via route) blob(c *client, size int) error {
+	if err := c.request("tools/call", via("blob", fmt.Sprintf(`{"bytes":%d}`, size)), "END-OF-BLOB"); err != nil {
 		return err
 	}
-	if c.reply.Len() < 1e6 {
+	if c.reply.Len() < size {
 		return fmt.Errorf("blob: only %d bytes came back", c.reply.Len())
 	}
 	return nil

@@ -13,9 +13,10 @@ func main() {
 		"drive":    drive,
 		"relay":    relay,
 		"upstream": upstream,
+		"wrap":     benchWrap,
 	}
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: yardstick bench|drive|relay|upstream [flags]")
+		fmt.Fprintln(os.Stderr, "usage: yardstick bench|drive|relay|upstream|wrap [flags]")
 		os.Exit(2)
 	}
 	if err := commands[os.Args[1]](os.Args[2:]); err != nil {
