@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"go.etcd.io/bbolt"
 
@@ -37,6 +38,21 @@ func Open(path string) (*DB, error) {
 	return db, nil
 }
 
+// ErrReadOnly is the answer to a write after OpenReadOnly.
+var ErrReadOnly = errors.New("state.db is open for reading only")
+
+// OpenReadOnly opens a file of any known format, and never writes. A missing one is empty.
+func OpenReadOnly(path string) (*DB, error) {
+	bolt, _, err := boltfile.Open(path, true)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return &DB{bolt}, nil
+}
+
+// ReadOnly reports whether OpenReadOnly opened the file.
+func (db *DB) ReadOnly() bool { return db.bolt == nil || db.bolt.IsReadOnly() }
+
 // check reads the whole file, which is small, so that damage shows at the start.
 func (db *DB) check() error {
 	format := newTable[int](db, "format")
@@ -61,14 +77,25 @@ func (db *DB) check() error {
 }
 
 func (db *DB) view(work func(*bbolt.Tx) error) error {
+	if db.bolt == nil {
+		return nil
+	}
 	return boltfile.Guard(func() error { return db.bolt.View(work) })
 }
 
 func (db *DB) update(work func(*bbolt.Tx) error) error {
+	if db.ReadOnly() {
+		return ErrReadOnly
+	}
 	return boltfile.Guard(func() error { return db.bolt.Update(work) })
 }
 
-func (db *DB) Close() error { return db.bolt.Close() }
+func (db *DB) Close() error {
+	if db.bolt == nil {
+		return nil
+	}
+	return db.bolt.Close()
+}
 
 // Table maps keys to values of one type. Every write is on disk when it returns.
 type Table[T any] struct {
