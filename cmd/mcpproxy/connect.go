@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"mcpproxy/core/api"
-	"mcpproxy/core/base/texts"
 	"mcpproxy/core/clients"
 )
 
@@ -79,7 +76,13 @@ func (c *cli) printSnippet(ctx context.Context, name string, stdio bool) error {
 }
 
 func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.ConnectOptions, flags planFlags, offerMove bool) error {
-	makePlan := func(core *api.Client) (*clients.Plan, error) { return clients.PlanConnect(ctx, core, id, options) }
+	makePlan := func(ctx context.Context) (*clients.Plan, error) {
+		core, err := c.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return clients.PlanConnect(ctx, core, id, options)
+	}
 	if offerMove {
 		plan, err := c.plan(ctx, makePlan)
 		if err != nil {
@@ -98,7 +101,7 @@ func (c *cli) connectClient(ctx context.Context, id clients.ID, options clients.
 
 func newDisconnect(c *cli) *cobra.Command {
 	var flags planFlags
-	var all bool
+	var all, uninstalling bool
 	cmd := &cobra.Command{
 		Use: "disconnect (CLIENT | --all)", Short: "Take MCPProxy out of an AI client and give it its servers back", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -111,153 +114,28 @@ func newDisconnect(c *cli) *cobra.Command {
 			}
 			var planners []planner
 			for _, id := range ids {
-				planners = append(planners, func(core *api.Client) (*clients.Plan, error) { return clients.PlanDisconnect(cmd.Context(), core, id) })
+				planners = append(planners, func(ctx context.Context) (*clients.Plan, error) { return c.planDisconnect(ctx, id, uninstalling) })
 			}
 			return c.carryOut(cmd.Context(), planners, flags, task)
 		},
 	}
 	flags.addTo(cmd)
-	cmd.Flags().BoolVar(&all, "all", false, "disconnect every client, as before uninstalling")
+	cmd.Flags().BoolVar(&all, "all", false, "disconnect every client")
+	cmd.Flags().BoolVar(&uninstalling, "uninstalling", false, "leave a client that starts another installed copy of MCPProxy")
 	return cmd
 }
 
-type planner func(*api.Client) (*clients.Plan, error)
-
-// A clientTask is what plans are for.
-type clientTask struct {
-	// outcome and idle say what a client is afterwards, and when there was nothing to do.
-	outcome, idle string
-	forAll        bool
-}
-
-var (
-	connecting       = clientTask{outcome: "connected", idle: "is connected, and there is nothing to change"}
-	disconnecting    = clientTask{outcome: "disconnected", idle: "is not connected"}
-	disconnectingAll = clientTask{outcome: "disconnected", forAll: true}
-)
-
-// plan makes a plan to show. It lets go of a stopped core's files, so that the core can start while a person reads.
-func (c *cli) plan(ctx context.Context, makePlan planner) (*clients.Plan, error) {
-	core, err := c.connect(ctx)
-	if err != nil {
-		return nil, err
+// planDisconnect works with a damaged data folder too, since the client may have no servers until it is done.
+func (c *cli) planDisconnect(ctx context.Context, id clients.ID, uninstalling bool) (plan *clients.Plan, err error) {
+	if core, cause := c.connect(ctx); core == nil {
+		plan, err = clients.PlanRestore(ctx, c.dir, c.configPath, id, cause)
+	} else if err = cause; err == nil {
+		plan, err = clients.PlanDisconnect(ctx, core, id)
 	}
-	plan, err := makePlan(core)
-	return plan, errors.Join(err, c.release())
-}
-
-// carryOut shows plans, asks and applies them. A client that fails does not hold up the others.
-// A program that is not asked gets the plans afterwards, with their backups and results.
-func (c *cli) carryOut(ctx context.Context, planners []planner, flags planFlags, task clientTask) (failures error) {
-	plans, pending := []*clients.Plan{}, []planner{}
-	for _, makePlan := range planners {
-		plan, err := c.plan(ctx, makePlan)
-		if failures = errors.Join(failures, err); err == nil && (len(plan.Steps) > 0 || !task.forAll) {
-			plans, pending = append(plans, plan), append(pending, makePlan)
-		}
+	if err == nil && uninstalling && plan.UsesOtherCopy {
+		plan = &clients.Plan{Client: plan.Client, Path: plan.Path, Steps: []string{}, Warnings: []string{"it uses another copy of MCPProxy"}}
 	}
-	if len(plans) == 0 && failures != nil {
-		return failures
-	}
-	show := func() error {
-		if task.forAll {
-			return c.print(plans, func(p *printer) { printPlans(p, plans) })
-		}
-		return c.print(plans[0], func(p *printer) { printPlan(p, plans[0], task) })
-	}
-	if flags.dryRun || len(plans) == 0 || len(plans[0].Steps) == 0 {
-		return errors.Join(failures, show())
-	}
-	var err error
-	showFirst := c.format == formatTable || !flags.yes
-	if showFirst {
-		err = show()
-	}
-	if err == nil && !flags.yes {
-		err = confirm("Go ahead?")
-	}
-	if err != nil {
-		return errors.Join(failures, err)
-	}
-	for i, agreed := range plans {
-		plan, err := c.applyAgreed(ctx, pending[i], agreed)
-		if failures = errors.Join(failures, err); err != nil && !task.forAll {
-			return failures
-		} else if err == nil && showFirst {
-			c.announceApplied(plan, agreed, task)
-		} else if err == nil {
-			plans[i] = plan
-		}
-	}
-	if showFirst {
-		return failures
-	}
-	return errors.Join(failures, show())
-}
-
-func (c *cli) applyAgreed(ctx context.Context, makePlan planner, agreed *clients.Plan) (*clients.Plan, error) {
-	return c.plan(ctx, func(core *api.Client) (*clients.Plan, error) {
-		plan, err := makePlan(core)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Equal(plan.Steps, agreed.Steps) {
-			return nil, fmt.Errorf("the servers of %s changed meanwhile, so nothing was done; run the command again", plan.Client.Name)
-		}
-		return plan, plan.Apply(ctx)
-	})
-}
-
-func (c *cli) announceApplied(plan, agreed *clients.Plan, task clientTask) {
-	c.announce("\n%s is %s. Restart it to take up the change.", plan.Client.Name, task.outcome)
-	for _, result := range plan.Results {
-		c.announce("- %s", texts.Visible(result))
-	}
-	for _, b := range plan.Bypasses {
-		if !slices.ContainsFunc(agreed.Bypasses, func(known clients.Bypass) bool { return known.String() == b.String() }) {
-			c.announce("- %s\n  Fix: %s", texts.Visible(b.String()), texts.Visible(b.Fix))
-		}
-	}
-	for _, path := range append([]string{plan.Backup}, plan.OtherBackups...) {
-		if path != "" {
-			c.announce("Backup: %s", path)
-		}
-	}
-}
-
-func printPlans(p *printer, plans []*clients.Plan) {
-	if len(plans) == 0 {
-		p.text("No client is connected.")
-	}
-	for _, plan := range plans {
-		p.text("%s:", plan.Client.Name)
-		printPlan(p, plan, disconnectingAll)
-		p.text("")
-	}
-}
-
-func printPlan(p *printer, plan *clients.Plan, task clientTask) {
-	if len(plan.Steps) == 0 {
-		p.text("%s %s.", plan.Client.Name, task.idle)
-	}
-	for _, step := range plan.Steps {
-		p.row("- " + step)
-	}
-	if plan.Diff != "" {
-		p.text("\n%s", strings.TrimSuffix(plan.Diff, "\n"))
-	}
-	printWarnings(p, plan.Warnings)
-	printBypasses(p, plan.Bypasses)
-}
-
-func printBypasses(p *printer, bypasses []clients.Bypass) {
-	for i, b := range bypasses {
-		if i == 0 {
-			p.text("")
-		}
-		p.row(b.String())
-		p.row("  Fix: " + b.Fix)
-	}
+	return plan, err
 }
 
 func (c *cli) listClients(ctx context.Context) error {

@@ -58,6 +58,7 @@ func (own *source) bypasses(listen string, book *ledger, unsaved *source) []Bypa
 		if unsaved != nil && textfile.Same(path, unsaved.Path) {
 			s.inFile(unsaved)
 		} else if src, err := readSource(path, s.client.ID); err == nil { // One that does not parse gives the client no server either.
+			src.userFile = own
 			s.inFile(src)
 		}
 		seen = append(seen, path)
@@ -125,8 +126,11 @@ func (s *search) explain(b *Bypass, src *source, e sourceEntry, cause error, rep
 }
 
 func (src *source) isOff(e sourceEntry) bool {
-	return e.node.Get("disabled").Text() == "true" || e.node.Get("enabled").Text() == "false" ||
-		src.turnsOff(e.node.Key, e.node, src.projectOf(e)) != ""
+	return saysOff(e.node) || src.turnsOff(e.node.Key, e.node, src.projectOf(e)) != ""
+}
+
+func saysOff(entry *jsonc.Node) bool {
+	return entry.Get("disabled").Text() == "true" || entry.Get("enabled").Text() == "false"
 }
 
 // hasPrivateCopy reports whether Claude Code's own file has an entry that comes before the project's.

@@ -53,7 +53,7 @@ var All = []Client{
 	{ClaudeCode, "Claude Code", "mcpServers", []string{".mcp.json"}},
 	{Cursor, "Cursor", "mcpServers", []string{".cursor/mcp.json"}},
 	{VSCode, "VS Code", "servers", []string{".vscode/mcp.json"}},
-	{Windsurf, "Windsurf", "mcpServers", nil},
+	{Windsurf, "Windsurf", "mcpServers", []string{".devin/mcp_config.json"}},
 	{Codex, "Codex", tomlServersKey, []string{".codex/config.toml"}},
 	{Gemini, "Gemini CLI", "mcpServers", []string{".gemini/settings.json"}},
 	{Zed, "Zed", "context_servers", []string{".zed/settings.json"}},
@@ -91,7 +91,15 @@ func (c Client) userFile() (string, error) {
 	case VSCode:
 		return filepath.Join(settings, "Code", "User", "mcp.json"), nil
 	case Windsurf:
-		return filepath.Join(home, ".codeium", "windsurf", "mcp_config.json"), nil
+		// It is Devin Desktop now, which has another folder.
+		old, current := filepath.Join(home, filepath.FromSlash(windsurfFile)), filepath.Join(home, ".config", "devin", "mcp_config.json")
+		if runtime.GOOS == "windows" {
+			current = filepath.Join(settings, "devin", "mcp_config.json")
+		}
+		if exists(current) || !exists(old) && exists(filepath.Dir(current)) {
+			return current, nil
+		}
+		return old, nil
 	case Codex:
 		return filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"), nil
 	case Gemini:
@@ -114,6 +122,8 @@ func (c Client) userFile() (string, error) {
 	return filepath.Join(home, ".cursor", "mcp.json"), nil
 }
 
+const windsurfFile = ".codeium/windsurf/mcp_config.json"
+
 // folder is where the client keeps its other settings. It is empty if there is no home folder.
 func (c Client) folder() string {
 	path, err := c.userFile()
@@ -126,12 +136,16 @@ func (c Client) folder() string {
 	return filepath.Dir(path)
 }
 
-// otherUserFiles are the person's further files of servers: VS Code's profiles, and those that opencode merges.
+// otherUserFiles are the person's further files of servers: VS Code's profiles, those that opencode merges,
+// and the one that Windsurf had before it was renamed.
 func (c Client) otherUserFiles() []string {
 	var paths []string
 	switch c.ID {
 	case VSCode:
 		paths = filesIn(c.folder(), "profiles/*/mcp.json")
+	case Windsurf:
+		home, _ := os.UserHomeDir() // Without one, nothing is found.
+		paths = filesIn(home, windsurfFile)
 	case OpenCode:
 		paths = filesIn(c.folder(), "config.json", "opencode.json", "opencode.jsonc")
 	}

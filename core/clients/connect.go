@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,7 +13,6 @@ import (
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/jsonc"
-	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/redact"
 )
 
@@ -42,6 +40,10 @@ type connecting struct {
 	ConnectOptions
 	book *ledger
 	ours wrapping
+	// token is the client's active one, with its secret if that is known.
+	token api.Token
+	// listed are the servers that the core knows, the wrapped ones too.
+	listed []api.Server
 	// hasEntry says that the file gets the entry for MCPProxy, and so a token.
 	hasEntry bool
 	// agreed has the digests, by id, of the entries that the person was shown. It is nil until then.
@@ -72,6 +74,9 @@ func PlanConnect(ctx context.Context, core *api.Client, id ID, options ConnectOp
 		return nil, err
 	}
 	c := &connecting{Plan: p, ConnectOptions: options}
+	if err := c.load(ctx); err != nil {
+		return nil, err
+	}
 	if err := c.prepare(); err != nil {
 		return nil, err
 	}
@@ -79,15 +84,10 @@ func PlanConnect(ctx context.Context, core *api.Client, id ID, options ConnectOp
 	if err != nil {
 		return nil, err
 	}
-	token, err := activeToken(ctx, core, p.Client.ID)
-	if err != nil {
-		return nil, err
-	}
-	secret := c.book.secretOf(token, p.Client)
-	if token.ID == "" || c.hasEntry && secret == "" {
+	if c.needsToken() {
 		p.step("Give %s a token of its own, named %q.", p.Client.Name, p.Client.ID)
 	}
-	after, _, err := c.edit(d, cmp.Or(secret, redact.Mask))
+	after, _, err := c.edit(d, cmp.Or(c.token.Secret, redact.Mask))
 	if err != nil {
 		return nil, err
 	}
@@ -103,11 +103,26 @@ func PlanConnect(ctx context.Context, core *api.Client, id ID, options ConnectOp
 	return p, p.preview(d.src, after)
 }
 
-// prepare settles which file is edited, and how.
-func (c *connecting) prepare() (err error) {
+// load reads what MCPProxy knows of the client.
+func (c *connecting) load(ctx context.Context) (err error) {
 	if c.book, err = readLedger(c.dir); err != nil {
 		return err
 	}
+	if c.token, err = activeToken(ctx, c.core, c.Client.ID); err != nil {
+		return err
+	}
+	c.token.Secret = c.book.secretOf(c.token, c.Client)
+	list, err := c.core.Servers(ctx)
+	if c.listed = list.Servers; !c.Move {
+		return nil // Only a move needs them.
+	}
+	return err
+}
+
+func (c *connecting) needsToken() bool { return c.token.ID == "" || c.hasEntry && c.token.Secret == "" }
+
+// prepare settles which file is edited, and how.
+func (c *connecting) prepare() (err error) {
 	if c.ours, err = c.launcher(); err != nil {
 		return err
 	}
@@ -215,8 +230,9 @@ func (c *connecting) edit(d *draft, token string) (doc []byte, taken []moved, er
 		changes[e.node] = src.wrapChanges(e, c.ours)
 	}
 	w := way{token: token, http: c.HTTP}
+	record := c.book.Files[c.Path]
 	for _, m := range d.move.taken {
-		changes[m.entry.node], w.moved = c.book.Files[c.Path].undoWrap(src, m.entry), append(w.moved, m.candidate)
+		changes[m.entry.node], w.moved = record.undoWrap(src, m.entry), append(w.moved, m.candidate)
 	}
 	doc, err = src.syntax().edit(d.copiedText, src, changes)
 	if err == nil && c.hasEntry {
@@ -224,9 +240,9 @@ func (c *connecting) edit(d *draft, token string) (doc []byte, taken []moved, er
 			doc, err := c.putEntry(src, doc, w)
 			for _, m := range d.move.taken {
 				if err == nil {
-					record := moved{Key: m.key, Server: m.server.Name, Joined: m.joins}
-					doc, record.Entry, err = src.syntax().cut(doc, m.key)
-					taken = append(taken, record)
+					gone := moved{Key: m.key, Server: m.server.Name, Joined: m.joins, Switches: string(m.switches)}
+					doc, gone.Entry, err = src.syntax().cut(doc, m.key)
+					taken = append(taken, gone)
 				}
 			}
 			return doc, err
@@ -298,118 +314,4 @@ func (c *connecting) findBypasses(after []byte) {
 	if err == nil {
 		c.Bypasses = own.bypasses(c.listen, c.book, edited)
 	}
-}
-
-// apply writes the client's file last, so that a failure on the way takes no server from it.
-// Only entries that are still as they were shown are changed.
-func (c *connecting) apply(ctx context.Context) (err error) {
-	if c.book, err = readLedger(c.dir); err != nil {
-		return err
-	}
-	d, err := c.draft()
-	if err != nil {
-		return err
-	}
-	foreseen := d.move.stays
-	if c.findings = c.try(ctx, d); ctx.Err() != nil {
-		return ctx.Err()
-	}
-	// Trying takes a while, in which the client may have saved its file.
-	if d, err = c.draft(); err != nil {
-		return err
-	}
-	// A folder that takes no backup must show before the old token stops working.
-	backup, err := c.backUp(d.src)
-	if err != nil {
-		return err
-	}
-	mode := c.mustBePrivate(d)
-	if mode != 0 {
-		if err := os.Chmod(c.Path, 0o600); err != nil {
-			return fmt.Errorf("the file would hold a token that other users can read: %w", err)
-		}
-	}
-	if err := d.move.apply(ctx); err != nil {
-		return err
-	}
-	token, err := activeToken(ctx, c.core, c.Client.ID)
-	if token.Secret = c.book.secretOf(token, c.Client); err == nil && (token.ID == "" || c.hasEntry && token.Secret == "") {
-		token, err = renewToken(ctx, c.core, c.Client.ID)
-	}
-	if err == nil {
-		err = c.reread(d)
-	}
-	if err != nil {
-		return err
-	}
-	after, taken, err := c.edit(d, token.Secret)
-	if err != nil {
-		return err
-	}
-	record := c.note(d, after, taken, backup)
-	if record.Mode = cmp.Or(record.Mode, mode); c.hasEntry {
-		record.TokenID, record.TokenDigest = token.ID, digest([]byte(token.Secret))
-	}
-	c.book.Files[c.Path] = record
-	if err := c.book.save(); err != nil {
-		return err
-	}
-	d.move.report(foreseen)
-	c.findBypasses(after)
-	return textfile.Replace(c.Path, after)
-}
-
-// reread brings a draft up to date with a file that its client has saved since, and keeps what was decided.
-func (c *connecting) reread(d *draft) error {
-	text, src, err := c.Client.readFile(c.Path)
-	if err != nil || bytes.Equal(text, d.before) {
-		return err
-	}
-	d.before, d.src = text, src
-	if err := c.copyProject(d); err != nil {
-		return err
-	}
-	current := map[string]sourceEntry{}
-	for _, e := range d.copied.ownEntries() {
-		if c.agreed[e.id()] == entryDigest(e.node) {
-			current[e.id()] = e
-		}
-	}
-	for i, e := range d.wraps {
-		d.wraps[i] = current[e.id()]
-	}
-	for i, m := range d.move.taken {
-		d.move.taken[i].entry = current[m.entry.id()]
-	}
-	d.wraps = slices.DeleteFunc(d.wraps, func(e sourceEntry) bool { return e.node == nil })
-	d.move.taken = slices.DeleteFunc(d.move.taken, func(m taking) bool { return m.entry.node == nil })
-	return nil
-}
-
-// note returns the file's record in the ledger, with what undoing this change needs.
-func (c *connecting) note(d *draft, after []byte, taken []moved, backup string) connection {
-	record, wasConnected := c.book.Files[c.Path]
-	if !wasConnected {
-		record.Backup, record.BackupDigest = backup, digest(d.before)
-	} else if record.Digest != digest(d.before) {
-		record.Backup = ""
-	}
-	record.Moved = slices.DeleteFunc(record.Moved, func(old moved) bool {
-		return slices.ContainsFunc(taken, func(m moved) bool { return m.Key == old.Key })
-	})
-	record.Client, record.HTTP, record.Digest, record.Moved = c.Client.ID, c.HTTP, digest(after), append(record.Moved, taken...)
-	record.Copies = slices.Compact(slices.Sorted(slices.Values(append(record.Copies, d.copies...))))
-	originals := map[string]original{}
-	maps.Copy(originals, record.Originals)
-	for _, e := range d.wraps {
-		if _, isWrapped := wrappingOf(e.node); isWrapped || c.Client.ID == Codex {
-			continue
-		}
-		delete(originals, e.id())
-		if back := d.copied.unwrapped(changed(e.node, d.copied.wrapChanges(e, c.ours))); !bytes.Equal(back.JSON(), e.node.JSON()) {
-			originals[e.id()] = original{string(e.node.Source()), entryDigest(back)}
-		}
-	}
-	record.Originals = originals
-	return record
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"mcpproxy/core/api"
-	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
 )
@@ -23,15 +23,30 @@ func PlanDisconnect(ctx context.Context, core *api.Client, id ID) (*Plan, error)
 	if err != nil {
 		return nil, err
 	}
-	u, err := p.planUndo(ctx)
-	if err != nil {
+	return p, p.planDisconnect(ctx)
+}
+
+// PlanRestore is PlanDisconnect for when the core's files cannot be opened, for the given cause.
+// It changes only the client's files, so that the client works without MCPProxy.
+func PlanRestore(ctx context.Context, dir datadir.Dir, configPath string, id ID, cause error) (*Plan, error) {
+	p := &Plan{Steps: []string{}, address: address{configPath: configPath, dir: dir}}
+	if err := p.setClient(id); err != nil {
 		return nil, err
 	}
-	p.Warnings = u.warnings
+	p.warn("the client's token stays valid, and its moved servers stay in the config, until you can disconnect it again: %v", cause)
+	return p, p.planDisconnect(ctx)
+}
+
+func (p *Plan) planDisconnect(ctx context.Context) error {
+	u, err := p.planUndo(ctx)
+	if err != nil {
+		return err
+	}
+	p.Warnings, p.UsesOtherCopy = append(p.Warnings, u.warnings...), usesOtherCopy(u.files)
 	for _, f := range u.files {
 		p.Steps = append(p.Steps, f.steps...)
 		if err := p.preview(f.src, f.after); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, s := range u.leaves {
@@ -48,7 +63,24 @@ func PlanDisconnect(ctx context.Context, core *api.Client, id ID) (*Plan, error)
 		p.step("Revoke the token %q.", p.Client.ID)
 	}
 	p.apply = p.applyDisconnect
-	return p, nil
+	return nil
+}
+
+// usesOtherCopy reports whether the files start another installed MCPProxy, and never this one.
+func usesOtherCopy(files []undoneFile) (usesOther bool) {
+	ours, _ := Program() // Without it, every copy is another.
+	for _, f := range files {
+		for _, e := range f.src.ownEntries() {
+			_, isWrapped := wrappingOf(e.node)
+			if words := writtenWords(e.node); len(words) > 0 && (isWrapped || e.node.Key == ourEntry) {
+				if textfile.Same(words[0], ours) {
+					return false
+				}
+				usesOther = usesOther || filepath.IsAbs(words[0]) && exists(words[0])
+			}
+		}
+	}
+	return usesOther
 }
 
 type undo struct {
@@ -88,9 +120,12 @@ func (p *Plan) planUndo(ctx context.Context) (*undo, error) {
 		}
 		seen = append(seen, path)
 		_, isRecorded := u.book.Files[path]
-		if err := p.undoFile(u, path); err != nil && (isRecorded || path == p.Path) {
+		if err := p.undoFile(u, path); err != nil && (isRecorded || mentionsUs(path)) {
 			return nil, err
 		}
+	}
+	if p.core == nil {
+		return u, nil
 	}
 	u.findLeaves(p.Client.ID)
 	list, _ := p.core.Servers(ctx) // Forgetting them only tidies up.
@@ -103,6 +138,12 @@ func (p *Plan) planUndo(ctx context.Context) (*undo, error) {
 	token, err := activeToken(ctx, p.core, p.Client.ID)
 	u.hasToken = token.ID != ""
 	return u, err
+}
+
+// mentionsUs tells whether a file that cannot be edited matters.
+func mentionsUs(path string) bool {
+	text, _ := os.ReadFile(path) // The client cannot read it either.
+	return bytes.Contains(bytes.ReplaceAll(text, []byte{0}, nil), []byte(ourEntry))
 }
 
 // privateProjectFiles are those that --file may have wrapped servers in.
@@ -129,8 +170,8 @@ func (p *Plan) undoFile(u *undo, path string) error {
 		return err
 	}
 	record, isRecorded := u.book.Files[path]
-	if !isRecorded && src.list().Get(ourEntry) != nil {
-		record.Moved = u.findMoved(src)
+	if !isRecorded && bytes.Contains(before, []byte(ourEntry)) {
+		record = recoverRecord(src, u.ours)
 	}
 	f := undoneFile{src: src, before: before}
 	// Undoing the file as it is says what happens, also when a backup then takes its place.
@@ -158,88 +199,6 @@ func (p *Plan) undoFile(u *undo, path string) error {
 		u.files = append(u.files, f)
 	}
 	return err
-}
-
-// restore returns a client's file without anything of ours and with its own servers, and adds to steps what it did.
-func (record connection) restore(doc []byte, src *source, steps *[]string) (_ []byte, returned []moved, err error) {
-	doc, removed, err := record.removeCopies(doc, src)
-	if err == nil && len(removed) > 0 {
-		*steps = append(*steps, "Remove the private copies "+strings.Join(removed, ", ")+".")
-		src, err = parseSource(src.Path, doc, src.Format)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	syntax, changes := src.syntax(), map[*jsonc.Node][]change{}
-	for _, e := range src.ownEntries() {
-		if undo := record.undoWrap(src, e); len(undo) > 0 {
-			changes[e.node], *steps = undo, append(*steps, fmt.Sprintf("Unwrap %s.", e.id()))
-		}
-	}
-	if doc, err = syntax.edit(doc, src, changes); err != nil {
-		return nil, nil, err
-	}
-	if src.list().Get(ourEntry) != nil {
-		*steps = append(*steps, fmt.Sprintf("Remove the entry %q.", ourEntry))
-	}
-	doc, err = src.editServers(doc, func(doc []byte) ([]byte, error) {
-		for _, m := range record.Moved {
-			_, newer, err := syntax.cut(doc, m.Key)
-			if err == nil && newer == "" {
-				doc, err = syntax.put(doc, m.Key, m.Entry)
-			}
-			if err != nil {
-				return nil, err
-			}
-			if newer == "" || slices.Equal(strings.Fields(newer), strings.Fields(m.Entry)) {
-				returned = append(returned, m)
-			}
-		}
-		doc, _, err := syntax.cut(doc, ourEntry)
-		return doc, err
-	})
-	return doc, returned, err
-}
-
-// undoWrap returns the changes that unwrap an entry. It gets its old spelling back unless it has been edited
-// since, or has comments that would be lost.
-func (record connection) undoWrap(src *source, e sourceEntry) []change {
-	changes := src.unwrapChanges(e.node)
-	if was, found := record.Originals[e.id()]; found && len(changes) > 0 && was.Unwrapped == entryDigest(changed(e.node, changes)) {
-		if _, err := jsonc.Parse([]byte(was.Entry)); err == nil && json.Valid(e.node.Source()) {
-			return []change{{nil, verbatim(was.Entry)}}
-		}
-	}
-	return changes
-}
-
-// findMoved stands in for a ledger that is lost. It looks in the file's backups, newest first, for the servers
-// that our config has for this client.
-func (u *undo) findMoved(src *source) (found []moved) {
-	backups := filesIn(filepath.Dir(src.Path), filepath.Base(src.Path)+backupInfix+"*")
-	for _, path := range slices.Backward(backups) {
-		doc, old, err := src.client().readFile(path)
-		if err != nil {
-			continue
-		}
-		old.Path, old.project = src.Path, ""
-		for _, e := range old.ownEntries() {
-			c, err := old.translate(e)
-			if err != nil || e.project != nil || src.list().Get(c.key) != nil {
-				continue
-			}
-			for _, s := range u.ours.Servers {
-				isFound := slices.ContainsFunc(found, func(m moved) bool { return m.Key == c.key || m.Server == s.Name })
-				if !isFound && slices.Contains(s.Clients, string(src.Format)) && target(s) == target(c.Server) {
-					plain, _ := old.syntax().edit(doc, old, map[*jsonc.Node][]change{e.node: old.unwrapChanges(e.node)})
-					if _, entry, err := old.syntax().cut(plain, c.key); err == nil && entry != "" {
-						found = append(found, moved{Key: c.key, Entry: entry, Server: s.Name, Joined: true})
-					}
-				}
-			}
-		}
-	}
-	return found
 }
 
 // findLeaves takes the client off the servers that it gets back. A server goes when no other client has it,
@@ -276,6 +235,9 @@ func (p *Plan) applyDisconnect(ctx context.Context) error {
 			return err
 		}
 	}
+	if p.core == nil {
+		return nil
+	}
 	if u.hasToken {
 		if err := p.core.RevokeToken(ctx, string(p.Client.ID)); err != nil {
 			return err
@@ -289,6 +251,14 @@ func (p *Plan) applyDisconnect(ctx context.Context) error {
 		}
 		if err != nil {
 			return err
+		}
+	}
+	for _, m := range u.returned {
+		if m.Switches == "" {
+			continue
+		}
+		if _, err := p.core.AddServer(ctx, json.RawMessage(m.Switches)); err != nil {
+			p.report("what you had set for the wrapped %q is not restored: %v", m.Key, err)
 		}
 	}
 	for _, name := range u.wrapped {

@@ -240,9 +240,9 @@ func (a address) putEntry(src *source, doc []byte, w way) (_ []byte, err error) 
 	return src.syntax().put(doc, ourEntry, entry)
 }
 
-// connectionKeys say whether and how a client reaches a server.
+// connectionKeys say how a client reaches a server.
 var connectionKeys = []string{
-	"enabled", "disabled", "protocol", "command", "args", "env", "environment", "env_vars", "envFile", "working_dir",
+	"protocol", "command", "args", "env", "environment", "env_vars", "envFile", "working_dir",
 	"url", "headers", "env_http_headers", "bearer_token", "bearer_token_env_var",
 }
 

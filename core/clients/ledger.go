@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/jsonc"
@@ -65,12 +67,31 @@ type moved struct {
 	Server string `json:"server"`
 	// Joined says that the move put the client in the server's "clients".
 	Joined bool `json:"joined,omitempty"`
+	// Switches is the entry that our config had for it as a wrapped server, if any.
+	Switches string `json:"switches,omitempty"`
 }
 
 type original struct {
 	Entry string `json:"entry"`
 	// Unwrapped is the digest of what unwrapping gives while nobody edits the entry.
 	Unwrapped string `json:"unwrapped"`
+}
+
+// noteOriginal keeps an entry that is about to be wrapped, if unwrapping would not give it back as it is.
+// Codex has one spelling for each thing.
+func (c *connection) noteOriginal(src *source, e sourceEntry) {
+	if _, isWrapped := wrappingOf(e.node); isWrapped || src.Format == Codex {
+		return
+	}
+	delete(c.Originals, e.id())
+	back := src.unwrapped(changed(e.node, src.wrapChanges(e, wrapping{program: ourEntry})))
+	if bytes.Equal(back.JSON(), e.node.JSON()) {
+		return
+	}
+	if c.Originals == nil {
+		c.Originals = map[string]original{}
+	}
+	c.Originals[e.id()] = original{string(e.node.Source()), entryDigest(back)}
 }
 
 // readLedger returns an empty ledger with its error.
@@ -88,17 +109,33 @@ func readLedger(dir datadir.Dir) (*ledger, error) {
 		return blank(), fmt.Errorf("%s is damaged or from a newer MCPProxy; move it away", path)
 	}
 	for _, client := range All {
-		if c, found := l.Clients[client.ID]; found {
-			file, err := client.userFile()
-			if err != nil {
-				return blank(), err
-			}
-			c.Client = client.ID
-			l.Files[file] = c
+		if err := l.findFile(client); err != nil {
+			return blank(), err
 		}
 	}
 	l.Version, l.Clients, l.path = ledgerVersion, nil, path
 	return l, nil
+}
+
+// findFile gives a path to a client's record that has none, or whose file has gone, as when the home folder
+// was renamed. Its moved servers then go back to a file that the client reads.
+func (l *ledger) findFile(client Client) error {
+	own, err := client.userFile()
+	if c, found := l.Clients[client.ID]; found {
+		path := own
+		if i := strings.LastIndex(c.Backup, backupInfix); i > 0 && exists(c.Backup[:i]) {
+			path = c.Backup[:i]
+		}
+		c.Client = client.ID
+		l.Files[path] = c
+	}
+	for _, path := range l.pathsOf(client.ID) {
+		if _, isTaken := l.Files[own]; !isTaken && !exists(path) && exists(own) && l.Files[path].TokenID != "" {
+			l.Files[own] = l.Files[path]
+			delete(l.Files, path)
+		}
+	}
+	return err
 }
 
 func (l *ledger) save() error {

@@ -10,7 +10,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/config"
 )
 
@@ -33,8 +35,11 @@ type taking struct {
 	server config.Server
 	// isNew says that our config lacks it, and joins that the client is added to its "clients".
 	isNew, joins bool
-	// wrapped is the name under which our config has it as a wrapped server, if it does.
-	wrapped string
+	// wrapped is the name under which the core has it as a wrapped server, if it does.
+	wrapped      string
+	awaitsReview bool
+	// switches is its entry in our config as a wrapped server, if it has one.
+	switches json.RawMessage
 	// signsIn says that it is moved for its sign-in, and so without a trial.
 	signsIn bool
 }
@@ -94,11 +99,27 @@ func (m *move) plan(e sourceEntry) (t taking, err error) {
 	}
 	t.PerSession = t.Transport() == config.Stdio && !m.Shared
 	t.Clients = []string{string(m.Client.ID)}
-	m.takeSwitches(&t)
+	if m.takeSwitches(&t); t.awaitsReview {
+		return t, fmt.Errorf("it waits for your review: `%s`", shellLine("mcpproxy", "upstream", "inspect", t.wrapped))
+	}
 	if err := cmp.Or(m.checkCarried(t.candidate), m.src.checkNameRules(t.key), m.checkEntryOffersAll()); err != nil {
 		return t, err
 	}
-	return t, m.place(&t)
+	if err := m.place(&t); err != nil || t.server.Name == t.key {
+		return t, err
+	}
+	return t, m.checkRename(t)
+}
+
+// checkRename keeps a server from leaving behind the limits that MCPProxy itself has for its name.
+func (m *move) checkRename(t taking) error {
+	policy, _ := textfile.Read(m.dir.Policy()) // Most people have none.
+	words := strings.FieldsFunc(string(policy), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'[]{},:`, r) })
+	isNamed := slices.ContainsFunc(words, func(word string) bool { return matchesPattern(word, t.key) != matchesPattern(word, t.server.Name) })
+	if isNamed || len(m.token.Servers) > 0 && slices.Contains(m.token.Servers, t.key) != slices.Contains(m.token.Servers, t.server.Name) {
+		return fmt.Errorf("it would be %q in MCPProxy, and the policy or the client's token tells those names apart", t.server.Name)
+	}
+	return nil
 }
 
 // takeSwitches gives a server what the person has set on it while it was wrapped.
@@ -107,6 +128,11 @@ func (m *move) takeSwitches(t *taking) {
 	if w, isWrapped := wrappingOf(t.entry.node); isWrapped {
 		wraps.Client, wraps.Server = cmp.Or(w.Client, wraps.Client), w.Server
 	}
+	for _, s := range m.listed {
+		if s.Wraps == wraps {
+			t.wrapped, t.awaitsReview = s.Name, s.Quarantined || s.ToolsToReview > 0
+		}
+	}
 	for _, s := range m.present.Servers {
 		if s.Wraps != wraps {
 			continue
@@ -114,7 +140,7 @@ func (m *move) takeSwitches(t *taking) {
 		limits := t.Server
 		limits.EnabledTools, limits.DisabledTools = s.EnabledTools, s.DisabledTools
 		merged, allowsAny := merge(t.Server, limits, true)
-		t.wrapped, t.Server = s.Name, merged
+		t.wrapped, t.switches, t.Server = s.Name, s.Entry(), merged
 		t.Enabled = t.Enabled && allowsAny && s.Enabled && !s.Quarantined
 		t.ToolRisks, t.Environment = s.ToolRisks, s.Environment
 	}
@@ -236,52 +262,49 @@ func (t taking) terms(client Client) (terms string) {
 }
 
 // apply changes our config. A wrapped server gives up its name first, so that rules for that name go on holding.
-func (m *move) apply(ctx context.Context) error {
-	var entries []json.RawMessage
-	var forgotten []json.RawMessage
+func (m *move) apply(ctx context.Context) (err error) {
+	var entries, switches []json.RawMessage
+	defer func() {
+		// The servers stay wrapped then, and must keep their tool switches.
+		if err != nil && len(switches) > 0 {
+			err = errors.Join(err, m.core.AddServers(context.WithoutCancel(ctx), switches))
+		}
+	}()
 	for _, t := range m.taken {
+		if t.wrapped != "" {
+			if err := m.core.RemoveServer(ctx, t.wrapped); err != nil {
+				return err
+			}
+		}
+		if t.switches != nil {
+			switches = append(switches, t.switches)
+		}
 		if t.isNew {
 			entries, m.book.Added[t.server.Name] = append(entries, t.server.Entry()), fingerprint(t.server)
-		}
-	}
-	err := func() error {
-		for _, t := range m.taken {
-			if s, found := m.present.Server(t.wrapped); found {
-				if err := m.core.RemoveServer(ctx, t.wrapped); err != nil {
-					return err
-				}
-				forgotten = append(forgotten, s.Entry())
-			}
-			if t.joins && !t.isNew {
-				if _, err := m.core.PatchServer(ctx, t.server.Name, map[string]any{"clients": t.server.Clients}); err != nil {
-					return fmt.Errorf("updating %s: %w", t.server.Name, err)
-				}
+		} else if t.joins {
+			if _, err := m.core.PatchServer(ctx, t.server.Name, map[string]any{"clients": t.server.Clients}); err != nil {
+				return fmt.Errorf("updating %s: %w", t.server.Name, err)
 			}
 		}
-		if len(entries) == 0 {
-			return nil
-		}
-		return m.core.AddServers(ctx, entries)
-	}()
-	// The servers stay wrapped then, and must keep their tool switches.
-	if err != nil && len(forgotten) > 0 {
-		err = errors.Join(err, m.core.AddServers(context.WithoutCancel(ctx), forgotten))
 	}
-	return err
+	if len(entries) == 0 {
+		return nil
+	}
+	return m.core.AddServers(ctx, entries)
 }
 
-// report says what the trials changed, given what was known before them.
-func (m *move) report(foreseen []string) {
+// reportTrials says what the trials changed, given what was known before them.
+func (m *move) reportTrials(foreseen []string) {
 	for _, t := range m.taken {
 		if t.signsIn {
-			m.Plan.report("%q has moved; sign in with `%s`", t.key, shellLine("mcpproxy", "auth", "login", t.server.Name))
+			m.report("%q has moved; sign in with `%s`", t.key, shellLine("mcpproxy", "auth", "login", t.server.Name))
 		} else {
-			m.Plan.report("%q was started once, has only tools, and has moved as %q", t.key, t.server.Name)
+			m.report("%q was started once, has only tools, and has moved as %q", t.key, t.server.Name)
 		}
 	}
 	for _, reason := range m.stays {
 		if !slices.Contains(foreseen, reason) {
-			m.Plan.report("%s", reason)
+			m.report("%s", reason)
 		}
 	}
 }

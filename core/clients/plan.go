@@ -32,7 +32,10 @@ type Plan struct {
 	// Backup is the path of the copy of the file, once Apply has made it. Further files have OtherBackups.
 	Backup       string   `json:"backup,omitempty"`
 	OtherBackups []string `json:"other_backups,omitempty"`
+	// UsesOtherCopy says that a client which is being disconnected starts another installed MCPProxy.
+	UsesOtherCopy bool `json:"-"`
 
+	// core is nil for a plan that only restores files.
 	core *api.Client
 	address
 	apply func(context.Context) error
@@ -54,14 +57,18 @@ func (p *Plan) Apply(ctx context.Context) error {
 
 func newPlan(ctx context.Context, core *api.Client, id ID) (p *Plan, err error) {
 	p = &Plan{core: core, Steps: []string{}}
-	if p.Client, err = find(id); err != nil {
-		return nil, err
-	}
-	if p.Path, err = p.Client.userFile(); err != nil {
+	if err := p.setClient(id); err != nil {
 		return nil, err
 	}
 	p.address, err = locate(ctx, core)
 	return p, err
+}
+
+func (p *Plan) setClient(id ID) (err error) {
+	if p.Client, err = find(id); err == nil {
+		p.Path, err = p.Client.userFile()
+	}
+	return err
 }
 
 // checkWritable comes before any change, so that a client is not left with a token that was replaced.

@@ -58,9 +58,9 @@ func (c *connecting) copyProject(d *draft) error {
 }
 
 // removeCopies takes out the entries that copyProject made, so that the shared ones count again.
-func (record connection) removeCopies(doc []byte, src *source) (_ []byte, removed []string, err error) {
+func (c *connection) removeCopies(doc []byte, src *source) (_ []byte, removed []string, err error) {
 	for _, e := range src.ownEntries() {
-		if _, isWrapped := wrappingOf(e.node); isWrapped && e.project != nil && slices.Contains(record.Copies, e.id()) {
+		if _, isWrapped := wrappingOf(e.node); isWrapped && e.project != nil && slices.Contains(c.Copies, e.id()) {
 			if doc, err = jsonc.Delete(doc, []string{"projects", e.project.Key, "mcpServers", e.node.Key}); err != nil {
 				return nil, nil, err
 			}

@@ -114,11 +114,8 @@ func (src *source) wrapRemote(entry *jsonc.Node, w wrapping) []change {
 	if w.url = address.Text(); !plainURL().MatchString(w.url) {
 		w.url, w.urlVariable = "", hold("url", w.url)
 	}
-	kind := cmp.Or(entry.Get("type").Text(), entry.Get("transport").Text())
-	if src.Format == VSCode && kind == "http" {
-		kind = "" // VS Code falls back on SSE.
-	}
-	w.sse = address.Key != "httpUrl" && src.Format != Codex && config.Server{Protocol: kind, Launch: config.Launch{URL: address.Text()}}.Transport() == config.SSE
+	// Without the flag both transports are tried, as the clients do.
+	w.sse = address.Key != "httpUrl" && cmp.Or(entry.Get("type").Text(), entry.Get("transport").Text()) == string(config.SSE)
 	for _, header := range entry.Get(src.headersKey()).Children() {
 		w.headers = append(w.headers, header.Key+"="+hold("header_"+header.Key, header.Text()))
 	}
@@ -207,8 +204,6 @@ func (src *source) remoteAddress(entry *jsonc.Node, r remote) []change {
 		return []change{set("serverUrl", r.url)}
 	case entry.Get("type") != nil || src.Format == ClaudeCode:
 		return []change{set("type", kind), set("url", r.url)}
-	case src.Format == Gemini && !r.sse:
-		return []change{set("httpUrl", r.url)}
 	}
 	return []change{set("url", r.url)}
 }

@@ -57,6 +57,7 @@ const (
 // could have these commands run is turned off.
 func git(folder string, args ...string) int {
 	command := exec.Command("git", append([]string{"-C", folder, "-c", "core.fsmonitor=false"}, args...)...)
+	hideConsole(command)
 	err := command.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode()

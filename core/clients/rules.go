@@ -14,10 +14,7 @@ import (
 // turnsOff returns the file that keeps the client from using a server in a project, or in all if that is empty.
 func (src *source) turnsOff(name string, entry *jsonc.Node, project string) (path string) {
 	var allowed []*jsonc.Node
-	for _, s := range src.settings() {
-		if s.project != "" && !sameFolder(s.project, project) {
-			continue
-		}
+	for _, s := range src.settingsIn(project) {
 		if src.switchesOff(s, name) || slices.ContainsFunc(s.root.Get("deniedMcpServers").Children(), src.matches(name, entry)) {
 			return s.path
 		}
@@ -89,11 +86,11 @@ func hasRuleOn(rules []*jsonc.Node, kinds ...string) bool {
 // checkLaunchRules finds settings that go by a server's command or URL. With another command in its entry,
 // the server would lose what they allow, or escape what they deny.
 func (src *source) checkLaunchRules(e sourceEntry) error {
-	name, project := e.node.Key, src.projectOf(e)
-	for _, s := range src.settings() {
-		if project != "" && s.project != "" && !sameFolder(s.project, project) {
-			continue
-		}
+	name, all := e.node.Key, src.settings()
+	if project := src.projectOf(e); project != "" {
+		all = src.settingsIn(project)
+	}
+	for _, s := range all {
 		allowed := s.root.Get("allowedMcpServers").Children()
 		isDenied := slices.ContainsFunc(s.root.Get("deniedMcpServers").Children(), func(rule *jsonc.Node) bool {
 			return rule.Get("serverName") == nil && src.matches(name, e.node)(rule)
@@ -196,7 +193,7 @@ func (src *source) ruleNaming(root *jsonc.Node, name string) string {
 	}
 	for _, event := range root.Get("hooks").Children() {
 		for _, hook := range event.Children() {
-			if matcher := hook.Get("matcher").Text(); strings.Contains(matcher, "mcp_") && (strings.Contains(matcher, safe) || hookWildcard().MatchString(matcher)) {
+			if matcher := hook.Get("matcher").Text(); hookNames(matcher, safe) {
 				return matcher
 			}
 		}
@@ -204,8 +201,11 @@ func (src *source) ruleNaming(root *jsonc.Node, name string) string {
 	return ""
 }
 
-// hookWildcard finds a matcher for some tools of every server.
-var hookWildcard = texts.Regexp(`mcp__?\.[*+]_+\(?\w`)
+// hookNames reports whether a hook's regular expression has a server's name, or is for some tools of every server.
+func hookNames(matcher, name string) bool {
+	found, _ := regexp.MatchString(`mcp_(.*[_(|])?`+regexp.QuoteMeta(name)+`($|[^a-zA-Z\d-])|mcp__?\.[*+]_+\(?[a-zA-Z]`, matcher) // The name is quoted.
+	return found
+}
 
 // covers reports whether a rule can match some tool whose name starts with prefix. A rule for every tool of
 // every server does not count, since it holds for MCPProxy's too.

@@ -21,6 +21,7 @@ type settings struct {
 	path string
 	// project is the folder that they hold in. It is empty if they hold everywhere.
 	project string
+	folder  os.FileInfo
 	root    *jsonc.Node
 	// unreadable says that the file may hold anything.
 	unreadable bool
@@ -88,9 +89,13 @@ func (src *source) settings() []settings {
 	}
 	c, files := src.client(), settingsFiles[src.Format]
 	add := func(s settings) {
-		src.rules = append(src.rules, s)
+		parts := []settings{s}
 		for _, project := range s.root.Get("projects").Children() {
-			src.rules = append(src.rules, settings{path: s.path, project: project.Key, root: project})
+			parts = append(parts, settings{path: s.path, project: project.Key, root: project})
+		}
+		for _, part := range parts {
+			part.folder, _ = os.Stat(part.project) // One that is gone is known by its name.
+			src.rules = append(src.rules, part)
 		}
 	}
 	read := func(project string, paths []string) {
@@ -103,7 +108,9 @@ func (src *source) settings() []settings {
 	if add(settings{path: src.Path, root: src.root}); c.ID == "" {
 		return src.rules
 	}
-	if own, _ := c.userFile(); exists(own) {
+	if own, _ := c.userFile(); src.userFile != nil {
+		add(settings{path: own, root: src.userFile.root})
+	} else if exists(own) {
 		read("", []string{own})
 	}
 	read("", slices.Concat(filesIn(c.folder(), files.user...), filesIn(c.systemFolder(), files.system...)))
@@ -157,4 +164,10 @@ func (src *source) projects() (folders []string) {
 	return slices.DeleteFunc(slices.Compact(folders), func(folder string) bool { return !filepath.IsAbs(folder) })
 }
 
-func sameFolder(a, b string) bool { return textfile.Same(filepath.FromSlash(a), filepath.FromSlash(b)) }
+// settingsIn returns the settings that hold in a project, or those that hold everywhere if that is empty.
+func (src *source) settingsIn(project string) []settings {
+	folder, _ := os.Stat(project) // One that is gone is known by its name.
+	return slices.DeleteFunc(slices.Clone(src.settings()), func(s settings) bool {
+		return s.project != "" && s.project != project && !os.SameFile(s.folder, folder)
+	})
+}

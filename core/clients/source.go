@@ -29,6 +29,8 @@ type source struct {
 	project string
 	// projectGuessed says that the file is in no place where a client reads it, so project is a guess.
 	projectGuessed bool
+	// userFile is the client's own file, if that has been read already. It can be large.
+	userFile *source
 	// rules is filled on first use.
 	rules []settings
 }

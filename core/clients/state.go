@@ -113,7 +113,12 @@ func (a address) checkEntry(src *source) error {
 }
 
 func (src *source) checkOurEntryIsOn() error {
-	if path := src.turnsOff(ourEntry, src.list().Get(ourEntry), ""); path != "" {
+	entry := src.list().Get(ourEntry)
+	path := src.turnsOff(ourEntry, entry, "")
+	if saysOff(entry) {
+		path = src.Path
+	}
+	if path != "" {
 		return fmt.Errorf("%s turns %q off; allow it there", path, ourEntry)
 	}
 	return nil

@@ -88,7 +88,7 @@ func (tomlSyntax) edit(doc []byte, _ *source, changes map[*jsonc.Node][]change) 
 	return doc, nil
 }
 
-// changeTOML needs an entry that has a command or a URL, beside which new members go.
+// changeTOML needs an entry that has a member, after which new ones go.
 func changeTOML(doc []byte, entry []string, c change) []byte {
 	path, members := slices.Concat(entry, c.path), tomlMembers(doc)
 	at := slices.IndexFunc(members, func(m tomlMember) bool { return !m.isHeader && slices.Equal(m.path, path) })
@@ -105,20 +105,18 @@ func changeTOML(doc []byte, entry []string, c change) []byte {
 	if c.value != nil && at >= 0 {
 		return slices.Concat(doc[:members[at].value], []byte(tomlValue(c.value)), doc[members[at].end:])
 	}
-	// A table of its own, or dotted keys, are several members.
-	if below := slices.IndexFunc(members, func(m tomlMember) bool { return m.isBelow(path) }); below >= 0 {
-		if at < 0 {
-			at = below
+	// A table of its own, or dotted keys, are several members. A header goes after what is under it.
+	for _, m := range slices.Backward(members) {
+		if m.isBelow(path) {
+			return changeTOML(m.remove(doc), entry, c)
 		}
-		return changeTOML(members[at].remove(doc), entry, c)
 	}
-	anchor := slices.IndexFunc(members, func(m tomlMember) bool {
-		return m.isBelow(entry) && len(m.path) == len(path) && slices.Contains([]string{"command", "url"}, m.path[len(entry)])
-	})
-	if c.value == nil || anchor < 0 {
-		return doc
+	for _, m := range slices.Backward(members) {
+		if c.value != nil && !m.isHeader && m.isBelow(entry) && len(m.path) == len(path) {
+			return m.addBeside(doc, c.path[0]+" = "+tomlValue(c.value))
+		}
 	}
-	return members[anchor].addBeside(doc, c.path[0]+" = "+tomlValue(c.value))
+	return doc
 }
 
 func (m tomlMember) remove(doc []byte) []byte {

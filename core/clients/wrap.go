@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"mcpproxy/core/base/jsonc"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
 )
 
@@ -164,6 +166,8 @@ func (src *source) checkWrappable(e sourceEntry, listen string) error {
 		return errNoServer
 	case len(words) == 0 && address == "":
 		return obstacle{`its "command" is empty, or its "args" is not a list`, "correct its entry, and connect again"}
+	case strings.TrimSpace(entry.Key) == "" || texts.Hides(entry.Key):
+		return obstacle{"its name is empty or has an invisible character, so no rule could match it", "type its name again, and connect again"}
 	case entry.Get("command") != nil && urlOf(entry) != nil:
 		return obstacle{"it has both a command and a URL", "remove one of them, and connect again"}
 	case entry.Get("sandboxEnabled").Text() == "true":

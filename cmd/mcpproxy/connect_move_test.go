@@ -1,0 +1,120 @@
+package main_test
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"testing"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/clients"
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+)
+
+func proxied(home *testkit.Home, name string) api.Server {
+	for _, s := range testkit.Decode[[]api.Server](home.T, home.Run("upstream", "list", "-o", "json")) {
+		if s.Name == name {
+			return s
+		}
+	}
+	home.T.Fatalf("MCPProxy has no %q, but %s", name, proxiedNames(home))
+	return api.Server{}
+}
+
+func TestAMoveLeavesWrappedWhatItCannotCarry(t *testing.T) {
+	t.Parallel()
+	plain, prompting := mock.New(t), mock.New(t)
+	app := mock.New(t, mock.Tool{Name: "show", Definition: `{"name":"show","inputSchema":{"type":"object"},"_meta":{"ui":{"resourceUri":"ui://a"}}}`})
+	for _, m := range []*mock.Server{plain, prompting, app} {
+		m.Handle("initialize", mock.Returns(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"prompts":{},"resources":{}},"serverInfo":{"name":"m","version":"1"}}`))
+		m.Handle("prompts/list", mock.Returns(`{"prompts":[]}`))
+		m.Handle("resources/list", mock.Returns(`{"resources":[]}`))
+		m.Handle("resources/templates/list", mock.Returns(`{"resourceTemplates":[]}`))
+	}
+	prompting.Handle("prompts/list", mock.Returns(`{"prompts":[{"name":"p"}]}`))
+	off := mock.New(t)
+	d := deskOf(testkit.EmptyHome(t), clients.Gemini, testkit.Object{
+		"plain": commandOf(plain), "prompting": commandOf(prompting), "app": commandOf(app), "off": commandOf(off), "ruled": commandOf(off),
+		"broken": testkit.Object{"command": "no-such-command"}, "trusted": testkit.Object{"command": "x", "trust": true},
+	})
+	d.Write(filepath.Join(filepath.Dir(d.file), "mcp-server-enablement.json"), `{"off": {"enabled": false}}`)
+	d.Write(filepath.Join(filepath.Dir(d.file), "policies", "p.toml"), "[[rule]]\ntoolName = 'mcp_ruled_write'\ndecision = 'deny'")
+	testkit.Contains(t, d.connect("--move", "--dry-run"), `Start "app", "broken", "plain", "prompting" once`, "retrieve_tools",
+		`"off" stays wrapped: it is turned off`, `"trusted" stays wrapped: its "trust"`, `"ruled" stays wrapped: the rule "mcp_ruled_write"`)
+	testkit.Equal(t, "starts before the person agrees", len(plain.Processes()), 0)
+
+	testkit.Contains(t, d.connect("--move"), `"plain" was started once`, `"prompting" stays wrapped: it has prompts`,
+		`"app" stays wrapped: it has Apps`, `"broken" stays wrapped: it could not be started`)
+	for _, name := range []string{"prompting", "app", "off", "ruled", "broken", "trusted"} {
+		testkit.Equal(t, name+" is wrapped", d.isWrapped(name), true)
+	}
+	testkit.Equal(t, "starts of the servers that stay", len(off.Processes()), 0)
+	moved := proxied(d.Home, "plain")
+	testkit.Equal(t, "the move", fmt.Sprint(proxiedNames(d.Home), moved.Clients, moved.PerSession), "plain[gemini] true")
+}
+
+func TestAMoveGivesNoOtherClientAnything(t *testing.T) {
+	t.Parallel()
+	open, limited, mail := commandOf(mock.New(t)), commandOf(mock.New(t)), commandOf(mock.New(t))
+	with := func(entry, more testkit.Object) testkit.Object {
+		maps.Copy(more, entry)
+		return more
+	}
+	home := testkit.NewHome(t, with(open, testkit.Object{"name": "open"}), with(mail, testkit.Object{"name": "mail"}),
+		with(limited, testkit.Object{"name": "limited", "clients": []string{"zed"}}))
+	d := deskOf(home, clients.Cursor, testkit.Object{"open": open, "same": limited, "mail": with(mail, testkit.Object{"env": testkit.Object{"KEY": "cursor's"}})})
+	testkit.Contains(t, d.connect("--move", "--dry-run"), `"open" stays wrapped: MCPProxy has it as "open", with one process`)
+	d.Write(d.Dir.Policy(), "rules:\n  - {id: r, effect: deny, servers: [mail]}\n")
+	testkit.Contains(t, d.connect("--move", "--dry-run"), `"mail" stays wrapped: it would be "mail-2"`)
+	d.Write(d.Dir.Policy(), "")
+
+	testkit.Contains(t, d.connect("--move", "--shared"), `renamed to "mail-2"`, `has it already as "limited"`)
+	reach := func() (all string) {
+		for _, s := range testkit.Decode[[]api.Server](t, d.Run("upstream", "list", "-o", "json")) {
+			all += fmt.Sprint(s.Name, s.Clients, len(s.Env), s.PerSession, ";")
+		}
+		return all
+	}
+	testkit.Equal(t, "the servers", reach(), "limited[zed cursor] 0 false;mail[] 0 false;mail-2[cursor] 1 false;open[] 0 false;")
+	d.Run("disconnect", d.id, "--yes")
+	testkit.Equal(t, "the servers afterwards", reach(), "limited[zed] 0 false;mail[] 0 false;open[] 0 false;")
+}
+
+func TestAWrappedServerMovesWithItsSwitches(t *testing.T) {
+	t.Parallel()
+	core := testkit.Start(t)
+	d := deskOf(core.Home, clients.ClaudeCode, testkit.Object{"notes": commandOf(mock.New(t))})
+	before := d.Read(d.file)
+	d.connect()
+	d.call("notes", "read", nil)
+	d.Run("upstream", "tools", "disable", "notes", "write")
+	testkit.Contains(t, d.connect("--move", "--http", "--dry-run"), "stays wrapped: over HTTP")
+	d.connect("--move")
+	testkit.Equal(t, "the servers", proxiedNames(d.Home), "notes")
+	testkit.Contains(t, d.Read(d.Dir.Config()), `"disabled_tools"`, `"write"`, `"per_session"`)
+	d.call("mcpproxy", "call_tool_read", testkit.Object{"name": "notes:read"})
+	d.Run("disconnect", d.id, "--yes")
+	testkit.Equal(t, "the file", d.Read(d.file), before)
+	testkit.Contains(t, d.Read(d.Dir.Config()), `"disabled_tools"`)
+}
+
+func TestTheBridgeGetsTheVariablesAndTimeoutsOfMovedServers(t *testing.T) {
+	t.Parallel()
+	home, m := testkit.EmptyHome(t), mock.New(t)
+	home.Env = append(home.Env, "NEEDED=1")
+	codex := desk{home, "codex", clientFiles(home)[clients.Codex]}
+	home.Write(codex.file, fmt.Sprintf("[mcp_servers.mcpproxy]\nurl = 'http://h.invalid/mcp'\noauth_resource = 'r'\n"+
+		"[mcp_servers.a]\ncommand = %s\nargs = %s\nenv_vars = ['NEEDED']\ntool_timeout_sec = 900\n", asJSON(m.Command()[0]), asJSON(m.Command()[1:])))
+	testkit.Contains(t, codex.connect("--move", "--shared", "--dry-run"), "stays wrapped: it needs the client's variable NEEDED")
+	codex.connect("--move")
+	codex.connect()
+	testkit.Contains(t, home.Read(codex.file), "env_vars = ['MCPPROXY_KEYRING', 'NEEDED']", "tool_timeout_sec = 900")
+	testkit.Lacks(t, home.Read(codex.file), "oauth_resource", "mcp_servers.a")
+
+	entry := commandOf(m)
+	entry["env"], entry["timeout"], entry["excludeTools"] = testkit.Object{"K": "$NEEDED"}, 700_000, []string{}
+	gemini := deskOf(home, clients.Gemini, testkit.Object{"b": entry})
+	testkit.Contains(t, gemini.connect("--move"), `"excludeTools": []`)
+	testkit.Contains(t, home.Read(gemini.file), `"NEEDED":"${NEEDED}"`, `"timeout":700000`)
+}
