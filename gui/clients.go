@@ -23,6 +23,15 @@ type clientsPage struct {
 	all     *kit.Button
 	table   *kit.Table
 	entries []clientEntry
+	// bypassTable has a row for each of bypasses.
+	bypassTable *kit.Table
+	bypasses    []bypass
+}
+
+// A bypass is a server that an app reaches without MCPProxy.
+type bypass struct {
+	clients.Bypass
+	app clients.State
 }
 
 // clientEntry is a known app, the active token of a name, or both.
@@ -35,15 +44,20 @@ func newClientsPage(w *Window) page {
 	p := &clientsPage{pageBase: newPageBase(w, time.Second), count: remark("")}
 	p.table = kit.NewTable(
 		kit.TableColumn{Title: "Client", Share: 2}, kit.TableColumn{Title: "State", Width: 150}, kit.TableColumn{Title: "Last seen", Width: dateWidth},
-		kit.TableColumn{Title: "Servers that bypass MCPProxy", Share: 3}, kit.TableColumn{Width: 110, Align: fyne.TextAlignTrailing})
+		kit.TableColumn{Title: "Wrapped servers", Share: 3}, kit.TableColumn{Width: 110, Align: fyne.TextAlignTrailing})
 	p.table.OnActivated = func(index int) {
 		_, do := p.actionOf(p.entries[index])
 		do()
 	}
-	p.all = kit.NewButton(kit.Primary, "Connect all…", nil, func() { w.offerConnect("Connect your clients", connectable(p.apps())) })
+	p.bypassTable = kit.NewTable(
+		kit.TableColumn{Title: "Bypasses MCPProxy", Share: 2}, kit.TableColumn{Title: "In", Width: 150},
+		kit.TableColumn{Title: "Why", Share: 5}, kit.TableColumn{Width: 110, Align: fyne.TextAlignTrailing})
+	p.bypassTable.Placeholder = "No server was found that bypasses MCPProxy."
+	p.bypassTable.OnActivated = func(index int) { w.offerFix(p.bypasses[index]) }
+	p.all = kit.NewButton(kit.Primary, "Connect all…", nil, func() { w.offerConnect("Connect your clients", connectable(p.apps()), clients.ConnectOptions{}) })
 	p.all.Off = true
 	p.root = kit.Column(0, pageHeader(PageClients, p.count, kit.NewButton(kit.Outlined, "Another client…", nil, p.askForSnippet), p.all),
-		kit.Rule(), kit.Grow(1, p.table))
+		kit.Rule(), kit.Grow(1, p.table), kit.Rule(), kit.Grow(1, p.bypassTable))
 	return p
 }
 
@@ -116,7 +130,7 @@ func (p *clientsPage) actionOf(e clientEntry) (label string, do func()) {
 				"Revoke", "Token revoked", func(ctx context.Context) error { return p.w.client.RevokeToken(ctx, e.token.ID) })
 		}
 	default:
-		return "Connect…", func() { p.w.offerConnect("Connect "+e.app.Name, []clients.State{e.app}) }
+		return "Connect…", func() { p.w.offerConnect("Connect "+e.app.Name, []clients.State{e.app}, clients.ConnectOptions{}) }
 	}
 }
 
@@ -135,14 +149,41 @@ func (p *clientsPage) show(entries []clientEntry) {
 		action, _ := p.actionOf(entry)
 		rows[i].Cells = []kit.Cell{
 			name, entry.state(), {Text: seen, Tone: view.Muted},
-			{Text: view.OrDash(view.OneLine(strings.Join(entry.app.Servers, ", ")))}, {Text: action, Tone: view.Accent},
+			{Text: view.OrDash(view.OneLine(strings.Join(entry.app.Wrapped, ", ")))}, {Text: action, Tone: view.Accent},
 		}
 	}
 	p.entries = entries
 	p.table.SetRows(rows)
+	p.showBypasses()
 	p.count.Set(view.Number(connected) + " with a token")
 	p.all.Off = len(connectable(p.apps())) == 0
 	p.all.Refresh()
+}
+
+func (p *clientsPage) showBypasses() {
+	var rows []kit.TableRow
+	p.bypasses = nil
+	for _, app := range p.apps() {
+		for _, b := range app.Bypasses {
+			p.bypasses = append(p.bypasses, bypass{b, app})
+			rows = append(rows, kit.TableRow{Cells: []kit.Cell{
+				{Text: view.OneLine(b.Server), Mark: view.Warning, Hint: view.OneLine(b.Path)}, {Text: app.Name},
+				{Text: view.OneLine(b.Reason), Tone: view.Muted}, {Text: "Fix…", Tone: view.Accent},
+			}})
+		}
+	}
+	p.bypassTable.SetRows(rows)
+}
+
+// offerFix previews the fix where connecting is one, and otherwise says what to do.
+func (w *Window) offerFix(b bypass) {
+	title := "Record the calls to " + view.OneLine(b.Server)
+	if b.Options != nil {
+		w.offerConnect(title, []clients.State{b.app}, *b.Options)
+		return
+	}
+	kit.ShowDialog(w.window.Canvas(), title, wideDialog, codeBox(append(view.Text(b.String()), block("To fix it", view.Text(b.Fix))...)), "Close",
+		kit.NewButton(kit.Primary, "Copy", nil, func() { w.frame.Copy(b.Fix) }))
 }
 
 // askForSnippet makes a token for a client that MCPProxy cannot set up itself.

@@ -31,7 +31,7 @@ func TestTheFirstLaunchConnectsAClientAndDisconnectUndoesIt(t *testing.T) {
 		t.Fatal("the file changed before the confirmation")
 	}
 	s.press("Connect")
-	s.see("Restart Cursor")
+	s.see("Restart Cursor", `"notes" was started once`)
 	s.press("Close")
 	s.see("Cursor Connected Never")
 
@@ -43,13 +43,35 @@ func TestTheFirstLaunchConnectsAClientAndDisconnectUndoesIt(t *testing.T) {
 	s.click("Disconnect…")
 	s.press("Disconnect")
 	s.press("Close")
-	s.see("Cursor Not connected – notes")
+	s.see("Cursor Not connected", "notes Cursor it is not wrapped yet")
 
 	again := open(t, core.Home, gui.PageClients)
 	again.see("Running", "Cursor Not connected")
 	if strings.Contains(again.says(), "Welcome") {
 		t.Error("the offer is made a second time")
 	}
+}
+
+func TestTheClientsPageNamesABypassAndFixesIt(t *testing.T) {
+	core := testkit.Start(t)
+	file := filepath.Join(core.Path, ".gemini", "settings.json")
+	core.Run("connect", "gemini", "--yes")
+	core.Write(file, strings.Replace(core.Read(file), `"mcpServers": {`, `"mcpServers": {"later": {"command": "later"},`, 1))
+	core.Write(filepath.Join(core.Path, ".gemini", "extensions", "x", "gemini-extension.json"), `{"name": "x", "mcpServers": {"bundled": {"command": "b"}}}`)
+
+	s := open(t, core.Home, gui.PageClients)
+	s.see("later Gemini CLI it is not wrapped yet", "bundled Gemini CLI it is an extension")
+	s.click("bundled")
+	s.see("turn it off, add its server to")
+	s.press("Close")
+	s.click("later")
+	s.see(`Wrap "later" where it is`)
+	s.press("Connect")
+	s.see("Restart Gemini CLI")
+	s.press("Close")
+	s.seeNo("not wrapped yet")
+	s.see("Gemini CLI Connected Never later")
+	testkit.Contains(t, core.Read(file), `"wrap"`)
 }
 
 func TestAnotherClientGetsASnippetAndLosesItsToken(t *testing.T) {

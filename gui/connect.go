@@ -37,7 +37,7 @@ func (w *Window) welcome() {
 		setUp := slices.ContainsFunc(apps, func(app clients.State) bool { return app.Connected })
 		if apps = connectable(apps); len(apps) > 0 && !setUp {
 			w.goTo(PageClients)
-			w.offerConnect("Welcome to MCPProxy", apps)
+			w.offerConnect("Welcome to MCPProxy", apps, clients.ConnectOptions{})
 		}
 	})
 }
@@ -47,7 +47,7 @@ type connectOffer struct {
 	changeDialog
 	apps    []clients.State
 	skipped map[clients.ID]bool
-	move    bool
+	options clients.ConnectOptions
 
 	loader  loader
 	preview *fyne.Container
@@ -61,11 +61,11 @@ type previewed struct {
 	problems []string
 }
 
-func (w *Window) offerConnect(title string, apps []clients.State) {
-	o := &connectOffer{changeDialog: changeDialog{w: w}, apps: apps, skipped: map[clients.ID]bool{}, loader: loader{w: w}, preview: container.NewStack()}
+func (w *Window) offerConnect(title string, apps []clients.State, options clients.ConnectOptions) {
+	o := &connectOffer{changeDialog: changeDialog{w: w}, apps: apps, skipped: map[clients.ID]bool{}, options: options, loader: loader{w: w}, preview: container.NewStack()}
 	o.then = func() { w.tellToRestart(o.plans) }
 	o.confirm = o.offer(kit.Primary, "Connect", "Connected", func() (change, error) { return applyAll(o.plans), nil })
-	body := kit.Column(6, prose("A connected client sends its tool calls through MCPProxy, where you can see them and stop them."))
+	body := kit.Column(6, prose("A connected client keeps its servers as they are, and their calls pass through MCPProxy, where you can see them and stop them."))
 	for some := range slices.Chunk(apps, 4) {
 		row := kit.Bar(4)
 		for _, app := range some {
@@ -78,9 +78,9 @@ func (w *Window) offerConnect(title string, apps []clients.State) {
 			body.Objects = append(body.Objects, row)
 		}
 	}
-	if slices.ContainsFunc(apps, func(app clients.State) bool { return len(app.Servers) > 0 }) {
+	if options.File == "" && !options.EditTracked && slices.ContainsFunc(apps, func(app clients.State) bool { return len(app.Servers)+len(app.Wrapped) > 0 }) {
 		body.Objects = append(body.Objects, kit.Bar(0, kit.NewCheck("Save context: move the servers behind a tool search, where that loses nothing", false, func(checked bool) {
-			o.move = checked
+			o.options.Move = checked
 			o.plan()
 		})))
 	}
@@ -94,7 +94,7 @@ func (o *connectOffer) plan() {
 	o.confirm.Off = true
 	o.confirm.Refresh()
 	apps := slices.DeleteFunc(slices.Clone(o.apps), func(app clients.State) bool { return o.skipped[app.ID] })
-	options := clients.ConnectOptions{Move: o.move}
+	options := o.options
 	fetch(&o.loader, func(ctx context.Context) (previewed, error) {
 		var all previewed
 		for _, app := range apps {
@@ -116,7 +116,12 @@ func (o *connectOffer) plan() {
 func planLines(plans []*clients.Plan) []view.Line {
 	var steps, changes []view.Line
 	for _, plan := range plans {
-		steps = append(steps, block(plan.Client.Name, append(view.Text(strings.Join(plan.Steps, "\n")), warningLines(plan.Warnings)...))...)
+		notes := slices.Clone(plan.Warnings)
+		for _, b := range plan.Bypasses {
+			notes = append(notes, fmt.Sprintf("%q still bypasses MCPProxy: %s", b.Server, b.Reason))
+		}
+		todo := view.Text(cmp.Or(strings.Join(plan.Steps, "\n"), "There is nothing to change."))
+		steps = append(steps, block(plan.Client.Name, append(todo, warningLines(notes)...))...)
 		if plan.Diff != "" {
 			changes = append(changes, block("Changes to "+plan.Client.Name+"'s file", view.Diff(plan.Diff))...)
 		}
@@ -137,13 +142,19 @@ func applyAll(plans []*clients.Plan) change {
 }
 
 func (w *Window) tellToRestart(plans []*clients.Plan) {
-	var names, backups []string
+	var names, results, backups []string
 	for _, plan := range plans {
 		if names = append(names, plan.Client.Name); plan.Backup != "" {
-			backups = append(backups, plan.Backup)
+			backups = append(append(backups, plan.Backup), plan.OtherBackups...)
+		}
+		for _, result := range plan.Results {
+			results = append(results, view.OneLine(result))
 		}
 	}
 	message := "Restart " + strings.Join(names, ", ") + " for the change to take effect."
+	if len(results) > 0 {
+		message += "\n\n" + strings.Join(results, "\n")
+	}
 	if len(backups) > 0 {
 		message += "\n\nWhat was there before is kept in:\n" + strings.Join(backups, "\n")
 	}
