@@ -37,6 +37,10 @@ located() { sed "s|@BINDIR@|$prefix/bin|" "$1"; }
 units=share
 [ "$prefix" != /usr ] || units=lib
 
+if [ "$action" = uninstall ] && [ -z "$destdir" ]; then
+	sh packaging/disconnect.sh remove "$root/bin/mcpproxy"
+fi
+
 put 755 bin/mcpproxy cat bin/mcpproxy
 put 755 bin/mcpproxy-tray cat bin/mcpproxy-tray
 put 644 share/doc/mcpproxy/copyright cat LICENSE
@@ -63,7 +67,7 @@ refresh update-mime-database "$root/share/mime"
 refresh update-desktop-database "$root/share/applications"
 
 if [ "$action" = uninstall ]; then
-	echo "Removed MCPProxy from $prefix. Your data in ~/.mcpproxy is untouched."
+	echo "Removed MCPProxy from $prefix and from your AI clients. Your data in ~/.mcpproxy is untouched."
 else
 	echo "Installed mcpproxy and mcpproxy-tray in $prefix/bin."
 	case :$PATH: in *":$prefix/bin:"*) ;; *) echo "That folder is not on your PATH yet." ;; esac

@@ -16,6 +16,8 @@ contents:
   - src: dist/work/linux/usr/share/zsh/site-functions/_mcpproxy
     dst: /usr/share/zsh/vendor-completions/_mcpproxy
     packager: deb
+scripts:
+  preremove: packaging/disconnect.sh
 overrides:
   deb:
     depends: ["libc6 (>= 2.34)", libgl1, libx11-6]

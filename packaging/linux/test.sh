@@ -34,7 +34,8 @@ if [ "${1:-}" = desktop ]; then
 	exit
 fi
 
-as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+# The clients of this system's users are not the test's to disconnect.
+as_root() { if [ "$(id -u)" = 0 ]; then env MCPPROXY_KEEP_CLIENTS=1 "$@"; else sudo env MCPPROXY_KEEP_CLIENTS=1 "$@"; fi; }
 
 if dpkg -s mcpproxy >/dev/null 2>&1; then fail "the mcpproxy package is installed, and this test would remove it"; fi
 home=$(mktemp -d)
@@ -47,6 +48,7 @@ files=$(dpkg --listfiles mcpproxy | while read -r path; do [ -d "$path" ] || ech
 for wanted in systemd/user/mcpproxy.service completions/mcpproxy vendor-completions/_mcpproxy mcpproxy.fish 48x48/apps/mcpproxy.png; do
 	echo "$files" | grep -q "$wanted\$" || fail "the package has no $wanted"
 done
+dpkg-query --control-show mcpproxy prerm | grep -q 'disconnect --all' || fail "removing the package would not disconnect the clients"
 
 env -i HOME="$home" PATH=/usr/bin:/bin LANG=en_US.UTF-8 MCPPROXY_KEYRING=file \
 	xvfb-run --auto-servernum --server-args '-screen 0 1280x800x24' dbus-run-session sh "$PWD/packaging/linux/test.sh" desktop

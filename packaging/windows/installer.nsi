@@ -32,7 +32,7 @@ VIAddVersionKey LegalCopyright "MIT licence"
 !define MUI_UNICON "..\..\assets\icon.ico"
 !define MUI_COMPONENTSPAGE_NODESC
 !define MUI_FINISHPAGE_RUN "${TRAY}"
-!define MUI_UNCONFIRMPAGE_TEXT_TOP "MCPProxy will be removed. Your config, activity log and audit journal stay in $PROFILE\.mcpproxy."
+!define MUI_UNCONFIRMPAGE_TEXT_TOP "MCPProxy will be removed, and your AI clients get their servers back. Your config, activity log and audit journal stay in $PROFILE\.mcpproxy."
 !insertmacro MUI_PAGE_COMPONENTS
 !insertmacro MUI_PAGE_INSTFILES
 !insertmacro MUI_PAGE_FINISH
@@ -148,7 +148,15 @@ Function .onInit
   !insertmacro UnselectIfGiven /NOPATH ${PathSection}
 FunctionEnd
 
+; An upgrade does not come here, and so leaves the clients connected.
 Section Uninstall
+  DetailPrint "Giving your AI clients their servers back"
+  nsExec::ExecToLog '"$INSTDIR\mcpproxy.exe" disconnect --all --uninstalling --yes'
+  Pop $0
+  ${If} $0 != 0
+    MessageBox MB_OKCANCEL|MB_ICONEXCLAMATION "An AI client could not be disconnected, and may lose its servers. Cancel, and run $\"mcpproxy disconnect --all$\" to see why." /SD IDOK IDOK +2
+    Abort
+  ${EndIf}
   !insertmacro StopAndRemovePrograms $TEMP
   !insertmacro EditPath remove
   Delete "$SMPROGRAMS\MCPProxy.lnk"

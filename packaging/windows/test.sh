@@ -67,6 +67,7 @@ wine "$folder/mcpproxy.exe" stdio &
 await_run '1.0.0 stdio'
 wine "$work/2.0.0.exe" /S
 for expected in '1.0.0 --quit' '1.0.0 stop' '2.0.0 --background'; do await_run "$expected"; done
+if grep -q disconnect "$WINEPREFIX/drive_c/runs.log"; then fail "the upgrade disconnected the clients"; fi
 cmp "$folder/mcpproxy.exe" "$work/2.0.0/mcpproxy.exe"
 cmp "$folder/mcpproxy-tray.exe" "$work/2.0.0/mcpproxy-tray.exe"
 expect "the version" "$(value "$entry" DisplayVersion)" 2.0.0
@@ -80,6 +81,7 @@ rm "$WINEPREFIX/drive_c/runs.log"
 wine "$folder/mcpproxy-tray.exe" --background &
 await_run '2.0.0 --background'
 uninstall
+await_run '2.0.0 disconnect'
 await_run '2.0.0 --quit'
 [ ! -e "$shortcut" ] || fail "the Start menu entry is left"
 expect PATH "$(value Environment Path)" "$path"
