@@ -18,6 +18,9 @@ import (
 	"mcpproxy/gui/view"
 )
 
+// mayDestroy is how --risk names a write that may be destructive.
+const mayDestroy = "may-destroy"
+
 func newPolicyExplain(c *cli) *cobra.Command {
 	var q policy.Question
 	var draft, arguments, risk string
@@ -34,6 +37,9 @@ func newPolicyExplain(c *cli) *cobra.Command {
 			if q.Risk, q.Arguments = call.Risk(risk), []byte(arguments); !json.Valid(q.Arguments) || !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
 				return none, errors.New(`--args must be a JSON object, such as '{"path":"notes.txt"}'`)
 			}
+			if q.MayDestroy = risk == mayDestroy; q.MayDestroy {
+				q.Risk = call.Write
+			}
 			if _, q.Draft, err = parseFile(draft, policy.Parse); err != nil {
 				return none, err
 			}
@@ -45,11 +51,11 @@ func newPolicyExplain(c *cli) *cobra.Command {
 	flags.StringArrayVar(&q.Groups, "group", nil, "a further `group` of the subject; may be repeated")
 	flags.StringArrayVar(&q.Scopes, "scope", nil, "a further `scope` of the subject; may be repeated")
 	flags.StringArrayVar(&q.Classes, "class", nil, "a further `class` that the subject is marked with; may be repeated")
-	flags.StringVar(&risk, "risk", "", "read, write or destructive (default: the tool's own)")
+	flags.StringVar(&risk, "risk", "", "read, write, destructive or "+mayDestroy+" (default: the tool's own)")
 	flags.StringVar(&q.Environment, "environment", "", "the server's environment (default: as configured)")
 	flags.StringVarP(&arguments, "args", "j", "{}", "the call's arguments, a JSON `object`")
 	flags.StringVar(&draft, "policy", "", "a draft `file` to use in place of the policy in force")
-	completeWith(cmd, "risk", call.Risks...)
+	completeWith(cmd, "risk", call.Read, call.Write, call.Destructive, mayDestroy)
 	return cmd
 }
 
@@ -57,7 +63,7 @@ func printExplanation(p *printer, e policy.Explanation) {
 	p.facts("", view.Facts(
 		"Decision", string(e.Effect), "Rule", e.RuleID, "Reason", e.Reason, "Policy", e.PolicyVersion, "Subject", e.Call.Subject,
 		"Groups", strings.Join(e.Call.Groups, ", "), "Scopes", strings.Join(e.Call.Scopes, ", "), "Marks", strings.Join(e.Call.Classes, ", "),
-		"Risk", string(e.Call.Risk), "Environment", e.Call.Environment))
+		"Risk", view.Risk(e.Call.Risk, e.Call.MayDestroy), "Environment", e.Call.Environment))
 	p.text("")
 	p.heading(len(e.Matches), "No rule applies to this call.", "LINE", "SECTION", "ID", "DOES")
 	for _, m := range e.Matches {

@@ -25,6 +25,8 @@ type Request struct {
 	// Environment is the server's label, and Risk the tool's. Both are empty until the tool is found.
 	Environment string
 	Risk        Risk
+	// MayDestroy marks a write of which nobody has said whether it is destructive.
+	MayDestroy bool
 	// OnHold, if set, is called when the request begins to wait for a person.
 	OnHold func()
 
@@ -61,9 +63,17 @@ func (r *Request) LeavesRecord() bool {
 	return r.Mode() == Recorded || !r.IsBare() && (r.Decision.Effect == Deny || r.Decision.Effect == RequireApproval)
 }
 
+// WorstRisk is the risk that a rule or a token must allow.
+func (r *Request) WorstRisk() Risk {
+	if r.MayDestroy {
+		return Destructive
+	}
+	return r.Risk
+}
+
 // Action is the request as the journal names it.
 func (r *Request) Action() Action {
-	return Action{Server: r.Server, Tool: r.Tool, Environment: r.Environment, Risk: r.Risk, Method: r.Method}
+	return Action{Server: r.Server, Tool: r.Tool, Environment: r.Environment, Risk: r.Risk, MayDestroy: r.MayDestroy, Method: r.Method}
 }
 
 // Action is what a call or one of its HTTP requests would do.
@@ -76,6 +86,7 @@ type Action struct {
 	ResourceType  string `json:"resource_type,omitzero"`
 	ResourceScope string `json:"resource_scope,omitzero"`
 	Risk          Risk   `json:"request_risk,omitzero"`
+	MayDestroy    bool   `json:"may_destroy,omitzero"`
 	// Variant is the built-in tool that the call came through.
 	Variant string `json:"variant,omitzero"`
 }

@@ -63,16 +63,27 @@ func (t *Tool) classify(configured call.Risk) {
 	switch {
 	case configured != "":
 		t.Risk = configured
-	case hint("destructiveHint") == "true":
-		t.Risk = call.Destructive
+	// MCP gives destructiveHint a meaning only for a tool that is not read-only.
 	case hint("readOnlyHint") == "true":
 		t.Risk = call.Read
+	case hint("destructiveHint") == "true":
+		t.Risk = call.Destructive
 	default:
 		t.Risk = call.Write
 		t.MayDestroy = hint("destructiveHint") != "false"
 	}
 	t.MayDestroy = t.MayDestroy || t.Risk == call.Destructive
 	t.OpenWorld = hint("openWorldHint") != "false"
+}
+
+// IsUnrated reports whether the tool is a write of which neither its server nor a person has said whether it is destructive.
+func (t *Tool) IsUnrated() bool { return t.MayDestroy && t.Risk == call.Write }
+
+// Unlisted stands for a tool that a wrapped server does not list, but may have. It has no Definition.
+func (s *Server) Unlisted(name string) *Tool {
+	t := &Tool{Server: s.Config.Name, Name: name, Status: call.ToolApproved, Enabled: s.Config.AllowsTool(name)}
+	t.classify(s.Config.ToolRisks[name])
+	return t
 }
 
 // ID is the tool's name in the form server:tool.
@@ -87,12 +98,10 @@ func (t *Tool) Usable() bool { return t.Enabled && t.Status == call.ToolApproved
 // Is reports whether a definition is the tool's, as far as a person reviews it.
 func (t *Tool) Is(definition json.RawMessage) bool { return sameForReview(t.Definition, definition) }
 
-// RiskOf returns the risk that a tool of the server would have with a definition, or "" for no definition.
-func (s *Server) RiskOf(definition json.RawMessage) call.Risk {
-	if tool := newTool(s.Config, definition); tool != nil {
-		return tool.Risk
-	}
-	return ""
+// KeepsRisk reports whether a tool of the server would have the risk that it has with another definition too.
+func (s *Server) KeepsRisk(tool *Tool, definition json.RawMessage) bool {
+	other := newTool(s.Config, definition)
+	return other != nil && other.Risk == tool.Risk && other.MayDestroy == tool.MayDestroy
 }
 
 // Hash identifies what a person reviews in the tool, as the server spelt it.
@@ -142,4 +151,12 @@ func safeRune(r rune) rune {
 		return r
 	}
 	return '_'
+}
+
+// RiskOf returns the risk that a tool of the server would have with a definition, or "" for no definition.
+func (s *Server) RiskOf(definition json.RawMessage) call.Risk {
+	if tool := newTool(s.Config, definition); tool != nil {
+		return tool.Risk
+	}
+	return ""
 }

@@ -61,10 +61,11 @@ func SplitToolCall(params json.RawMessage) (name string, arguments json.RawMessa
 // checked names the members of params that hold no text of the caller's choosing, as the way in has made sure.
 func Forward(server, method string, params json.RawMessage, checked ...string) *call.Request {
 	r := &call.Request{Method: method, Server: server, Tool: method, Params: params, Risk: call.Write}
-	// Nobody has said what an unknown method does, so only these count as reads.
+	// Nobody has said what an unknown method does, so only these count as reads, and it may be destructive.
 	if r.Mode() != call.Recorded || method == mcp.MethodReadResource || method == mcp.MethodGetPrompt || method == "tasks/result" {
 		r.Risk = call.Read
 	}
+	r.MayDestroy = r.Risk == call.Write && !strings.HasPrefix(method, "tasks/")
 	r.Arguments = rawjson.Without(params, append(checked, "_meta")...)
 	return r
 }

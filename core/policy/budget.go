@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,11 @@ func (b *Budget) key(request *call.Request) string {
 		case "tool":
 			key = append(key, request.Server+":"+request.Tool)
 		case "risk":
-			key = append(key, string(request.Risk))
+			risk := request.WorstRisk()
+			if len(b.Risks) > 0 && !slices.Contains(b.Risks, risk) {
+				risk = request.Risk // The budget is for writes, and this one may be destructive.
+			}
+			key = append(key, string(risk))
 		}
 	}
 	return strings.Join(key, "\x1f")

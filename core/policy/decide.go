@@ -44,8 +44,12 @@ func TokenLimit(r *call.Request) string {
 	switch p := r.Principal; {
 	case len(p.Servers) > 0 && !MatchesAny(p.Servers, r.Server) && (r.Alias == "" || !MatchesAny(p.Servers, r.Alias)):
 		return "the token is limited to the servers " + texts.Join(p.Servers, ", ")
-	case len(p.Risks) > 0 && r.Tool != "" && !r.IsBare() && !slices.Contains(p.Risks, r.Risk):
-		return "the token is limited to " + texts.Join(p.Risks, " and ") + " calls"
+	case len(p.Risks) > 0 && r.Tool != "" && !r.IsBare() && !slices.Contains(p.Risks, r.WorstRisk()):
+		limit := "the token is limited to " + texts.Join(p.Risks, " and ") + " calls"
+		if r.MayDestroy && slices.Contains(p.Risks, call.Write) {
+			limit += ", and this one may be destructive: its server does not say. A person can set the risk with `mcpproxy upstream tools classify`"
+		}
+		return limit
 	}
 	return ""
 }

@@ -24,7 +24,9 @@ type Question struct {
 	Method string `json:"-"`
 	Alias  string `json:"-"`
 	// Risk and Environment are the tool's own when empty.
-	Risk        call.Risk       `json:"risk,omitempty"`
+	Risk call.Risk `json:"risk,omitempty"`
+	// MayDestroy goes with the risk "write", for a tool that does not say whether it is destructive.
+	MayDestroy  bool            `json:"may_destroy,omitzero"`
 	Environment string          `json:"environment,omitempty"`
 	Arguments   json.RawMessage `json:"arguments,omitempty"`
 }

@@ -51,7 +51,19 @@ func (t *Table[T]) add(item T) {
 	t.servers.add(n, e.Servers)
 	t.tools.add(n, e.Tools)
 	t.environments.add(n, e.Environments)
-	t.risks.add(n, texts.Plain(e.Risks))
+	t.risks.add(n, e.riskNames())
+}
+
+// mayDestroy is the name in the index for the risk of a write that may be destructive.
+const mayDestroy = "write or destructive"
+
+// riskNames settles the doubt about such a write: an entry that allows must allow the worse, and any other may name either.
+func (e *Entry) riskNames() []string {
+	names := texts.Plain(e.Risks)
+	if slices.Contains(e.Risks, call.Destructive) || e.Effect != call.Allow && slices.Contains(e.Risks, call.Write) {
+		names = append(names, mayDestroy)
+	}
+	return names
 }
 
 func (t *Table[T]) entries() []*Entry {
@@ -108,7 +120,11 @@ func (t *Table[T]) lookUp(request *call.Request, found bitset) bitset {
 	t.servers.narrow(found, request.Server, cmp.Or(request.Alias, request.Server))
 	if request.Tool != "" {
 		t.tools.narrow(found, request.Tool, cmp.Or(leadsTo(request), request.Tool))
-		t.risks.narrow(found, string(request.Risk))
+		if request.MayDestroy {
+			t.risks.narrow(found, mayDestroy)
+		} else {
+			t.risks.narrow(found, string(request.Risk))
+		}
 	}
 	if p := request.Principal; p != nil {
 		t.environments.narrow(found, request.Environment)

@@ -119,7 +119,7 @@ func (c *Entry) event(kind journal.Kind) *event {
 		Kind: kind, RequestID: c.ID, ParentID: c.ParentID, SessionID: c.row.SessionID,
 		Principal: c.Principal, Via: c.Source, ClientName: c.clientName, Admission: c.Admission,
 		Action: call.Action{
-			Tool: c.row.ToolName, Server: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, Method: c.method,
+			Tool: c.row.ToolName, Server: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, MayDestroy: c.MayDestroy, Method: c.method,
 		},
 	}
 	if kind != journal.KindInternalCall {

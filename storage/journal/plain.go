@@ -25,7 +25,7 @@ func (r *Record) appendPlain(dst []byte) []byte {
 	if a := &r.Action; *a != (call.Action{}) {
 		b = b.Open("action", '{').OptionalText("tool", a.Tool).OptionalText("vendor", a.Server).OptionalText("environment", a.Environment).
 			OptionalText("normalized_action", a.Method).OptionalText("resource_type", a.ResourceType).OptionalText("resource_scope", a.ResourceScope).
-			OptionalText("request_risk", string(a.Risk)).OptionalText("variant", a.Variant).Close('}')
+			OptionalText("request_risk", string(a.Risk)).OptionalFlag("may_destroy", a.MayDestroy).OptionalText("variant", a.Variant).Close('}')
 	}
 	if d := &r.Decision; *d != (call.Decision{}) {
 		b = b.Open("decision", '{').Text("effect", string(d.Effect)).OptionalText("rule_id", d.RuleID).

@@ -67,6 +67,14 @@ func (b Builder) OptionalText(name, value string) Builder {
 	return b.Text(name, value)
 }
 
+// OptionalFlag adds a boolean that is true.
+func (b Builder) OptionalFlag(name string, value bool) Builder {
+	if !value {
+		return b
+	}
+	return append(b.name(name), "true"...)
+}
+
 func (b Builder) Number(name string, value int64) Builder {
 	return strconv.AppendInt(b.name(name), value, 10)
 }

@@ -40,7 +40,7 @@ func (e *egress) RoundTrip(out *http.Request) (*http.Response, error) {
 	action.Tool, action.Environment = t.request.Tool, t.request.Environment
 	// A message to the server may be the call itself. Fetching a stream or a token changes nothing.
 	if out.Method == http.MethodPost && strings.HasPrefix(out.Header.Get("Content-Type"), "application/json") {
-		action.Risk = t.request.Risk
+		action.Risk, action.MayDestroy = t.request.Risk, t.request.MayDestroy
 	}
 	decision, allowed := t.checkSend(out, action)
 	if !allowed {
@@ -101,7 +101,8 @@ func (t *Ticket) isConcluded() bool {
 func (t *Ticket) checkSend(out *http.Request, action call.Action) (decision call.Decision, allowed bool) {
 	r, host := t.request, action.ResourceScope
 	decision = t.policy.DecideEgress(&call.Request{
-		Actor: r.Actor, Method: r.Method, Server: r.Server, Alias: r.Alias, Tool: r.Tool, Arguments: r.Arguments, Environment: r.Environment, Risk: action.Risk,
+		Actor: r.Actor, Method: r.Method, Server: r.Server, Alias: r.Alias, Tool: r.Tool, Arguments: r.Arguments, Environment: r.Environment,
+		Risk: action.Risk, MayDestroy: action.MayDestroy,
 	}, out.URL)
 	var held *approval.Request
 	if decision.Effect == call.RequireApproval && !t.mayReach(host) {

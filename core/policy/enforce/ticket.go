@@ -146,6 +146,7 @@ func (t *Ticket) ask(decision call.Decision, host string, use bool) (*approval.R
 func (t *Ticket) WouldAllow(method string, risk call.Risk, arguments json.RawMessage, address string) bool {
 	other := *t.request
 	other.Method, other.Tool, other.Risk, other.Arguments = method, method, risk, arguments
+	other.MayDestroy = false
 	if _, code := t.policy.Judge(&other, t.enforcer.budgets.exhausted); code != "" || address == "" || !t.policy.GuardsEgress() {
 		return code == ""
 	}

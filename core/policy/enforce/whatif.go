@@ -65,7 +65,7 @@ func (r *replay) add(record *journal.Record, restore func(*call.Request)) {
 	action := record.Action
 	request := &call.Request{
 		Actor: call.Actor{Principal: record.Principal}, Method: action.Method, Server: action.Server, Tool: action.Tool,
-		Environment: action.Environment, Risk: action.Risk,
+		Environment: action.Environment, Risk: action.Risk, MayDestroy: action.MayDestroy,
 	}
 	if restore(request); policy.TokenLimit(request) != "" {
 		return // No policy could have let it through.
@@ -163,7 +163,7 @@ func (e *Enforcer) Explain(principal call.Principal, q policy.Question) (explain
 	q.Classes = append(q.Classes, e.Marks.classes(&principal)...)
 	r := &call.Request{
 		Actor: call.Actor{Principal: &principal}, Method: q.Method, Server: q.Server, Alias: q.Alias, Tool: q.Tool, Arguments: q.Arguments,
-		Environment: q.Environment, Risk: q.Risk, Admission: call.Admission{Marks: q.Classes},
+		Environment: q.Environment, Risk: q.Risk, MayDestroy: q.MayDestroy, Admission: call.Admission{Marks: q.Classes},
 	}
 	if r.Arguments == nil {
 		r.Arguments = []byte("{}")
