@@ -1,15 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/gui/view"
 )
@@ -35,9 +33,8 @@ func printApproval(p *printer, a api.Approval) {
 	p.row(a.ID + "  " + a.Summary)
 	p.facts("  ", view.Facts("Risk", string(a.Risk), "Rule", a.RuleID, "Why", a.Reason, "Agent's reason", a.Intent.Reason,
 		"Expires", "in "+time.Until(a.ExpiresAt).Round(time.Second).String()))
-	var arguments bytes.Buffer
-	if json.Indent(&arguments, a.Arguments, "  ", "  ") == nil {
-		p.text("  %s", strings.TrimSpace(arguments.String()))
+	if arguments, err := rawjson.Indent(a.Arguments, "  ", "  "); err == nil {
+		p.text("  %s", arguments)
 	}
 	if a.Masked {
 		p.text("  (What may be secret is not shown.)")

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -35,15 +34,17 @@ func (c *cli) print(value any, forPeople func(*printer)) error {
 	var out bytes.Buffer
 	switch c.format {
 	case formatJSON:
-		if err := json.Indent(&out, printableJSON(value), "", "  "); err != nil {
+		indented, err := rawjson.Indent(printableJSON(value), "", "  ")
+		if err != nil {
 			return err
 		}
+		out.Write(indented)
 		out.WriteByte('\n')
 	case formatYAML:
 		var text strings.Builder
 		encoder := yaml.NewEncoder(&text)
 		encoder.SetIndent(2)
-		if err := encoder.Encode(yamlNode(gjson.ParseBytes(rawjson.Marshal(value)))); err != nil {
+		if err := encoder.Encode(yamlNode(gjson.ParseBytes(rawjson.Marshal(value)), 1)); err != nil {
 			return err
 		}
 		out.WriteString(printableText(text.String()))
@@ -91,7 +92,7 @@ func (p *printer) facts(indent string, facts []view.Fact) {
 }
 
 // yamlNode converts JSON without losing the order of keys or the digits of numbers.
-func yamlNode(value gjson.Result) *yaml.Node {
+func yamlNode(value gjson.Result, depth int) *yaml.Node {
 	switch {
 	case value.Type == gjson.String:
 		node := new(yaml.Node)
@@ -108,11 +109,14 @@ func yamlNode(value gjson.Result) *yaml.Node {
 	if value.IsObject() {
 		node.Kind = yaml.MappingNode
 	}
+	if depth > rawjson.LayoutDepth {
+		node.Style = yaml.FlowStyle
+	}
 	for key, member := range value.ForEach {
 		if node.Kind == yaml.MappingNode {
-			node.Content = append(node.Content, yamlNode(key))
+			node.Content = append(node.Content, yamlNode(key, depth+1))
 		}
-		node.Content = append(node.Content, yamlNode(member))
+		node.Content = append(node.Content, yamlNode(member, depth+1))
 	}
 	return node
 }

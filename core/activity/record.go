@@ -5,6 +5,10 @@ import (
 	"encoding/json"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 )
 
@@ -85,10 +89,21 @@ type Record struct {
 	PayloadState       PayloadState `json:"payload_state,omitempty"`
 	// PayloadOmitted marks a row of a page that had no room for its arguments or its response. It is never stored.
 	PayloadOmitted bool `json:"payload_omitted,omitzero"`
-	// Arguments is a JSON object. When cut, it is {"_truncated": "<the start of its text>"}.
+	// Arguments is a JSON object. When cut or too deep, it is {"_truncated": "<the start of its text>"}.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Response is the text of the MCP result, which is no longer JSON when cut.
 	Response string `json:"response,omitempty"`
+}
+
+// MarshalJSONTo keeps a row with very deep arguments, as version 0.1.0 stored them, from breaking the page or stream that it is in.
+func (r *Record) MarshalJSONTo(encoder *jsontext.Encoder) error {
+	type plain Record
+	shown := plain(*r)
+	shown.Metadata = rawjson.Shallow(r.Metadata)
+	if rawjson.NestsOver(r.Arguments, rawjson.MaxDepth) {
+		shown.Arguments, shown.ArgumentsTruncated = rawjson.Truncated(r.Arguments), true
+	}
+	return jsonv2.MarshalEncode(encoder, &shown)
 }
 
 // EventName is the name under which the event stream sends the record.

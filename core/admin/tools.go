@@ -62,7 +62,7 @@ func unlistedTool(server, tool string) error {
 func describeTool(t *catalog.Tool, difference string) api.Tool {
 	return api.Tool{
 		Server: t.Server, Name: t.Name, Description: rawjson.GetString(t.Description), Risk: t.Risk,
-		Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: t.Definition, Difference: difference,
+		Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: rawjson.Shallow(t.Definition), Difference: difference,
 	}
 }
 

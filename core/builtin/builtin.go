@@ -125,6 +125,8 @@ func (t *Tools) Call(ctx context.Context, view pipeline.View, name string, argum
 			return t.callWithIntent(ctx, view, request), nil
 		}
 		result = invalid("%s: %v.", name, err)
+	} else if rawjson.NestsOver(arguments, rawjson.MaxDepth) {
+		result = invalid("The arguments of %s were refused: %v.", name, rawjson.ErrTooDeep)
 	}
 
 	defer view.Track()()

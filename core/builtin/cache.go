@@ -126,7 +126,7 @@ func paginate(text string, limit int) paged {
 
 func paginateJSON(text string, limit int) (paged, bool) {
 	p := paged{isJSON: true, limit: limit}
-	if !json.Valid([]byte(text)) {
+	if data := []byte(text); !json.Valid(data) || rawjson.NestsOver(data, rawjson.MaxDepth) {
 		return p, false
 	}
 	list := gjson.Parse(text)

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/builtin/script"
 	"mcpproxy/core/call"
@@ -67,6 +68,8 @@ func (t *Tools) runScript(ctx context.Context, c *invocation, caller *pipeline.C
 		return script.Fail(script.InvalidLanguage, "only javascript runs here; send the script without type annotations")
 	case options.TimeoutMs < 0 || options.TimeoutMs > maxScriptTimeoutMs || options.MaxToolCalls < 0:
 		return script.Fail(script.InvalidArgs, "timeout_ms must be from 1 to %d, and max_tool_calls 0 or more", maxScriptTimeoutMs)
+	case rawjson.NestsOver(embeddedJSON(given.Input), rawjson.MaxDepth):
+		return script.Fail(script.InvalidArgs, "the values in input were refused: %v", rawjson.ErrTooDeep)
 	case given.Script != "":
 		if given.Code, err = t.storedScript(given.Script); err != nil {
 			return script.Fail(script.InvalidArgs, "%v", err)
@@ -105,6 +108,8 @@ func (t *Tools) runScript(ctx context.Context, c *invocation, caller *pipeline.C
 
 func subCallOutcome(result *call.Result) script.Outcome {
 	switch {
+	case rawjson.NestsOver(result.Body, rawjson.MaxValueDepth):
+		return script.Fail(script.UpstreamError, "the call was made, but its result nests more than %d levels deep, which a script cannot read", rawjson.MaxValueDepth)
 	case result.Code == "":
 		return script.Outcome{OK: true, Result: result.Body}
 	case result.Code == call.CodeInvalidArguments || refusesArguments(result):

@@ -35,7 +35,8 @@ func (t *Tools) callWithIntent(ctx context.Context, view pipeline.View, request 
 	if own, isOwn := errors.AsType[*mcp.Error](result.Err); isOwn {
 		// The request to us was sound, and a model can act only on a result.
 		body = call.ErrorBody(call.Meta{Code: result.Code}, fmt.Sprintf("%s:%s answered with error %d: %s", request.Server, request.Tool, own.Code, WithLinks(own)))
-		body = mcp.EditMeta(body, rawjson.Member{Name: "error", Value: rawjson.Marshal(own)})
+		shown := mcp.Error{Code: own.Code, Message: own.Message, Data: rawjson.Shallow(own.Data)}
+		body = mcp.EditMeta(body, rawjson.Member{Name: "error", Value: rawjson.Marshal(shown)})
 	}
 	if body = t.shorten(view, body); refusesArguments(result) {
 		return withSchemaHint(body, t.options.Pipeline.View(view.Caller), request)

@@ -23,7 +23,9 @@ func underReview(definition json.RawMessage) jsontext.Value {
 // readable has keys in order, and one value a line.
 func readable(text jsontext.Value) []byte {
 	text = jsontext.Value(rawjson.Canonical(text))
-	_ = text.Indent(jsontext.WithIndent("  "))
+	if indented, err := rawjson.Indent(text, "", "  "); err == nil {
+		text = indented
+	}
 	return append(text, '\n')
 }
 

@@ -84,8 +84,8 @@ func (s *scrubber) response(result []byte) (string, bool) {
 // arguments returns valid JSON whatever it is given, since a refused call's arguments may be anything.
 func (s *scrubber) arguments(arguments []byte) (json.RawMessage, bool) {
 	kept, wasCut := scrub(s, arguments, s.payloadLimit, s.redactor.JSON)
-	if len(arguments) == 0 || !wasCut && jsontext.Value(kept).IsValid(jsontext.AllowDuplicateNames(true)) {
+	if len(arguments) == 0 || !wasCut && !rawjson.NestsOver(kept, rawjson.MaxDepth) && jsontext.Value(kept).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return bytes.Clone(kept), false
 	}
-	return append(rawjson.AppendString([]byte(`{"_truncated":`), kept), '}'), true
+	return rawjson.Truncated(kept), true
 }

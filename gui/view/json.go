@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 )
 
@@ -134,7 +135,8 @@ var scalarKinds = map[jsontext.Kind]TokenKind{'0': TokenNumber, 't': TokenBool, 
 
 func (l *jsonLayout) value(source jsonSource, depth int, lead []Token) ending {
 	kind := source.PeekKind()
-	if kind == '{' || kind == '[' {
+	isContainer := kind == '{' || kind == '['
+	if isContainer && depth < rawjson.LayoutDepth {
 		return l.container(source, depth, lead)
 	}
 	raw, err := source.ReadValue()
@@ -145,6 +147,8 @@ func (l *jsonLayout) value(source jsonSource, depth int, lead []Token) ending {
 		l.text(source.rest(), cutShort, depth, lead)
 	case err != nil:
 		l.add(depth, append(lead, Token{TokenText, texts.Visible(source.rest())})...)
+	case isContainer:
+		l.add(depth, append(lead, Token{TokenText, texts.Visible(string(raw))})...)
 	case kind == '"':
 		l.text(string(raw), whole, depth, lead)
 	default:

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+
+	"mcpproxy/core/base/rawjson"
 )
 
 const blanks = " \t\r\n"
@@ -179,11 +181,11 @@ func styleOf(root *Node) style {
 }
 
 func (s style) layOut(value []byte, indent string) []byte {
-	var out bytes.Buffer
-	if bytes.Contains(value, []byte("\n")) || json.Indent(&out, value, indent, s.indent) != nil {
+	indented, err := rawjson.Indent(value, indent, s.indent)
+	if err != nil || bytes.Contains(value, []byte("\n")) {
 		return value
 	}
-	return bytes.ReplaceAll(out.Bytes(), []byte("\n"), []byte(s.newline))
+	return bytes.ReplaceAll(indented, []byte("\n"), []byte(s.newline))
 }
 
 // insert adds members to parent, after any comment that follows its last child.

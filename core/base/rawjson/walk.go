@@ -157,8 +157,11 @@ func Elements(array []byte) (elements []json.RawMessage) {
 	return elements
 }
 
-// CheckObject refuses arguments that are not one JSON object, or that two readers could read differently.
+// CheckObject refuses arguments that are not one JSON object, that nest too deeply, or that two readers could read differently.
 func CheckObject(arguments json.RawMessage) error {
+	if NestsOver(arguments, MaxDepth) {
+		return ErrTooDeep
+	}
 	value := jsontext.Value(arguments)
 	if value.Kind() == '{' && value.IsValid(jsontext.AllowInvalidUTF8(true)) {
 		return nil

@@ -114,6 +114,8 @@ func evaluate(job start, exchange func(string) string) Outcome {
 		return Outcome{OK: true, Value: json.RawMessage("null")}
 	case len(text.String()) > mcp.MaxMessageSize:
 		return Fail(SerializationError, "the script's value is over %d MB; return less", mcp.MaxMessageSize>>20)
+	case rawjson.NestsOver([]byte(text.String()), rawjson.MaxValueDepth):
+		return Fail(SerializationError, "the script's value nests more than %d levels deep; return a flatter one", rawjson.MaxValueDepth)
 	}
 	return Outcome{OK: true, Value: json.RawMessage(text.String())}
 }
