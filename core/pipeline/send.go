@@ -57,7 +57,7 @@ func (c *run) send(ctx context.Context) *call.Result {
 	case r.Mode() == call.Recorded:
 		c.pipeline.audience.noteCaller(r.Principal, r.Server)
 	}
-	return c.resultOf(server.Call(ctx, r.Method, params, peer))
+	return c.resultOf(c.callToEnd(ctx, server.Call, params, peer))
 }
 
 func (c *run) sendToOwn(ctx context.Context) *call.Result {
