@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"mcpproxy/core/audit/otlp"
 	"mcpproxy/core/auth"
 	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/trust"
 	"mcpproxy/core/builtin"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
@@ -49,10 +49,9 @@ type parts struct {
 	exporter     *otlp.Exporter
 	logLevel     slog.LevelVar
 
-	// The rest is set only when the core is running. listen is the setting, and address what it came to.
-	started         time.Time
-	listen, address string
-	memory          *memoryReturner
+	// The rest is set only when the core is running.
+	started time.Time
+	memory  *memoryReturner
 }
 
 // open opens the files in p.Dir, whose lock the caller holds, and joins the parts. No config is in force yet.
@@ -69,12 +68,12 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 		return errors.Join(err, p.Recorder.Close(), p.State.Close())
 	}
 	p.exporter = otlp.New(otlp.Options{
-		Journal: p.Recorder.Journal(), State: p.State, Transport: p.Enforcer.Transport("", http.DefaultTransport),
+		Journal: p.Recorder.Journal(), State: p.State, Transport: p.Enforcer.Transport("", trust.Transport()),
 		OnProblem: func() { p.Hub.Publish(events.StatusChanged, nil) },
 	})
 	p.pool = upstream.NewPool(upstream.Options{
 		LogDir: p.Dir.Logs(), Redactor: redactor, Secrets: secrets.Open(p.Dir), WrapTransport: p.Enforcer.Transport,
-		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnNotification: p.serverNotified,
+		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnNotification: p.serverNotified, Known: p.State.KnownServers(),
 	})
 	p.Catalog, err = catalog.Open(catalog.Options{State: p.State, Pool: p.pool, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked, OnWrapped: p.serverWrapped})
 	if err != nil {

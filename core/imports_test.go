@@ -37,7 +37,7 @@ var edges = map[string]string{
 	"audit/otlp":          "storage/journal storage/state",
 
 	// Servers and their tools.
-	"upstream":       "config mcp redact secrets upstream/child upstream/oauth",
+	"upstream":       "config mcp redact secrets upstream/child upstream/oauth storage/state",
 	"upstream/child": "redact",
 	"upstream/oauth": "config redact secrets",
 	"catalog":        "builtin/search config mcp upstream storage/state",
@@ -128,7 +128,7 @@ func TestPackagesImportOnlyWhatTheArchitectureAllows(t *testing.T) {
 // Packages that manage servers import upstream too, so the edges alone do not show this.
 func TestOnlyThePipelineSendsToAServer(t *testing.T) {
 	t.Parallel()
-	sending := regexp.MustCompile(`\w\)?\.(Call|Subscribe|SetLogLevel|For)\(`)
+	sending := regexp.MustCompile(`\w\)?\.(Call|Subscribe|SetLogLevel|For|ForSession)\(`)
 	var senders []string
 	for pkg, imports := range list(t, "linux", "Imports") {
 		files, _ := filepath.Glob(filepath.Join(testkit.Root(t), pkg, "*.go"))

@@ -63,7 +63,7 @@ func (p *serversPage) show(list api.ServerList) {
 		note := kit.Cell{Text: view.Dash, Hint: state}
 		if needsReview(server) {
 			note.Text, note.Tone = "Review", view.Warning
-		} else if server.Connection.State == call.ServerReady {
+		} else if server.Connection.State == call.ServerReady || server.ToolCount > 0 && view.IsWell(server) {
 			note.Text, note.Tone = view.Number(server.ToolCount), view.Muted
 		}
 		name := view.OneLine(server.Name)

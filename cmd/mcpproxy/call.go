@@ -31,8 +31,12 @@ func newCall(c *cli, risk call.Risk) *cobra.Command {
 		Example: "  mcpproxy call tool-" + string(risk) + ` -t SERVER:TOOL -j '{"path": "notes.txt"}' --reason "Trying it out"`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
-			defer cancel()
+			ctx := cmd.Context()
+			if timeout > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, timeout)
+				defer cancel()
+			}
 			result, err := c.running().CallTool(ctx, api.ToolCall{Name: risk.Variant(), Arguments: rawjson.Marshal(arguments)})
 			if errors.Is(err, context.DeadlineExceeded) {
 				return fmt.Errorf("no answer within %v, so the call was cancelled and may or may not have taken effect; allow more with --timeout", timeout)
@@ -48,7 +52,7 @@ func newCall(c *cli, risk call.Risk) *cobra.Command {
 	flags.StringVarP(&arguments.Args, "json_args", "j", "{}", "its arguments, as a JSON object")
 	flags.StringVar(&arguments.Reason, "reason", "", "why, for the activity log")
 	flags.StringVar(&arguments.Sensitivity, "sensitivity", "", "public, internal, private or unknown")
-	flags.DurationVar(&timeout, "timeout", 30*time.Second, "how long to wait")
+	flags.DurationVar(&timeout, "timeout", 0, "how long to wait (default: no limit)")
 	cobra.CheckErr(cmd.MarkFlagRequired("tool-name"))
 	completeWith(cmd, "sensitivity", "public", "internal", "private", "unknown")
 	return cmd

@@ -2,8 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/texts"
@@ -18,18 +22,45 @@ var sessionVariable = texts.Regexp(`^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TMPDIR|T
 	`(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(REQUESTS|CURL)_CA_BUNDLE|` +
 	`(LOCAL)?APPDATA|PROGRAM(DATA|FILES.*)|USER(NAME|PROFILE)|HOME(DRIVE|PATH)|SYSTEM(DRIVE|ROOT)|WINDIR|COMSPEC|PATHEXT|TE?MP|PROCESSOR_ARCHITECTURE)$`)
 
-// launchCore starts a core for a command whose variables are a server's. Nothing tells the entry's variables from the
-// client's, and the core would hand even harmless ones to other servers, so it gets only those that it is known to need.
-func (c *cli) launchCore(ctx context.Context) error {
-	isRead := config.ReadsVariable(c.configPath)
-	return c.launch(ctx, supervisor.Options{Keep: func(name string) bool {
-		return sessionVariable().MatchString(strings.ToUpper(name)) || isRead(name)
-	}})
+// Who a core is launched for, which decides what it inherits.
+const (
+	// forWrap has a server's variables. Nothing tells the entry's from the client's, and the core would hand
+	// even harmless ones to other servers, so it gets only those that it is known to need.
+	forWrap = "wrap"
+	// forBridge passes all on, since the bridge's entry is where people put variables for the core.
+	forBridge = "bridge"
+)
+
+const launchCommand = "launch-core"
+
+// launcher returns a function that starts a core by way of a process that ends once the core answers.
+// The core is then nobody's descendant: some clients end all of theirs when they exit.
+func (c *cli) launcher(purpose string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		program, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		_, err = exec.CommandContext(ctx, program, launchCommand, "--config", c.configPath, "--data-dir", string(c.dir), purpose).Output()
+		if failed, ok := errors.AsType[*exec.ExitError](err); ok && len(failed.Stderr) > 0 {
+			return errors.New(strings.TrimPrefix(strings.TrimSpace(string(failed.Stderr)), "Error: "))
+		}
+		return err
+	}
 }
 
-// launchCoreWithAllVariables starts a core for the bridge, whose entry is where people put variables for the core.
-func (c *cli) launchCoreWithAllVariables(ctx context.Context) error {
-	return c.launch(ctx, supervisor.Options{})
+func newLaunch(c *cli) *cobra.Command {
+	return &cobra.Command{
+		Use: launchCommand, Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var options supervisor.Options
+			if args[0] == forWrap {
+				isRead := config.ReadsVariable(c.configPath)
+				options.Keep = func(name string) bool { return sessionVariable().MatchString(strings.ToUpper(name)) || isRead(name) }
+			}
+			return c.launch(cmd.Context(), options)
+		},
+	}
 }
 
 // launch starts a core that outlives this command.

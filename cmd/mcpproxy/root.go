@@ -13,7 +13,7 @@ import (
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
 		newServe(c), newStatus(c), newStop(c), newOpen(c), newDoctor(c),
-		newConnect(c), newDisconnect(c), newWrap(c), newStdio(c), newScriptHost(),
+		newConnect(c), newDisconnect(c), newWrap(c), newStdio(c), newLaunch(c), newScriptHost(),
 		group("activity", "Read the activity log",
 			newActivityList(c), newActivityShow(c), newActivityWatch(c), newActivitySummary(c), newActivityUsage(c),
 			newActivityExport(c), newActivityImport(c), newActivityErase(c)),

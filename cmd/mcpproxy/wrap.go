@@ -42,7 +42,7 @@ func newWrap(c *cli) *cobra.Command {
 				return err
 			}
 			ctx := cmd.Context()
-			options.StartCore, options.Signal = c.launchCore, func() os.Signal { return signalOf(ctx) }
+			options.StartCore, options.Signal = c.launcher(forWrap), func() os.Signal { return signalOf(ctx) }
 			code, err := wrap.Run(ctx, options)
 			if err == nil && code != 0 {
 				err = exitWith(code)

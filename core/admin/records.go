@@ -50,7 +50,7 @@ func CheckConfigKept(dir datadir.Dir, path string) error {
 func (a *Admin) changes(cfg *config.Config) (changes []activity.ConfigChange, next json.RawMessage, err error) {
 	previous, found, err := lastSnapshot(a.options.State)
 	changes, snapshot := config.Diff(previous, cfg)
-	if err == nil && (len(changes) > 0 || !found) {
+	if err == nil && (len(changes) > 0 || !found || previous.Defaults != snapshot.Defaults) {
 		next, err = json.Marshal(snapshot)
 	}
 	return changes, next, err

@@ -207,7 +207,7 @@ func notice(view pipeline.View, servers []*catalog.Server, nothingFound bool) st
 			continue
 		}
 		connection := view.Connection(server)
-		if connection.State == call.ServerConnecting || nothingFound && !slices.Contains([]call.ServerState{call.ServerReady, call.ServerDisabled}, connection.State) {
+		if connection.State == call.ServerConnecting || nothingFound && !slices.Contains([]call.ServerState{call.ServerReady, call.ServerIdle, call.ServerDisabled}, connection.State) {
 			notes = append(notes, connection.WhyNotReady(server.Config.Name))
 		}
 	}

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"encoding/json"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -12,7 +14,7 @@ import (
 	"mcpproxy/storage/state"
 )
 
-// maxEarlier is how many replaced definitions of a wrapped server stay approved.
+// maxEarlier is how many replaced definitions stay approved, of a server whose sessions may each have another.
 const maxEarlier = 256
 
 // baselineKey follows a wrapped server when it is listed under another name.
@@ -81,7 +83,7 @@ func (c *Catalog) Approve(s *Server, tools []*Tool) error {
 	c.changing.Lock()
 	known, _, err := c.baselines.Get(baselineKey(s.Config))
 	for _, tool := range tools {
-		if replaced, ok := known.Approved[tool.Name]; ok && s.IsWrapped() {
+		if replaced, ok := known.Approved[tool.Name]; ok && (s.IsWrapped() || s.Config.PerSession) {
 			known.Earlier = append(known.Earlier[max(0, len(known.Earlier)-maxEarlier+1):], replaced)
 		}
 	}
@@ -96,8 +98,16 @@ func (c *Catalog) Approve(s *Server, tools []*Tool) error {
 	return err
 }
 
-// Forget drops a server's baseline.
-func (c *Catalog) Forget(server string) error { return c.baselines.Delete(server) }
+// HasApproved reports whether a definition is that of one of a server's approved tools.
+func (c *Catalog) HasApproved(s *Server, definition json.RawMessage) bool {
+	known, _, err := c.baselines.Get(baselineKey(s.Config))
+	return err == nil && len(newServer(s.Config, []json.RawMessage{definition}).markUnapproved(known)) == 0
+}
+
+// Forget drops a server's baseline, and what it last listed.
+func (c *Catalog) Forget(server string) error {
+	return errors.Join(c.baselines.Delete(server), c.options.State.KnownServers().Delete(server))
+}
 
 func withApproved(b state.Baseline, tools []*Tool) state.Baseline {
 	if b.Approved == nil {

@@ -249,7 +249,7 @@ func (c *Catalog) Connection(s *Server) call.Connection {
 	}
 	status := running.Status()
 	// A server is ready only once its tools can be found.
-	if status.State == call.ServerReady && !s.Lists(running.Tools()) {
+	if (status.State == call.ServerReady || status.State == call.ServerIdle) && !s.Lists(running.Tools()) {
 		status.State = call.ServerConnecting
 	}
 	return status

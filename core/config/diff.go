@@ -16,12 +16,17 @@ import (
 
 const snapshotVersion = 1
 
+// formerDefaults has, for each time that defaults changed, what they were. A snapshot holds them, and nobody has edited the file.
+var formerDefaults = []map[string]string{{"init_timeout": "30s", "call_tool_timeout": "2m0s"}}
+
 // Snapshot is what is remembered of a config in order to tell what changes next.
 // It holds no secret, and is stored as JSON.
 type Snapshot struct {
 	Version int `json:"version"`
 	// Salt keys the digests, so that no table of common values undoes them.
-	Salt     string                   `json:"salt"`
+	Salt string `json:"salt"`
+	// Defaults counts the times that the defaults had changed by then.
+	Defaults int                      `json:"defaults,omitzero"`
 	Settings snapshotEntry            `json:"settings"`
 	Servers  map[string]snapshotEntry `json:"servers"`
 }
@@ -54,6 +59,13 @@ func Diff(old Snapshot, c *Config) ([]activity.ConfigChange, Snapshot) {
 	}
 	known := defaults.snapshot(old.Salt).Settings
 	maps.Copy(known, old.Settings)
+	for _, former := range formerDefaults[min(old.Defaults, len(formerDefaults)):] {
+		for key, value := range former {
+			if member(c.root, key) == nil && rawjson.GetString(known[key].Masked) == value {
+				known[key] = next.Settings[key]
+			}
+		}
+	}
 	var changes []activity.ConfigChange
 	note := func(action activity.ConfigAction, entity string, before, after snapshotEntry) {
 		if change := compare(before, after); len(change.ChangedFields) > 0 {
@@ -112,7 +124,7 @@ func (c *Config) snapshot(salt string) Snapshot {
 		}
 		return entry
 	}
-	snapshot := Snapshot{Version: snapshotVersion, Salt: salt, Settings: remember(c.settingValues()), Servers: map[string]snapshotEntry{}}
+	snapshot := Snapshot{Version: snapshotVersion, Salt: salt, Defaults: len(formerDefaults), Settings: remember(c.settingValues()), Servers: map[string]snapshotEntry{}}
 	for _, s := range c.Servers {
 		snapshot.Servers[s.Name] = remember(s.snapshotValues())
 	}

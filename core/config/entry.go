@@ -116,7 +116,7 @@ func (r *reader) oauth(node *jsonc.Node) *OAuth {
 	return &OAuth{
 		ClientID: r.word(member(node, "client_id")), ClientSecret: r.word(member(node, "client_secret")),
 		RedirectURI: r.word(member(node, "redirect_uri")), Scopes: r.list(member(node, "scopes"), r.word),
-		ExtraParams: r.table(member(node, "extra_params")),
+		ExtraParams: r.table(member(node, "extra_params")), Issuer: r.word(member(node, "issuer")),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -22,8 +23,11 @@ type Keyring func(name string) (string, error)
 // Expand returns the server as it is started: references resolved, ~ expanded in the command and the
 // folder, and the top-level environment added to Env. The error names every reference that is unset.
 // Give the result's Secrets to the redactor.
-func (s Server) Expand(keyring Keyring) (Server, error) {
-	e := expander{keyring: keyring}
+func (s Server) Expand(keyring Keyring) (Server, error) { return s.ExpandAmong(nil, keyring) }
+
+// ExpandAmong is Expand for a client's session. Its variables, each NAME=VALUE, come before this process's.
+func (s Server) ExpandAmong(clientVariables []string, keyring Keyring) (Server, error) {
+	e := expander{keyring: keyring, clientVariables: clientVariables}
 	if len(s.sharedEnv) > 0 {
 		env := maps.Clone(s.sharedEnv)
 		maps.Copy(env, s.Env)
@@ -59,6 +63,7 @@ func expandEnv(text string) (string, error) {
 
 type expander struct {
 	keyring         Keyring
+	clientVariables []string
 	secrets, faults []string
 }
 
@@ -83,7 +88,14 @@ func (e *expander) lookUp(source, name string) (string, error) {
 	switch source {
 	case "env":
 		value, set := os.LookupEnv(name)
-		if !set {
+		for _, entry := range e.clientVariables {
+			if key, given, _ := strings.Cut(entry, "="); key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+				value, set = given, true
+			}
+		}
+		if !set && e.clientVariables != nil {
+			return "", fmt.Errorf("the client does not give `mcpproxy stdio` the environment variable %s; set it where the client starts, or on its mcpproxy entry", name)
+		} else if !set {
 			return "", fmt.Errorf("the environment variable %s is not set where MCPProxy runs", name)
 		}
 		e.secrets = append(e.secrets, redact.Secrets(name, value)...)

@@ -27,7 +27,7 @@ func (c *run) resolve(ctx context.Context) *call.Result {
 		c.server = c.Server(r.Server)
 	}
 	switch {
-	case c.server == nil && r.Principal.IsOwner() && c.snapshot.Server(r.Server) != nil && c.snapshot.Server(r.Server).IsWrapped():
+	case c.server == nil && c.Caller.Principal.IsOwner() && c.snapshot.Server(r.Server) != nil && c.snapshot.Server(r.Server).IsWrapped():
 		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q belongs to the client that starts it, and only that client can call it.", r.Server)
 	case c.server == nil && !isToolCall:
 		return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "There is no server named %q for this client; `mcpproxy upstream list` shows the names.", r.Server)
@@ -45,7 +45,7 @@ func (c *run) resolve(ctx context.Context) *call.Result {
 		return nil
 	}
 	connection := c.Connection(c.server)
-	if connection.State == call.ServerReady {
+	if connection.State == call.ServerReady || connection.State == call.ServerIdle {
 		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q has no tool named %q. Look the tool up again.", r.Server, r.Tool)
 	}
 	return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "%s", connection.WhyNotReady(r.Server))
@@ -211,10 +211,18 @@ func (v View) Hello(ctx context.Context) (mcp.Hello, View, error) {
 func (c *run) reviewInstance(ctx context.Context, own *upstream.Server) *call.Result {
 	definition := own.Tool(c.tool.Name)
 	accepted := c.tool.Is(definition)
-	if !accepted && c.server.RiskOf(definition) == c.tool.Risk {
-		if !c.Config.QuarantineEnabled {
+	hasSameRisk := accepted || c.server.RiskOf(definition) == c.tool.Risk
+	switch {
+	case accepted || hasSameRisk && !c.Config.QuarantineEnabled:
+		return nil
+	case c.server.Config.PerSession:
+		// The catalog has taken in what the instance lists, and asks a person about what is new to it.
+		if hasSameRisk && c.pipeline.options.Catalog.HasApproved(c.server, definition) {
 			return nil
 		}
+		return call.Refusalf(call.StatusBlocked, call.CodeToolQuarantined,
+			"The server was started for this session, and %s is not what it was. Look the tool up again: a person may have to approve it.", c.tool.ID())
+	case hasSameRisk:
 		withoutRoots, err := own.ToolWithoutRoots(ctx, c.tool.Name)
 		if err != nil {
 			return c.resultOf(nil, err)

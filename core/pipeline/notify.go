@@ -48,7 +48,7 @@ func (l *Listener) SetCaller(caller *Caller) {
 	l.caller = caller
 }
 
-// Close ends the listener's subscriptions too, and its session's instance of a server.
+// Close ends the listener's subscriptions too, and its session's instances of servers.
 func (l *Listener) Close() {
 	audience := &l.pipeline.audience
 	audience.mu.Lock()
@@ -63,11 +63,8 @@ func (l *Listener) Close() {
 	for uri, server := range subscribed {
 		server.Unsubscribe(uri)
 	}
-	if caller.Scope.Server == "" {
-		return
-	}
-	if server := l.pipeline.options.Pool.Get(caller.Scope.Server); server != nil {
-		server.Release(caller.SessionID)
+	if caller.SessionID != "" {
+		l.pipeline.options.Pool.Release(caller.SessionID)
 	}
 }
 
@@ -170,6 +167,16 @@ func (p *Pipeline) OnServerNotification(server, method string, params json.RawMe
 		}
 	}
 	p.broadcast(server, method, params, concerns)
+}
+
+// fromSession passes on what one session's process of a server says outside any call.
+func (p *Pipeline) fromSession(server, session string) func(method string, params json.RawMessage) {
+	return func(method string, params json.RawMessage) {
+		p.broadcast(server, method, params, func(l *Listener) bool {
+			concerns := l.caller.Scope.Server == server && method != mcp.NotifyToolsChanged || relatedTask(method, params) != ""
+			return concerns && l.caller.session().ID == session
+		})
+	}
 }
 
 func (a *audience) callerOf(server string) (sole string, called bool) {

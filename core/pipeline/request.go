@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy/enforce"
 	"mcpproxy/core/recorder"
+	"mcpproxy/core/upstream"
 )
 
 // ToolCall is a request for a server's tool. The extras, such as _meta, are sent beside its name and arguments.
@@ -152,6 +154,24 @@ type Wrapped interface {
 	Server() *catalog.Server
 	// Exchange is upstream.Server's Call. While screened is true, the server's words reach the client only in the result.
 	Exchange(ctx context.Context, method string, params json.RawMessage, screened bool) (json.RawMessage, error)
+}
+
+// OpenBridge notes where a `mcpproxy stdio` runs. leave ends the processes that were started for it.
+func (p *Pipeline) OpenBridge(principal *call.Principal, id, dir string, env []string) (leave func()) {
+	return p.options.Pool.OpenBridge(bridgeKey(principal, id), upstream.Bridge{Dir: dir, Env: append([]string{}, env...)})
+}
+
+// bridgeKey names a principal's bridge, so that no other principal can speak for it.
+func bridgeKey(principal *call.Principal, bridge string) string {
+	return principal.Key() + "\x00" + bridge
+}
+
+// session tells the caller from those who must not share a server's state with it.
+func (c *Caller) session() upstream.Session {
+	if c.Bridge != "" {
+		return upstream.Session{ID: bridgeKey(c.Principal, c.Bridge), IsBridge: true}
+	}
+	return upstream.Session{ID: cmp.Or(c.SessionID, c.Principal.Key()+"\x00\x00"+c.ClientName)}
 }
 
 // Stamp makes a request the caller's, and gives it an id and a time.

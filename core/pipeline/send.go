@@ -106,11 +106,20 @@ func (c *run) resultOf(body json.RawMessage, err error) *call.Result {
 	return call.Refusalf(call.StatusInterrupted, call.CodeInterrupted, "%v", err)
 }
 
-// instance returns the shared server, or on /mcp/s/NAME the instance of it that knows the caller's roots.
+// instance returns the shared server, the caller's session's own, or on /mcp/s/NAME one that knows the caller's roots.
 // Giving roots counts as a write, because a server may take them in place of the folders that its owner gave it.
 func (c *run) instance(ctx context.Context, shared *upstream.Server, roots func(context.Context) json.RawMessage) (*upstream.Server, error) {
 	caller, name := c.Caller, c.Caller.Scope.Server
-	if caller.Roots == nil || name == "" || !shared.UsesRoots() || !c.mayCall(c.server, mcp.MethodListRoots, call.Write) {
+	givesRoots := func() bool { return caller.Roots != nil && c.mayCall(c.server, mcp.MethodListRoots, call.Write) }
+	if c.server.Config.PerSession {
+		session := caller.session()
+		session.Notify, session.RootsCostly = c.pipeline.fromSession(c.request.Server, session.ID), caller.SessionID == ""
+		if givesRoots() {
+			session.Roots = func() json.RawMessage { return roots(ctx) }
+		}
+		return shared.ForSession(ctx, session)
+	}
+	if name == "" || !shared.UsesRoots() || !givesRoots() {
 		return shared, nil
 	}
 	p, principal, session, client := c.pipeline, caller.Principal.Key(), caller.SessionID, caller.ClientName

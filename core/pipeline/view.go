@@ -132,22 +132,52 @@ func (v View) Connection(server *catalog.Server) call.Connection {
 // Many clients ask for the tool list only once.
 const startupGrace = 5 * time.Second
 
-// AwaitStartup returns the view once the servers that a new core is starting have connected.
+// AwaitStartup returns the view once the servers that a new core is starting have connected,
+// and the tools are known of those that the caller's session may start.
 func (v View) AwaitStartup(ctx context.Context) View {
-	ctx, cancel := context.WithDeadline(ctx, v.pipeline.started.Add(startupGrace))
+	starting, cancel := context.WithDeadline(ctx, v.pipeline.started.Add(startupGrace))
 	defer cancel()
+	var runs []func()
 	for _, server := range v.snapshot.Servers {
-		if ctx.Err() == nil {
-			v = v.await(ctx, server.Config.Name)
+		name := server.Config.Name
+		if running := v.pipeline.options.Pool.Get(name); running != nil && server.Config.PerSession && v.sees(server) {
+			// This wait is only for what it last listed to be read.
+			_ = running.Await(ctx)
+			began, done := running.Learn(v.Caller.session())
+			runs = append(runs, func() {
+				learning, cancel := context.WithDeadline(ctx, began.Add(startupGrace))
+				defer cancel()
+				awaitEnd(learning, done)
+			})
 		}
 	}
+	for _, server := range v.snapshot.Servers {
+		if starting.Err() == nil && !server.Config.PerSession {
+			v = v.await(starting, server.Config.Name)
+		}
+	}
+	for _, await := range runs {
+		await()
+	}
+	if now := v.pipeline.View(v.Caller); len(runs) > 0 && now.snapshot != v.snapshot {
+		return now
+	}
 	return v
+}
+
+func awaitEnd(ctx context.Context, done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
 }
 
 // await waits for a server that is connecting, and returns the view with its tools in it.
 func (v View) await(ctx context.Context, name string) View {
 	if server := v.pipeline.options.Pool.Get(name); server != nil {
 		_ = server.Await(ctx)
+		_, done := server.Learn(v.Caller.session())
+		awaitEnd(ctx, done)
 		v.pipeline.options.Catalog.Refresh(name)
 	}
 	return v.pipeline.View(v.Caller)

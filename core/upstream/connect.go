@@ -30,7 +30,7 @@ func (s *Server) connect(ctx context.Context, settings config.Server) (*conn, to
 	if settings.Problem != "" {
 		return nil, toolList{}, errors.New(settings.Problem)
 	}
-	settings, err := s.pool.expand(settings)
+	settings, err := s.pool.expand(settings, s.bridge().Env...)
 	if err != nil {
 		return nil, toolList{}, err
 	}
@@ -59,8 +59,8 @@ func (s *Server) connect(ctx context.Context, settings config.Server) (*conn, to
 }
 
 // expand resolves the references in a server's settings, and has their secrets kept out of every text.
-func (p *Pool) expand(settings config.Server) (config.Server, error) {
-	settings, err := settings.Expand(p.options.Secrets.Get)
+func (p *Pool) expand(settings config.Server, clientVariables ...string) (config.Server, error) {
+	settings, err := settings.ExpandAmong(clientVariables, p.options.Secrets.Get)
 	p.options.Redactor.Add(settings.Secrets()...)
 	return settings, err
 }
@@ -88,7 +88,7 @@ func (s *Server) connectBy(ctx context.Context, settings config.Server, way conf
 		c.close()
 		return nil, tools, err
 	}
-	if s.client != nil {
+	if s.client != nil && (!settings.PerSession || hasRoots(*s.client.roots.Load())) {
 		c.awaitRootsKnown(ctx)
 	}
 	return c, tools, nil

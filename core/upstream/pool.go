@@ -15,6 +15,7 @@ import (
 	"mcpproxy/core/secrets"
 	"mcpproxy/core/upstream/child"
 	"mcpproxy/core/upstream/oauth"
+	"mcpproxy/storage/state"
 )
 
 // Options are what a Pool needs from the rest of the program. The functions may be nil.
@@ -23,6 +24,8 @@ type Options struct {
 	LogDir   string
 	Redactor *redact.Redactor
 	Secrets  *secrets.Store
+	// Known is needed for servers that run for each session.
+	Known state.Table[state.KnownServer]
 	// WrapTransport sees every HTTP request made for a server: MCP, OAuth and each redirect.
 	// A request made for a call has the values of that call's context.
 	WrapTransport func(server string, next http.RoundTripper) http.RoundTripper
@@ -46,11 +49,12 @@ type Pool struct {
 	latest      map[string]*Server
 	accounts    map[string]*oauth.Account
 	wrappedLogs map[string]*serverLog
+	bridges     map[string]Bridge
 	closed      bool
 }
 
 func NewPool(options Options) *Pool {
-	return &Pool{options: options, latest: map[string]*Server{}, accounts: map[string]*oauth.Account{}, wrappedLogs: map[string]*serverLog{}}
+	return &Pool{options: options, latest: map[string]*Server{}, accounts: map[string]*oauth.Account{}, wrappedLogs: map[string]*serverLog{}, bridges: map[string]Bridge{}}
 }
 
 // Apply makes exactly these servers run, and restarts those whose connection settings have changed.

@@ -34,6 +34,10 @@ var (
 	errReleased = errors.New("its client no longer needs it")
 )
 
+func hasRoots(list json.RawMessage) bool {
+	return bytes.Contains(rawjson.Get(list, "roots"), []byte("{"))
+}
+
 type RootsClient struct {
 	ID string
 	// Stateless says that the ID may stand for several windows of a client, which only their roots tell apart.
@@ -61,6 +65,9 @@ type soleClient struct {
 	// changing is held until the server knows the new roots.
 	changing chan struct{}
 	idle     *time.Timer
+	// parent is set for an instance of a server that runs only for sessions, and bridge if its client has one.
+	parent *Server
+	bridge Bridge
 }
 
 // UsesRoots reports whether the server has ever asked for roots in the way of the versions with a handshake.
@@ -96,7 +103,7 @@ func (s *Server) instance(client RootsClient) (*Server, error) {
 			return own, nil
 		}
 	}
-	if !bytes.Contains(rawjson.Get(client.Roots, "roots"), []byte("{")) || s.lifetime.Err() != nil {
+	if !hasRoots(client.Roots) || s.lifetime.Err() != nil {
 		return nil, nil
 	}
 	if len(s.instances) >= MaxInstances {
@@ -177,10 +184,15 @@ func (s *Server) listWithoutRoots(ctx context.Context) (toolList, error) {
 }
 
 // Release ends the instances of a client that has gone.
-func (s *Server) Release(clientID string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.releaseLocked(func(own *Server) bool { return own.client.id == clientID })
+func (p *Pool) Release(clientID string) {
+	p.mu.RLock()
+	servers := p.servers
+	p.mu.RUnlock()
+	for _, s := range servers {
+		s.mu.Lock()
+		s.releaseLocked(func(own *Server) bool { return own.client.id == clientID })
+		s.mu.Unlock()
+	}
 }
 
 func (s *Server) releaseIfIdle(idle *Server) {

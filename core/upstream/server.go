@@ -61,6 +61,8 @@ type Server struct {
 	attempted chan struct{}
 	starting  bool
 	instances []*Server
+	// learning is the latest run for the tools of a server that runs only for sessions.
+	learning *learning
 }
 
 func newServer(lifetime context.Context, pool *Pool, settings config.Server) *Server {
@@ -76,6 +78,9 @@ func newServer(lifetime context.Context, pool *Pool, settings config.Server) *Se
 func (s *Server) Status() call.Connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.standsBy() {
+		return s.statusOfInstances()
+	}
 	return s.status
 }
 
@@ -111,6 +116,7 @@ func (s *Server) configure(settings config.Server) {
 	defer s.mu.Unlock()
 	if !s.settings.SameConnection(settings) {
 		s.hello, s.tools = mcp.Hello{}, toolList{}
+		s.releaseLocked(func(*Server) bool { return s.settings.PerSession || settings.PerSession })
 		s.restartLocked()
 	}
 	s.settings = settings
@@ -122,6 +128,7 @@ func (s *Server) configure(settings config.Server) {
 func (s *Server) restart() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.releaseLocked(func(*Server) bool { return s.settings.PerSession })
 	s.restartLocked()
 	for _, own := range s.instances {
 		own.restart()
@@ -143,6 +150,9 @@ func (s *Server) update(ctx context.Context, change func()) {
 }
 
 func (s *Server) announce() {
+	if s.client != nil && s.client.parent != nil && s.lifetime.Err() == nil {
+		s.client.parent.follow(s)
+	}
 	if onChange := s.pool.options.OnChange; onChange != nil && s.client == nil && s.lifetime.Err() == nil {
 		onChange(s.name)
 	}
@@ -157,6 +167,9 @@ func (s *Server) announce() {
 func (s *Server) run() {
 	defer close(s.ended)
 	defer s.log.close()
+	if s.client != nil && s.client.parent != nil {
+		defer s.client.parent.announce()
+	}
 	delay := firstRetry
 	for s.lifetime.Err() == nil {
 		ctx, interrupt := context.WithCancelCause(s.lifetime)
@@ -165,10 +178,12 @@ func (s *Server) run() {
 		s.interrupt = interrupt
 		s.mu.Unlock()
 
-		if s.attempt(ctx, settings) > steady {
+		if settings.PerSession && s.client == nil {
+			s.standBy(ctx, settings)
+		} else if s.attempt(ctx, settings) > steady {
 			delay = firstRetry
 		}
-		s.pause(ctx, delay, settings.Problem == "" && s.Status().State != call.ServerNeedsSignIn)
+		s.pause(ctx, delay, settings.Problem == "" && !settings.PerSession && s.Status().State != call.ServerNeedsSignIn)
 		if delay = min(2*delay, slowestRetry); ctx.Err() != nil {
 			delay = firstRetry
 			s.announce()

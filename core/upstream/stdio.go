@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -46,7 +47,12 @@ type stdio struct {
 }
 
 func openStdio(c *conn, settings config.Server) error {
-	process, err := c.server.pool.launcher.Start(child.Command{Name: settings.Command, Args: settings.Args, Env: settings.Env, Dir: settings.WorkingDir})
+	bridge := c.server.bridge()
+	command := child.Command{Name: settings.Command, Args: settings.Args, Env: settings.Env, Dir: settings.WorkingDir, ClientEnv: bridge.Env}
+	if bridge.Dir != "" && !filepath.IsAbs(command.Dir) {
+		command.Dir = filepath.Join(bridge.Dir, command.Dir)
+	}
+	process, err := c.server.pool.launcher.Start(command)
 	if err != nil {
 		return err
 	}

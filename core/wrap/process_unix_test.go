@@ -19,6 +19,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
 	"mcpproxy/core/testkit/rig"
 )
 
@@ -81,4 +82,21 @@ func TestFilesCanStandInForPipes(t *testing.T) {
 	cmd.Env, cmd.Dir = core.Env, core.Path
 	testkit.Check(t, cmd.Run())
 	testkit.Equal(t, "the output", core.Read(filepath.Join(core.Path, "out")), `{"jsonrpc":"2.0","id":1,"result":{}}`+"\n"+`{"jsonrpc":"2.0","id":2,"result":{}}`+"\n")
+}
+
+func TestALaunchedCoreIsNoDescendantOfTheClient(t *testing.T) {
+	t.Parallel()
+	home := testkit.NewHome(t)
+	stopLaunchedCore(t, home)
+	c := wrapped(t, home, mock.New(t)).greet()
+	status, err := home.API.Status(t.Context())
+	testkit.Check(t, err)
+	for pid := strconv.Itoa(status.PID); pid != "1" && pid != "0"; {
+		if pid == strconv.Itoa(c.cmd.Process.Pid) {
+			t.Fatal("a client that ends its descendants would end the core")
+		}
+		parent, err := exec.Command("ps", "-o", "ppid=", "-p", pid).Output()
+		testkit.Check(t, err)
+		pid = string(bytes.TrimSpace(parent))
+	}
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -16,10 +17,14 @@ func ServerState(s api.Server) (string, Tone) {
 	switch state := s.Connection.State; {
 	case state == call.ServerQuarantined:
 		return "Waiting for your review", Warning
-	case state == call.ServerReady && s.ToolsToReview > 0:
+	case IsWell(s) && s.ToolsToReview > 0:
 		return Count(s.ToolsToReview, "tool") + " to review", Warning
 	case state == call.ServerReady:
 		return "Running, " + Count(s.ToolCount, "tool"), Good
+	case state == call.ServerIdle && s.Wraps.Client != "":
+		return "Starts with " + OneLine(s.Wraps.Client), Muted
+	case state == call.ServerIdle:
+		return "Starts when a client calls it", Muted
 	case state == call.ServerConnecting:
 		return "Starting" + texts.Ellipsis, Accent
 	case state == call.ServerNeedsSignIn:
@@ -29,6 +34,26 @@ func ServerState(s api.Server) (string, Tone) {
 	default:
 		return Sentence(state), Muted
 	}
+}
+
+// IsWell reports whether a server is running, or only waits for a session to run in.
+func IsWell(s api.Server) bool {
+	return s.Connection.State == call.ServerReady || s.Connection.State == call.ServerIdle
+}
+
+// Reach says whose a server is and who shares its process, unless it is one for all.
+func Reach(s api.Server) []Fact {
+	var wrapped, offered, runs string
+	if s.Wraps.Client != "" {
+		wrapped = s.Wraps.Client + `, which calls it "` + s.Wraps.Server + `"`
+	}
+	if s.Clients != nil {
+		offered = cmp.Or(strings.Join(s.Clients, ", "), "no client")
+	}
+	if s.PerSession {
+		runs = "one for each session, in its client's folder"
+	}
+	return Facts("Started by", wrapped, "Project", s.Wraps.Project, "Offered to", offered, "Process", runs)
 }
 
 // Target is the command that a server runs or the URL that it is reached at.

@@ -133,7 +133,7 @@ func (db *DB) Baselines() Table[Baseline] { return newTable[Baseline](db, "tool_
 type Baseline struct {
 	// Approved holds each definition as text, so that storing it changes no byte.
 	Approved map[string]string `json:"approved"`
-	// Earlier holds a wrapped server's definitions that were approved before. Its sessions may each have another.
+	// Earlier holds the definitions that were approved before, of a server whose sessions may each have another.
 	Earlier []string `json:"earlier,omitempty"`
 	// Reported holds the hash of each waiting tool that has had its row.
 	Reported map[string]string `json:"reported,omitempty"`
@@ -157,6 +157,20 @@ type WrappedServer struct {
 	Tools []string `json:"tools,omitempty"`
 	// Capabilities has each set of the client's capabilities under which the server has listed its tools.
 	Capabilities []string `json:"capabilities,omitempty"`
+}
+
+// KnownServers has, by name, what the servers that run only for a session last said, so that none is started merely to ask.
+func (db *DB) KnownServers() Table[KnownServer] { return newTable[KnownServer](db, "known_servers") }
+
+// KnownServer holds a server's own JSON as text.
+type KnownServer struct {
+	// Launch is a digest of how it was started.
+	Launch       string   `json:"launch"`
+	Version      string   `json:"version"`
+	Capabilities string   `json:"capabilities,omitempty"`
+	ServerInfo   string   `json:"server_info,omitempty"`
+	Instructions string   `json:"instructions,omitempty"`
+	Tools        []string `json:"tools,omitempty"`
 }
 
 // AgentEdits has what agents have done to each server since a person last trusted it.

@@ -48,14 +48,6 @@ func requireLocal(next handler) handler {
 	}
 }
 
-// serveWrap takes over the pipes of a `mcpproxy wrap`. Its token is checked at each of its client's requests.
-func (s *server) serveWrap(w http.ResponseWriter, r *http.Request) error {
-	if !s.Running {
-		return api.ErrNotRunning
-	}
-	return s.ServeWrap(w, r, credential(r))
-}
-
 func (s *server) challenge(r *http.Request) string {
 	if s.OIDC.Issuer == "" {
 		return "Bearer"

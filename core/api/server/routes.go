@@ -61,6 +61,7 @@ func (s *server) routes() []route {
 		{"/v1/tool-code", clientToken, s.serveMCP},
 		{"/v1/tool-code/", clientToken, s.serveMCP},
 		{"POST " + handover.Route, localSocket, s.serveWrap},
+		{"POST bridges", localSocket, s.requireClient(s.keepBridge)},
 		{"GET " + resourceMetadataPath, public, s.serveResourceMetadata},
 		{"GET " + resourceMetadataPath + "/", public, s.serveResourceMetadata},
 

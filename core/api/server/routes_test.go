@@ -28,7 +28,7 @@ func TestWhichRoutesAreOpenOrUnjournaled(t *testing.T) {
 		"/", web.Path, web.Path + "/", "GET " + resourceMetadataPath, "GET " + resourceMetadataPath + "/", "GET /healthz", "GET /readyz", "GET /ui/", "GET /{$}",
 	})
 	testkit.Equal(t, "the changes that make their own records, or none", unjournaled, []string{
-		"POST wrap", "POST shutdown", "POST admin/reports/data-map", "POST /admin/reports/data-map", "POST admin/reports/usage", "POST /admin/reports/usage",
+		"POST wrap", "POST bridges", "POST shutdown", "POST admin/reports/data-map", "POST /admin/reports/data-map", "POST admin/reports/usage", "POST /admin/reports/usage",
 		"POST audit/verify", "POST tools/call", "POST code/exec", "POST approvals/{id}/approve", "POST approvals/{id}/reject",
 		"POST policy/explain", "POST policy/simulate",
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/web"
 )
 
@@ -17,7 +18,10 @@ func healthy(w http.ResponseWriter, _ *http.Request) error {
 
 func (s *server) info() (info api.Info) {
 	status := s.Status()
-	info.Version, info.ListenAddress, info.WebPage = status.Version, status.ListenAddress, "http://"+status.ListenAddress+"/ui/"
+	info.Version, info.ListenAddress = status.Version, status.ListenAddress
+	if status.ListenAddress != "" {
+		info.WebPage = "http://" + status.ListenAddress + "/ui/"
+	}
 	info.Endpoints.HTTP, info.Endpoints.Socket = status.ListenAddress, s.Dir.Socket()
 	return info
 }
@@ -26,7 +30,11 @@ func (s *server) webLink(site *web.Site) (api.WebLink, error) {
 	if !s.Running {
 		return api.WebLink{}, api.ErrNotRunning
 	}
-	host, port, err := net.SplitHostPort(s.Status().ListenAddress)
+	address := s.Status().ListenAddress
+	if address == "" {
+		return api.WebLink{}, call.Unavailable.Errorf("the web page needs MCPProxy's port, which it could not open; `mcpproxy status` says why")
+	}
+	host, port, err := net.SplitHostPort(address)
 	if net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}

@@ -41,11 +41,16 @@ type Options struct {
 	Server string
 	// ClientName replaces the name that the client gives itself.
 	ClientName string
+	// Dir and Env are where the client would have run its servers.
+	Dir string
+	Env []string
 }
 
 // Run relays between a client and the core until ctx is done, or in has ended and its requests have their answers.
 func Run(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
-	c := &coreEndpoint{Options: options, id: rand.Text(), path: "/mcp"}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c := &coreEndpoint{Options: options, id: rand.Text(), path: "/mcp", lifetime: ctx}
 	if options.Server != "" {
 		c.path = "/mcp/s/" + url.PathEscape(options.Server)
 	}
@@ -62,9 +67,17 @@ type coreEndpoint struct {
 	starting sync.Mutex
 	// reached says that a core has answered at some time.
 	reached atomic.Bool
+
+	lifetime context.Context
+	// introduced says that the present core knows where this bridge runs. introducing is held while it is told.
+	introduced  atomic.Bool
+	introducing sync.Mutex
 }
 
 func (c *coreEndpoint) do(ctx context.Context, method string, _ *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	if err := c.introduce(); err != nil {
+		return nil, err
+	}
 	setIfAny(header, api.ClientHeader, url.QueryEscape(c.ClientName))
 	header.Set(mcp.HeaderBridge, c.id)
 	response, err := c.Core.Do(ctx, method, c.path, header, bytes.NewReader(body))
@@ -75,6 +88,27 @@ func (c *coreEndpoint) do(ctx context.Context, method string, _ *url.URL, header
 	}
 	c.reached.Store(true)
 	return response, nil
+}
+
+// introduce tells each core where this bridge runs. It fails only if there is none: the request itself will meet any refusal.
+func (c *coreEndpoint) introduce() error {
+	c.introducing.Lock()
+	defer c.introducing.Unlock()
+	if c.introduced.Load() {
+		return nil
+	}
+	open, err := c.Core.OpenBridge(c.lifetime, api.Bridge{ID: c.id, Dir: c.Dir, Env: c.Env})
+	if errors.Is(err, api.ErrNotRunning) {
+		return err
+	}
+	if c.introduced.Store(err == nil); err == nil {
+		go func() {
+			defer c.introduced.Store(false)
+			defer open.Close()
+			_, _ = io.Copy(io.Discard, open)
+		}()
+	}
+	return nil
 }
 
 func (c *coreEndpoint) explain(f *refused, _ *request) error {

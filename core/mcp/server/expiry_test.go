@@ -13,6 +13,7 @@ import (
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/pipeline"
+	"mcpproxy/core/upstream"
 )
 
 // These tests reach inside, because the times and numbers are too large for the built command.
@@ -21,7 +22,7 @@ func addSession(t *testing.T, table *sessionTable, owner string, id int) *sessio
 	t.Helper()
 	s := &session{principal: owner, lastUsed: time.Now(), capabilities: []byte(`{"roots":{}}`)}
 	s.caller.SessionID = strconv.Itoa(id)
-	s.listener = &listener{Listener: new(pipeline.Pipeline).Listen(&s.caller, s.announce)}
+	s.listener = &listener{Listener: pipeline.New(pipeline.Options{Pool: upstream.NewPool(upstream.Options{})}).Listen(&s.caller, s.announce)}
 	if err := table.add(s); err != nil {
 		t.Fatal(err)
 	}

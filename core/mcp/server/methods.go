@@ -11,15 +11,8 @@ import (
 	"mcpproxy/core/pipeline"
 )
 
-var (
-	// listMembers names the member that holds the result of each list but that of tools.
-	listMembers = map[string]string{"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"}
-	// ownMethods have their own checks or belong to the connection, which all clients share.
-	ownMethods = []string{
-		mcp.MethodInitialize, mcp.MethodDiscover, mcp.MethodPing, mcp.MethodListen, mcp.MethodSetLogLevel, mcp.MethodSubscribe,
-		mcp.MethodUnsubscribe, mcp.MethodReadResource, mcp.MethodGetPrompt, "tools/", "tasks/", "notifications/",
-	}
-)
+// listMembers names the member that holds the result of each list but that of tools.
+var listMembers = map[string]string{"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"}
 
 // answer answers any request that is not about the connection itself, from a client of a protocol version.
 func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, version, method string, params json.RawMessage) (json.RawMessage, error) {
@@ -43,7 +36,7 @@ func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, version, m
 		return rawjson.Set(nil, listMembers[method], json.RawMessage("[]")), nil
 	case name == "":
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "this endpoint offers tools only, not %.100q; /mcp/s/NAME has all that a server offers", method)
-	case isOwnMethod(method) && method != "tasks/list" && method != mcp.MethodReadResource && method != mcp.MethodGetPrompt:
+	case pipeline.IsGuarded(method) && method != "tasks/list" && method != mcp.MethodReadResource && method != mcp.MethodGetPrompt:
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "%.100q is not a request of this protocol version", method)
 	}
 	return pipeline.Answer(ctx, view, pipeline.Forward(name, method, params))
@@ -51,15 +44,6 @@ func (s *Server) answer(ctx context.Context, caller *pipeline.Caller, version, m
 
 func hasCursor(params json.RawMessage) bool {
 	return !slices.Contains([]string{"", `""`, "null"}, string(rawjson.Get(params, "cursor")))
-}
-
-// isOwnMethod ignores case and padding, as some servers do.
-func isOwnMethod(method string) bool {
-	method = strings.TrimSpace(method)
-	namespace, _, _ := strings.Cut(method, "/")
-	return slices.ContainsFunc(ownMethods, func(own string) bool {
-		return strings.EqualFold(own, method) || strings.EqualFold(own, namespace+"/")
-	})
 }
 
 func checkProfile(view pipeline.View) error {

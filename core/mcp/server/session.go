@@ -198,8 +198,8 @@ type sessionRequest struct {
 
 func (r *sessionRequest) Notify(method string, params json.RawMessage) {
 	switch m := (mcp.Message{Method: method, Params: params}); {
-	case method == mcp.NotifyElicitationComplete:
-		// It may come long after the request has been answered.
+	case method == mcp.NotifyElicitationComplete, method == mcp.NotifyProgress:
+		// These may come long after the request has been answered.
 		r.send(m)
 	case r.wants(m):
 		r.out.send(m)

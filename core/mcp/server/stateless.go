@@ -145,7 +145,7 @@ func (s *Server) serveStateless(x *exchange, m mcp.Message) {
 		cancel()
 		s.load.release(principal, size)
 	}}
-	if request.caller.Peer = call; x.scope.Server != "" && hasRoots(request.capabilities) {
+	if request.caller.Peer = call; hasRoots(request.capabilities) {
 		request.caller.Roots = call.currentRoots
 	}
 	if call.canBeAsked() {

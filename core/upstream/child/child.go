@@ -22,6 +22,8 @@ type Command struct {
 	// Env is added to those of our variables that say where things are.
 	Env map[string]string
 	Dir string
+	// ClientEnv, unless it is nil, is the environment of the client that the command works for, and takes the place of ours.
+	ClientEnv []string
 }
 
 // Launcher starts processes. The zero value is ready to use.
@@ -51,7 +53,7 @@ func (l *Launcher) Start(command Command) (*Process, error) {
 	cmd := exec.Command(program, command.Args...)
 	p := &Process{exited: make(chan struct{})}
 	cmd.Dir = command.Dir
-	cmd.Env, p.Trimmed = environment(command.Env, searchPath)
+	cmd.Env, p.Trimmed = environment(command, searchPath)
 
 	// The pipes are our own, because Wait would close those of exec.Cmd before they are read to the end.
 	stdin, input, inputErr := os.Pipe()

@@ -34,8 +34,12 @@ var (
 )
 
 // environment returns a command's variables, and the names of those from which a credential was taken.
-func environment(own map[string]string, searchPath string) (env, trimmed []string) {
-	for _, entry := range os.Environ() {
+func environment(command Command, searchPath string) (env, trimmed []string) {
+	own, given, inherit := command.Env, os.Environ(), inherit
+	if command.ClientEnv != nil {
+		given, inherit = command.ClientEnv, inheritFromClient
+	}
+	for _, entry := range given {
 		name, value, _ := strings.Cut(entry, "=")
 		if _, replaced := own[name]; replaced {
 			continue
@@ -72,6 +76,15 @@ func inherit(name, value string) (passed string, ok bool) {
 	saysWhere := place().MatchString(name) || strings.Contains(value, "://") && !strings.Contains(value, " ")
 	isDocument := strings.ContainsAny(value, "{\n")
 	return value, saysWhere && !isDocument && withoutCredentials(value) == value
+}
+
+// inheritFromClient passes all that the client would have, but for credentials: they may be meant for another of its servers.
+func inheritFromClient(name, value string) (passed string, ok bool) {
+	if passed, ok = inherit(name, value); ok || name == "" || name == "PATH" || strings.HasPrefix(name, "MCPPROXY_") {
+		return passed, ok
+	}
+	isCredential := secret().MatchString(name) || len(redact.Secrets(name, value)) > 0 || strings.Contains(value, "://") && withoutCredentials(value) != value
+	return value, !isCredential && !redact.New().Detects([]byte(value))
 }
 
 func exists(paths string) bool {

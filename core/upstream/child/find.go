@@ -23,6 +23,11 @@ func (l *Launcher) find(command Command) (program, searchPath string, err error)
 		}
 	}
 	own := os.Getenv("PATH")
+	for _, entry := range command.ClientEnv {
+		if name, value, _ := strings.Cut(entry, "="); strings.EqualFold(name, "PATH") {
+			own = value
+		}
+	}
 	for name, value := range command.Env {
 		if strings.EqualFold(name, "PATH") {
 			own = value

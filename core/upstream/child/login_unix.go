@@ -21,7 +21,7 @@ func loginFolders() []string {
 	// from fish. The shell is interactive because nvm and its like install themselves in .bashrc and .zshrc.
 	const mark = "MCPPROXY-PATH="
 	shell := exec.CommandContext(ctx, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-l", "-i", "-c", `/bin/sh -c 'echo "`+mark+`$PATH"'`)
-	shell.Env, _ = environment(nil, os.Getenv("PATH"))
+	shell.Env, _ = environment(Command{}, os.Getenv("PATH"))
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
 	// A profile may leave an agent behind that holds the output open.
