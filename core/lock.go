@@ -16,27 +16,36 @@ import (
 // ErrRunning means that a core already serves the data folder.
 var ErrRunning = errors.New("MCPProxy is already running")
 
+// errHeld is for a process that froze as it started or stopped, or a command that is suspended or takes long.
+var errHeld = errors.New("another mcpproxy process holds the data folder and does not answer")
+
 // lockFiles waits until this process alone may open the files in dir. Whoever holds them is
 // a command or a core that is starting or stopping, and soon lets go, or else a core that answers.
 func lockFiles(ctx context.Context, dir datadir.Dir) (*flock.Flock, error) {
-	const quietWait = 3 * time.Second
+	const quietWait, patience = 3 * time.Second, 30 * time.Second
 	if err := dir.Create(); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w; choose another with --data-dir", err)
 	}
 	lock := flock.New(dir.Join("mcpproxy.lock"), flock.SetPermissions(0o600))
+	ctx, cancel := context.WithTimeoutCause(ctx, patience,
+		fmt.Errorf("%w; let it finish, or resume or end it if it is suspended or stuck. It is the one that has %s open", errHeld, lock.Path()))
+	defer cancel()
 	for complain := time.After(quietWait); ; {
 		if locked, err := lock.TryLock(); err != nil {
 			return nil, fmt.Errorf("cannot use the data folder: %w; choose another with --data-dir", err)
 		} else if locked {
 			return lock, nil
 		}
-		if conn, err := socket.Dial(ctx, dir.Socket()); err == nil {
+		conn, err := socket.Dial(ctx, dir.Socket())
+		if err == nil {
 			_ = conn.Close()
+		}
+		if err == nil || socket.IsFull(err) {
 			return nil, fmt.Errorf("%w on the data folder %s; use that one, stop it, or choose another --data-dir", ErrRunning, dir)
 		}
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, context.Cause(ctx)
 		case <-complain:
 			slog.Warn("waiting for another mcpproxy command to finish with the data folder")
 		case <-time.After(10 * time.Millisecond):

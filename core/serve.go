@@ -53,6 +53,9 @@ func Serve(ctx context.Context, options Options) (err error) {
 	p := &parts{configPath: options.ConfigPath, started: time.Now()}
 	p.Dir, p.Running = options.Dir, true
 	lock, err := lockFiles(ctx, options.Dir)
+	for errors.Is(err, errHeld) { // A service outwaits even a long export.
+		lock, err = lockFiles(ctx, options.Dir)
+	}
 	if err != nil {
 		return err
 	}

@@ -61,6 +61,9 @@ func (s *sidebar) showStatus() {
 		state, address, s.state.Tone = "Running", status.ListenAddress, view.Good
 		waiting = map[Page]int{PageServers: status.Servers.ToReview, PageApprovals: status.PendingApprovals}
 	}
+	if s.w.frozen != nil {
+		state = "Not responding"
+	}
 	s.state.Set(state)
 	s.address.Set(address)
 	for name, item := range s.items {

@@ -61,6 +61,8 @@ type Window struct {
 	status    *api.Status
 	coreDown  bool
 	coreError string
+	// frozen is set while the core is down because it does not answer.
+	frozen error
 	// waitingFiles were opened while the core was not running.
 	waitingFiles []string
 	// switchedTo is the config that the person has switched to, if any, and ownConfig the one before.
@@ -168,9 +170,13 @@ func (w *Window) follow() {
 func (w *Window) handle(event api.Event, err error) {
 	status, isStatus := event.Status()
 	switch {
-	case err != nil && !w.coreDown:
+	case err != nil && (!w.coreDown || errors.Is(err, api.ErrFrozen) != (w.frozen != nil)):
+		if w.frozen = nil; errors.Is(err, api.ErrFrozen) {
+			w.frozen = err
+		}
 		w.setStatus(nil)
 	case isStatus:
+		w.frozen = nil
 		w.setStatus(&status)
 		w.refresh()
 		if len(w.waitingFiles) > 0 {
@@ -195,7 +201,9 @@ func (w *Window) setStatus(status *api.Status) {
 
 func (w *Window) showBanners() {
 	var banners []fyne.CanvasObject
-	if w.coreDown {
+	if w.frozen != nil {
+		banners = append(banners, kit.Notice(view.Bad, w.frozen.Error()+"."))
+	} else if w.coreDown {
 		tone, message := view.Warning, "MCPProxy is not running, so your AI clients cannot reach their servers."
 		if w.coreError != "" {
 			tone, message = view.Bad, "MCPProxy is not running: "+w.coreError

@@ -2,6 +2,7 @@ package tray
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"mcpproxy/core/activity"
@@ -19,7 +20,7 @@ func (t *tray) follow(ctx context.Context) {
 	callsChanged := t.onDemand(ctx, t.fetchCalls)
 	// While this request is open, the core lets a held call wait for the person's answer.
 	attend := t.onDemand(ctx, func(ctx context.Context) { _ = t.client.Attend(ctx) })
-	connected := false
+	connected, frozen := false, ""
 	for event, err := range t.client.Events(ctx, api.EventOptions{Rows: api.RowsAsNotice}) {
 		if status, ok := event.Status(); ok {
 			if !connected {
@@ -27,14 +28,17 @@ func (t *tray) follow(ctx context.Context) {
 				attend()
 				callsChanged()
 			}
-			connected = true
-			t.update(func(s *state) { s.connected, s.status, s.configPath = true, status, status.ConfigPath })
+			connected, frozen = true, ""
+			t.update(func(s *state) { s.connected, s.frozen, s.status, s.configPath = true, "", status, status.ConfigPath })
 			serversChanged()
 		}
 		switch {
-		case err != nil && connected:
-			connected = false
-			t.update(func(s *state) { s.connected, s.servers = false, nil })
+		case err != nil && (connected || errors.Is(err, api.ErrFrozen) != (frozen != "")):
+			if connected, frozen = false, ""; errors.Is(err, api.ErrFrozen) {
+				frozen = err.Error()
+			}
+			advice := frozen
+			t.update(func(s *state) { s.connected, s.frozen, s.servers = false, advice, nil })
 		case event.Name == events.ServersChanged:
 			serversChanged()
 		case event.Name == api.EventActivityChanged:

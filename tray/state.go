@@ -23,12 +23,16 @@ type state struct {
 	calls      []activity.Record
 	configPath string
 	atLogin    bool
+	// frozen says what to do about a core that is there and does not answer.
+	frozen string
 }
 
 func (s state) headline() string {
 	switch phase := s.child.Phase; {
 	case phase == supervisor.Stopping:
 		return "Stopping…"
+	case s.frozen != "":
+		return "Not responding"
 	case s.connected && s.status.ListenAddress == "":
 		return "Running without its port"
 	case s.connected:
@@ -47,7 +51,7 @@ func (s state) headline() string {
 }
 
 func (s state) canStart() bool {
-	return !s.connected && (s.child.Phase == supervisor.Idle || s.child.Phase == supervisor.Failed)
+	return !s.connected && s.frozen == "" && (s.child.Phase == supervisor.Idle || s.child.Phase == supervisor.Failed)
 }
 
 func (s state) canStop() bool { return !s.canStart() && s.child.Phase != supervisor.Stopping }
@@ -71,6 +75,8 @@ func (s state) reviews() int {
 // problem is the fault to show first, if there is one. The config file's long path would crowd out its line and column.
 func (s state) problem() (problem api.Problem) {
 	switch {
+	case s.frozen != "":
+		problem.Message = s.frozen
 	case s.child.ExitCode == api.ExitBadConfig:
 		problem = api.Problem{Area: configArea, Message: s.child.Error}
 	case s.child.Error != "":
@@ -119,6 +125,9 @@ func (s state) noticesSince(old state) (notices []notice) {
 		case s.child.Phase == supervisor.Failed && !s.connected:
 			notices = append(notices, notice{"MCPProxy is not running", "Your AI clients cannot reach their tools. The tray menu says why."})
 		}
+	}
+	if s.frozen != "" && old.frozen == "" {
+		notices = append(notices, notice{"MCPProxy is not responding", "Your AI clients cannot reach their tools. The tray menu says what to do."})
 	}
 	if s.status.PendingApprovals > old.status.PendingApprovals {
 		notices = append(notices, notice{view.Count(s.status.PendingApprovals, "approval") + " waiting", "Approve or reject from the MCPProxy tray menu."})

@@ -137,6 +137,9 @@ func (c *cli) watchActivity(ctx context.Context, filter activity.Filter) error {
 		switch record, isRecord := event.Record(); {
 		case err != nil && !started:
 			return err
+		case errors.Is(err, api.ErrFrozen) && connected:
+			connected = false
+			fmt.Fprintf(os.Stderr, "%v. Waiting for it; nothing will be missed.\n", err)
 		case err != nil && connected:
 			connected = false
 			fmt.Fprintln(os.Stderr, "The core has gone. Waiting for it to return; nothing will be missed.")

@@ -74,11 +74,13 @@ func NewClientWith(dial Dialer, source call.Source) *Client {
 				return conn, err
 			case socket.IsAbsent(err):
 				return nil, ErrNotRunning
+			case socket.IsFull(err):
+				return nil, frozen(0)
 			}
 			return nil, fmt.Errorf("cannot reach MCPProxy: %w; check the data folder and its permissions", err)
 		},
 	}
-	return &Client{http: &http.Client{Transport: transport}, source: source}
+	return &Client{http: &http.Client{Transport: &watchful{next: transport}}, source: source}
 }
 
 // Do sends a request to any path of the core and returns whatever it answers.
@@ -109,7 +111,9 @@ func (c *Client) open(ctx context.Context, method, route string, body any) (io.R
 		}
 	}
 	response, err := c.Do(ctx, method, Prefix+route, http.Header{"Content-Type": {"application/json"}}, &encoded)
-	if err != nil {
+	if errors.Is(err, ErrFrozen) && method != http.MethodGet {
+		return nil, fmt.Errorf("%w. If it is resumed, it may yet carry out this request", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if response.StatusCode < http.StatusBadRequest {

@@ -67,7 +67,7 @@ const (
 )
 
 // Events follows the core until ctx ends or the loop is left. Each lost or failed connection yields an
-// error, usually ErrNotRunning; if the loop goes on, it connects again and resumes after the last row.
+// error, usually ErrNotRunning or ErrFrozen; if the loop goes on, it connects again and resumes after the last row.
 func (c *Client) Events(ctx context.Context, options EventOptions) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		query := activity.Query{Filter: options.Filter, ExcludePayloads: options.ExcludePayloads}.Values()
@@ -108,6 +108,8 @@ func (s *eventStream) follow(ctx context.Context, handle func(Event) bool) error
 		sent, err := reader.Next()
 		if errors.Is(err, mcp.ErrTooLarge) {
 			s.lastID = reader.LastID // The stream resumes after it.
+			return err
+		} else if errors.Is(err, ErrFrozen) {
 			return err
 		} else if err != nil {
 			return ErrNotRunning

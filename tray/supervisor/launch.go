@@ -36,8 +36,8 @@ func Launch(ctx context.Context, options Options) error {
 		if err != nil {
 			return fmt.Errorf("MCPProxy could not start: %w", err)
 		}
-		if answers(ctx, options.Client) {
-			return nil
+		if err := ask(ctx, options.Client); err == nil || errors.Is(err, api.ErrFrozen) {
+			return err
 		}
 		if exited == nil && !options.ByPerson && locks.isStopped() {
 			return ErrStoppedByPerson
@@ -61,11 +61,13 @@ func Launch(ctx context.Context, options Options) error {
 	}
 }
 
-// answers is true even for a core that refuses this caller.
-func answers(ctx context.Context, client *api.Client) bool {
+// ask returns nil if a core answers, even one that refuses this caller.
+func ask(ctx context.Context, client *api.Client) error {
 	_, err := client.Status(ctx)
-	_, refused := errors.AsType[*api.Error](err)
-	return err == nil || refused
+	if _, refused := errors.AsType[*api.Error](err); refused {
+		return nil
+	}
+	return err
 }
 
 func startUnsupervised(options Options) (<-chan exit, error) {

@@ -224,7 +224,7 @@ func (s *Supervisor) stopForeignCore() error {
 func (s *Supervisor) coreAnswers() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	return answers(ctx, s.options.Client)
+	return ask(ctx, s.options.Client) == nil
 }
 
 // afterExit decides what follows an exit that we did not ask for.

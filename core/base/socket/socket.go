@@ -24,3 +24,16 @@ func IsAbsent(err error) bool {
 	absent := []error{fs.ErrNotExist, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ENOTSOCK, net.ErrClosed}
 	return slices.ContainsFunc(absent, func(cause error) bool { return errors.Is(err, cause) })
 }
+
+// IsFull reports whether Dial failed because the listener has long stopped taking its connections.
+func IsFull(err error) bool { return errors.Is(err, syscall.EAGAIN) }
+
+// PeerPID returns the id of the process that listens at the other end, or zero if the system does not say.
+func PeerPID(conn net.Conn) (pid int) {
+	if local, ok := conn.(*net.UnixConn); ok {
+		if raw, err := local.SyscallConn(); err == nil {
+			_ = raw.Control(func(socket uintptr) { pid = peerPID(int(socket)) })
+		}
+	}
+	return pid
+}

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package socket
+
+func peerPID(int) int { return 0 }
