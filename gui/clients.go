@@ -38,6 +38,8 @@ type bypass struct {
 type clientEntry struct {
 	app   clients.State
 	token *api.Token
+	// fault says why a connected app would not reach the core.
+	fault error
 }
 
 func newClientsPage(w *Window) page {
@@ -66,7 +68,13 @@ func (p *clientsPage) firstFocus() fyne.Focusable { return p.table }
 func (p *clientsPage) load() {
 	fetch(&p.loader, func(ctx context.Context) ([]clientEntry, error) {
 		tokens, err := p.w.client.Tokens(ctx)
-		return clientEntries(p.w.detectClients(ctx), tokens), err
+		entries := clientEntries(p.w.detectClients(ctx), tokens)
+		for i, entry := range entries {
+			if err == nil && entry.app.Connected {
+				entries[i].fault = clients.CheckConnection(ctx, p.w.client, entry.app)
+			}
+		}
+		return entries, err
 	}, p.show)
 }
 
@@ -109,6 +117,8 @@ func (e clientEntry) state() kit.Cell {
 		return kit.Cell{Text: "Config unreadable", Mark: view.Bad, Tone: view.Bad, Hint: e.app.Problem}
 	case e.app.Connected && e.token == nil:
 		return kit.Cell{Text: "Token not valid", Mark: view.Warning, Tone: view.Warning, Hint: "Connect it again to give it a new token"}
+	case e.fault != nil:
+		return kit.Cell{Text: "Needs repair", Mark: view.Warning, Tone: view.Warning, Hint: view.OneLine(e.fault.Error())}
 	case e.app.Connected:
 		return kit.Cell{Text: "Connected", Mark: view.Good}
 	case e.token != nil:
@@ -122,7 +132,7 @@ func (e clientEntry) state() kit.Cell {
 
 func (p *clientsPage) actionOf(e clientEntry) (label string, do func()) {
 	switch {
-	case e.token != nil && e.app.Connected:
+	case e.token != nil && e.app.Connected && !errors.Is(e.fault, clients.ErrStale):
 		return "Disconnect…", func() { p.w.offerDisconnect(e.app) }
 	case e.token != nil && !e.app.Installed:
 		return "Revoke…", func() {

@@ -72,6 +72,10 @@ func TestTheClientsPageNamesABypassAndFixesIt(t *testing.T) {
 	s.seeNo("not wrapped yet")
 	s.see("Gemini CLI Connected Never later")
 	testkit.Contains(t, core.Read(file), `"wrap"`)
+
+	core.Write(file, regexp.MustCompile(`"command": "[^"]*"`).ReplaceAllString(core.Read(file), `"command": "/gone/mcpproxy"`))
+	moved := open(t, core.Home, gui.PageClients)
+	moved.see("Gemini CLI Needs repair Never later Connect…")
 }
 
 func TestAnotherClientGetsASnippetAndLosesItsToken(t *testing.T) {

@@ -235,6 +235,12 @@ func TestALocalServerThatWantsASignInIsLeftUntilThePersonAsks(t *testing.T) {
 	testkit.Contains(t, d.connect(), fix)
 	testkit.Contains(t, d.Try("doctor").Stdout, fix)
 	testkit.Equal(t, "wrapped", []bool{d.isWrapped("locked"), d.isWrapped("open")}, []bool{false, true})
+	unkeyed := d.Read(d.file)
+	d.edit(func(file testkit.Object) {
+		file["mcpServers"].(testkit.Object)["locked"].(testkit.Object)["headers"] = testkit.Object{"Authorization": "Bearer expired"}
+	})
+	testkit.Contains(t, d.connect("--move"), `"locked" stays wrapped: it`)
+	d.Write(d.file, unkeyed)
 	testkit.Contains(t, d.connect("--remote", "locked"), "mcpproxy auth login locked")
 	testkit.Equal(t, "its clients", proxied(d.Home, "locked").Clients, []string{"cursor"})
 }

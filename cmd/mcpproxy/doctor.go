@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -174,6 +175,8 @@ func (d *checkup) checkServers(ctx context.Context, cfg *config.Config) {
 			d.add(check, broken, "it needs you to sign in", "mcpproxy auth login "+s.Name)
 		case connection.LastError != "":
 			d.add(check, broken, connection.LastError, "`mcpproxy upstream logs "+s.Name+"` may say more")
+		case s.PerSession && bytes.Contains(s.Entry(), []byte("${env:")):
+			d.add(check, healthy, "it gets its variables from each client, so it was not checked", "")
 		default:
 			d.checkStartable(check, s, &launcher)
 		}

@@ -71,15 +71,12 @@ func (s *search) inFile(src *source) {
 	var repository *string
 	for _, e := range src.ownEntries() {
 		_, isWrapped := wrappingOf(e.node)
-		cause := src.checkWrappable(e, s.listen)
+		cause := s.book.checkWrappable(src, e, s.listen)
 		if isWrapped || errors.Is(cause, errNoServer) || src.isOff(e) || s.hasPrivateCopy(src, e) {
 			continue
 		}
 		if repository == nil {
 			repository = new(sharedThrough(src.Path, src.project != ""))
-		}
-		if cause == nil && s.book.needsSignIn(e.node) {
-			cause = errSignIn
 		}
 		b := Bypass{Server: e.node.Key, Path: src.Path}
 		s.explain(&b, src, e, cause, *repository)

@@ -151,6 +151,9 @@ func (c *connecting) prepare() (err error) {
 	if !c.hasEntry && (c.Move || c.HTTP) {
 		return fmt.Errorf("%s gets no entry for MCPProxy, since that holds a token; leave out --move and --http", c.Path)
 	}
+	if repository := sharedThrough(c.Path, true); repository != "" && c.hasEntry {
+		c.warn("%s gets a token, and the repository %s does not ignore it; never commit it", c.Path, repository)
+	}
 	old := src.list().Get(ourEntry)
 	keepsHTTP := c.book.Files[c.Path].HTTP && urlOf(old) != nil || !bridgeServes(endpointOf(old))
 	c.HTTP = c.hasEntry && (c.HTTP || keepsHTTP && !c.Stdio)
@@ -186,11 +189,8 @@ func (c *connecting) draft() (d *draft, err error) {
 // decide moves an entry, wraps it or leaves it.
 func (c *connecting) decide(d *draft, e sourceEntry) {
 	src := d.copied
-	cause := src.checkWrappable(e, c.listen)
+	cause := c.book.checkWrappable(src, e, c.listen)
 	_, isWrapped := wrappingOf(e.node)
-	if cause == nil && !isWrapped && c.book.needsSignIn(e.node) {
-		cause = errSignIn
-	}
 	if _, isObstacle := errors.AsType[obstacle](cause); errors.Is(cause, errNoServer) || errors.Is(cause, errExtension) || isObstacle && !c.Move {
 		return
 	}
@@ -271,7 +271,11 @@ func (c *connecting) describe(d *draft, after []byte) error {
 		}
 	}
 	for _, t := range d.trials {
-		if t.moved == nil && !t.knockOnly {
+		if t.knockOnly {
+			c.step("Ask %s once whether it wants a sign-in, and leave it as it is if so.", t.entry.id())
+		} else if t.moved == nil && t.entry.project != nil || !c.hasEntry {
+			c.step("Contact %s once first, and leave it as it is if it asks for a sign-in.", t.entry.id())
+		} else if t.moved == nil {
 			c.step("Contact %s once first. If it asks for a sign-in, move it to MCPProxy for %s only, with its tools but no prompts or resources.", t.entry.id(), c.Client.Name)
 		}
 	}

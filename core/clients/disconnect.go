@@ -269,6 +269,9 @@ func (p *Plan) applyDisconnect(ctx context.Context) error {
 	for _, path := range u.book.pathsOf(p.Client.ID) {
 		delete(u.book.Files, path)
 	}
+	if len(u.book.Files) == 0 {
+		u.book.SignIns = nil
+	}
 	return u.book.save()
 }
 

@@ -149,8 +149,13 @@ func (l *ledger) pathsOf(id ID) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Files)), func(path string) bool { return l.Files[path].Client != id })
 }
 
-func (l *ledger) needsSignIn(entry *jsonc.Node) bool {
-	return slices.Contains(l.SignIns, digest([]byte(urlOf(entry).Text())))
+// checkWrappable adds what trials have shown to what an entry says.
+func (l *ledger) checkWrappable(src *source, e sourceEntry, listen string) error {
+	cause, address := src.checkWrappable(e, listen), urlOf(e.node)
+	if (cause == nil || errors.Is(cause, errMaySignIn)) && address != nil && !src.hasCredential(e.node) && slices.Contains(l.SignIns, digest([]byte(address.Text()))) {
+		return errSignIn
+	}
+	return cause
 }
 
 func digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -107,8 +108,8 @@ func (c Client) readFile(path string) ([]byte, *source, error) {
 // backupInfix comes between the name of a client's file and the time of its backup.
 const backupInfix = ".bak."
 
-// backUp copies a client's file, byte for byte, to a private file beside it. In a project, where it might
-// be committed, the copy goes to the data folder.
+// backUp copies a client's file, byte for byte, to a private file beside it. In a project or a repository,
+// where it might be committed, the copy goes to the data folder.
 func (p *Plan) backUp(src *source) (string, error) {
 	content, err := os.ReadFile(src.Path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -117,8 +118,8 @@ func (p *Plan) backUp(src *source) (string, error) {
 		return "", err
 	}
 	path := src.Path
-	if src.project != "" && !src.projectGuessed {
-		path = p.dir.Join(string(p.Client.ID) + "-project")
+	if src.project != "" && !src.projectGuessed || sharedThrough(path, true) != "" {
+		path = p.dir.Join(string(p.Client.ID) + "-" + filepath.Base(path))
 	}
 	path = freeName(path+backupInfix+time.Now().Format("20060102-150405"), exists)
 	if err := textfile.Replace(path, content); err != nil {

@@ -32,7 +32,7 @@ func (c *connecting) copyProject(d *draft) error {
 	}
 	for _, e := range shared.ownEntries() {
 		id, path := sourceEntry{e.node, project}.id(), []string{"projects", project.Key, "mcpServers", e.node.Key}
-		cause, private := shared.checkWrappable(e, c.listen), d.src.root.Get(path...)
+		cause, private := c.book.checkWrappable(shared, e, c.listen), d.src.root.Get(path...)
 		if errors.Is(cause, errMaySignIn) && slices.Contains(c.Remotes, e.node.Key) {
 			cause = nil
 		}

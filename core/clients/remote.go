@@ -125,6 +125,9 @@ func (src *source) wrapRemote(entry *jsonc.Node, w wrapping) []change {
 	if w.bearerVariable = entry.Get("bearer_token_env_var").Text(); w.bearerVariable != "" {
 		passed = append(passed, w.bearerVariable)
 	}
+	if src.Format == Codex && !isLoopback(address.Text()) {
+		passed = append(passed, networkVariables...)
+	}
 	words := w.head()
 	changes := []change{set("command", words[0]), set("args", words[1:])}
 	if src.Format == OpenCode {
@@ -145,6 +148,9 @@ func (src *source) wrapRemote(entry *jsonc.Node, w wrapping) []change {
 	}
 	return changes
 }
+
+// networkVariables say how to reach other machines. Codex follows them itself, but keeps them from a command.
+var networkVariables = []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE"}
 
 var notInVariable = texts.Regexp(`\W`)
 

@@ -67,6 +67,9 @@ func (s *State) read(listen string, book *ledger) (err error) {
 	return nil
 }
 
+// ErrStale is a fault that connecting again repairs.
+var ErrStale = errors.New("its file is out of date")
+
 // CheckConnection says why the entries of a connected client would not reach the core.
 func CheckConnection(ctx context.Context, core *api.Client, state State) error {
 	a, err := locate(ctx, core)
@@ -79,7 +82,7 @@ func CheckConnection(ctx context.Context, core *api.Client, state State) error {
 	}
 	for _, e := range src.ownEntries() {
 		if w, isWrapped := wrappingOf(e.node); isWrapped && isGone(w.program) {
-			return fmt.Errorf("%s starts %s, which is no longer there", e.id(), w.program)
+			return fmt.Errorf("%w: %s starts %s, which is no longer there", ErrStale, e.id(), w.program)
 		}
 	}
 	if src.list().Get(ourEntry) != nil {
@@ -105,9 +108,9 @@ func (a address) checkEntry(src *source) error {
 	case err != nil:
 		return fmt.Errorf("its entry is faulty: %w", err)
 	case entry.Transport() == config.Stdio && isGone(entry.Command):
-		return fmt.Errorf("it starts %s, which is no longer there", entry.Command)
+		return fmt.Errorf("%w: it starts %s, which is no longer there", ErrStale, entry.Command)
 	case entry.Transport() != config.Stdio && !isProxyURL(entry.URL, a.listen):
-		return fmt.Errorf("it uses %s, but MCPProxy listens on %s", entry.Masked().URL, cmp.Or(a.listen, "no port, since another program has it"))
+		return fmt.Errorf("%w: it uses %s, but MCPProxy listens on %s", ErrStale, entry.Masked().URL, cmp.Or(a.listen, "no port, since another program has it"))
 	}
 	return nil
 }

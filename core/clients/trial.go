@@ -2,12 +2,14 @@ package clients
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -61,13 +63,15 @@ func (c *connecting) try(ctx context.Context, d *draft) map[string]error {
 	running.Wait()
 	findings := map[string]error{}
 	for i, t := range d.trials {
-		if findings[t.entry.id()] == nil {
-			findings[t.entry.id()] = results[i]
+		entry := d.copied.unwrapped(t.entry.node)
+		if errors.Is(results[i], errSignIn) && d.copied.hasCredential(entry) {
+			results[i] = errors.New("it refused the credential in its entry for the check")
+		} else if errors.Is(results[i], errSignIn) {
+			c.book.SignIns = append(c.book.SignIns, digest([]byte(urlOf(entry).Text())))
 		}
-		if address := urlOf(t.entry.node); errors.Is(results[i], errSignIn) && address != nil && !c.book.needsSignIn(t.entry.node) {
-			c.book.SignIns = append(c.book.SignIns, digest([]byte(address.Text())))
-		}
+		findings[t.entry.id()] = cmp.Or(findings[t.entry.id()], results[i])
 	}
+	c.book.SignIns = slices.Compact(slices.Sorted(slices.Values(c.book.SignIns)))
 	return findings
 }
 

@@ -83,7 +83,7 @@ func TestWrappingEditsOnlyTheCommandAndCanBeUndoneFromTheEntry(t *testing.T) {
 			text: "[mcp_servers.a]\nurl = \"https://h/mcp\"\nbearer_token_env_var = \"T\"\nenv_http_headers.Org = \"O\"\n[mcp_servers.a.http_headers]\nX = 'y'\n",
 			wrapped: "[mcp_servers.a]\ncommand = \"/p\"\n" +
 				`args = ["wrap", "--name", "a", "--client", "codex", "--url", "https://h/mcp", "--header-env", "X=MCPPROXY_HEADER_X", "--header-env", "Org=O", "--bearer-env", "T"]` +
-				"\nenv = { \"MCPPROXY_HEADER_X\" = \"y\" }\nenv_vars = [\"O\", \"T\"]\n",
+				"\nenv = { \"MCPPROXY_HEADER_X\" = \"y\" }\nenv_vars = [\"O\", \"T\", " + quoteAll(networkVariables) + "]\n",
 			back: "[mcp_servers.a]\nurl = \"https://h/mcp\"\nbearer_token_env_var = \"T\"\nhttp_headers = { \"X\" = \"y\" }\nenv_http_headers = { \"Org\" = \"O\" }\n"},
 	} {
 		want := strings.ReplaceAll(c.wrapped, "@HEAD", fmt.Sprintf(`"wrap", "--name", "a", "--client", %q, "--"`, c.id))
