@@ -9,7 +9,7 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 # One setting for building, testing and linting, so that they share compiled packages.
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
-.PHONY: run build core tray test race cover lint bench bench-all soak clean
+.PHONY: run build core tray test test-clients race cover lint bench bench-all soak clean
 
 # Linux has a display only when one of these says so.
 ifeq ($(shell uname -s)$(DISPLAY)$(WAYLAND_DISPLAY),Linux)
@@ -34,6 +34,13 @@ tray:
 test:
 	@$(NEED) desktop tests npm chromium
 	go test -count=1 -timeout 30m $(TESTFLAGS) ./...
+
+# These tests cut themselves off from the network, so the modules that they build with are fetched first.
+test-clients:
+	@[ "$$(uname -s)" = Linux ] || { echo "The real clients run only in a network namespace, which needs Linux." >&2; exit 1; }
+	@$(NEED) npm chromium git
+	go list -deps ./cmd/mcpproxy >/dev/null
+	go test -count=1 -timeout 30m $(TESTFLAGS) ./core/testkit/real -real
 
 # systray 1.12.2 guards its menu's revision number with two different locks, so that package alone is not checked.
 race:
@@ -61,6 +68,7 @@ $(LINT):
 bench: core
 	go build -o bin/ ./cmd/yardstick
 	bin/yardstick bench $(BENCHFLAGS) bin/mcpproxy
+	bin/yardstick wrap bin/mcpproxy
 
 bench-all:
 	@$(NEED) desktop tests npm
