@@ -81,7 +81,14 @@ func (q *Queue) answer(actor call.Actor, id string, verdict call.ApprovalState, 
 		record = queued.record(recorder.By(actor), journal.KindCallRejection, journal.KindAdminRejection)
 		record.Reason = cmp.Or(reason, "rejected")
 	}
-	if err := q.store(record, &answered); err != nil {
+	if verdict == call.ApprovalRejected {
+		// Taking an approval back works on a full disk.
+		q.options.Recorder.ControlLate(record)
+		err = q.table.Keep(map[string]state.Approval{answered.Key: answered.Approval})
+	} else {
+		err = q.store(record, &answered)
+	}
+	if err != nil {
 		return answered, err
 	}
 	if queued.State == call.ApprovalPending {

@@ -22,7 +22,7 @@ type Change struct {
 	Body []byte
 	// Document and Signature go into the journal's record of the request.
 	Document, Signature string
-	// Urgent changes only take access away, and never wait.
+	// Urgent changes only take access away, and wait neither for a second administrator nor for room on the disk.
 	Urgent bool
 	// Repeat makes the request again, which applies it on approval. Without it the asker must.
 	Repeat func() error
@@ -37,7 +37,11 @@ func (q *Queue) Authorize(actor call.Actor, change Change) error {
 	target := q.options.Redactor.Redact(texts.Cut(change.Target, 2*texts.MaxName))
 	record := recorder.By(actor)
 	record.Kind, record.Control = journal.KindAdminMutation, &journal.Control{Source: change.Operation, Target: target}
-	if q.options.SecondAdmin && !change.Urgent {
+	if change.Urgent {
+		q.options.Recorder.ControlLate(record)
+		return nil
+	}
+	if q.options.SecondAdmin {
 		approved, err := q.askSecondAdmin(actor, change, target)
 		if err != nil {
 			return err

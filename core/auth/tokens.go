@@ -107,19 +107,26 @@ func (a *Authenticator) RevokeToken(actor call.Actor, name string) error {
 	return a.storeTokens(actor, found, map[string]state.Token{})
 }
 
-// storeTokens revokes some tokens and adds others, all or nothing. The caller holds the lock.
+// storeTokens revokes some tokens and adds others, all or nothing. Only to revoke works on a full disk too.
+// The caller holds the lock.
 func (a *Authenticator) storeTokens(actor call.Actor, revoke, add map[string]state.Token) error {
+	write, onlyRevokes := a.table.Write, len(add) == 0
+	if onlyRevokes {
+		write = a.table.Keep
+	}
 	for key, token := range revoke {
 		record := recorder.By(actor)
 		record.Kind = journal.KindRevocationChanged
 		record.Control = &journal.Control{Source: "token", Target: token.ID, Counts: map[string]int{"token_ids": 1}}
-		if _, err := a.recorder.Control(record); err != nil {
+		if onlyRevokes {
+			a.recorder.ControlLate(record)
+		} else if _, err := a.recorder.Control(record); err != nil {
 			return err
 		}
 		token.RevokedAt = time.Now().UTC()
 		add[key] = token
 	}
-	if err := a.table.Write(add); err != nil {
+	if err := write(add); err != nil {
 		return err
 	}
 	maps.Copy(a.tokens, add)

@@ -32,7 +32,9 @@ func (c *Catalog) baseline(s *Server) (state.Baseline, error) {
 	if err != nil || found {
 		return known, err
 	}
-	known = withApproved(known, s.Tools)
+	if c.options.State.TrustsFirstLists() {
+		known = withApproved(known, s.Tools)
+	}
 	if err := c.baselines.Put(baselineKey(s.Config), known); err != nil {
 		return state.Baseline{}, err
 	}
@@ -42,7 +44,12 @@ func (c *Catalog) baseline(s *Server) (state.Baseline, error) {
 // markUnapproved sets the statuses of the tools that a baseline does not hold, and returns those tools.
 func (s *Server) markUnapproved(known state.Baseline) (waiting []*Tool) {
 	for _, tool := range s.Tools {
-		is := func(approved string) bool { return sameForReview([]byte(approved), tool.Definition) }
+		is := func(approved string) bool {
+			if state.IsDigest(approved) {
+				return approved == state.Digest(string(tool.Definition))
+			}
+			return sameForReview([]byte(approved), tool.Definition)
+		}
 		switch approved, isKnown := known.Approved[tool.Name]; {
 		case !isKnown:
 			tool.Status = call.ToolPending

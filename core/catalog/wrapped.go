@@ -204,7 +204,7 @@ func (s *Session) Amend(definitions []json.RawMessage, capabilities string) {
 // roots or input, so the first list under each set of capabilities counts as a first list. The server cannot choose the set.
 func (c *Catalog) acceptNew(s *Server) error {
 	known, _, err := c.baselines.Get(baselineKey(s.Config))
-	if err != nil {
+	if err != nil || !c.options.State.TrustsFirstLists() {
 		return err
 	}
 	fresh := slices.DeleteFunc(s.Tools, func(tool *Tool) bool { return known.Approved[tool.Name] != "" || known.Reported[tool.Name] != "" })

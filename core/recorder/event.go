@@ -20,6 +20,9 @@ func (r *Recorder) Start(start activity.SystemStart) error {
 		return err
 	}
 	r.journal.Inspect(r.announce)
+	if r.state != nil {
+		return r.state.Follow()
+	}
 	return nil
 }
 

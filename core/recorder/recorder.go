@@ -28,7 +28,7 @@ type Options struct {
 	Journal  audit.Settings
 	Redactor *redact.Redactor
 	Hub      *events.Hub
-	// State, when set, is watched for having been deleted.
+	// State, when set, is brought forward from the journal, and notes its changes there.
 	State *state.DB
 	// Store's callbacks are set by the Recorder.
 	Store activitylog.Options
@@ -47,9 +47,9 @@ type Recorder struct {
 	// retired is the last record whose rows retention has removed since Open.
 	retired atomic.Uint64
 	// erasing keeps an erasure from falling between the two passes of VerifyActivity.
-	erasing       sync.RWMutex
-	loadingKey    sync.Mutex
-	stateReplaced time.Time
+	erasing    sync.RWMutex
+	loadingKey sync.Mutex
+	state      *state.DB
 
 	// mu keeps rows in the order of their records.
 	mu     sync.Mutex
@@ -91,7 +91,7 @@ func Open(options Options) (*Recorder, error) {
 		return nil, cmp.Or(err, r.journal.Close())
 	}
 	if options.State != nil {
-		if err := r.checkState(options.State); err != nil {
+		if err := r.tieState(options.State); err != nil {
 			return nil, cmp.Or(err, r.Close())
 		}
 	}
@@ -124,7 +124,10 @@ func (r *Recorder) Problems() (ofJournal, ofStorage []string) {
 	if journalErr != nil {
 		ofJournal = append(ofJournal, fmt.Sprintf("Calls are refused until they can be recorded: %v.", journalErr))
 	}
-	ofStorage = append(r.stateNotices(), r.store.Problems()...)
+	if r.state != nil {
+		ofStorage = r.state.Problems()
+	}
+	ofStorage = append(ofStorage, r.store.Problems()...)
 	if storeErr != nil {
 		ofStorage = append(ofStorage, fmt.Sprintf("New activity cannot be stored: %v.", storeErr))
 	}

@@ -71,6 +71,7 @@ const (
 	KindActivityImported Kind = "activity_imported"
 	KindDigestKeyChanged Kind = "digest_key_changed"
 	KindStateReset       Kind = "state_reset"
+	KindStateChanged     Kind = "state_changed"
 )
 
 // Kinds lists every kind but the checkpoint.
@@ -84,7 +85,7 @@ var Kinds = []Kind{
 	KindSystemStart, KindSystemStop, KindConfigChange, KindServerChange, KindQuarantineChange,
 	KindRecovered, KindDamaged, KindPruned, KindKeyChanged,
 	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported,
-	KindDigestKeyChanged, KindStateReset,
+	KindDigestKeyChanged, KindStateReset, KindStateChanged,
 }
 
 // Record is one line of the journal. Each kind uses some of the fields.

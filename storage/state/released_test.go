@@ -2,7 +2,9 @@ package state_test
 
 import (
 	"archive/zip"
+	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -31,7 +33,18 @@ func TestEveryReleasedValueIsReadWhole(t *testing.T) {
 	testkit.Check(t, os.CopyFS(folder, archive))
 	path := filepath.Join(folder, ".mcpproxy", "state.db")
 
-	db, err := state.Open(path)
+	// The first write migrates a copy, over what a crash left of an earlier try.
+	original, err := os.ReadFile(path)
+	testkit.Check(t, err)
+	migrated := filepath.Join(folder, "state.db")
+	testkit.Check(t, errors.Join(os.WriteFile(migrated, original, 0o600), os.WriteFile(migrated+".part", original[:5000], 0o600)))
+	db, err := state.Open(migrated)
+	testkit.Check(t, err)
+	testkit.Check(t, errors.Join(db.LastGood().Put("a file", "its text"), db.Close()))
+	if now, _ := os.ReadFile(migrated); bytes.Equal(now, original) {
+		t.Error("the file was not migrated")
+	}
+	db, err = state.OpenReadOnly(migrated)
 	testkit.Check(t, err)
 	read := map[string]map[string]any{
 		"tokens": stored(t, db.Tokens()), "approvals": stored(t, db.Approvals()), "marks": stored(t, db.Marks()),

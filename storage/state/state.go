@@ -1,140 +1,228 @@
 // Package state keeps small durable facts, such as tokens and approved tools, in one bbolt file.
 // They are apart from the activity log so that setting a damaged log aside loses none of them.
+//
+// The file is read whole and checked when it is opened, and is only written after that. A change
+// that takes access away is noted in the journal first, so that an older file can be brought forward.
 package state
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-
-	"go.etcd.io/bbolt"
-
-	"mcpproxy/storage/boltfile"
+	"maps"
+	"slices"
+	"sync"
+	"time"
 )
-
-const formatVersion = 1
-
-// Contents tells a person what is lost with the file.
-const Contents = "client tokens, approvals, marks, budgets and memory of approved tools"
-
-type DB struct{ bolt *bbolt.DB }
-
-// Open opens or creates the file. A damaged one is left for a person to decide on,
-// because going on without it would trust tools that had been blocked.
-func Open(path string) (*DB, error) {
-	bolt, _, err := boltfile.Open(path, false)
-	db := &DB{bolt}
-	if err == nil {
-		if err = db.check(); err != nil {
-			_ = bolt.Close()
-		}
-	}
-	if errors.Is(err, boltfile.ErrDamaged) {
-		return nil, fmt.Errorf("open %s: %w; restore it from a backup, or move it away to start without its %s", path, err, Contents)
-	} else if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
-	return db, nil
-}
 
 // ErrReadOnly is the answer to a write after OpenReadOnly.
 var ErrReadOnly = errors.New("state.db is open for reading only")
 
-// OpenReadOnly opens a file of any known format, and never writes. A missing one is empty.
-func OpenReadOnly(path string) (*DB, error) {
-	bolt, _, err := boltfile.Open(path, true)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+// tables holds JSON by table and key. In a set of changes, nil removes the key.
+type tables map[string]map[string][]byte
+
+func (t tables) set(table, key string, value []byte) {
+	if t[table] == nil {
+		t[table] = map[string][]byte{}
+	}
+	t[table][key] = value
+}
+
+func (t tables) add(other tables) {
+	for table, values := range other {
+		for key, value := range values {
+			t.set(table, key, value)
+		}
+	}
+}
+
+// DB is safe for concurrent use.
+type DB struct {
+	readOnly bool
+
+	// writing is held for a whole write, and mu only while values change.
+	writing sync.Mutex
+	mu      sync.RWMutex
+	values  tables
+	sum     checksum
+
+	file *file
+	// unsaved has the changes that are in force but not in the file.
+	unsaved tables
+	tie     tie
+	journal Journal
+	// tiedAt is where the journal ended when it was given.
+	tiedAt uint64
+	// unkept says why a change that is in force is neither in the file nor in the journal.
+	unkept            error
+	timer             *time.Timer
+	following, closed bool
+}
+
+// Open reads the file, which may be missing or damaged: see Recover. It is made, mended or migrated by the first write.
+func Open(path string) (*DB, error) {
+	db := &DB{file: &file{path: path}, unsaved: tables{}}
+	var err error
+	if db.values, db.tie, err = db.file.load(); err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &DB{bolt}, nil
+	db.sum = sumOf(db.values)
+	return db, nil
+}
+
+// OpenReadOnly is Open for a command that must not write.
+func OpenReadOnly(path string) (*DB, error) {
+	db, err := Open(path)
+	if err == nil {
+		db.readOnly = true
+	}
+	return db, err
 }
 
 // ReadOnly reports whether OpenReadOnly opened the file.
-func (db *DB) ReadOnly() bool { return db.bolt == nil || db.bolt.IsReadOnly() }
+func (db *DB) ReadOnly() bool { return db.readOnly }
 
-// check reads the whole file, which is small, so that damage shows at the start.
-func (db *DB) check() error {
-	format := newTable[int](db, "format")
-	version, stamped, _ := format.Get("version") // The walk below meets any damage again.
-	if version > formatVersion {
-		return fmt.Errorf("format %d is newer than this program's %d; upgrade MCPProxy", version, formatVersion)
+// Close saves how far the journal has come. It fails if a change is lost.
+func (db *DB) Close() error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	if db.closed || db.readOnly {
+		return nil
 	}
-	err := db.view(func(tx *bbolt.Tx) error {
-		return tx.ForEach(func(name []byte, table *bbolt.Bucket) error {
-			return table.ForEach(func(_, stored []byte) error {
-				if !json.Valid(stored) {
-					return fmt.Errorf("%w in its table %q", boltfile.ErrDamaged, name)
-				}
-				return nil
-			})
-		})
-	})
-	if err != nil || stamped {
+	if db.timer != nil {
+		db.timer.Stop()
+	}
+	if db.unkept != nil || db.journal != nil && db.journal.LastSeq() != db.tiedAt {
+		_ = db.save(nil) // The next start finds in the journal what was noted there.
+	}
+	db.closed = true
+	if db.unkept != nil {
+		return errors.Join(fmt.Errorf("the last change could not be kept; make room on the disk and repeat it: %w", db.unkept), db.file.close())
+	}
+	return db.file.close()
+}
+
+// write notes changes in the journal, saves them, and then puts them in force. With keep they are in force whatever fails.
+func (db *DB) write(changes tables, keep bool) error {
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	switch {
+	case db.readOnly:
+		return ErrReadOnly
+	case db.closed:
+		return errors.New("state.db is closed")
+	}
+	for table, values := range changes {
+		if maps.DeleteFunc(values, func(key string, value []byte) bool { return bytes.Equal(value, db.values[table][key]) }); len(values) == 0 {
+			delete(changes, table)
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	notes := db.notesOf(changes)
+	noteErr := db.note(notes)
+	if noteErr != nil && !keep {
+		return noteErr
+	}
+	db.tie.Owed = db.tie.Owed || noteErr != nil
+	err := db.save(changes)
+	if err != nil && !keep {
 		return err
 	}
-	return format.Put("version", formatVersion)
+	if db.apply(changes); err != nil {
+		db.unsaved.add(changes)
+		if noteErr != nil || len(notes) == 0 {
+			db.unkept = err
+		}
+	}
+	if err != nil || noteErr != nil {
+		db.settleIn(retryEvery)
+	}
+	return nil
 }
 
-func (db *DB) view(work func(*bbolt.Tx) error) error {
-	if db.bolt == nil {
-		return nil
+func (db *DB) apply(changes tables) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.sum = db.sumAfter(changes)
+	for table, values := range changes {
+		for key, value := range values {
+			if db.values.set(table, key, value); value == nil {
+				delete(db.values[table], key)
+			}
+		}
 	}
-	return boltfile.Guard(func() error { return db.bolt.View(work) })
 }
 
-func (db *DB) update(work func(*bbolt.Tx) error) error {
-	if db.ReadOnly() {
-		return ErrReadOnly
+func (db *DB) sumAfter(changes tables) checksum {
+	sum := db.sum
+	for table, values := range changes {
+		for key, value := range values {
+			sum.toggle(table, key, db.values[table][key])
+			sum.toggle(table, key, value)
+		}
 	}
-	return boltfile.Guard(func() error { return db.bolt.Update(work) })
+	return sum
 }
 
-func (db *DB) Close() error {
-	if db.bolt == nil {
-		return nil
+// save puts in the file the changes that are about to come into force, and those that wait. The caller holds db.writing.
+func (db *DB) save(changes tables) error {
+	batch, t, sum := tables{}, db.tie, db.sumAfter(changes)
+	batch.add(db.unsaved)
+	batch.add(changes)
+	if db.journal != nil {
+		t.Through, t.At = db.journal.LastSeq(), time.Now().UTC()
 	}
-	return db.bolt.Close()
+	if t.Owed {
+		// A journal that was cut has yet to say where it goes on.
+		t.Through = max(t.Through, db.tie.Through)
+	}
+	err := db.file.save(batch, func() tables {
+		all := tables{}
+		all.add(db.values)
+		all.add(changes)
+		return all
+	}, seal{sum[:], t})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", db.file.path, err)
+	}
+	db.tie, db.unsaved, db.unkept = t, tables{}, nil
+	return nil
 }
 
 // Table maps keys to values of one type. Every write is on disk when it returns.
 type Table[T any] struct {
 	db   *DB
-	name []byte
+	name string
 }
 
 // newTable returns the table with the given name, which exists from its first write.
-func newTable[T any](db *DB, name string) Table[T] { return Table[T]{db, []byte(name)} }
+func newTable[T any](db *DB, name string) Table[T] { return Table[T]{db, name} }
 
 func (t Table[T]) Get(key string) (value T, found bool, err error) {
-	err = t.db.view(func(tx *bbolt.Tx) error {
-		bucket := tx.Bucket(t.name)
-		if bucket == nil {
-			return nil
-		}
-		stored := bucket.Get([]byte(key))
-		if found = stored != nil; !found {
-			return nil
-		}
-		return json.Unmarshal(stored, &value)
-	})
+	t.db.mu.RLock()
+	stored, found := t.db.values[t.name][key]
+	t.db.mu.RUnlock()
+	if found {
+		err = json.Unmarshal(stored, &value)
+	}
 	return value, found, err
 }
 
 func (t Table[T]) All() (map[string]T, error) {
+	t.db.mu.RLock()
+	defer t.db.mu.RUnlock()
 	all := map[string]T{}
-	return all, t.db.view(func(tx *bbolt.Tx) error {
-		bucket := tx.Bucket(t.name)
-		if bucket == nil {
-			return nil
+	for key, stored := range t.db.values[t.name] {
+		var value T
+		if err := json.Unmarshal(stored, &value); err != nil {
+			return all, err
 		}
-		return bucket.ForEach(func(key, stored []byte) error {
-			var value T
-			err := json.Unmarshal(stored, &value)
-			all[string(key)] = value
-			return err
-		})
-	})
+		all[key] = value
+	}
+	return all, nil
 }
 
 func (t Table[T]) Put(key string, value T) error { return t.Write(map[string]T{key: value}) }
@@ -142,26 +230,24 @@ func (t Table[T]) Put(key string, value T) error { return t.Write(map[string]T{k
 func (t Table[T]) Delete(keys ...string) error { return t.Write(nil, keys...) }
 
 // Write stores some values and removes some keys, all or nothing.
-func (t Table[T]) Write(put map[string]T, remove ...string) error {
-	return t.db.update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(t.name)
+func (t Table[T]) Write(put map[string]T, remove ...string) error { return t.write(put, remove, false) }
+
+// Keep is Write for a change that only takes access away. On a full disk it is in force all the same, and is saved as soon as it can be.
+func (t Table[T]) Keep(put map[string]T, remove ...string) error { return t.write(put, remove, true) }
+
+func (t Table[T]) write(put map[string]T, remove []string, keep bool) error {
+	changes := tables{}
+	for _, key := range remove {
+		changes.set(t.name, key, nil)
+	}
+	for key, value := range put {
+		encoded, err := json.Marshal(value)
 		if err != nil {
 			return err
 		}
-		for _, key := range remove {
-			if err := bucket.Delete([]byte(key)); err != nil {
-				return err
-			}
-		}
-		for key, value := range put {
-			encoded, err := json.Marshal(value)
-			if err != nil {
-				return err
-			}
-			if err := bucket.Put([]byte(key), encoded); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+		changes.set(t.name, key, encoded)
+	}
+	return t.db.write(changes, keep)
 }
+
+func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }

@@ -211,10 +211,3 @@ type Collector struct {
 	// Instance tells this journal's sequence numbers from those of other machines.
 	Instance string `json:"instance"`
 }
-
-func (db *DB) Origins() Table[Origin] { return newTable[Origin](db, "origin") }
-
-// Origin has the time at which the file took the place of another, if it did.
-type Origin struct {
-	Replaced time.Time `json:"replaced,omitzero"`
-}

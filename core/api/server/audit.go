@@ -47,7 +47,11 @@ func (s *server) pruneAudit(r *http.Request, request audit.Prune) (audit.Pruned,
 	if err != nil {
 		return audit.Pruned{}, err
 	}
-	pruned, err := s.Recorder.Journal().Prune(r.Context(), request, unsent, recorder.By(actor(r)))
+	var pruned audit.Pruned
+	s.State.Outlive(func() bool {
+		pruned, err = s.Recorder.Journal().Prune(r.Context(), request, unsent, recorder.By(actor(r)))
+		return pruned.MarkerSeq != 0
+	})
 	if errors.Is(err, journal.ErrPruneDamaged) {
 		err = call.Conflict.Errorf("%v. Keep a copy as evidence, then prune with --force", err)
 	}

@@ -35,7 +35,29 @@ func openBudgets(db *state.DB) (*budgets, error) {
 func (b *budgets) exhausted(draws []policy.Draw) *policy.Draw {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.counts.Exhausted(draws, time.Now())
+	return b.firstExhausted(draws, time.Now())
+}
+
+// spentKey names a count that stands for all of a budget's counts.
+func spentKey(budget *policy.Budget) string { return "\x1f" + budget.ID }
+
+// spendAll stands in for counts that were lost.
+func (b *budgets) spendAll(all []*policy.Budget, since time.Time) error {
+	b.mu.Lock()
+	for _, budget := range all {
+		b.counts[spentKey(budget)], b.unsaved[spentKey(budget)] = policy.Count{Start: since, End: since.Add(budget.Window)}, true
+	}
+	b.mu.Unlock()
+	return b.save()
+}
+
+func (b *budgets) firstExhausted(draws []policy.Draw, now time.Time) *policy.Draw {
+	for _, d := range draws {
+		if key := spentKey(d.Budget); now.Before(b.counts[key].End) {
+			return &policy.Draw{Budget: d.Budget, Key: key, Count: b.counts[key]}
+		}
+	}
+	return b.counts.Exhausted(draws, now)
 }
 
 // reserve draws on all the budgets, or on none and returns the one that is used up.
@@ -43,7 +65,7 @@ func (b *budgets) reserve(draws []policy.Draw) (exhausted *policy.Draw) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	if exhausted := b.counts.Exhausted(draws, now); exhausted != nil {
+	if exhausted := b.firstExhausted(draws, now); exhausted != nil {
 		b.counts[exhausted.Key] = exhausted.Count // Its window moves if the clock was set back.
 		return exhausted
 	}

@@ -9,6 +9,7 @@ import (
 	"mcpproxy/core/audit"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/events"
+	"mcpproxy/core/policy"
 	"mcpproxy/core/recorder"
 	"mcpproxy/core/redact"
 	"mcpproxy/storage/state"
@@ -40,5 +41,20 @@ type Enforcer struct {
 func Open(o Options) (*Enforcer, error) {
 	marks, marksErr := openMarks(o)
 	budgets, budgetsErr := openBudgets(o.State)
-	return &Enforcer{newFiles(o), marks, budgets, o.Approvals, o.Recorder, o.Redactor}, cmp.Or(marksErr, budgetsErr)
+	e := &Enforcer{newFiles(o), marks, budgets, o.Approvals, o.Recorder, o.Redactor}
+	e.Files.beforeFirst = func(first *policy.Policy) error { return e.assumeWorst(o.State.Doubts(), first) }
+	return e, cmp.Or(marksErr, budgetsErr)
+}
+
+// assumeWorst marks everyone and spends every budget, once, after a loss that the journal could not make up.
+func (e *Enforcer) assumeWorst(doubts state.Table[state.Doubt], p *policy.Policy) error {
+	doubt, found, err := doubts.Get(state.DoubtKey)
+	if err != nil || !found || doubt.Assumed {
+		return err
+	}
+	if err := cmp.Or(e.Marks.markEveryone(p.Classes.All, doubt.Since), e.budgets.spendAll(p.Budgets.All, doubt.Since)); err != nil {
+		return err
+	}
+	doubt.Assumed = true
+	return doubts.Put(state.DoubtKey, doubt)
 }

@@ -27,6 +27,8 @@ type Files struct {
 	recorder    *recorder.Recorder
 	redactor    *redact.Redactor
 	inForce     atomic.Pointer[InForce]
+	// beforeFirst runs before a running core decides its first call.
+	beforeFirst func(*policy.Policy) error
 
 	// mu orders the reading and writing of the files.
 	mu sync.Mutex
@@ -103,6 +105,11 @@ func (f *Files) load(previous *InForce) {
 		err = f.loadGeneration(&next, bundle)
 	} else {
 		err = errors.Join(f.loadPolicy(&next, bundle), f.loadRevocations(&next, bundle))
+	}
+	if f.journals() && next.usable() && !previous.usable() {
+		if firstErr := f.beforeFirst(next.Policy); firstErr != nil {
+			next.policyLoaded, err = false, firstErr
+		}
 	}
 	switch {
 	case err == nil:

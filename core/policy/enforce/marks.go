@@ -42,10 +42,12 @@ func (m *Marks) classes(p *call.Principal) []string {
 	principal := p.Key()
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if len(m.byPrincipal[principal]) == 0 {
+	if len(m.byPrincipal[principal])+len(m.byPrincipal[everyone]) == 0 {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(unexpired(m.byPrincipal[principal], time.Now())))
+	own := unexpired(m.byPrincipal[principal], time.Now())
+	maps.Copy(own, unexpired(m.byPrincipal[everyone], time.Now()))
+	return slices.Sorted(maps.Keys(own))
 }
 
 // mark gives the request's principal the classes. They are on disk when it returns.
@@ -74,6 +76,20 @@ func (m *Marks) mark(r *call.Request, classes []*policy.Class) error {
 		return nil
 	}
 	return m.store(principal, own)
+}
+
+// everyone is the key and the subject of the marks that every principal has.
+const everyone = "*"
+
+// markEveryone stands in for marks that were lost.
+func (m *Marks) markEveryone(classes []*policy.Class, since time.Time) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	all := map[string]state.Mark{}
+	for _, class := range classes {
+		all[class.ID] = state.Mark{Subject: everyone, Class: class.ID, MarkedAt: since, ExpiresAt: since.Add(class.Expires)}
+	}
+	return m.store(everyone, all)
 }
 
 func (m *Marks) store(principal string, own map[string]state.Mark) error {

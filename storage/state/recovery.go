@@ -1,0 +1,252 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"mcpproxy/core/call"
+)
+
+// Doubts has, under DoubtKey, the last time that changes were lost which the journal could not give back.
+func (db *DB) Doubts() Table[Doubt] { return newTable[Doubt](db, "doubt") }
+
+const DoubtKey = "last"
+
+// Doubt is a loss of changes. What they may have taken away counts as taken away.
+type Doubt struct {
+	Since time.Time `json:"since"`
+	// Assumed says that everyone has been marked, and every budget spent.
+	Assumed bool `json:"assumed,omitzero"`
+}
+
+// DistrustDays is for how long after a Doubt a server's first list of tools waits for a person.
+const DistrustDays = 30
+
+// TrustsFirstLists is false while a server that seems new may be one whose blocked tools were lost.
+func (db *DB) TrustsFirstLists() bool {
+	doubt, _, err := db.Doubts().Get(DoubtKey)
+	return err == nil && time.Since(doubt.Since) > DistrustDays*24*time.Hour
+}
+
+// Recovery brings the state forward, in memory, by the journal's records. Nothing else may use the DB meanwhile.
+type Recovery struct {
+	db *DB
+	// tokens has the keys by id.
+	tokens map[string]string
+	// before has the first value of each key that was set.
+	before tables
+	// gap says that records were missing, and lost that the whole state has not been noted since.
+	gap, lost bool
+	// part is the last of an unbroken run of the whole state's parts.
+	part          int
+	noted, stated bool
+	cut, unstated bool
+}
+
+// Recover starts a Recovery. The file takes account of the records up to through, all written before the given time.
+func (db *DB) Recover() (r *Recovery, through uint64, at time.Time) {
+	r = &Recovery{db: db, tokens: map[string]string{}, before: tables{}}
+	for key, stored := range db.values["tokens"] {
+		r.tokens[decode[Token](stored).ID] = key
+	}
+	return r, db.tie.Through, db.tie.At
+}
+
+func (r *Recovery) set(table, key string, value []byte) {
+	if _, again := r.before[table][key]; !again {
+		r.before.set(table, key, r.db.values[table][key])
+	}
+	change := tables{table: {key: value}}
+	r.db.apply(change)
+	r.db.unsaved.add(change)
+}
+
+func (r *Recovery) changed(names ...string) bool {
+	for _, table := range names {
+		for key, old := range r.before[table] {
+			if !bytes.Equal(old, r.db.values[table][key]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Gap takes records that are missing or cannot be read.
+func (r *Recovery) Gap() { r.gap, r.lost, r.part = true, true, 0 }
+
+// Cut takes evidence that the journal once went further than it does.
+func (r *Recovery) Cut() { r.cut = true }
+
+// Pruned takes a sign that the journal has lost what it was told of the state.
+func (r *Recovery) Pruned() {
+	r.db.tie.Owed, r.stated = r.db.tie.Owed || r.db.tie.Stated || r.noted, false
+}
+
+// Restricted takes a record which shows that marks, budgets or blocked tools may have been stored. The first release noted none.
+func (r *Recovery) Restricted() { r.unstated = true }
+
+// Changed takes a Note.
+func (r *Recovery) Changed(text json.RawMessage) {
+	var note Note
+	err := json.Unmarshal(text, &note)
+	for _, entry := range note.Entries {
+		if noter, known := noters[entry.Table]; known && err == nil {
+			err = noter.restore(r, entry.Key, entry.Value)
+		}
+	}
+	r.noted = true
+	if err != nil {
+		r.Gap()
+	} else if note.Part == 1 || note.Part == r.part+1 {
+		if r.part = note.Part; r.part == note.Parts {
+			r.lost, r.stated = false, true
+		}
+	}
+}
+
+// Revoked takes the revocation of a token.
+func (r *Recovery) Revoked(id string, at time.Time) {
+	if key, known := r.tokens[id]; known {
+		if token := decode[Token](r.db.values["tokens"][key]); token.RevokedAt.IsZero() {
+			token.RevokedAt = at
+			r.set("tokens", key, encode(token))
+		}
+	}
+}
+
+// Ended takes the use, the rejection or the expiry of an approval.
+func (r *Recovery) Ended(key, id string) {
+	if stored := r.db.values["approvals"][key]; stored != nil {
+		if approval := decode[Approval](stored); approval.ID == id && approval.State != call.ApprovalRejected {
+			r.set("approvals", key, nil)
+		}
+	}
+}
+
+// Finish ties the state to the journal. What was recovered is saved by the next write.
+func (r *Recovery) Finish(journal Journal) error {
+	db, condition, last := r.db, r.db.file.condition, journal.LastSeq()
+	db.journal, db.tiedAt = journal, last
+	if db.tie.Through > last {
+		r.Pruned()
+	}
+	switch condition {
+	case unsealed:
+		// It does not say where it belongs in the journal, so only notes can show it to be older than a gap.
+		condition, r.gap, r.lost = Whole, r.gap && r.noted, r.lost && r.noted
+	case Missing, Damaged:
+		if last == 0 && !r.cut && len(db.values) == 0 {
+			return r.begin()
+		}
+		r.lost = r.lost || r.unstated && !r.noted
+	}
+	if r.lost = r.lost || r.cut; r.lost || r.gap {
+		r.dropGrants()
+	}
+	if r.lost {
+		r.doubt()
+	}
+	if condition == Whole && !r.changed(sortedKeys(r.before)...) {
+		return nil
+	}
+	if r.lost || condition != Whole || r.changed("tool_baselines", "agent_edits") {
+		// Against an older snapshot a server would seem newly added by a person, which gives its tools a fresh start.
+		for key := range db.values["config_snapshot"] {
+			r.set("config_snapshot", key, nil)
+		}
+	}
+	if condition == Whole {
+		condition = Older
+	}
+	origin := Origin{Replaced: time.Now().UTC(), Found: condition, Lost: r.lost}
+	r.set("origin", originKey, encode(origin))
+	db.tie.Owed, db.tie.Recovered = true, origin.reason()
+	return nil
+}
+
+// begin makes the first file at once, so that the journal never has a record without one.
+func (r *Recovery) begin() error {
+	if r.db.readOnly {
+		return nil
+	}
+	return r.db.save(nil)
+}
+
+// dropGrants removes what may have been used or taken back in records that are gone, and is in no note.
+func (r *Recovery) dropGrants() {
+	for key := range r.db.values["approvals"] {
+		r.set("approvals", key, nil)
+	}
+	for key, stored := range r.db.values["agent_edits"] {
+		if edit := decode[AgentEdit](stored); edit.Disabled {
+			edit.Disabled = false
+			r.set("agent_edits", key, encode(edit))
+		}
+	}
+}
+
+func (r *Recovery) doubt() {
+	now := time.Now().UTC()
+	for id := range r.tokens {
+		r.Revoked(id, now)
+	}
+	// Without its signature, the generation that we know is no longer taken for the newest.
+	for key, stored := range r.db.values["generations"] {
+		r.set("generations", key, encode(Generation{Number: decode[Generation](stored).Number}))
+	}
+	r.set("doubt", DoubtKey, encode(Doubt{Since: now}))
+}
+
+func (db *DB) Origins() Table[Origin] { return newTable[Origin](db, "origin") }
+
+// Origin is the last time that the file was not as it should be, if there was one.
+type Origin struct {
+	Replaced time.Time `json:"replaced,omitzero"`
+	Found    Condition `json:"found,omitempty"`
+	// Lost says that the journal could not give everything back.
+	Lost bool `json:"lost,omitzero"`
+}
+
+const (
+	originKey = "file"
+	// noticeTime is how long the status tells of a recovery.
+	noticeTime = 24 * time.Hour
+)
+
+func (o Origin) reason() string {
+	switch {
+	case !o.Lost:
+		return fmt.Sprintf("state.db was %s, and was brought forward from the journal", o.Found)
+	case o.Found == Older:
+		return "state.db was older than records that the journal no longer has"
+	}
+	return fmt.Sprintf("state.db was %s, and the journal does not have all that it held", o.Found)
+}
+
+// Problems are sentences for the status.
+func (db *DB) Problems() (problems []string) {
+	if err := db.Unkept(); err != nil {
+		problems = append(problems, fmt.Sprintf("A change that takes access away is in force, and will be saved when it can be. Do not stop MCPProxy until then: %v.", err))
+	}
+	origin, _, _ := db.Origins().Get(originKey)
+	when := origin.Replaced.Local().Format(time.DateTime)
+	switch {
+	case time.Since(origin.Replaced) > noticeTime:
+	case origin.Found == Whole: // The first release wrote this.
+		problems = append(problems, fmt.Sprintf("state.db was missing on %s and was begun again. Run `mcpproxy connect` for each client.", when))
+	case origin.Lost:
+		problems = append(problems, fmt.Sprintf("On %s %s. So all tokens are revoked, approvals are dropped, everyone is marked with each class, budgets are spent for one window, "+
+			"a signed policy needs a new generation, and for %d days new servers' tools wait for review. Check the config, the policy and the revocation list, which may be old too, "+
+			"then run `mcpproxy connect` for each client.", when, origin.reason(), DistrustDays))
+	default:
+		problems = append(problems, fmt.Sprintf("On %s %s. What was revoked, used, marked or blocked stays so. "+
+			"A token that it lacked shows as revoked in `mcpproxy token list`; run `mcpproxy connect` for that client.", when, origin.reason()))
+	}
+	return problems
+}
+
+// LastGood has the text of the policy and of the revocation list that were last in force, by the file's name.
+func (db *DB) LastGood() Table[string] { return newTable[string](db, "last_good") }
