@@ -144,14 +144,14 @@ func revealed(s config.Server, written []string) config.Server {
 		shown.URL = unlessHiding(redact.URL(s.URL), s.URL)
 	}
 	if wrote("args") {
-		for i, masked := range redact.Args(s.Args) {
+		for i, masked := range redact.EvidentArgs(s.Args) {
 			shown.Args[i] = unlessHiding(masked, s.Args[i])
 		}
 	}
 	for name, value := range s.Env {
 		if masked := redact.Mask; wrote(config.EnvLabel(name)) {
 			if !redact.IsSecretName(name) {
-				masked = redact.Args([]string{value})[0]
+				masked = redact.EvidentArgs([]string{value})[0]
 			}
 			shown.Env[name] = unlessHiding(masked, value)
 		}

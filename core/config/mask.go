@@ -29,7 +29,7 @@ func (c *Config) Secrets() []string {
 
 // Secrets returns the server's values for the redactor.
 func (s Server) Secrets() []string {
-	secrets := slices.Concat(s.resolved, redact.Secrets("url", s.URL), redact.ArgSecrets(s.Args))
+	secrets := slices.Concat(s.resolved, redact.Secrets("url", s.URL), redact.ArgSecrets(append([]string{s.Command}, s.Args...)))
 	tables := []map[string]string{s.Env, s.Headers}
 	if s.OAuth != nil {
 		secrets, tables = append(secrets, s.OAuth.ClientSecret), append(tables, s.OAuth.ExtraParams)

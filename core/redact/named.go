@@ -10,11 +10,11 @@ import (
 func namedValue(word string) matcher {
 	return func(found []span, text string, at int) []span {
 		// Only a plural or a filler can carry a secret's name on.
-		if next := byteAt(text, at+len(word)); isLetter(next) && !isUpper(next) && !oneOf(next, "svb") || !hasPrefixFold(text[at:], word) {
+		if next := byteAt(text, at+len(word)); isLetter(next) && !isUpper(next) && !oneOf(next, "svb") {
 			return found
 		}
 		end := skip(text[:min(len(text), at+len(word)+len("s_confirmation"))], at+len(word), isNameByte)
-		if !oneOf(byteAt(text, end), "\"'\\:=> \t\r\n") {
+		if !oneOf(byteAt(text, end), "\"'\\:=>( \t\r\n") {
 			return found
 		}
 		a := assignment{text: text, name: span{start: nameStart(text, at), end: end}}
@@ -53,6 +53,8 @@ type assignment struct {
 	name span
 	// value is where the value starts, with its quote if it has one.
 	value int
+	// end is where the value ends, if finding it has shown that.
+	end int
 	// spaced is set for "a = b" and "a: b", which may as well be source code or prose.
 	spaced bool
 }
@@ -116,6 +118,11 @@ func (a *assignment) findValue() bool {
 	}
 	at = skip(text, at, isBlank)
 	c := byteAt(text, at)
+	if c == '(' && at == a.name.end {
+		return a.findInCall(at)
+	} else if c == '=' && byteAt(text, skip(text, at+1, isBlank)) == '(' {
+		return a.findInCall(skip(text, at+1, isBlank))
+	}
 	switch arrow := angleAt(text, min(at+1, len(text)), '>'); {
 	case c == '=' && arrow > 0 || c == ':' && byteAt(text, at+1) == '=':
 		a.value = skip(text, at+1+max(arrow, 1), isBlank)
@@ -129,6 +136,9 @@ func (a *assignment) findValue() bool {
 		}
 		a.value = skip(text, at+1, isBlank)
 		a.skipType()
+		if oneOf(byteAt(text, a.value), "Nbr@") && quoteAt(text, a.value+1) != "" && a.value > at+1 { // N'x' in SQL, b"x" in Python
+			a.value++
+		}
 		a.spaced = a.value > at+1
 		// Without a quote after the name, a quote here may be the one that closes the text around it.
 		return !oneOf(byteAt(text, a.value), ":=") && (c == '=' || a.spaced || quoteAt(text, a.value) != "" || a.valueLooksRandom()) && !a.closesString()
@@ -137,13 +147,22 @@ func (a *assignment) findValue() bool {
 		return strings.HasPrefix(text[a.value:], quote) && byteAt(text, a.value+len(quote)) != '-'
 	case a.findValueMember(at):
 		return true
+	case c == ',' && quote != "":
+		return a.findArgument(at, quote)
 	}
 	a.value = at
 	if quote != "" || at == a.name.end || c == '-' || a.closesString() {
 		return false
 	}
 	isSQL := c == '\'' && text[a.name.start:a.name.end] == "PASSWORD"
-	return isSQL || strings.HasPrefix(text[a.name.start:], "--") || a.valueLooksRandom()
+	if isSQL || strings.HasPrefix(text[a.name.start:], "--") || text[a.name.start:a.name.end] == "-password" || a.valueLooksRandom() {
+		return true
+	}
+	// Most sentences end here, at the cost of a look at the name.
+	if name := text[a.name.start:a.name.end]; name == "pass" || name == "key" && !endsWithAny(text[:a.name.start], "api ", "secret ", "access ") {
+		return false
+	}
+	return a.followsSetter() || a.findInSentence()
 }
 
 // findValueMember reads on from the name in {"name": "TOKEN", "value": "x"}, or its like in YAML or XML.
@@ -199,9 +218,12 @@ const longestElement = 1024
 
 func (a *assignment) appendValue(found []span) []span {
 	text, nameQuote := a.text, quoteAt(a.text, a.name.end)
+	if a.end > 0 {
+		return a.appendUnlessHarmless(found, a.value, a.end)
+	}
 	if quote := quoteAt(text, a.value); quote != "" {
 		start := a.value + len(quote)
-		return appendFound(found, text, start, quotedEnd(text, start, quote))
+		return a.appendUnlessHarmless(found, start, quotedEnd(text, start, quote))
 	}
 	switch c := byteAt(text, a.value); {
 	case c == '`':
@@ -210,8 +232,10 @@ func (a *assignment) appendValue(found []span) []span {
 		}
 	case c == '|' || angleAt(text, a.value, '>') > 0:
 		return a.appendBlock(found)
+	case c == '{' && nameQuote == "" && a.isPassword() && byteAt(text, a.value-1) == '=' && endsWithAny(text[:a.name.start], ";"): // ODBC
+		return appendFound(found, text, a.value+1, runEnd(text, a.value+1, "}"))
 	case nameQuote == "":
-		return appendFound(found, text, a.value, a.bareEnd())
+		return a.appendUnlessHarmless(found, a.value, a.bareEnd())
 	case c == '{' || c == '[':
 		return appendMembers(found, text, a.value, nameQuote)
 	case isDigit(c):
@@ -220,6 +244,13 @@ func (a *assignment) appendValue(found []span) []span {
 		}
 	}
 	return found
+}
+
+func (a *assignment) appendUnlessHarmless(found []span, start, end int) []span {
+	if a.isHarmless(start, end) {
+		return found
+	}
+	return appendFound(found, a.text, start, end)
 }
 
 func quotedEnd(text string, start int, quote string) int {
@@ -262,7 +293,7 @@ func (a *assignment) bareEnd() int {
 func isCode(value string) bool {
 	value = strings.TrimRight(value, ",;:)")
 	root, _, dotted := strings.Cut(strings.TrimPrefix(value, "!"), ".")
-	return isPlaceholder(value) || dotted && slices.Contains(objects, root)
+	return isPlaceholder(value) || dotted && len(value) <= longestUserInfo && slices.Contains(objects, root)
 }
 
 // objects are where programs commonly keep a secret.
@@ -281,7 +312,7 @@ func (a *assignment) startsLine() bool {
 // appendFound is appendSecret for passing text, which unlike a setting may well be a manual or a script.
 func appendFound(found []span, text string, start, end int) []span {
 	more := appendSecret(found, text, start, end)
-	if last := len(more) - 1; last == len(found) && isBlankToFill(text[more[last].start:end]) {
+	if last := len(more) - 1; last == len(found) && end-start <= longestUserInfo && isBlankToFill(text[more[last].start:end]) {
 		return found
 	}
 	return more
@@ -321,7 +352,7 @@ func appendMembers(found []span, text string, at int, quote string) []span {
 			at = min(end+len(quote), len(text)) - 1
 			if byteAt(text, skipSpace(text, at+1)) == ':' {
 				key = text[start:end]
-			} else if key != "type" && key != "description" && key != "title" && key != "format" {
+			} else if key != "type" && key != "description" && key != "title" && key != "format" && !isFilePath(text[start:end]) {
 				found = appendSecret(found, text, start, end)
 			}
 		case c == '"' && len(quote) > 1:

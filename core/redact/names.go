@@ -11,6 +11,7 @@ const longestName = 64
 var secretWords = []string{
 	"token", "secret", "password", "passwd", "passphrase", "passcode", "pass", "pwd", "key",
 	"credential", "authorization", "auth", "cookie", "jwt", "pat", "sig", "signature",
+	"psk", "bindpw", "rootpw", "salt", "code_verifier", "dockerconfigjson",
 }
 
 // fillers may follow the word that makes a name secret.
@@ -27,11 +28,12 @@ var (
 	secretKeys = []string{
 		"api", "secret", "private", "access", "signing", "encryption", "master", "license", "licence", "client", "auth",
 		"session", "subscription", "account", "app", "application", "service", "admin", "role", "ssh", "shared", "deploy",
+		"tls", "ssl",
 	}
 	// publicPasses come before "pass" in the results of tests and the stages of programs.
 	publicPasses = []string{"test", "tests", "all", "first", "second", "last", "single", "multi", "render", "to", "must", "should", "boarding"}
 	// publicKeys come before "KEY" in environment variables that hold no secret.
-	publicKeys = []string{"public", "primary", "foreign", "sort", "partition", "project", "issue", "space", "cache"}
+	publicKeys = []string{"public", "primary", "foreign", "sort", "partition", "project", "issue", "space", "cache", "meta", "header"}
 )
 
 // IsSecretName reports whether a key, variable, header or flag of this name holds a secret.
@@ -59,9 +61,11 @@ func IsSecretName(name string) bool {
 		case "pwd":
 			return name != "PWD" && name != "OLDPWD"
 		case "pass", "pat":
-			return !plural && before != "" && endsWithWord(name, []string{word}) && !endsWithWord(before, publicPasses)
+			return name == "requirepass" || !plural && before != "" && endsWithWord(name, []string{word}) && !endsWithWord(before, publicPasses)
 		case "auth":
-			return endsWithWord(name, []string{word}) && !endsWithWord(before, []string{"no", "require", "mcp"})
+			return (endsWithWord(name, []string{word}) || name == "masterauth") && !endsWithWord(before, []string{"no", "require", "mcp"})
+		case "salt":
+			return strings.HasSuffix(name, "_SALT")
 		case "sig", "signature":
 			return endsWithAny(before, "amz", "goog")
 		}
@@ -110,17 +114,4 @@ var placeholders = []string{
 // isPlaceholder reports whether value says nothing secret, even under a secret's name.
 func isPlaceholder(value string) bool {
 	return isReference(value) || slices.ContainsFunc(placeholders, func(word string) bool { return strings.EqualFold(value, word) })
-}
-
-// isBlankToFill reports whether value is a shell's $VARIABLE or a manual's <your-key>.
-func isBlankToFill(value string) bool {
-	isName := func(name string) bool {
-		return name != "" && all(name, func(c byte) bool { return isLetter(c) || oneOf(c, "_- ") })
-	}
-	if name, ok := strings.CutPrefix(value, "$"); ok {
-		return isName(name) && name == strings.ToUpper(name)
-	}
-	open := angleAt(value, 0, '<')
-	end := skip(value, open, func(c byte) bool { return c != '>' && c != '\\' })
-	return open > 0 && isName(value[open:end]) && end < len(value) && end+angleAt(value, end, '>') == len(value)
 }

@@ -18,6 +18,7 @@ var (
 	githubToken = "ghp_" + strings.Repeat("a1B2", 9)
 	webToken    = "eyJ" + "hbGciOiJIUzI1NiJ9.eyJzdWIiOiJjaS1ib3QifQ.c2lnbmF0dXJl"
 	keyArmour   = "-----BEGIN RSA " + "PRIVATE KEY-----\n"
+	keyLine     = strings.Repeat("Qk7+b2/x", 8)
 )
 
 func quote(s string) string { encoded, _ := json.Marshal(s); return string(encoded) }
@@ -68,6 +69,31 @@ var examples = []string{
 	`{"pass":true} {"pass":12345} {"pass":"ok"} {"result":"pass","value":"x"} ok ? "pass" : "no good"; first pass: "parse"; f("pass:"+p, "x")` + "\npass: 12\nPASS: TestA\n",
 	"db:\n  password: |\n    «one \"1\" \\n\n\n      two»\n  host: db\nsecret: >- # folded\r\n  «three\r\n  four»\r\nport: 1\ntoken: |\n  «last»",
 	"- name: DB_PASSWORD\n  value: |\n    «a»\n- password: |\n  user: me\n  text: |\n    hello\n| token: |\n| a |",
+	`sshpass -p «pw» ssh -p 22 h; docker login -u ci -p "«a b»" r && docker run -p 80:80 i; /usr/bin/redis-cli -p 6380 -a «pw» ping`,
+	"mongosh -u a -p «pw»\nsqlcmd -U sa \\\n  -P '«p;w»' -Q x\nldapsearch -x -w «pw»; 7z a -p«pw» a.7z; zip -P «pw» a.zip; keytool -storepass «pw»",
+	`sqlplus -s scott/«tiger»@orcl @dir/a.sql; smbclient //h/s -U me%«pw»; openssl rsa -passin pass:«pw» -passout file:f; curl -ume:«pw» h`,
+	`htpasswd -bc f me «pw»; rabbitmqctl add_user me «pw»; echo 'root:«pw»' | chpasswd; echo «pw» | sudo -S ls; ConvertTo-SecureString "«pw»" -Force`,
+	`{"command":"sshpass","args":["-p","«pw»","ssh","-p","22"]} run(['docker', 'login', '-p', '«pw»'])`,
+	`sqlplus / as sysdba; htpasswd -c f me; echo hello | wc; mkdir -p a; redis-cli -p 1 get a; mongosh -p --quiet; login -p $PW; psql -w db`,
+	`app:«p@w»@tcp(db:3306)/x DSN=me:«pw»@/x jdbc:oracle:thin:scott/«tiger»@db:1521:x Uid=a;Pwd={«p;w»}; "%s:%s@tcp(%s)/" git@h:a/b`,
+	"machine h.example login me password «pw»\nmachine i\n  login me\n  password «pw»\ndb:5432:shop:app:«p:w»\n*:*:*:me:«pw»\n::5432:1:2:3",
+	`define('DB_PASSWORD', '«pw»'); h.Set("X-Api-Key", "«k1»"); ds.setPassword("«pw»"); get(u, auth=("me", "«pw»")); cfg.get("password", "a"); ["token", "b"]`,
+	`CREATE USER u IDENTIFIED WITH x BY '«pw»'; alter user u identified by «pw»; create role r password '«tiger»'; The user is identified by name.`,
+	"requirepass «pw»\nbindpw «pw»\nENV DB_PASSWORD «pw»\naws configure set aws_secret_access_key «pw»\n psk=\"«pw»\"\nset password policy",
+	`The password is «hunter2». Use password "«swordfish»", the password for root is «Maple-9x», but the password is stored as sha256.`,
+	`{"tls.key":"«abcd»","x":"«` + base64.StdEncoding.EncodeToString([]byte(keyArmour+keyLine)) + `»"} {"d":"«a1»","kty":"EC","x":"b2"} {"d":"M1 2"}`,
+	`me,«AKIA` + `IOSFODNN7EXAMPLE»,«` + keyLine[:40] + `» «dapi` + strings.Repeat("0f", 16) + `» /cb?code=«4/0Aabcdefg»&state=s /shop?code=SUMMER25 exit code=1`,
+	`{"element":"Password field","ref":"e1","text":"«pw»"} {"value":"«pw»","selector":"#password"} {"element":"Password reset link","text":"Reset"}`,
+	`<input value="«pw»" type="password"><input value="me"> page.fill('#password', '«pw»') getByLabel('Password').fill('«pw»')` + "\n- textbox \"Password\" [ref=e7]: «p w»\n",
+	"# " + keyArmour + "# «" + keyLine + "»\n# «aB==»\n# -----END RSA PRIVATE KEY-----\n" + keyLine,
+	"k = \"" + strings.TrimSpace(keyArmour) + "\\n\" +\n  \"«" + keyLine + "»\\n\" +\n  \"-----END RSA PRIVATE KEY-----\"",
+	"id_rsa:1:" + keyArmour + "id_rsa-2-«" + keyLine + "»\nid_rsa-3-«" + keyLine + "»\n",
+	"Public-Lines: 1\n" + keyLine + "\nPrivate-Lines: 1\n«" + keyLine + "»\nPrivate-MAC: 0f",
+	"It starts with " + strings.TrimSpace(keyArmour) + " and ends with a like line.",
+	`{"token":"USDC","cookie": "0.6.0","jsonwebtoken": "^9.0.2","basic-auth":">=2.0.0","jwt":"JWT","forgotPassword":"Forgot your password?"}`,
+	"pwd: /home/me\ncredentials: \"same-origin\"\ntoken: ${{ secrets.X }}\npassword: \"{{ pw }}\"\nid-token: write\nssh_key: ~/.ssh/id\npassword: ****",
+	"cannot fetch token: 404 Not Found\nAF_KEY = 0x1e\nf(password=passwd, a=1)\ntoken = next_token\n--api-key KEY\nAPI_KEY=your-key-here",
+	"password: «1234»\npassword: «1.2.3»\nDB_PASSWORD=«my_secret»\nAPI_TOKEN=«ABCDEF»\nsecret_key: «/Jalr/XUtnFEMIK7MDENGbPxRfiCY»\na=1;Pwd=«mysecret»;",
 	`a «known"<välue>/1» and «pin7» but not spin78`,
 }
 
@@ -123,7 +149,7 @@ func TestValidJSONStaysValid(t *testing.T) {
 	piece := rapid.SampledFrom([]string{
 		"token", "--password", "cookie", "Authorization", "value", `"`, `'`, `\`, ":", "=", ",", " ", "\n", "{", "[", "]", "}", "12345678",
 		"nabcdefgh", "abcdefgh", "://", "@", "&", "é", "Bearer ", githubToken, keyArmour,
-		"pass", "mysql -p", "token: |\n ", "/",
+		"pass", "mysql -p", "token: |\n ", "/", "curl -u", "sqlplus ", "echo ", "|", "(", "password", " is ", `"kty"`, "@tcp(", ":5432:", "code=", keyLine,
 	})
 	text := rapid.Map(rapid.SliceOfN(piece, 0, 8), func(parts []string) string { return strings.Join(parts, "") })
 	r := New()

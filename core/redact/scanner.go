@@ -41,19 +41,59 @@ func (s *scanner) on(prefix string, m matcher) {
 	s.matchers[gram] = append(slices.Clip(s.matchers[gram]), m)
 }
 
+// onWord runs a matcher at the start of a word in any case. The scan stops only at its rarest three bytes.
+func (s *scanner) onWord(word string, m matcher) {
+	const commonFirst = " etaoinsrlcdhupmfg-ybwvkxjqz"
+	offset, best := 0, 0
+	for at := 0; at+3 <= len(word); at++ {
+		rarity := 0
+		for _, c := range []byte(word[at : at+3]) {
+			rarity += strings.IndexByte(commonFirst+string(c|0x20), c|0x20)
+		}
+		if rarity > best {
+			offset, best = at, rarity
+		}
+	}
+	s.on(word[offset:], func(found []span, text string, at int) []span {
+		if at -= offset; at < 0 || text[at]|0x20 != word[0]|0x20 || !hasPrefixFold(text[at:], word) {
+			return found
+		}
+		return m(found, text, at)
+	})
+}
+
+var toolsOnly = sync.OnceValue(func() *scanner {
+	s := &scanner{matchers: map[uint32][]matcher{}}
+	s.onTools()
+	return s
+})
+
 var builtIn = sync.OnceValue(func() *scanner {
 	s := &scanner{matchers: map[uint32][]matcher{}}
 	for _, shape := range tokenShapes {
 		s.on(shape.prefix, shape.match)
 	}
 	for _, word := range secretWords {
-		s.on(word, namedValue(word))
+		s.onWord(word, namedValue(word))
 	}
-	s.on("PRIVATE KEY", matchPrivateKey)
-	s.on("-u ", matchCurlUser)
-	s.on("-user", matchCurlUser)
-	s.on(" -p", matchMySQLPassword)
-	s.on(`"-p`, matchMySQLPassword)
+	s.onWord("PRIVATE KEY", matchPrivateKey)
+	s.onWord("Private-Lines:", keyLinesAfter("Private-Lines:"))
+	s.onWord("BEGIN OpenVPN Static key", keyLinesAfter("BEGIN OpenVPN Static key"))
+	s.onWord(encodedArmour, matchEncodedKey)
+	s.onWord("kty", matchWebKey)
+	s.onWord("password", matchPasswordField)
+	s.onWord("identified ", matchIdentifiedBy)
+	s.onWord("code=", matchGrantCode)
+	s.onWord("echo ", matchPiped)
+	s.onWord("dsn", matchNamedAddress)
+	s.onWord("jdbc:oracle:", matchOracleAddress)
+	for _, network := range []string{"@tcp(", "@tcp4(", "@tcp6(", "@unix(", "@cloudsql("} {
+		s.onWord(network, matchDriverAddress)
+	}
+	for _, port := range []string{":5432:", ":5433:", ":6432:", ":6543:", ":*:"} {
+		s.onWord(port, matchPgpass)
+	}
+	s.onTools()
 	s.on("://", matchUserInfo)
 	s.on(`:\/`, matchUserInfo)
 	return s

@@ -79,47 +79,6 @@ func pairSpans(pair, separator string, offset int) []span {
 	return found
 }
 
-// Args masks the secrets in a command's arguments.
-func Args(args []string) []string {
-	var masked []string
-	for i, arg := range args {
-		masked = append(masked, maskText(arg, argSpans(args, i)))
-	}
-	return masked
-}
-
-// ArgSecrets returns what Args masks.
-func ArgSecrets(args []string) []string {
-	var secrets []string
-	for i, arg := range args {
-		for _, secret := range cutOut(arg, argSpans(args, i)) {
-			secrets = append(secrets, Secrets("secret", secret)...)
-		}
-	}
-	return secrets
-}
-
-func argSpans(args []string, i int) []span {
-	arg, flag, value := args[i], "", args[i]
-	if strings.HasPrefix(arg, "-") {
-		flag, value, _ = strings.Cut(arg, "=")
-	} else if i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") {
-		flag = args[i-1]
-	}
-	found, offset := builtIn().scan(arg), len(arg)-len(value)
-	switch flag = strings.TrimLeft(flag, "-"); {
-	case isSecretParameter(flag):
-		found = appendSecret(found, arg, offset, len(arg))
-	case flag == "H" || flag == "header":
-		found = append(found, pairSpans(value, ":", offset)...)
-	case flag == "e" || flag == "env":
-		found = append(found, pairSpans(value, "=", offset)...)
-	case strings.Contains(value, "://"):
-		found = append(found, urlSpans(arg)...)
-	}
-	return merge(found)
-}
-
 func cutOut(text string, spans []span) []string {
 	var parts []string
 	for _, s := range spans {

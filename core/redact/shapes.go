@@ -1,10 +1,6 @@
 package redact
 
-import (
-	"regexp"
-	"strings"
-	"sync"
-)
+import "strings"
 
 // tokenShape is a credential that its issuer marks with a prefix.
 type tokenShape struct {
@@ -32,6 +28,7 @@ var tokenShapes = []tokenShape{
 	{"glsa_", 32, "_"}, {"sntrys_", 40, "_+/="}, {"ATATT3", 40, "_-="}, {"hvs.", 24, "_-"}, {"SG.", 60, "_-."},
 	{"figd_", 30, "_-"}, {"tvly-", 30, "-"}, {"r8_", 36, ""}, {"sb_secret_", 20, "_-"}, {"PMAK-", 50, "-"}, {"1//0", 40, "_-"},
 	{"discord.com/api/webhooks/", 60, "/_-"}, {"api.telegram.org/bot", 40, ":_-"}, {"AGE-SECRET-KEY-", 50, ""},
+	{"dapi", 32, "-"}, {"dp.pt.", 40, ""}, {"dp.st.", 40, "._-"}, {"pul-", 40, ""}, {"nfp_", 36, ""}, {"sq0atp-", 22, "_-"}, {"sq0csp-", 40, "_-"},
 	{"eyJ", 30, "_-."}, // JSON Web Tokens
 	{bearerPrefix, 16, "_-.~+/="},
 }
@@ -56,6 +53,9 @@ func (s tokenShape) match(found []span, text string, at int) []span {
 	if s.prefix == bearerPrefix {
 		at = start
 	}
+	if s.prefix == "AKIA" || s.prefix == "ASIA" {
+		found = appendPairedKey(found, text, end)
+	}
 	return append(found, span{start: at, end: start + len(body)})
 }
 
@@ -72,6 +72,8 @@ func (s tokenShape) plausible(body string, cut bool, before byte) bool {
 		return strings.Count(body, ".") >= 2 || cut && strings.Contains(body, ".")
 	case "AKIA", "ASIA":
 		return len(body) <= s.least && all(body, func(c byte) bool { return isUpper(c) || isDigit(c) })
+	case "dapi":
+		return all(body, func(c byte) bool { return isHex(c) || c == '-' })
 	case "AIza":
 		return len(body) <= s.least+4 || !oneOf(before, "+/")
 	case "sk-", bearerPrefix:
@@ -79,34 +81,6 @@ func (s tokenShape) plausible(body string, cut bool, before byte) bool {
 		return !isWords && (len(body) >= s.least || !all(body, isLetter))
 	}
 	return true
-}
-
-// matchPrivateKey masks what lies between the armour lines of a PEM, OpenSSH or PGP private key.
-func matchPrivateKey(found []span, text string, at int) []span {
-	rest, ok := strings.CutPrefix(text[at:], "PRIVATE KEY")
-	if !ok {
-		return found
-	}
-	rest, ok = strings.CutPrefix(strings.TrimPrefix(rest, " BLOCK"), "-----")
-	before := text[max(0, at-len("-----BEGIN ENCRYPTED ")):at]
-	if !ok || !strings.Contains(before, "BEGIN ") {
-		return found
-	}
-	start := skipSpace(text, len(text)-len(rest))
-	end := start
-	for at := start; at < len(text) && !strings.HasPrefix(text[at:], "-----END"); {
-		next := skip(text, at, isBackslash)
-		c := byteAt(text, next)
-		if !isAlphanumeric(c) && !oneOf(c, "+/=:,.-()") {
-			break
-		}
-		end = next + 1
-		at = skipSpace(text, end)
-	}
-	if end == start {
-		return found
-	}
-	return append(found, span{start: start, end: end})
 }
 
 // matchUserInfo masks the password of a URL, or a user name long enough to be a token.
@@ -152,46 +126,6 @@ func goesOnAsPassword(authority string) bool {
 	isTemplate := strings.Contains(port, "{") || isBlankToFill(port) || endsWithAny(port, "port", "%d", "%s", "%v", "*")
 	isDrive := len(user) == 1 && port == ""
 	return ok && !isPort && !isTemplate && !isDrive && !strings.HasPrefix(user, "[")
-}
-
-// mysqlCommand matches text that ends within a command of MySQL's, which may go on over lines.
-var mysqlCommand = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[^\w/.-]|bin/|\\n)(?:mysql|mariadb)(?:-?(?:dump|admin|import|check|show|sh))?(?:\.exe)?` +
-		`(?:[ "]|\\+")(?:[^|;&\n\\]|\\+[^nu\\]|\\{3,}n)*$`)
-})
-
-// matchMySQLPassword masks the password in mysql -pPASSWORD, as one line or as a list of arguments.
-func matchMySQLPassword(found []span, text string, at int) []span {
-	before, start := text[max(0, at-200):at+1], at+len(" -p")
-	if text[at+1:start] != "-p" || !strings.Contains(before, "mysql") && !strings.Contains(before, "mariadb") || !mysqlCommand().MatchString(before) {
-		return found
-	}
-	end := runEnd(text, start, " '`")
-	if quote := quoteAt(text, start); quote != "" && text[at] == ' ' && !(&assignment{text: text, value: start}).closesString() {
-		start += len(quote)
-		end = quotedEnd(text, start, quote)
-	}
-	value := text[start:end]
-	if isDockerPort := strings.Contains(value, ":") && strings.Trim(value, "0123456789.:") == ""; isDockerPort {
-		return found
-	}
-	return appendFound(found, text, start, end)
-}
-
-// matchCurlUser masks the password in curl -u name:password.
-func matchCurlUser(found []span, text string, at int) []span {
-	flag, _, _ := strings.Cut(text[at:min(len(text), at+len("-user "))], " ")
-	if flag != "-u" && flag != "-user" || byteAt(text, at+len(flag)) != ' ' || !strings.Contains(text[max(0, at-200):at], "curl ") {
-		return found
-	}
-	start := at + len(flag) + 1
-	start += len(quoteAt(text, start))
-	end := runEnd(text, start, " '`")
-	user, _, ok := strings.Cut(text[start:end], ":")
-	if !ok {
-		return found
-	}
-	return appendFound(found, text, start+len(user)+1, end)
 }
 
 // looksRandom reports whether a word is long and mixes letters with digits, as generated keys do.

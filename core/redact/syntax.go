@@ -10,6 +10,7 @@ func isUpper(c byte) bool        { return 'A' <= c && c <= 'Z' }
 func isLetter(c byte) bool       { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 func isAlphanumeric(c byte) bool { return isLetter(c) || isDigit(c) }
 func isNameByte(c byte) bool     { return isAlphanumeric(c) || c == '_' || c == '-' }
+func isHex(c byte) bool          { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'f' }
 func isBackslash(c byte) bool    { return c == '\\' }
 func isBlank(c byte) bool        { return c == ' ' || c == '\t' }
 
@@ -34,6 +35,16 @@ func all(text string, is func(byte) bool) bool { return skip(text, 0, is) == len
 
 func hasPrefixFold(text, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+}
+
+// containsFold looks for a lower-case word in text of any case.
+func containsFold(text, word string) bool {
+	for at := range len(text) {
+		if text[at]|0x20 == word[0] && hasPrefixFold(text[at:], word) {
+			return true
+		}
+	}
+	return false
 }
 
 // startsWord allows for the letters and digits that end an escape, as in \n, %20 and \u003d.

@@ -28,11 +28,16 @@ type serverLog struct {
 	redactor *redact.Redactor
 	file     lumberjack.Logger
 	folder   sync.Once
+
+	mu sync.Mutex
+	// sources are masked apart, since a line of one may fall in the middle of another's key.
+	sources map[string]*redact.Lines
 }
 
 func newLog(options Options, server string) *serverLog {
 	return &serverLog{
 		redactor: options.Redactor,
+		sources:  map[string]*redact.Lines{},
 		file:     lumberjack.Logger{Filename: LogPath(options.LogDir, server), MaxSize: logMegabytes, MaxBackups: logBackups},
 	}
 }
@@ -56,11 +61,22 @@ func (l *serverLog) printf(format string, args ...any) {
 	l.write("mcpproxy", fmt.Appendf(nil, format, args...))
 }
 
-func (l *serverLog) write(source string, line []byte) {
+// write takes a line with its indentation, which shows where a YAML block ends. It returns the line as it was masked.
+func (l *serverLog) write(source string, line []byte) string {
 	// More than is kept gets redacted, so that a secret is still whole where the line is cut.
-	text := l.redactor.Redact(plain(string(line[:min(len(line), 2*longestLine)])))
+	text := strings.TrimSpace(l.mask(source, spaced(string(line[:min(len(line), 2*longestLine)]))))
 	l.folder.Do(func() { _ = os.MkdirAll(filepath.Dir(l.file.Filename), 0o700) })
 	_, _ = fmt.Fprintf(&l.file, "%s [%s] %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), source, texts.Cut(text, longestLine))
+	return text
+}
+
+func (l *serverLog) mask(source, line string) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sources[source] == nil {
+		l.sources[source] = l.redactor.Lines()
+	}
+	return l.sources[source].Redact(line)
 }
 
 func (l *serverLog) close() { _ = l.file.Close() }
@@ -68,11 +84,14 @@ func (l *serverLog) close() { _ = l.file.Close() }
 var colourCodes = texts.Regexp(`\x1b\[[0-9;?]*[A-Za-z]`)
 
 // plain makes a server's text one line that a terminal only shows.
-func plain(text string) string {
+func plain(text string) string { return strings.TrimSpace(spaced(text)) }
+
+// spaced is plain with the indentation left on.
+func spaced(text string) string {
 	if strings.Contains(text, "\x1b") {
 		text = colourCodes().ReplaceAllString(text, "")
 	}
-	return strings.TrimSpace(texts.Escape(text, "", func(rune) string { return " " }))
+	return strings.TrimRight(texts.Escape(text, "", func(rune) string { return " " }), " ")
 }
 
 // TailLog returns up to count lines from the end of a server's log, whether or not the server is running.
