@@ -41,9 +41,9 @@ type search struct {
 	found []Bypass
 }
 
-// bypasses lists what the client reaches directly, through its own file or any other that we can find.
+// bypassesOf lists what a client reaches directly, through its own file or any other that we can find.
 // A file that is about to be saved, if any, counts in place of the one on disk.
-func (own *source) bypasses(listen string, book *ledger, unsaved *source) []Bypass {
+func bypassesOf(own *source, listen string, book *ledger, unsaved *source) []Bypass {
 	s := &search{client: own.client(), listen: listen, book: book, own: own, found: []Bypass{}}
 	s.inFile(own)
 	paths := s.client.otherUserFiles()

@@ -48,6 +48,8 @@ type connecting struct {
 	hasEntry bool
 	// agreed has the digests, by id, of the entries that the person was shown. It is nil until then.
 	agreed map[string]string
+	// agreedNames has the name that each moved server was shown to get.
+	agreedNames map[string]string
 	// findings has, by id, what trying a server showed. It is nil until the person has agreed.
 	findings map[string]error
 }
@@ -94,7 +96,10 @@ func PlanConnect(ctx context.Context, core *api.Client, id ID, options ConnectOp
 	if err := c.describe(d, after); err != nil {
 		return nil, err
 	}
-	c.agreed = map[string]string{}
+	c.agreed, c.agreedNames = map[string]string{}, map[string]string{}
+	for _, t := range d.move.taken {
+		c.agreedNames[t.key] = t.server.Name
+	}
 	for _, e := range d.copied.ownEntries() {
 		c.agreed[e.id()] = entryDigest(e.node)
 	}
@@ -271,11 +276,13 @@ func (c *connecting) describe(d *draft, after []byte) error {
 		}
 	}
 	for _, t := range d.trials {
-		if t.knockOnly {
+		switch {
+		case t.moved != nil:
+		case t.knockOnly:
 			c.step("Ask %s once whether it wants a sign-in, and leave it as it is if so.", t.entry.id())
-		} else if t.moved == nil && t.entry.project != nil || !c.hasEntry {
+		case t.entry.project != nil || !c.hasEntry:
 			c.step("Contact %s once first, and leave it as it is if it asks for a sign-in.", t.entry.id())
-		} else if t.moved == nil {
+		default:
 			c.step("Contact %s once first. If it asks for a sign-in, move it to MCPProxy for %s only, with its tools but no prompts or resources.", t.entry.id(), c.Client.Name)
 		}
 	}
@@ -316,6 +323,6 @@ func (c *connecting) findBypasses(after []byte) {
 		_, own, err = c.Client.readFile(path)
 	}
 	if err == nil {
-		c.Bypasses = own.bypasses(c.listen, c.book, edited)
+		c.Bypasses = bypassesOf(own, c.listen, c.book, edited)
 	}
 }

@@ -108,6 +108,9 @@ func (m *move) plan(e sourceEntry) (t taking, err error) {
 	if err := m.place(&t); err != nil || t.server.Name == t.key {
 		return t, err
 	}
+	if shown, found := m.agreedNames[t.key]; found && shown != t.server.Name {
+		return t, fmt.Errorf("another server has taken the name %q meanwhile; move it again", shown)
+	}
 	return t, m.checkRename(t)
 }
 
@@ -219,7 +222,10 @@ func isSame(ours, other config.Server) bool {
 func (m *move) describe() {
 	var tried []string
 	for _, t := range m.taken {
-		m.step("Move %q behind the proxy%s: %s", t.key, t.terms(m.Client), m.src.describe(t.entry.node))
+		m.step("Move %q behind the proxy%s: %s", t.key, t.terms(), m.src.describe(t.entry.node))
+		if !t.isNew {
+			m.warn("%s: MCPProxy has it already as %q, which %s then uses too", t.key, t.server.Name, m.Client.Name)
+		}
 		for _, warning := range t.warnings {
 			m.warn("%s: %s", t.key, warning)
 		}
@@ -233,7 +239,7 @@ func (m *move) describe() {
 	if m.Warnings = append(m.Warnings, m.stays...); len(m.taken) == 0 {
 		return
 	}
-	m.step("%s then sees MCPProxy's tools in place of theirs: it finds a tool with retrieve_tools, and calls it as SERVER:TOOL with call_tool_read, call_tool_write or call_tool_destructive.", m.Client.Name)
+	m.step("%s then sees MCPProxy's tools in place of theirs: it finds a tool with retrieve_tools, and calls it as SERVER:TOOL with call_tool_read, call_tool_write or call_tool_destructive. No other client gains a server.", m.Client.Name)
 	m.warn("%s asks about those tools anew; what you have allowed for a moved server's own tools no longer counts", m.Client.Name)
 	if slices.ContainsFunc(m.taken, func(t taking) bool { return t.Transport() == config.Stdio }) {
 		m.warn("a moved command gets a credential from the environment only if its entry names the variable")
@@ -243,12 +249,11 @@ func (m *move) describe() {
 	}
 }
 
-// terms says under which name, for whom and how a moved server runs.
-func (t taking) terms(client Client) (terms string) {
-	if !t.isNew {
-		terms = fmt.Sprintf(", which has it already as %q", t.server.Name)
-	} else if terms = ", for " + client.Name + " only"; t.server.Name != t.key {
-		terms = fmt.Sprintf(", renamed to %q", t.server.Name) + terms
+// terms says under which name and how a moved server runs. It does not say whether our config has the server
+// already, since another client's move may change that before this one is made.
+func (t taking) terms() (terms string) {
+	if t.server.Name != t.key {
+		terms = fmt.Sprintf(", renamed to %q", t.server.Name)
 	}
 	switch {
 	case t.signsIn:

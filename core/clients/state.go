@@ -60,7 +60,7 @@ func (s *State) read(listen string, book *ledger) (err error) {
 		}
 	}
 	s.Connected = src.list().Get(ourEntry) != nil || len(s.Wrapped) > 0
-	s.Bypasses = src.bypasses(listen, book, nil)
+	s.Bypasses = bypassesOf(src, listen, book, nil)
 	for _, b := range s.Bypasses {
 		s.Servers = append(s.Servers, b.Server)
 	}
