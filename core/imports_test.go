@@ -65,7 +65,7 @@ var edges = map[string]string{
 
 	// The desktop, which reads everything through the API.
 	"assets":          "",
-	"clients":         "api config mcp redact secrets upstream",
+	"clients":         "api config mcp mcp/bridge redact secrets upstream/child",
 	"gui":             "activity api audit clients config policy assets gui/kit gui/view",
 	"gui/kit":         "gui/view",
 	"gui/view":        "activity api config",
@@ -141,9 +141,7 @@ func TestOnlyThePipelineSendsToAServer(t *testing.T) {
 			}
 		}
 	}
-	// A trial asks a server that is not yet in our config for its lists, with no text of any caller's.
-	slices.Sort(senders)
-	testkit.Equal(t, "the files that send", senders, []string{"core/clients/trial.go", "core/pipeline/send.go"})
+	testkit.Equal(t, "the files that send", senders, []string{"core/pipeline/send.go"})
 }
 
 func TestForbiddenDependencies(t *testing.T) {

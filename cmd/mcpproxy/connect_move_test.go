@@ -1,6 +1,7 @@
 package main_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -52,6 +53,24 @@ func TestAMoveLeavesWrappedWhatItCannotCarry(t *testing.T) {
 	testkit.Equal(t, "starts of the servers that stay", len(off.Processes()), 0)
 	moved := proxied(d.Home, "plain")
 	testkit.Equal(t, "the move", fmt.Sprint(proxiedNames(d.Home), moved.Clients, moved.PerSession), "plain[gemini] true")
+}
+
+func TestAMoveChecksServersOfEveryKind(t *testing.T) {
+	t.Parallel()
+	stateless, legacy, rooted := mock.New(t), mock.New(t), mock.New(t)
+	stateless.Version = "2026-07-28"
+	legacy.Handle("resources/list", mock.Returns(`{"resources":[{"uri":"a:b","name":"b"}]}`))
+	rooted.Handle("tools/list", func(r *mock.Request) (json.RawMessage, error) {
+		_, err := r.Ask("roots/list", "{}")
+		return json.RawMessage(`{"tools":[]}`), err
+	})
+	d := deskOf(testkit.EmptyHome(t), clients.Cursor, testkit.Object{
+		"local": commandOf(stateless), "remote": testkit.Object{"url": stateless.HTTP("")["url"]},
+		"legacy": testkit.Object{"url": legacy.SSE("")["url"]}, "rooted": commandOf(rooted),
+	})
+	testkit.Contains(t, d.connect("--move", "--shared"), `"legacy" stays wrapped: it has resources`, `"rooted" stays wrapped: it has a use for the client's roots`)
+	testkit.Equal(t, "the moved servers", proxiedNames(d.Home), "local remote")
+	testkit.Contains(t, d.connect("--move"), `"rooted" was started once`)
 }
 
 func TestAMoveGivesNoOtherClientAnything(t *testing.T) {

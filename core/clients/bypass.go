@@ -50,6 +50,9 @@ func bypassesOf(own *source, listen string, book *ledger, unsaved *source) []Byp
 	for _, project := range own.projects() {
 		paths = append(paths, filesIn(project, s.client.projectFiles...)...)
 	}
+	if unsaved != nil {
+		paths = append(paths, unsaved.Path)
+	}
 	seen := []string{own.Path}
 	for _, path := range append(paths, book.pathsOf(s.client.ID)...) {
 		if slices.ContainsFunc(seen, func(other string) bool { return textfile.Same(path, other) }) {
@@ -57,7 +60,7 @@ func bypassesOf(own *source, listen string, book *ledger, unsaved *source) []Byp
 		}
 		if unsaved != nil && textfile.Same(path, unsaved.Path) {
 			s.inFile(unsaved)
-		} else if src, err := readSource(path, s.client.ID); err == nil { // One that does not parse gives the client no server either.
+		} else if _, src, err := s.client.readFile(path); err == nil { // One that does not parse gives the client no server either.
 			src.userFile = own
 			s.inFile(src)
 		}

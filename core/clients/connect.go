@@ -142,7 +142,7 @@ func (c *connecting) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	isProjects := src.project != "" && !src.projectGuessed
+	isProjects := src.project != ""
 	repository := sharedThrough(c.Path, isProjects)
 	switch {
 	case repository != "" && isProjects:
@@ -260,7 +260,7 @@ func (c *connecting) edit(d *draft, token string) (doc []byte, taken []moved, er
 }
 
 func (c *connecting) describe(d *draft, after []byte) error {
-	next, err := parseSource(c.Path, after, c.Client.ID)
+	next, err := c.Client.parse(c.Path, after)
 	if err != nil {
 		return err
 	}
@@ -316,7 +316,7 @@ func (c *connecting) mustBePrivate(d *draft) os.FileMode {
 
 // findBypasses sets Bypasses to what there are once the file has the given text.
 func (c *connecting) findBypasses(after []byte) {
-	edited, _ := parseSource(c.Path, after, c.Client.ID) // It is our own edit of a file that parsed.
+	edited, _ := c.Client.parse(c.Path, after) // It is our own edit of a file that parsed.
 	path, _ := c.Client.userFile()                       // The plan has been made from it.
 	own, err := edited, error(nil)
 	if path != c.Path {

@@ -101,8 +101,17 @@ func (c Client) readFile(path string) ([]byte, *source, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
-	src, err := parseSource(path, text, c.ID)
+	src, err := c.parse(path, text)
 	return text, src, err
+}
+
+// parse takes a file in an unknown place for the person's own, where an import would guess a project.
+func (c Client) parse(path string, text []byte) (*source, error) {
+	src, err := parseSource(path, text, c.ID)
+	if err == nil && src.projectGuessed {
+		src.project, src.projectGuessed = "", false
+	}
+	return src, err
 }
 
 // backupInfix comes between the name of a client's file and the time of its backup.
@@ -118,7 +127,7 @@ func (p *Plan) backUp(src *source) (string, error) {
 		return "", err
 	}
 	path := src.Path
-	if src.project != "" && !src.projectGuessed || sharedThrough(path, true) != "" {
+	if src.project != "" || sharedThrough(path, true) != "" {
 		path = p.dir.Join(string(p.Client.ID) + "-" + filepath.Base(path))
 	}
 	path = freeName(path+backupInfix+time.Now().Format("20060102-150405"), exists)

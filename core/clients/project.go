@@ -52,7 +52,7 @@ func (c *connecting) copyProject(d *draft) error {
 	}
 	if len(d.copies) > 0 {
 		d.copiedText = doc
-		d.copied, err = parseSource(c.Path, doc, ClaudeCode)
+		d.copied, err = c.Client.parse(c.Path, doc)
 	}
 	return err
 }

@@ -79,7 +79,7 @@ func recoverRecord(src *source, ours *config.Config) (record connection) {
 		if err != nil {
 			continue
 		}
-		old.project, old.projectGuessed = src.project, src.projectGuessed
+		old.project = src.project
 		for _, e := range old.ownEntries() {
 			if len(writtenWords(e.node)) > 0 || urlOf(e.node) != nil {
 				record.noteOriginal(old, e)

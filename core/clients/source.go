@@ -179,8 +179,6 @@ func (src *source) ownEntries() []sourceEntry {
 func (src *source) projectOf(e sourceEntry) string {
 	if e.project != nil {
 		return e.project.Key
-	} else if src.projectGuessed {
-		return ""
 	}
 	return src.project
 }

@@ -1,26 +1,19 @@
 package clients
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"mcpproxy/core/base/rawjson"
-	"mcpproxy/core/call"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/config"
-	"mcpproxy/core/mcp"
-	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
-	"mcpproxy/core/upstream"
 )
 
 // A trial finds out what only the server can say. None is made before the person has agreed.
@@ -93,64 +86,22 @@ func knock(ctx context.Context, address string) error {
 	return nil
 }
 
-// start runs a server as the core would, and says what it has beside tools.
+// start runs a server as the core would, and fails if it has more than tools.
 func (c *connecting) start(ctx context.Context, settings config.Server) error {
-	logs, err := os.MkdirTemp("", "mcpproxy-trial-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(logs)
 	ctx, cancel := context.WithTimeout(ctx, max(trialTime, settings.InitTimeout))
 	defer cancel()
-	pool := upstream.NewPool(upstream.Options{LogDir: logs, Redactor: redact.New(), Secrets: secrets.Open(c.dir)})
-	defer pool.Close()
-	settings.PerSession = false
-	pool.Apply([]config.Server{settings})
-	server := pool.Get(settings.Name)
-	if server == nil || server.Await(ctx) != nil {
-		return errors.New("it did not start in time for the check")
+	var more []string
+	settings, err := settings.Expand(secrets.Open(c.dir).Get)
+	if err == nil {
+		more, err = probeServer(ctx, settings)
 	}
-	switch status := server.Status(); status.State {
-	case call.ServerReady:
-	case call.ServerNeedsSignIn:
-		return errSignIn
-	default:
-		return fmt.Errorf("it could not be started for the check: %s", status.LastError)
+	switch {
+	case errors.Is(err, errSignIn):
+		return err
+	case err != nil:
+		return fmt.Errorf("it could not be started for the check: %s", texts.Cut(settings.Redact(err.Error()), 300))
+	case len(more) > 0:
+		return fmt.Errorf("it has %s, %w", strings.Join(more, " and "), errOffersMore)
 	}
-	more, err := moreThanTools(ctx, server)
-	if c.Shared && settings.Transport() == config.Stdio && server.UsesRoots() {
-		more = append(more, "a use for the client's roots")
-	}
-	if err == nil && len(more) > 0 {
-		err = fmt.Errorf("it has %s, %w", strings.Join(more, " and "), errOffersMore)
-	}
-	return err
-}
-
-// moreThanTools goes by the server's lists, since many declare what they do not have.
-func moreThanTools(ctx context.Context, server *upstream.Server) (more []string, err error) {
-	for _, list := range []struct{ capability, method, member, name string }{
-		{"prompts", "prompts/list", "prompts", "prompts"},
-		{"resources", "resources/list", "resources", "resources"},
-		{"resources", "resources/templates/list", "resourceTemplates", "resource templates"},
-	} {
-		if rawjson.Get(server.Hello().Capabilities, list.capability) == nil {
-			continue
-		}
-		result, err := server.Call(ctx, list.method, json.RawMessage("{}"), nil)
-		if refusal, ok := errors.AsType[*mcp.Error](err); ok && refusal.Code == mcp.CodeMethodNotFound {
-			continue
-		} else if err != nil {
-			return nil, fmt.Errorf("it did not list its %s for the check: %w", list.name, err)
-		}
-		if bytes.ContainsRune(rawjson.Get(result, list.member), '{') || len(rawjson.Get(result, "nextCursor")) > len("null") {
-			more = append(more, list.name)
-		}
-	}
-	for _, tool := range server.Tools() {
-		if bytes.Contains(rawjson.Get(tool, "_meta"), []byte(`"ui://`)) {
-			return append(more, "Apps"), nil
-		}
-	}
-	return more, nil
+	return nil
 }
