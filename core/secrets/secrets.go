@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 
 	"github.com/zalando/go-keyring"
@@ -47,53 +46,44 @@ func Open(dir datadir.Dir) *Store {
 // Path is the file of the secrets that the keychain does not hold.
 func (s *Store) Path() string { return string(s.file) }
 
-// CheckKeychain says why the keychain cannot be used.
-func (s *Store) CheckKeychain() error {
-	if s.fileOnly {
-		return errors.New("MCPPROXY_KEYRING is set to file")
-	}
-	if _, err := keyring.Get(service, "availability check"); !errors.Is(err, keyring.ErrNotFound) {
-		return err
-	}
-	return nil
-}
-
-// lacksKeychain tells a system with no keychain from a keychain that refuses. macOS and Windows always have one.
-func (s *Store) lacksKeychain() bool {
-	return s.fileOnly || runtime.GOOS != "darwin" && runtime.GOOS != "windows" && s.CheckKeychain() != nil
-}
-
 // Get returns a secret. Its error is a sentence that names the secret.
 func (s *Store) Get(name string) (string, error) {
 	stored, err := s.file.read()
 	if value, found := stored[name]; found || err != nil {
 		return value, err
 	}
-	if !s.fileOnly {
-		value, err := keyring.Get(service, name)
-		if err == nil {
-			return value, nil
-		}
-		if !errors.Is(err, keyring.ErrNotFound) && !s.lacksKeychain() {
-			return "", fmt.Errorf("reading the secret %s from the keychain: %w", name, err)
-		}
+	value, err := useKeychain(s, "read the secret "+name, func() (string, error) { return keyring.Get(service, name) })
+	if isAbsent(err) {
+		return "", fmt.Errorf("the secret %[1]s %[2]w; run `mcpproxy secrets set %[1]s`", name, ErrNotFound)
 	}
-	return "", fmt.Errorf("the secret %[1]s %[2]w; run `mcpproxy secrets set %[1]s`", name, ErrNotFound)
+	return value, err
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, ErrNoKeychain) || errors.Is(err, keyring.ErrNotFound)
 }
 
 // Set stores a secret. One that is too long for the keychain goes to the file.
 func (s *Store) Set(name, value string) error {
-	if !s.lacksKeychain() {
-		err := keyring.Set(service, name, value)
-		if err == nil {
-			_, err = s.file.remove(name)
-			return err
-		}
-		if !errors.Is(err, keyring.ErrSetDataTooBig) {
-			return fmt.Errorf("storing the secret %s in the keychain: %w", name, err)
+	_, err := useKeychain(s, "store the secret "+name, func() (any, error) { return nil, keyring.Set(service, name, value) })
+	tooLong := errors.Is(err, keyring.ErrSetDataTooBig)
+	switch {
+	case err == nil:
+		_, err = s.file.remove(name)
+	case tooLong || errors.Is(err, ErrNoKeychain):
+		if err = s.file.update(func(stored map[string]string) { stored[name] = value }); err == nil && tooLong {
+			_, err = s.deleteFromKeychain(name)
 		}
 	}
-	return s.file.update(func(stored map[string]string) { stored[name] = value })
+	return err
+}
+
+func (s *Store) deleteFromKeychain(name string) (found bool, err error) {
+	_, err = useKeychain(s, "delete the secret "+name, func() (any, error) { return nil, keyring.Delete(service, name) })
+	if isAbsent(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (s *Store) PlaceOf(name string) Place {
@@ -103,21 +93,17 @@ func (s *Store) PlaceOf(name string) Place {
 	return InKeychain
 }
 
-// Delete removes a secret from both places.
+// Delete removes a secret from both places. The keychain is first, since its copy would else come back into use.
 func (s *Store) Delete(name string) error {
-	found, err := s.file.remove(name)
+	inKeychain, err := s.deleteFromKeychain(name)
 	if err != nil {
 		return err
 	}
-	if !s.lacksKeychain() {
-		if err := keyring.Delete(service, name); !errors.Is(err, keyring.ErrNotFound) {
-			return err
-		}
-	}
-	if !found {
+	inFile, err := s.file.remove(name)
+	if err == nil && !inKeychain && !inFile {
 		return fmt.Errorf("the secret %s %w", name, ErrNotFound)
 	}
-	return nil
+	return err
 }
 
 // List describes the secrets, in the order of their names.
@@ -130,15 +116,13 @@ func (s *Store) List() ([]Entry, error) {
 	for name := range stored {
 		entries = append(entries, Entry{name, InFile})
 	}
-	if !s.lacksKeychain() {
-		names, err := keyring.ListUsers(service)
-		if err != nil {
-			return nil, fmt.Errorf("listing the keychain: %w", err)
-		}
-		for _, name := range names {
-			if _, hidden := stored[name]; !hidden {
-				entries = append(entries, Entry{name, InKeychain})
-			}
+	names, err := useKeychain(s, "list the secrets", func() ([]string, error) { return keyring.ListUsers(service) })
+	if err != nil && !isAbsent(err) {
+		return nil, err
+	}
+	for _, name := range names {
+		if _, hidden := stored[name]; !hidden {
+			entries = append(entries, Entry{name, InKeychain})
 		}
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })

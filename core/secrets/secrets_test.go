@@ -27,6 +27,8 @@ func TestStoreUsesTheKeychainWhereThereIsOne(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Setenv("MCPPROXY_KEYRING", c.setting)
+			t.Setenv("DBUS_SESSION_BUS_ADDRESS", "unix:path="+t.TempDir()+"/none")
+			t.Cleanup(keyring.MockRestore)
 			if keyring.MockInitWithError(c.fault); c.fault != nil && runtime.GOOS != "linux" {
 				t.Skip("this system always has a keychain")
 			}
