@@ -29,17 +29,19 @@ const grantVersion = 1
 type grant struct {
 	Version int `json:"version"`
 	// Server is the address that the tokens are for. They go nowhere else, whatever becomes of the config.
-	Server       string           `json:"server"`
-	Resource     string           `json:"resource"`
-	TokenURL     string           `json:"token_url"`
-	AuthStyle    oauth2.AuthStyle `json:"auth_style"`
-	ClientID     string           `json:"client_id"`
-	ClientSecret string           `json:"client_secret,omitempty"`
-	Scopes       []string         `json:"scopes,omitempty"`
-	AccessToken  string           `json:"access_token"`
-	RefreshToken string           `json:"refresh_token,omitempty"`
-	Issued       time.Time        `json:"issued"`
-	Expiry       time.Time        `json:"expiry,omitzero"`
+	Server   string `json:"server"`
+	Resource string `json:"resource"`
+	// ResourceMetadata is where the server described itself, which it need only tell a client that is not signed in.
+	ResourceMetadata string           `json:"resource_metadata,omitempty"`
+	TokenURL         string           `json:"token_url"`
+	AuthStyle        oauth2.AuthStyle `json:"auth_style"`
+	ClientID         string           `json:"client_id"`
+	ClientSecret     string           `json:"client_secret,omitempty"`
+	Scopes           []string         `json:"scopes,omitempty"`
+	AccessToken      string           `json:"access_token"`
+	RefreshToken     string           `json:"refresh_token,omitempty"`
+	Issued           time.Time        `json:"issued"`
+	Expiry           time.Time        `json:"expiry,omitzero"`
 }
 
 func (g grant) with(token *oauth2.Token) *grant {
@@ -95,18 +97,29 @@ func bare(address *url.URL) string {
 	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path, RawPath: address.RawPath}).String()
 }
 
-// current returns the grant for a server's address, or nil. The caller holds mu.
-func (a *Account) current(server *url.URL) (*grant, error) {
+// load reads the stored grant once. After a failure, such as a locked keychain, it tries again. The caller holds mu.
+func (a *Account) load() error {
 	if !a.read && a.marked() {
 		text, err := a.Secrets.Get(a.key())
 		if err != nil && !errors.Is(err, secrets.ErrNotFound) {
-			return nil, err
+			return err
 		}
 		if stored := new(grant); json.Unmarshal([]byte(text), stored) == nil && stored.Version == grantVersion {
+			if err := a.bindStored(stored); err != nil {
+				return err
+			}
 			a.use(stored)
 		}
 	}
 	a.read = true
+	return nil
+}
+
+// current returns the grant for a server's address, or nil. The caller holds mu.
+func (a *Account) current(server *url.URL) (*grant, error) {
+	if err := a.load(); err != nil {
+		return nil, err
+	}
 	if a.grant == nil || a.grant.Server != bare(server) {
 		return nil, nil
 	}
@@ -212,6 +225,10 @@ func (a *Account) SignOut() (bool, error) {
 	defer a.mu.Unlock()
 	if !a.marked() && a.grant == nil {
 		return false, nil
+	}
+	// An old grant is all that says where its client secret belongs.
+	if err := a.load(); err != nil {
+		return false, err
 	}
 	if err := a.Secrets.Delete(a.key()); err != nil && !errors.Is(err, secrets.ErrNotFound) {
 		return false, err

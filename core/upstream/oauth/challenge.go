@@ -1,12 +1,10 @@
 package oauth
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -14,8 +12,11 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"mcpproxy/core/base/socket"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/base/trust"
 )
+
+const requestTimeout = 30 * time.Second
 
 // Challenged notes that a server has turned a request away. It reports whether signing in can help,
 // and which scopes the server misses.
@@ -30,44 +31,27 @@ func (a *Account) Challenged(response *http.Response) (missing []string, ok bool
 	return missing, ok
 }
 
-func bearerParameter(challenge []string, name string) string {
-	parsed, _ := oauthex.ParseWWWAuthenticate(challenge)
-	for _, offer := range parsed {
-		if offer.Scheme == "bearer" {
-			return offer.Params[name]
+// emptyParameter is valid, as in realm="", but the SDK's parser refuses the whole header for it.
+var emptyParameter = texts.Regexp(`[\w-]+ *= *"" *(,|$)`)
+
+// parameter returns a parameter of the Bearer challenge. The metadata's address may come with any scheme.
+func parameter(challenge []string, name string) string {
+	for _, header := range challenge {
+		offers, _ := oauthex.ParseWWWAuthenticate([]string{emptyParameter().ReplaceAllString(header, "")})
+		for _, offer := range offers {
+			if value := offer.Params[name]; value != "" && (offer.Scheme == "bearer" || name == "resource_metadata") {
+				return value
+			}
 		}
 	}
 	return ""
 }
 
 func insufficientScopes(challenge []string) ([]string, bool) {
-	if bearerParameter(challenge, "error") != "insufficient_scope" {
+	if parameter(challenge, "error") != "insufficient_scope" {
 		return nil, false
 	}
-	return strings.Fields(bearerParameter(challenge, "scope")), true
-}
-
-// resource returns the name that a server's tokens are asked for under. The SDK accepts only an exact
-// match with the address, and passes over a mismatch in silence. But many servers go by a prefix of
-// their address, and one that claims another's name is after that other's tokens.
-func resource(ctx context.Context, client *http.Client, server *url.URL, challenge []string) (*url.URL, error) {
-	var metadata oauthex.ProtectedResourceMetadata
-	if request, err := http.NewRequestWithContext(ctx, http.MethodGet, bearerParameter(challenge, "resource_metadata"), nil); err == nil && request.URL.Host != "" {
-		response, err := client.Do(request)
-		if err != nil {
-			return nil, err
-		}
-		defer response.Body.Close()
-		_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&metadata)
-	}
-	if metadata.Resource == "" {
-		return url.Parse(bare(server))
-	}
-	claimed, err := url.Parse(metadata.Resource)
-	if err != nil || !SameOrigin(claimed, server) || !strings.HasPrefix(server.Path+"/", strings.TrimSuffix(claimed.Path, "/")+"/") {
-		return nil, fmt.Errorf("the server wants tokens for %q, which is not its own address", metadata.Resource)
-	}
-	return claimed, nil
+	return strings.Fields(parameter(challenge, "scope")), true
 }
 
 // SameOrigin reports whether credentials for one address may go to the other.
@@ -75,7 +59,9 @@ func SameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.Equ
 
 // checkAddress says why a server may not send us, or a browser, to an address.
 func checkAddress(server, address *url.URL) error {
-	switch {
+	switch ip, err := netip.ParseAddr(address.Hostname()); {
+	case err == nil && !ip.Unmap().IsGlobalUnicast() && !socket.IsLoopback(address):
+		return fmt.Errorf("%s is no address for an authorization server", ip)
 	case socket.IsLoopback(address) && !socket.IsLoopback(server):
 		return errors.New("a remote server may not have its sign-in on this computer")
 	case address.Scheme != "https" && (address.Scheme != "http" || !socket.IsLoopback(address)):
@@ -100,7 +86,7 @@ func (t checked) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (a *Account) client(server *url.URL) *http.Client {
 	return &http.Client{
-		Transport: checked{server, a.Transport}, Timeout: 30 * time.Second,
+		Transport: checked{server, a.Transport}, Timeout: requestTimeout,
 		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 			// The body of a POST holds a code, a token or a secret.
 			if earlier[0].Method != http.MethodGet && !SameOrigin(next.URL, earlier[0].URL) {

@@ -12,6 +12,8 @@ func TestAddressesThatAServerMayName(t *testing.T) {
 	}{
 		{"https://mcp.example", "https://login.example/authorize", true},
 		{"http://127.0.0.1:1", "http://localhost:2/authorize", true},
+		{"https://mcp.example", "https://100.64.0.1/authorize", true},
+		{"https://mcp.example", "https://0.0.0.0/authorize", false},
 		{"https://mcp.example", "http://login.example/authorize", false},
 		{"https://mcp.example", "https://LOCALHOST/authorize", false},
 		{"https://mcp.example", "http://[::ffff:127.0.0.1]/authorize", false},

@@ -8,13 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/auth"
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
-	"golang.org/x/oauth2"
 
 	"mcpproxy/core/base/socket"
 	"mcpproxy/core/config"
@@ -121,54 +116,6 @@ func listen(configured string) (net.Listener, string, error) {
 	return listener, address.String(), nil
 }
 
-func (a *Account) authorize(ctx context.Context, t *Attempt, server *url.URL, settings config.OAuth, redirect string) error {
-	a.mu.Lock()
-	challenge := a.challenge
-	earlier, _ := a.current(server)
-	a.mu.Unlock()
-	client := a.client(server)
-	name, err := resource(ctx, client, server, challenge)
-	if err != nil {
-		return err
-	}
-	issuer := &issuerCheck{accepted: settings.Issuer, next: client.Transport}
-	client.Transport = issuer
-	options := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: redirect, Client: client, RequestRefreshToken: true, AcceptUnadvertisedIss: true,
-		ScopeFilter: func(discovered []string) []string {
-			return chooseScopes(discovered, settings.Scopes, earlier, challenge)
-		},
-		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			result, err := t.fetchCode(ctx, server, args.URL, settings.ExtraParams)
-			if err == nil && result.Iss != "" && result.Iss == issuer.declared {
-				result.Iss = issuer.expected
-			}
-			return result, err
-		},
-		NewTokenSource: func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-			g := grant{
-				Version: grantVersion, Server: bare(server), Resource: t.parameter("resource"), Scopes: c.Scopes,
-				TokenURL: c.Endpoint.TokenURL, AuthStyle: c.Endpoint.AuthStyle, ClientID: c.ClientID, ClientSecret: c.ClientSecret,
-			}
-			if granted, _ := token.Extra("scope").(string); granted != "" {
-				g.Scopes = strings.Fields(granted)
-			}
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			a.challenge = nil
-			return oauth2.StaticTokenSource(token), a.save(g.with(token))
-		},
-	}
-	identify(options, settings)
-	handler, err := auth.NewAuthorizationCodeHandler(options)
-	if err != nil {
-		return err
-	}
-	err = handler.Authorize(ctx, &http.Request{URL: name},
-		&http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": challenge}, Body: http.NoBody})
-	return cmp.Or(issuer.refusal, err)
-}
-
 // explain makes one line without secrets of a failure, which may quote a whole web page, and adds the next step.
 func (a *Account) explain(err error, pageFound bool, settings config.OAuth) error {
 	text := a.Redactor.Redact(err.Error())
@@ -180,7 +127,7 @@ func (a *Account) explain(err error, pageFound bool, settings config.OAuth) erro
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case pageFound, strings.Contains(text, "tls: failed to verify certificate"):
+	case pageFound, !a.read, strings.Contains(text, "tls: failed to verify certificate"):
 		return errors.New(text)
 	case a.challenge == nil && a.grant == nil:
 		return fmt.Errorf("it has not asked for a sign-in, and none was found (%s)", text)
@@ -190,39 +137,13 @@ func (a *Account) explain(err error, pageFound bool, settings config.OAuth) erro
 	return errors.New(text)
 }
 
-// identify uses the configured client, whose id may be the address of a metadata document, or else registers one.
-func identify(options *auth.AuthorizationCodeHandlerConfig, settings config.OAuth) {
-	if settings.ClientID == "" {
-		options.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
-			ClientName: "MCPProxy", RedirectURIs: []string{options.RedirectURL}, TokenEndpointAuthMethod: "none",
-			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-		}}
-		return
-	}
-	options.PreregisteredClient = &oauthex.ClientCredentials{ClientID: settings.ClientID}
-	if settings.ClientSecret != "" {
-		options.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: settings.ClientSecret}
-	}
-}
-
-// chooseScopes prefers the configured scopes to the server's offer. A server that misses one gets it on top of what it had.
-func chooseScopes(discovered, configured []string, earlier *grant, challenge []string) []string {
-	scopes := discovered
-	if len(configured) > 0 {
-		scopes = configured
-	}
-	if missing, ok := insufficientScopes(challenge); ok && earlier != nil {
-		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(scopes, earlier.Scopes, missing))))
-	}
-	return slices.Clone(scopes)
-}
-
 func (t *Attempt) parameter(name string) string {
 	page, _ := url.Parse(t.URL)
 	return page.Query().Get(name)
 }
 
-func (t *Attempt) fetchCode(ctx context.Context, server *url.URL, address string, extra map[string]string) (*auth.AuthorizationResult, error) {
+// askPerson offers the sign-in page, and returns what the browser brings back from it.
+func (t *Attempt) askPerson(ctx context.Context, server *url.URL, address string, extra map[string]string) (url.Values, error) {
 	page, err := url.Parse(address)
 	if err == nil {
 		err = checkAddress(server, page)
@@ -242,10 +163,7 @@ func (t *Attempt) fetchCode(ctx context.Context, server *url.URL, address string
 
 	select {
 	case answer := <-t.returned:
-		if answer.Get("code") == "" {
-			return nil, fmt.Errorf("the authorization server refused: %q", cmp.Or(answer.Get("error_description"), answer.Get("error")))
-		}
-		return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil
+		return answer, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
