@@ -3,7 +3,6 @@ package auth
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -46,8 +45,7 @@ type Authenticator struct {
 func Open(o Options) (a *Authenticator, err error) {
 	a = &Authenticator{table: o.State.Tokens(), recorder: o.Recorder, files: o.Enforcer.Files, live: map[fingerprint]*credential{}, byName: map[string]*credential{}}
 	if o.OIDC.Issuer != "" {
-		client := &http.Client{Transport: o.Enforcer.Transport("", http.DefaultTransport), Timeout: 10 * time.Second}
-		a.provider = &provider{OIDC: o.OIDC, client: client}
+		a.provider = newProvider(o)
 	}
 	a.tokens, err = a.table.All()
 	return a, err

@@ -3,11 +3,12 @@ package auth
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -15,6 +16,7 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/base/trust"
 	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 )
@@ -22,43 +24,43 @@ import (
 // provider is the identity provider whose tokens are accepted.
 type provider struct {
 	config.OIDC
-	client *http.Client
-
-	// Discovery waits for the first token, so that the core starts while the provider is away.
-	mu       sync.Mutex
-	verifier *oidc.IDTokenVerifier
-	failure  error
-	failedAt time.Time
+	keys *keySet
+	// claims checks a token's issuer and times. The keys check its signature.
+	claims *oidc.IDTokenVerifier
 }
 
-func (p *provider) discover() (*oidc.IDTokenVerifier, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.verifier != nil || time.Since(p.failedAt) < time.Second {
-		return p.verifier, p.failure
+func newProvider(o Options) *provider {
+	client := &http.Client{Transport: o.Enforcer.Transport("", trust.Transport()), Timeout: 10 * time.Second}
+	return &provider{
+		OIDC:   o.OIDC,
+		keys:   &keySet{issuer: o.OIDC.Issuer, client: client, signed: map[*credential]string{}},
+		claims: oidc.NewVerifier(o.OIDC.Issuer, nil, &oidc.Config{SkipClientIDCheck: true, InsecureSkipSignatureCheck: true, SupportedSigningAlgs: algorithmNames()}),
 	}
-	found, err := oidc.NewProvider(oidc.ClientContext(context.Background(), p.client), p.Issuer)
-	if err != nil {
-		p.failure, p.failedAt = call.Unavailable.Errorf("the identity provider cannot be asked: %v", err), time.Now()
-		return nil, p.failure
+}
+
+func algorithmNames() (names []string) {
+	for _, algorithm := range algorithms {
+		names = append(names, string(algorithm))
 	}
-	p.verifier, p.failure = found.Verifier(&oidc.Config{ClientID: p.Audience}), nil
-	return p.verifier, nil
+	return names
 }
 
 // verify checks a token's signature, issuer, audience and times.
 func (p *provider) verify(ctx context.Context, raw string) (*credential, error) {
-	verifier, err := p.discover()
+	signer, err := p.keys.signer(raw)
 	if err != nil {
 		return nil, err
 	}
 	var claims json.RawMessage
-	token, err := verifier.Verify(ctx, raw)
+	token, err := p.claims.Verify(ctx, raw)
 	if err == nil {
 		err = token.Claims(&claims)
 	}
 	if err != nil {
 		return nil, call.Unauthenticated.Errorf("the token is not valid: %v", err)
+	}
+	if !slices.ContainsFunc(token.Audience, func(audience string) bool { return audience == p.Audience || p.endpoint(audience) != "" }) {
+		return nil, call.Unauthenticated.Errorf("the token is for %.200q, which is neither oidc_audience nor an endpoint under public_origin", token.Audience)
 	}
 	principal := p.principal(claims)
 	switch {
@@ -70,7 +72,48 @@ func (p *provider) verify(ctx context.Context, raw string) (*credential, error) 
 	case p.RequiredScope != "" && !slices.Contains(principal.Scopes, p.RequiredScope):
 		return nil, call.Forbidden.Errorf("the token lacks the scope %s", p.RequiredScope)
 	}
-	return newCredential(principal, token.IssuedAt, token.Expiry), nil
+	fresh := newCredential(principal, token.IssuedAt, token.Expiry)
+	p.keys.tie(fresh, signer)
+	return fresh, nil
+}
+
+// endpoint returns the path of the MCP endpoint that an audience names (RFC 8707), "/" for all of them, or "".
+// Our origin is known only from the settings, since a request's Host is the caller's word.
+func (p *provider) endpoint(audience string) string {
+	origin := strings.TrimSuffix(p.PublicOrigin, "/")
+	if origin != "" && strings.TrimSuffix(audience, "/") == origin {
+		return "/"
+	}
+	if own, err := url.Parse(p.Audience); origin == "" && err == nil && own.Host != "" && isEndpoint(own.Path) {
+		origin = own.Scheme + "://" + own.Host
+	}
+	if path, ok := strings.CutPrefix(audience, origin); ok && origin != "" && isEndpoint(path) {
+		return strings.TrimSuffix(path, "/")
+	}
+	return ""
+}
+
+func isEndpoint(path string) bool {
+	return slices.ContainsFunc([]string{"/mcp/", "/v1/tool_code/", "/v1/tool-code/"}, func(root string) bool { return strings.HasPrefix(path+"/", root) })
+}
+
+// CheckOIDC says why an OIDC token that has been authenticated does not open a path now.
+func (a *Authenticator) CheckOIDC(principal *call.Principal, token, path string) error {
+	p := a.provider
+	// Keys that are due are fetched now, which ends the tokens of one that was withdrawn.
+	if _, err := p.keys.current(nil); err != nil {
+		return err
+	}
+	if principal.Lifetime().Err() != nil {
+		return call.Unauthenticated.Errorf("the token is no longer valid; get a new one")
+	}
+	claims, _ := base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1])
+	for _, audience := range gjson.ParseBytes(rawjson.Get(claims, "aud")).Array() {
+		if endpoint := p.endpoint(audience.Str); audience.Str == p.Audience || isEndpoint(path) && (endpoint == "/" || endpoint == strings.TrimSuffix(path, "/")) {
+			return nil
+		}
+	}
+	return call.Unauthenticated.Errorf("the token is for another endpoint than %.200q", path)
 }
 
 func (p *provider) principal(claims []byte) call.Principal {

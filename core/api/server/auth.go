@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -24,7 +25,9 @@ func (s *server) requireClient(next handler) handler {
 			principal = s.Auth.Anonymous()
 		}
 		if principal == nil {
-			w.Header().Set("WWW-Authenticate", s.challenge(r))
+			if !errors.Is(err, call.Unavailable) {
+				w.Header().Set("WWW-Authenticate", s.challenge(r, err))
+			}
 			return err
 		}
 		return next(w, r.WithContext(call.NewContext(r.Context(), principal)))
@@ -48,13 +51,20 @@ func requireLocal(next handler) handler {
 	}
 }
 
-func (s *server) challenge(r *http.Request) string {
+func (s *server) challenge(r *http.Request, refusal error) string {
 	if s.OIDC.Issuer == "" {
 		return "Bearer"
 	}
 	challenge := fmt.Sprintf("Bearer resource_metadata=%q", s.publicOrigin(r)+resourceMetadataPath+r.URL.EscapedPath())
 	if s.OIDC.RequiredScope != "" {
 		challenge += fmt.Sprintf(", scope=%q", s.OIDC.RequiredScope)
+	}
+	// By these a client knows whether to ask for a wider token or a new one (RFC 6750).
+	switch {
+	case errors.Is(refusal, call.Forbidden):
+		challenge += `, error="insufficient_scope"`
+	case credential(r) != "":
+		challenge += `, error="invalid_token"`
 	}
 	return challenge
 }
@@ -101,7 +111,17 @@ var socketOwner = call.Owner(call.AuthSocket)
 func (s *server) authenticate(r *http.Request) (*call.Principal, error) {
 	switch presented := credential(r); {
 	case presented != "":
-		return s.Auth.Authenticate(r.Context(), presented)
+		principal, err := s.Auth.Authenticate(r.Context(), presented)
+		if err != nil || principal.Method != call.AuthOIDC {
+			return principal, err
+		}
+		if headerCredential(r) == "" {
+			return nil, call.Unauthenticated.Errorf("an access token must not be in the address, where logs keep it; send it as Authorization: Bearer")
+		}
+		if err := s.Auth.CheckOIDC(principal, presented, r.URL.EscapedPath()); err != nil {
+			return nil, err
+		}
+		return principal, nil
 	case isLocal(r):
 		return socketOwner, nil
 	}
@@ -109,14 +129,18 @@ func (s *server) authenticate(r *http.Request) (*call.Principal, error) {
 }
 
 func credential(r *http.Request) string {
+	if presented := headerCredential(r); presented != "" {
+		return presented
+	}
+	return r.URL.Query().Get("apikey")
+}
+
+func headerCredential(r *http.Request) string {
 	var bearer string
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		bearer = strings.TrimSpace(token)
 	}
-	if presented := cmp.Or(r.Header.Get("X-Api-Key"), bearer); presented != "" {
-		return presented
-	}
-	return r.URL.Query().Get("apikey")
+	return cmp.Or(r.Header.Get("X-Api-Key"), bearer)
 }
 
 // actor is who made a REST request.
@@ -138,19 +162,33 @@ func LocalContext(ctx context.Context) context.Context {
 func isLocal(r *http.Request) bool { return r.Context().Value(localKey{}) != nil }
 
 // checkHostAndOrigin keeps web pages out, including one whose name was rebound to loopback.
-func checkHostAndOrigin(next handler) handler {
+func (s *server) checkHostAndOrigin(next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if !isLocal(r) {
 			port, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-			if (port == nil || port.IP.IsLoopback()) && !socket.IsLoopback(&url.URL{Host: r.Host}) {
-				return call.Forbidden.Errorf("the Host %q is refused; use localhost or 127.0.0.1", r.Host)
+			isPublic := s.isPublicOrigin("", r.Host)
+			if (port == nil || port.IP.IsLoopback()) && !isPublic && !socket.IsLoopback(&url.URL{Host: r.Host}) {
+				return call.Forbidden.Errorf("the Host %q is refused; use localhost or 127.0.0.1, or set public_origin for a proxy", r.Host)
 			}
 			if origin := r.Header.Get("Origin"); origin != "" {
-				if page, err := url.Parse(origin); err != nil || page.Host != r.Host {
+				if page, err := url.Parse(origin); err != nil || !s.isPublicOrigin(page.Scheme, page.Host) && (isPublic || page.Host != r.Host) {
 					return call.Forbidden.Errorf("requests from the web page %q are refused", origin)
 				}
 			}
 		}
 		return next(w, r)
 	}
+}
+
+// isPublicOrigin takes an empty scheme for a Host header, which has none.
+func (s *server) isPublicOrigin(scheme, host string) bool {
+	public, err := url.Parse(s.OIDC.PublicOrigin)
+	if err != nil || public.Host == "" || scheme != "" && scheme != public.Scheme {
+		return false
+	}
+	usualPort := ":443"
+	if public.Scheme == "http" {
+		usualPort = ":80"
+	}
+	return strings.EqualFold(strings.TrimSuffix(host, usualPort), strings.TrimSuffix(public.Host, usualPort))
 }

@@ -56,7 +56,7 @@ func New(core Core) http.Handler {
 	for _, route := range s.routes() {
 		mux.Handle(route.path(), s.serve(s.protect(route)))
 	}
-	return s.serve(checkHostAndOrigin(plain(mux)))
+	return s.serve(s.checkHostAndOrigin(plain(mux)))
 }
 
 var statuses = map[call.ErrorKind]int{
