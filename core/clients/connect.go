@@ -317,7 +317,7 @@ func (c *connecting) mustBePrivate(d *draft) os.FileMode {
 // findBypasses sets Bypasses to what there are once the file has the given text.
 func (c *connecting) findBypasses(after []byte) {
 	edited, _ := c.Client.parse(c.Path, after) // It is our own edit of a file that parsed.
-	path, _ := c.Client.userFile()                       // The plan has been made from it.
+	path, _ := c.Client.userFile()             // The plan has been made from it.
 	own, err := edited, error(nil)
 	if path != c.Path {
 		_, own, err = c.Client.readFile(path)
