@@ -57,7 +57,7 @@ func newServerPane(w *Window) *serverPane {
 	edit := kit.NewButton(kit.Outlined, "Edit", nil, func() { w.editServer(&p.server.ServerSettings) })
 	p.more = kit.NewIconButton("More", theme.MoreVerticalIcon(), func() { p.more.ShowMenu(p.moreItems()...) })
 	p.table = kit.NewTable(
-		kit.TableColumn{Title: "Tool", Share: 2}, kit.TableColumn{Title: "Risk", Width: 112}, kit.TableColumn{Title: "Description", Share: 3})
+		kit.TableColumn{Title: "Tool", Share: 2}, kit.TableColumn{Title: "Risk", Width: 124}, kit.TableColumn{Title: "Description", Share: 3})
 	p.table.OnActivated = func(index int) { w.showTool(p.tools[index]) }
 	p.toolsTab = kit.NewButton(kit.Item, "Tools", nil, func() { p.showTab(false) })
 	p.logTab = kit.NewButton(kit.Item, "Log", nil, func() { p.showTab(true) })
@@ -158,6 +158,9 @@ func (p *serverPane) serverNotices() []fyne.CanvasObject {
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "Tools that are new or have changed are blocked until you approve them.", review)}
 	case server.Connection.LastError != "" && server.Connection.State != call.ServerReady:
 		return []fyne.CanvasObject{kit.Notice(view.Bad, server.Connection.LastError)}
+	case len(unratedTools(p.tools)) > 0:
+		classify := kit.NewButton(kit.Outlined, "Classify…", nil, func() { p.w.classifyTools(server.Name, unratedTools(p.tools)) })
+		return []fyne.CanvasObject{kit.Notice(view.Muted, "Tools that do not state their risk count as possibly destructive.", classify)}
 	}
 	return nil
 }
@@ -185,10 +188,13 @@ func (p *serverPane) showTools(tools []api.Tool) {
 		case !tool.Enabled:
 			about.Text = "Turned off in the config file"
 		}
-		rows[i].Cells = []kit.Cell{{Text: view.OneLine(tool.Name)}, riskCell(tool.Risk, view.Sentence(tool.Risk)), about}
+		rows[i].Cells = []kit.Cell{{Text: view.OneLine(tool.Name)}, toolRiskCell(tool), about}
 	}
+	changed := len(unratedTools(tools)) != len(unratedTools(p.tools))
 	p.tools = tools
-	p.table.SetRows(rows)
+	if p.table.SetRows(rows); changed {
+		p.showState()
+	}
 }
 
 func (p *serverPane) showTab(log bool) {

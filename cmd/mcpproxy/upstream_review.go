@@ -54,7 +54,10 @@ func printReview(p *printer, review api.Review, only string) {
 		if !tool.Enabled {
 			status += ", disabled"
 		}
-		p.row(tool.Name, tool.Risk, status, view.Shorten(view.OneLine(tool.Description), 70))
+		p.row(tool.Name, view.Risk(tool.Risk, tool.MayDestroy), status, view.Shorten(view.OneLine(tool.Description), 70))
+	}
+	if len(api.SuggestedRisks(review.Tools)) > 0 {
+		p.text("\nFor suggested risks: %s", view.CommandLine([]string{"mcpproxy", "upstream", "tools", "classify", server.Name}))
 	}
 	for _, tool := range review.Tools {
 		if tool.Difference != "" {

@@ -63,6 +63,7 @@ func describeTool(t *catalog.Tool, difference string) api.Tool {
 	return api.Tool{
 		Server: t.Server, Name: t.Name, Description: rawjson.GetString(t.Description), Risk: t.Risk,
 		Status: t.Status, Enabled: t.Enabled, Hash: t.Hash(), Definition: rawjson.Shallow(t.Definition), Difference: difference,
+		MayDestroy: t.IsUnrated(), SuggestedRisk: t.SuggestedRisk(),
 	}
 }
 

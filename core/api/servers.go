@@ -64,6 +64,9 @@ type Tool struct {
 	Enabled     bool            `json:"enabled"`
 	Hash        string          `json:"hash"`
 	Definition  json.RawMessage `json:"definition"`
+	// MayDestroy marks a write of which nobody has said whether it is destructive. SuggestedRisk is a guess at it, or empty.
+	MayDestroy    bool      `json:"may_destroy,omitzero"`
+	SuggestedRisk call.Risk `json:"suggested_risk,omitempty"`
 	// Difference is a unified diff from the approved definition, for a tool that is not approved.
 	Difference string `json:"difference,omitempty"`
 }

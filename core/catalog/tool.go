@@ -152,11 +152,3 @@ func safeRune(r rune) rune {
 	}
 	return '_'
 }
-
-// RiskOf returns the risk that a tool of the server would have with a definition, or "" for no definition.
-func (s *Server) RiskOf(definition json.RawMessage) call.Risk {
-	if tool := newTool(s.Config, definition); tool != nil {
-		return tool.Risk
-	}
-	return ""
-}

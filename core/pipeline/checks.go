@@ -51,7 +51,7 @@ func (c *run) resolve(ctx context.Context) *call.Result {
 	return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "%s", connection.WhyNotReady(r.Server))
 }
 
-// resolveOwn is resolve for a wrapped server. A tool that it does not list is its own to refuse, and counts as
+// resolveOwn is resolve for a wrapped server. A tool that it does not list is its own to refuse, and may be
 // destructive, unless the name could be taken for that of a listed tool and so get round what is set for it.
 func (c *run) resolveOwn() *call.Result {
 	r := c.request
@@ -70,7 +70,7 @@ func (c *run) resolveOwn() *call.Result {
 	if slices.ContainsFunc(known, func(name string) bool { return name != r.Tool && lettersOf(name) == lettersOf(r.Tool) }) {
 		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q has no tool named %q. Look the tool up again.", r.Server, r.Tool)
 	}
-	c.tool = &catalog.Tool{Server: r.Alias, Name: r.Tool, Risk: call.Destructive, Status: call.ToolApproved, Enabled: c.own.Config.AllowsTool(r.Tool)}
+	c.tool = c.own.Unlisted(r.Tool)
 	return nil
 }
 
@@ -111,7 +111,7 @@ func (c *run) review() *call.Result {
 			tool.ID()+what+", and is blocked until a person approves it in the MCPProxy window or with `mcpproxy upstream approve`.",
 			map[string]string{"status": "TOOL_QUARANTINED", "server_name": tool.Server, "tool_name": tool.Name, "reason": reason})
 	default:
-		r.Risk = tool.Risk
+		r.Risk, r.MayDestroy = tool.Risk, tool.IsUnrated()
 	}
 	return nil
 }
@@ -132,9 +132,10 @@ func (c *run) isUnchanged() bool {
 	}
 	tool := server.Tool(c.request.Tool)
 	if tool == nil && c.tool.Definition == nil {
-		return server.Config.Enabled && !server.Config.Quarantined && server.Config.AllowsTool(c.request.Tool)
+		tool = server.Unlisted(c.request.Tool)
 	}
-	return tool != nil && tool.Usable() && tool.Risk == c.request.Risk && server.Config.Environment == c.request.Environment
+	return tool != nil && tool.Usable() && server.Config.Enabled && !server.Config.Quarantined &&
+		tool.Risk == c.request.Risk && tool.IsUnrated() == c.request.MayDestroy && server.Config.Environment == c.request.Environment
 }
 
 var riskWords = map[call.Risk]string{call.Write: "is not marked read-only", call.Destructive: "is marked destructive"}
@@ -211,7 +212,7 @@ func (v View) Hello(ctx context.Context) (mcp.Hello, View, error) {
 func (c *run) reviewInstance(ctx context.Context, own *upstream.Server) *call.Result {
 	definition := own.Tool(c.tool.Name)
 	accepted := c.tool.Is(definition)
-	hasSameRisk := accepted || c.server.RiskOf(definition) == c.tool.Risk
+	hasSameRisk := accepted || c.server.KeepsRisk(c.tool, definition)
 	switch {
 	case accepted || hasSameRisk && !c.Config.QuarantineEnabled:
 		return nil

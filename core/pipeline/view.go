@@ -98,13 +98,17 @@ func (v View) sees(server *catalog.Server) bool {
 
 // Offers reports whether a tool of a server that the caller sees is shown to it.
 func (v View) Offers(server *catalog.Server, tool *catalog.Tool) bool {
-	return tool.Usable() && v.mayCall(server, tool.Name, tool.Risk)
+	return tool.Usable() && v.maySend(server, call.Request{Tool: tool.Name, Risk: tool.Risk, MayDestroy: tool.IsUnrated()})
 }
 
 // mayCall reports whether some arguments or an approval could get a call through. While the policy
 // cannot be read everything is offered, so that a call can be told why it is refused.
 func (v View) mayCall(server *catalog.Server, tool string, risk call.Risk) bool {
-	r := call.Request{Actor: v.Caller.Actor, Tool: tool, Environment: server.Config.Environment, Risk: risk}
+	return v.maySend(server, call.Request{Tool: tool, Risk: risk})
+}
+
+func (v View) maySend(server *catalog.Server, r call.Request) bool {
+	r.Actor, r.Environment = v.Caller.Actor, server.Config.Environment
 	r.Server, r.Alias = server.Config.RuleNames()
 	return v.Policy.Policy.Outlook(&r).Effect != call.Deny
 }

@@ -47,6 +47,10 @@ func (s *server) switchTool(r *http.Request, to api.ToolSwitch) error {
 	return s.Admin.SwitchTools(actor(r), r.PathValue("name"), to.Enabled, r.PathValue("tool"))
 }
 
+func (s *server) classifyTools(r *http.Request, chosen api.Classification) error {
+	return s.Admin.ClassifyTools(actor(r), r.PathValue("name"), chosen)
+}
+
 func (s *server) beginSignIn(r *http.Request) (api.SignInPage, error) {
 	return s.Admin.BeginSignIn(r.Context(), actor(r), r.PathValue("name"))
 }
