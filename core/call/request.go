@@ -27,6 +27,8 @@ type Request struct {
 	Risk        Risk
 	// MayDestroy marks a write of which nobody has said whether it is destructive.
 	MayDestroy bool
+	// Site is nil unless the server runs on this machine.
+	Site Site
 	// OnHold, if set, is called when the request begins to wait for a person.
 	OnHold func()
 

@@ -52,6 +52,7 @@ type run struct {
 	// tool is nil for any method but tools/call.
 	tool   *catalog.Tool
 	ticket *enforce.Ticket
+	site   site
 	// entry is nil for a request that leaves no record.
 	entry *recorder.Entry
 	// sent is false if the server cannot have seen the request.
@@ -69,6 +70,10 @@ func (c *run) identify() {
 func (c *run) applyPolicy(ctx context.Context) (refusal *call.Result) {
 	r := c.request
 	r.Upstream = destination(&c.server.Config)
+	if c.server.Config.RunsCommand() {
+		c.site = site{run: c, ctx: ctx}
+		r.Site = &c.site
+	}
 	if c.ticket, refusal = c.pipeline.options.Enforcer.Admit(ctx, c.Policy, r, c.Caller.Script); refusal != nil {
 		return refusal
 	}

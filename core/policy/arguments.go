@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"math"
 	"path"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
 
+	"mcpproxy/core/base/links"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
@@ -25,6 +27,8 @@ type Constraint struct {
 	key      unique.Handle[argumentKey]
 	written  []string
 	patterns []argumentPattern
+	// hasPaths says that a pattern is a path, and onDisk that a local server's files have a bearing on the constraint.
+	hasPaths, onDisk bool
 }
 
 func (c Constraint) String() string { return c.key.Value().name + "=" + strings.Join(c.written, "|") }
@@ -64,6 +68,8 @@ type argumentPattern struct {
 
 func newConstraint(key string, globs []string, grants bool) Constraint {
 	constraint := Constraint{key: unique.Make(argumentKey{key, grants}), written: globs}
+	constraint.hasPaths = slices.ContainsFunc(globs, func(glob string) bool { return strings.ContainsAny(glob, `/\`) })
+	constraint.onDisk = constraint.hasPaths || namesPath(key) || strings.HasSuffix(key, "*")
 	for _, glob := range globs {
 		for _, pattern := range patternsOf(slashed(glob), grants) {
 			if !grants {
@@ -113,6 +119,7 @@ func patternsOf(written string, grants bool) []argumentPattern {
 type arguments struct {
 	request *call.Request
 	read    []argument
+	disk    *disk
 }
 
 // argument holds the values under one key, prepared for allow rules or for the others.
@@ -128,11 +135,26 @@ type value struct {
 	text string
 	// paths are the places that a server could take the text to mean.
 	paths []string
+	// given is the text as it was sent, and isPath says that its argument is called as a path is.
+	given  string
+	isPath bool
+	// places are where it leads on this machine, once placed is set.
+	places []links.Place
+	placed bool
 }
 
 func (a *arguments) satisfy(e *Entry) bool {
 	for i := range e.Arguments {
-		if constraint := &e.Arguments[i]; !a.under(constraint.key).satisfies(constraint) {
+		constraint := &e.Arguments[i]
+		given := a.under(constraint.key)
+		satisfied := given.satisfies(constraint)
+		if satisfied == given.grants && a.request.Site != nil && slices.ContainsFunc(given.values, constraint.looksUp) {
+			if a.disk == nil {
+				a.disk = newDisk(a.request)
+			}
+			satisfied = a.disk.satisfies(given, constraint)
+		}
+		if !satisfied {
 			return false
 		}
 	}
@@ -148,7 +170,10 @@ func (a *arguments) under(key unique.Handle[argumentKey]) *argument {
 	found := argument{key: key, grants: key.Value().grants}
 	object, name := gjson.ParseBytes(a.request.Arguments), key.Value().name
 	for _, place := range append(otherPlaces(a.request, name, found.grants), name) {
-		found.collect(object, place, 0)
+		found.collect(object, place, "", 0)
+	}
+	if !found.grants && strings.EqualFold(name, "path") {
+		found.collectPaths(object, "", 0)
 	}
 	a.read = append(a.read, found)
 	return &a.read[len(a.read)-1]
@@ -188,35 +213,49 @@ func completionPlaces(params []byte, name string) []string {
 // deepest bounds the work on nested arguments. What lies deeper is matched as JSON text.
 const deepest = 32
 
-func (a *argument) collect(node gjson.Result, key string, depth int) {
+// collect adds the values under a key. called is the name of the nearest member.
+func (a *argument) collect(node gjson.Result, key, called string, depth int) {
 	switch {
 	case depth < deepest && (node.IsArray() || node.IsObject() && key == ""):
-		for _, member := range node.ForEach {
-			a.collect(member, key, depth+1)
+		for name, member := range node.ForEach {
+			a.collect(member, key, cmp.Or(name.Str, called), depth+1)
 		}
 	case key == "" || depth >= deepest:
-		a.add(node)
+		a.add(node, called)
 	case node.IsObject():
 		first, rest, _ := strings.Cut(key, ".")
 		for name, member := range node.ForEach {
 			// Servers written in Go, among others, match names without regard to case.
 			if strings.EqualFold(name.Str, key) {
-				a.collect(member, "", depth+1)
+				a.collect(member, "", name.Str, depth+1)
 			} else if first == "*" || strings.EqualFold(name.Str, first) {
-				a.collect(member, rest, depth+1)
+				a.collect(member, rest, name.Str, depth+1)
 			}
 		}
 	}
 }
 
-func (a *argument) add(node gjson.Result) {
+// collectPaths adds the other texts, at any depth, whose names say that they are paths, such as the source and destination of a move.
+func (a *argument) collectPaths(node gjson.Result, called string, depth int) {
+	if node.Type == gjson.String && namesPath(called) {
+		a.add(node, called)
+	} else if node.Type == gjson.JSON && depth < deepest {
+		for name, member := range node.ForEach {
+			if depth > 0 || !strings.EqualFold(name.Str, "path") && !strings.EqualFold(name.Str, "paths") {
+				a.collectPaths(member, cmp.Or(name.Str, called), depth+1)
+			}
+		}
+	}
+}
+
+func (a *argument) add(node gjson.Result, called string) {
 	text := node.Raw
 	if node.Type == gjson.String {
 		text = Compose(node.Str)
 	} else if node.Type == gjson.Number && strings.ContainsAny(text, ".eE") {
 		text = strconv.FormatFloat(node.Num, 'f', -1, 64)
 	}
-	v := value{text, readings(text, a.grants)}
+	v := value{text: text, paths: readings(text, a.grants), given: node.Str, isPath: node.Type == gjson.String && namesPath(called)}
 	if !a.grants {
 		v.text = strings.ToLower(v.text)
 	}

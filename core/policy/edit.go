@@ -126,6 +126,11 @@ func removeItem(text []byte, name string, at int) ([]byte, error) {
 	lines := splitLines(text)
 	first, end := itemLines(lines, list.Content[at])
 	comments := slices.DeleteFunc(slices.Clone(lines[first:end]), func(line string) bool { return !isComment(line) })
+	if at > 0 && hasBlockText(list.Content[at-1]) {
+		for i := range comments {
+			comments[i] = strings.TrimLeft(comments[i], " ")
+		}
+	}
 	return sameLineEnds(text, []byte(strings.Join(slices.Replace(lines, first, end, comments...), ""))), nil
 }
 
@@ -137,7 +142,8 @@ func itemLines(lines []string, item *yaml.Node) (first, end int) {
 	}
 	end = first + 1
 	for i := end; i < len(lines); i++ {
-		if strings.TrimSpace(lines[i]) == "" || isComment(lines[i]) {
+		mayBeText := hasBlockText(item) && indentation(lines[i]) > indentation(lines[first])
+		if strings.TrimSpace(lines[i]) == "" || isComment(lines[i]) && !mayBeText {
 			continue
 		}
 		if indentation(lines[i]) <= indentation(lines[first]) {
@@ -146,6 +152,11 @@ func itemLines(lines []string, item *yaml.Node) (first, end int) {
 		end = i + 1
 	}
 	return first, end
+}
+
+// hasBlockText reports whether a node holds a text after | or >, in which an indented # starts no comment.
+func hasBlockText(node *yaml.Node) bool {
+	return node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || slices.ContainsFunc(node.Content, hasBlockText)
 }
 
 func indentation(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }

@@ -42,7 +42,7 @@ func readings(text string, grants bool) []string {
 	if isWindowsPath := strings.HasPrefix(text, `\\`) || hasDrive(text); tidy != text && !isWindowsPath {
 		paths = append(paths, locate(text))
 	}
-	isFileURL := len(tidy) > len("file:") && strings.EqualFold(tidy[:len("file:")], "file:")
+	_, isFileURL := cutFileScheme(tidy)
 	isURL := isFileURL || strings.Contains(tidy, "://")
 	if isURL && strings.ContainsAny(tidy, "%\t\r\n") {
 		paths = append(paths, clean(decodeURL(tidy)))
@@ -62,6 +62,14 @@ func readings(text string, grants bool) []string {
 		}
 	}
 	return paths
+}
+
+func cutFileScheme(text string) (rest string, isFileURL bool) {
+	const scheme = "file:"
+	if len(text) > len(scheme) && strings.EqualFold(text[:len(scheme)], scheme) {
+		return text[len(scheme):], true
+	}
+	return text, false
 }
 
 // localPaths reads what follows "file:". Servers take a host for a host, or for the start of the path.

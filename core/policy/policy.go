@@ -1,5 +1,5 @@
-// Package policy reads the policy file and decides calls by it. It reads no file and keeps no state:
-// package enforce supplies the marks and counts, and acts on the decisions.
+// Package policy reads the policy file and decides calls by it. It keeps no state, and looks at the disk only
+// for a rule on the paths of a local server. Package enforce supplies the marks and counts, and acts on the decisions.
 package policy
 
 import (

@@ -20,9 +20,10 @@ type Question struct {
 	Classes []string `json:"classes,omitempty"`
 	Server  string   `json:"server"`
 	Tool    string   `json:"tool"`
-	// The core sets Method when Tool names an MCP method, and Alias when the server is a wrapped one.
-	Method string `json:"-"`
-	Alias  string `json:"-"`
+	// The core sets Method when Tool names an MCP method, Alias when the server is a wrapped one, and Site when it is local.
+	Method string    `json:"-"`
+	Alias  string    `json:"-"`
+	Site   call.Site `json:"-"`
 	// Risk and Environment are the tool's own when empty.
 	Risk call.Risk `json:"risk,omitempty"`
 	// MayDestroy goes with the risk "write", for a tool that does not say whether it is destructive.

@@ -30,6 +30,8 @@ type prefilter struct {
 	// key is the zero handle for an entry with no arguments.
 	key                 unique.Handle[argumentKey]
 	needed, forSuffixes sketch
+	// onDisk says that for a local server the text of the argument does not rule the entry out.
+	onDisk bool
 }
 
 func (t *Table[T]) fill(items []T) {
@@ -43,7 +45,7 @@ func (t *Table[T]) add(item T) {
 	e, n := item.entry(), len(t.All)
 	t.All, t.prefilters = append(t.All, item), append(t.prefilters, prefilter{})
 	if len(e.Arguments) > 0 {
-		t.prefilters[n] = prefilter{e.Arguments[0].key, e.Arguments[0].commonSketch(false), e.Arguments[0].commonSketch(true)}
+		t.prefilters[n] = prefilter{e.Arguments[0].key, e.Arguments[0].commonSketch(false), e.Arguments[0].commonSketch(true), e.Arguments[0].onDisk && e.Effect != call.Allow}
 	}
 	t.subjects.add(n, e.Subjects)
 	t.groups.add(n, e.Groups)
@@ -101,7 +103,7 @@ func (t *Table[T]) each(request *call.Request, given *arguments, yield func(T) b
 				if filter.key != last.key {
 					last = *given.under(filter.key)
 				}
-				passes := last.sketch.contains(&filter.needed) || last.relative.contains(&filter.forSuffixes)
+				passes := last.sketch.contains(&filter.needed) || last.relative.contains(&filter.forSuffixes) || filter.onDisk && request.Site != nil && len(last.values) > 0
 				if !passes || !given.satisfy(t.All[n].entry()) {
 					continue
 				}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -39,7 +40,7 @@ func document(text []byte) (*yaml.Node, error) {
 		var next yaml.Node
 		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return root, checkAliases(root)
 		case err != nil:
 			return nil, syntaxError(err)
 		case isNull(next.Content[0]):
@@ -49,6 +50,36 @@ func document(text []byte) (*yaml.Node, error) {
 			root = next.Content[0]
 		}
 	}
+}
+
+// maxRepeated bounds what aliases may add to a document, in bytes, with nodeCost for each list, mapping and word.
+const maxRepeated, nodeCost = 4 << 20, 32
+
+// checkAliases refuses a document that would take far more memory to read than its size suggests.
+func checkAliases(root *yaml.Node) error {
+	left := maxRepeated
+	var visit func(node, alias *yaml.Node, depth int) error
+	visit = func(node, alias *yaml.Node, depth int) error {
+		if node.Kind == yaml.AliasNode {
+			node, alias = node.Alias, cmp.Or(alias, node)
+		}
+		if alias != nil {
+			// Each folder of a path is a pattern of its own. The depth ends an alias that holds itself.
+			if left -= (nodeCost + len(node.Value)) * (1 + strings.Count(slashed(node.Value), "/")); left < 0 || depth > deepest {
+				return fmt.Errorf("line %d: the aliases up to *%s repeat too much; use fewer, or a wildcard in place of a long list", alias.Line, alias.Value)
+			}
+		}
+		for _, child := range node.Content {
+			if err := visit(child, alias, depth+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if root == nil {
+		return nil
+	}
+	return visit(root, nil, 0)
 }
 
 // countedFromZero are the faults for which the library names the line before the enclosing list or mapping.

@@ -43,15 +43,20 @@ func (s *server) explain(_ *http.Request, q policy.Question) (none policy.Explan
 		return none, call.Invalid.Errorf("a call with these arguments is refused whatever the policy says: %v", err)
 	}
 	var tool *catalog.Tool
-	if server := s.Catalog.Snapshot().Server(q.Server); server != nil {
+	server := s.Catalog.Snapshot().Server(q.Server)
+	if server != nil {
 		q.Environment, tool = cmp.Or(q.Environment, server.Config.Environment), server.Tool(q.Tool)
 		q.Server, q.Alias = server.Config.RuleNames()
 		q.Subject = cmp.Or(q.Subject, server.Config.Wraps.Client)
+		q.Site = siteOf(server)
 	}
-	if tool != nil {
-		q.Risk = cmp.Or(q.Risk, tool.Risk)
-	} else if asMethod := pipeline.Forward(q.Server, q.Tool, nil); asMethod.Risk == call.Read {
+	if asMethod := pipeline.Forward(q.Server, q.Tool, nil); tool == nil && asMethod.Risk == call.Read {
 		q.Method, q.Risk = asMethod.Method, cmp.Or(q.Risk, asMethod.Risk)
+	} else if tool == nil && server != nil && server.IsWrapped() {
+		tool = server.Unlisted(q.Tool)
+	}
+	if tool != nil && q.Risk == "" {
+		q.Risk, q.MayDestroy = tool.Risk, tool.IsUnrated()
 	}
 	if q.Risk == "" {
 		return none, call.Invalid.Errorf("no running server has the tool %s:%s, so its risk is not known; give it with --risk", q.Server, q.Tool)
@@ -59,19 +64,47 @@ func (s *server) explain(_ *http.Request, q policy.Question) (none policy.Explan
 	if q.Risk, err = texts.Choose("risk", string(q.Risk), call.Risks); err != nil {
 		return none, call.Invalid.Wrap(err)
 	}
+	if q.MayDestroy && q.Risk != call.Write {
+		return none, call.Invalid.Errorf(`may_destroy goes with the risk "write" only`)
+	}
 	return s.Enforcer.Explain(s.Auth.PrincipalNamed(cmp.Or(q.Subject, call.OwnerSubject)), q)
 }
 
 func (s *server) simulate(r *http.Request, request policy.SimulationRequest) (policy.Simulation, error) {
 	return s.Enforcer.Simulate(r.Context(), request, func(past *call.Request) {
 		s.Auth.RestoreLimits(past.Principal)
-		// The journal has a wrapped server under its client's name for it.
-		for _, server := range s.Catalog.Snapshot().Servers {
-			if wraps := server.Config.Wraps; past.Principal.Method == call.AuthWrap && wraps.Client == past.Principal.Subject && wraps.Server == past.Server {
-				past.Alias = server.Config.Name
-			}
+		server := s.serverOf(past)
+		if server == nil {
+			return
+		}
+		_, past.Alias = server.Config.RuleNames()
+		past.Site = siteOf(server)
+		// The records of version 0.1.0 do not say that a write may be destructive.
+		if tool := server.Tool(past.Tool); tool != nil && tool.IsUnrated() && past.Risk == call.Write {
+			past.MayDestroy = true
 		}
 	})
+}
+
+func siteOf(server *catalog.Server) call.Site {
+	if !server.Config.RunsCommand() {
+		return nil
+	}
+	return server.Config
+}
+
+// serverOf returns the server that a recorded call went to, or nil. The journal has a wrapped one under its client's name for it.
+func (s *server) serverOf(past *call.Request) *catalog.Server {
+	snapshot := s.Catalog.Snapshot()
+	if past.Principal.Method != call.AuthWrap {
+		return snapshot.Server(past.Server)
+	}
+	for _, server := range snapshot.Servers {
+		if wraps := server.Config.Wraps; wraps.Client == past.Principal.Subject && wraps.Server == past.Server {
+			return server
+		}
+	}
+	return nil
 }
 
 func (s *server) listMarks() []api.Mark {
@@ -90,7 +123,7 @@ func describeApproval(a state.Approval) api.Approval {
 	return api.Approval{
 		ID: a.ID, Kind: a.Kind, State: a.State, Summary: a.Summary, Client: a.Client, Subject: a.Asker.Subject,
 		Server: a.Server, Tool: a.Tool, Host: a.Host, Risk: a.Risk, Intent: call.Intent(a.Intent), Operation: a.Operation,
-		Arguments: rawjson.Shallow(a.Arguments), Masked: a.Masked, RuleID: a.RuleID, Reason: a.Reason, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
+		Arguments: a.Arguments, Masked: a.Masked, RuleID: a.RuleID, Reason: a.Reason, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
 	}
 }
 

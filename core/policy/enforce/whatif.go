@@ -163,7 +163,7 @@ func (e *Enforcer) Explain(principal call.Principal, q policy.Question) (explain
 	q.Classes = append(q.Classes, e.Marks.classes(&principal)...)
 	r := &call.Request{
 		Actor: call.Actor{Principal: &principal}, Method: q.Method, Server: q.Server, Alias: q.Alias, Tool: q.Tool, Arguments: q.Arguments,
-		Environment: q.Environment, Risk: q.Risk, MayDestroy: q.MayDestroy, Admission: call.Admission{Marks: q.Classes},
+		Environment: q.Environment, Risk: q.Risk, MayDestroy: q.MayDestroy, Site: q.Site, Admission: call.Admission{Marks: q.Classes},
 	}
 	if r.Arguments == nil {
 		r.Arguments = []byte("{}")

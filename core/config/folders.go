@@ -1,0 +1,33 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"mcpproxy/core/call"
+)
+
+// Folders says where a command may take a path to start from. Servers such as the filesystem one start from a folder that they were given.
+func (s Server) Folders() call.Folders {
+	s, _ = s.Expand(func(string) (string, error) { return "", errors.New("a secret is no folder") })
+	ours, _ := os.UserHomeDir()
+	working, _ := filepath.Abs(s.WorkingDir)
+	folders := call.Folders{Home: cmp.Or(s.Env["HOME"], ours), Bases: []string{working}}
+	for _, arg := range s.Args {
+		if flag, value, _ := strings.Cut(arg, "="); strings.HasPrefix(flag, "-") {
+			arg = value
+		}
+		if arg == "~" || strings.HasPrefix(arg, "~/") {
+			arg = folders.Home + arg[1:]
+		} else if !filepath.IsAbs(arg) {
+			arg = filepath.Join(working, arg)
+		}
+		if info, err := os.Stat(arg); err == nil && info.IsDir() {
+			folders.Bases = append(folders.Bases, filepath.Clean(arg))
+		}
+	}
+	return folders
+}
