@@ -156,6 +156,8 @@ func (p *serverPane) serverNotices() []fyne.CanvasObject {
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server is in quarantine. It is not started until you approve it.", review)}
 	case server.ToolsToReview > 0:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "Tools that are new or have changed are blocked until you approve them.", review)}
+	case server.InstructionsToReview:
+		return []fyne.CanvasObject{kit.Notice(view.Warning, "Its instructions have changed. No agent gets them until you approve them.", review)}
 	case server.Connection.LastError != "" && server.Connection.State != call.ServerReady:
 		return []fyne.CanvasObject{kit.Notice(view.Bad, server.Connection.LastError)}
 	case len(unratedTools(p.tools)) > 0:

@@ -39,6 +39,9 @@ func (w *Window) reviewServer(name string) {
 			return
 		}
 		explanation := "These tools are not the ones that you approved. A description is an instruction to your agents, so read it closely."
+		if review.Server.ToolsToReview == 0 && review.Server.InstructionsToReview {
+			explanation = "These instructions are not the ones that you approved. Your agents will follow them, so read them closely."
+		}
 		if review.Server.Quarantined {
 			explanation = "Once approved, this server runs with your rights and your agents can call it. Approve it only if you know where it came from."
 		}
@@ -74,6 +77,9 @@ func reviewLines(review api.Review) []view.Line {
 	lines := block(review.Server.Name, launchLines(review.Server.Launch))
 	if review.Difference != "" {
 		lines = append(lines, block("What changed in its settings", view.Diff(review.Difference))...)
+	}
+	if review.InstructionsDifference != "" {
+		lines = append(lines, block("What changed in its instructions", view.Diff(review.InstructionsDifference))...)
 	}
 	for _, tool := range review.Tools {
 		if tool.Status != call.ToolApproved {

@@ -61,7 +61,7 @@ func (p *serversPage) show(list api.ServerList) {
 	for i, server := range p.servers {
 		state, tone := view.ServerState(server)
 		note := kit.Cell{Text: view.Dash, Hint: state}
-		if needsReview(server) {
+		if server.NeedsReview() {
 			note.Text, note.Tone = "Review", view.Warning
 		} else if server.Connection.State == call.ServerReady || server.ToolCount > 0 && view.IsWell(server) {
 			note.Text, note.Tone = view.Number(server.ToolCount), view.Muted
@@ -71,7 +71,7 @@ func (p *serversPage) show(list api.ServerList) {
 	}
 	index := slices.IndexFunc(p.servers, func(s api.Server) bool { return s.Name == p.selected })
 	if index < 0 {
-		index = max(slices.IndexFunc(p.servers, needsReview), 0)
+		index = max(slices.IndexFunc(p.servers, api.Server.NeedsReview), 0)
 	}
 	// Until the person chooses one, the page stays on the server that it opened with.
 	p.selected = cmp.Or(p.selected, p.servers[index].Name)
@@ -79,8 +79,6 @@ func (p *serversPage) show(list api.ServerList) {
 	p.table.SetSelected(index)
 	p.pane.show(p.servers[index])
 }
-
-func needsReview(server api.Server) bool { return server.Quarantined || server.ToolsToReview > 0 }
 
 // ShowServer brings the window to the front with one server selected.
 func (w *Window) ShowServer(name string) {

@@ -61,7 +61,7 @@ func printServers(p *printer, servers []api.Server) {
 func nextStep(s api.Server) string {
 	name := view.CommandLine([]string{s.Name})
 	switch {
-	case s.Quarantined || s.ToolsToReview > 0:
+	case s.NeedsReview():
 		return "review it with `mcpproxy upstream inspect " + name + "`"
 	case s.Connection.State == call.ServerNeedsSignIn:
 		return "sign in with `mcpproxy auth login " + name + "`"

@@ -45,6 +45,9 @@ func printReview(p *printer, review api.Review, only string) {
 	if review.Difference != "" {
 		p.text("\nWhat an agent changed:\n%s", strings.TrimSuffix(review.Difference, "\n"))
 	}
+	if review.InstructionsDifference != "" {
+		p.text("\nIts instructions have changed:\n%s", strings.TrimSuffix(review.InstructionsDifference, "\n"))
+	}
 	if len(review.Tools) > 0 {
 		p.text("")
 		p.row("TOOL", "RISK", "STATUS", "DESCRIPTION")
@@ -66,7 +69,7 @@ func printReview(p *printer, review api.Review, only string) {
 			p.text("\n%s", tool.Definition)
 		}
 	}
-	if server.Quarantined || slices.ContainsFunc(review.Tools, func(t api.Tool) bool { return t.Difference != "" }) {
+	if server.Quarantined || server.InstructionsToReview && only == "" || slices.ContainsFunc(review.Tools, func(t api.Tool) bool { return t.Difference != "" }) {
 		command := strings.Fields("mcpproxy upstream approve --fingerprint " + review.Fingerprint)
 		if command = append(command, server.Name); only != "" {
 			command = append(command, only)
@@ -78,7 +81,7 @@ func printReview(p *printer, review api.Review, only string) {
 func newUpstreamApprove(c *cli) *cobra.Command {
 	var approval api.ServerApproval
 	cmd := &cobra.Command{
-		Use: "approve NAME [TOOL...]", Short: "Release a quarantined server, or accept its new and changed tools",
+		Use: "approve NAME [TOOL...]", Short: "Release a quarantined server, or accept its new and changed tools and instructions",
 		Args: cobra.MinimumNArgs(1), ValidArgsFunction: c.completeServers,
 		PreRunE: c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 			review, err := client.ReviewServer(ctx, args[0])

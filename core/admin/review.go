@@ -37,6 +37,9 @@ func (a *Admin) Review(name string) (api.Review, error) {
 			review.Difference = udiff.Unified("trusted", "proposed", edits.Trusted, settingLines(s.Config, edits.Written))
 		}
 	}
+	if review.InstructionsDifference, err = a.options.Catalog.InstructionsDifference(s); err != nil {
+		return review, err
+	}
 	differences, err := a.options.Catalog.Differences(s)
 	for _, tool := range s.Tools {
 		review.Tools = append(review.Tools, describeTool(tool, differences[tool.Name]))
@@ -54,10 +57,11 @@ func fingerprint(s *catalog.Server) string {
 	for _, tool := range waiting(s) {
 		hash.Write([]byte(tool.Hash()))
 	}
+	hash.Write([]byte(s.InstructionsHash()))
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-// Approve releases a quarantined server, or else accepts its new and changed tools.
+// Approve releases a quarantined server, or else accepts its new and changed tools and instructions.
 func (a *Admin) Approve(person call.Actor, name string, approval api.ServerApproval) error {
 	return a.approve(person, name, approval, true)
 }
@@ -98,11 +102,20 @@ func (a *Admin) approve(person call.Actor, name string, approval api.ServerAppro
 			tools, change.Tools = append(tools, tool), append(change.Tools, tool.Name)
 		}
 	}
-	if len(tools) == 0 {
+	withInstructions := len(approval.Tools) == 0 && s.InstructionsHash() != ""
+	if withInstructions {
+		change.Tools = append(change.Tools, catalog.InstructionsName)
+	}
+	if len(change.Tools) == 0 {
 		return nil
 	}
 	if err := a.options.Recorder.Event(person, activity.TypeQuarantineChange, name, change, nil); err != nil {
 		return err
+	}
+	if withInstructions {
+		if err := a.options.Catalog.ApproveInstructions(s); err != nil || len(tools) == 0 {
+			return err
+		}
 	}
 	return a.options.Catalog.Approve(s, tools)
 }

@@ -38,7 +38,7 @@ func count(stats *api.ServerStats, server api.Server) {
 	if server.Connected {
 		stats.Connected++
 	}
-	if server.Quarantined || server.ToolsToReview > 0 {
+	if server.NeedsReview() {
 		stats.ToReview++
 	}
 }
@@ -72,6 +72,7 @@ func (a *Admin) describe(s *catalog.Server) api.Server {
 func (a *Admin) summarize(s *catalog.Server) api.Server {
 	server := api.Server{Enabled: s.Config.Enabled, Quarantined: s.Config.Quarantined, Connection: a.options.Catalog.Connection(s), ToolCount: len(s.Tools)}
 	server.Connected = server.Connection.State == call.ServerReady
+	server.InstructionsToReview = s.InstructionsHash() != ""
 	for _, tool := range s.Tools {
 		if tool.Enabled && tool.Status != call.ToolApproved {
 			server.ToolsToReview++

@@ -38,12 +38,19 @@ type Server struct {
 	ToolCount   int             `json:"tool_count"`
 	// ToolsToReview counts the new and changed tools that wait for a person.
 	ToolsToReview int `json:"tools_to_review"`
+	// InstructionsToReview says that its instructions have changed, and are withheld until a person approves them.
+	InstructionsToReview bool `json:"instructions_to_review,omitzero"`
+}
+
+// NeedsReview reports whether anything of the server waits for a person.
+func (s Server) NeedsReview() bool {
+	return s.Quarantined || s.ToolsToReview > 0 || s.InstructionsToReview
 }
 
 type ServerStats struct {
 	Total     int `json:"total_servers"`
 	Connected int `json:"connected_servers"`
-	// ToReview counts the servers that are quarantined or have tools to review.
+	// ToReview counts the servers that are quarantined or have tools or instructions to review.
 	ToReview int `json:"servers_to_review"`
 	Tools    int `json:"total_tools"`
 }
@@ -77,6 +84,8 @@ type Review struct {
 	// Difference is a unified diff from the settings that were last trusted, for a quarantined server.
 	Difference string `json:"difference,omitempty"`
 	Tools      []Tool `json:"tools"`
+	// InstructionsDifference is a unified diff from the approved instructions, while new ones wait.
+	InstructionsDifference string `json:"instructions_difference,omitempty"`
 	// Fingerprint changes when anything under review does.
 	Fingerprint string `json:"fingerprint"`
 }

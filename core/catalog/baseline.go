@@ -10,32 +10,31 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"mcpproxy/core/call"
-	"mcpproxy/core/config"
 	"mcpproxy/storage/state"
 )
 
 // maxEarlier is how many replaced definitions stay approved, of a server whose sessions may each have another.
 const maxEarlier = 256
 
-// baselineKey follows a wrapped server when it is listed under another name.
-func baselineKey(entry config.Server) string {
-	if entry.Transport() == config.Wrap {
-		return entry.Wraps.Key()
+// key names the baseline. It follows a wrapped server when that is listed under another name.
+func (s *Server) key() string {
+	if s.IsWrapped() {
+		return s.Config.Wraps.Key() + s.keyEnd
 	}
-	return entry.Name
+	return s.Config.Name + s.keyEnd
 }
 
 // baseline returns what has been approved of a server, which at first is the list that it has now.
 // When the baseline cannot be read or kept, nothing counts as approved.
 func (c *Catalog) baseline(s *Server) (state.Baseline, error) {
-	known, found, err := c.baselines.Get(baselineKey(s.Config))
+	known, found, err := c.baselines.Get(s.key())
 	if err != nil || found {
 		return known, err
 	}
 	if c.options.State.TrustsFirstLists() {
 		known = withApproved(known, s.Tools)
 	}
-	if err := c.baselines.Put(baselineKey(s.Config), known); err != nil {
+	if err := c.baselines.Put(s.key(), known); err != nil {
 		return state.Baseline{}, err
 	}
 	return known, nil
@@ -78,7 +77,7 @@ func (c *Catalog) compareWithBaseline(s *Server) {
 			c.options.OnBlocked(s.Config.Name, unreported)
 		}
 		known.Reported = waiting
-		err = c.baselines.Put(baselineKey(s.Config), known)
+		err = c.baselines.Put(s.key(), known)
 	}
 	if err != nil {
 		slog.Error("cannot keep the approved tools", "server", s.Config.Name, "error", err)
@@ -88,14 +87,14 @@ func (c *Catalog) compareWithBaseline(s *Server) {
 // Approve accepts tools exactly as given. One that has changed again since stays blocked.
 func (c *Catalog) Approve(s *Server, tools []*Tool) error {
 	c.changing.Lock()
-	known, _, err := c.baselines.Get(baselineKey(s.Config))
+	known, _, err := c.baselines.Get(s.key())
 	for _, tool := range tools {
 		if replaced, ok := known.Approved[tool.Name]; ok && (s.IsWrapped() || s.Config.PerSession) {
 			known.Earlier = append(known.Earlier[max(0, len(known.Earlier)-maxEarlier+1):], replaced)
 		}
 	}
 	if err == nil {
-		err = c.baselines.Put(baselineKey(s.Config), withApproved(known, tools))
+		err = c.baselines.Put(s.key(), withApproved(known, tools))
 	}
 	if current := c.Snapshot().Server(s.Config.Name); err == nil && current != nil {
 		c.rebuild(current)
@@ -107,13 +106,13 @@ func (c *Catalog) Approve(s *Server, tools []*Tool) error {
 
 // HasApproved reports whether a definition is that of one of a server's approved tools.
 func (c *Catalog) HasApproved(s *Server, definition json.RawMessage) bool {
-	known, _, err := c.baselines.Get(baselineKey(s.Config))
+	known, _, err := c.baselines.Get(s.key())
 	return err == nil && len(newServer(s.Config, []json.RawMessage{definition}).markUnapproved(known)) == 0
 }
 
 // Forget drops a server's baseline, and what it last listed.
 func (c *Catalog) Forget(server string) error {
-	return errors.Join(c.baselines.Delete(server), c.options.State.KnownServers().Delete(server))
+	return errors.Join(c.baselines.Delete(server), c.baselines.Delete(server+instructionsKey), c.options.State.KnownServers().Delete(server))
 }
 
 func withApproved(b state.Baseline, tools []*Tool) state.Baseline {
@@ -128,7 +127,7 @@ func withApproved(b state.Baseline, tools []*Tool) state.Baseline {
 
 // Differences returns, for each of a server's tools that waits for a person, a unified diff from what was approved.
 func (c *Catalog) Differences(s *Server) (map[string]string, error) {
-	known, _, err := c.baselines.Get(baselineKey(s.Config))
+	known, _, err := c.baselines.Get(s.key())
 	differences := map[string]string{}
 	for _, t := range s.Tools {
 		if t.Status != call.ToolApproved {

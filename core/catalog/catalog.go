@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +25,7 @@ import (
 // Server is a configured server and its tools. It is shared and never changed.
 type Server struct {
 	Config config.Server
-	// Hello is what the server said of itself when it listed Tools.
+	// Hello is what the server last said of itself, without instructions that wait for a person.
 	Hello mcp.Hello
 	// Tools is ordered by name. It is empty unless the server is enabled and trusted.
 	Tools []*Tool
@@ -36,6 +37,11 @@ type Server struct {
 	Writes, MayDestroy, OpenWorld bool
 
 	definitions []json.RawMessage
+	// said is Hello as the server gave it. newInstructions has its instructions while they wait: see asReviewed.
+	said            mcp.Hello
+	newInstructions *Server
+	// keyEnd tells a baseline of instructions from that of the tools.
+	keyEnd string
 	// connection is set for a wrapped server, which the pool does not know.
 	connection call.Connection
 	direct     func() map[string]*Tool
@@ -154,7 +160,7 @@ func (c *Catalog) configure(cfg *config.Config) {
 	previous, next := c.Snapshot(), &Snapshot{Config: cfg}
 	for _, entry := range c.withWrapped(cfg.Servers) {
 		old := previous.Server(entry.Name)
-		if old != nil && !old.IsWrapped() && entry.Transport() != config.Wrap && cfg.QuarantineEnabled == previous.Config.QuarantineEnabled && sameToolSettings(old.Config, entry) && old.Lists(c.definitions(entry)) {
+		if old != nil && !old.IsWrapped() && entry.Transport() != config.Wrap && cfg.QuarantineEnabled == previous.Config.QuarantineEnabled && sameToolSettings(old.Config, entry) && c.isCurrent(old, entry) {
 			kept := *old
 			kept.Config = entry
 			next.Servers = append(next.Servers, &kept)
@@ -175,7 +181,7 @@ func sameToolSettings(a, b config.Server) bool {
 func (c *Catalog) Refresh(name string) {
 	c.changing.Lock()
 	server := c.Snapshot().Server(name)
-	changed := server != nil && !server.IsWrapped() && !server.Lists(c.definitions(server.Config))
+	changed := server != nil && !server.IsWrapped() && !c.isCurrent(server, server.Config)
 	if changed {
 		c.rebuild(server)
 	}
@@ -201,14 +207,30 @@ func (c *Catalog) definitions(entry config.Server) []json.RawMessage {
 	return nil
 }
 
+// hello is empty until a running server has answered. It outlasts a connection.
+func (c *Catalog) hello(entry config.Server) (hello mcp.Hello) {
+	if running := c.options.Pool.Get(entry.Name); running != nil && entry.Enabled && !entry.Quarantined {
+		hello = running.Hello()
+	}
+	return hello
+}
+
+// isCurrent reports whether s was built from what its server says now.
+func (c *Catalog) isCurrent(s *Server, entry config.Server) bool {
+	return s.Lists(c.definitions(entry)) && reflect.DeepEqual(s.said, c.hello(entry))
+}
+
 // describe builds a server's entry, keeping the previous one's index while the tools are the same.
 func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *Server {
 	if entry.Transport() == config.Wrap {
 		return c.describeWrapped(entry, review)
 	}
 	s := newServer(entry, c.definitions(entry))
-	if running := c.options.Pool.Get(entry.Name); running != nil && s.definitions != nil {
-		s.Hello = running.Hello()
+	s.said = c.hello(entry)
+	if s.Hello = s.said; review && s.said.Version != "" {
+		if s.newInstructions = c.waitingInstructions(entry, s.said.Instructions, true); s.newInstructions != nil {
+			s.Hello.Instructions = ""
+		}
 	}
 	if review && s.definitions != nil {
 		c.compareWithBaseline(s)

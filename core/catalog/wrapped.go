@@ -21,6 +21,9 @@ import (
 type wrapped struct {
 	stored   state.WrappedServer
 	sessions []*Session
+	// folder and instructions are those of the latest session since the core started.
+	folder       string
+	instructions *string
 }
 
 // Session is one running process of a wrapped server.
@@ -28,9 +31,11 @@ type Session struct {
 	catalog *Catalog
 	id      config.Wrapped
 	pid     int
-	// definitions is guarded by the catalog's lock.
-	definitions []json.RawMessage
-	server      atomic.Pointer[Server]
+	folder  string
+	// definitions and instructions are guarded by the catalog's lock. instructions is nil until the handshake.
+	definitions  []json.RawMessage
+	instructions *string
+	server       atomic.Pointer[Server]
 }
 
 func (c *Catalog) loadWrapped() error {
@@ -84,6 +89,7 @@ func (w *wrapped) lastListed() []json.RawMessage {
 // the latest list, with every tool that waits for review in any session.
 func (c *Catalog) describeWrapped(entry config.Server, review bool) *Server {
 	w := cmp.Or(c.wrapped[entry.Wraps], new(wrapped))
+	entry.WorkingDir = cmp.Or(w.folder, entry.Wraps.Project)
 	build := func(definitions []json.RawMessage) *Server {
 		if !entry.Enabled || entry.Quarantined {
 			definitions = nil
@@ -95,8 +101,17 @@ func (c *Catalog) describeWrapped(entry config.Server, review bool) *Server {
 	if review = review && entry.Enabled && !entry.Quarantined; review && len(shown.Tools) > 0 {
 		known, _ = c.baseline(shown) // compareWithBaseline reports a failure.
 	}
+	latest := w.instructions
 	for _, session := range w.sessions {
 		own := build(session.definitions)
+		own.Config.WorkingDir = cmp.Or(session.folder, entry.Wraps.Project)
+		switch said := session.instructions; {
+		case said == nil:
+		case !review || c.waitingInstructions(entry, *said, false) == nil:
+			own.Hello.Instructions = *said
+		default:
+			latest = said
+		}
 		if review {
 			for _, tool := range own.markUnapproved(known) {
 				if listed := shown.Tool(tool.Name); listed == nil || !listed.Is(tool.Definition) {
@@ -110,6 +125,9 @@ func (c *Catalog) describeWrapped(entry config.Server, review bool) *Server {
 	}
 	if review && len(shown.Tools) > 0 {
 		c.compareWithBaseline(shown)
+	}
+	if review && latest != nil {
+		shown.newInstructions = c.waitingInstructions(entry, *latest, true)
 	}
 	shown.connection = connection
 	return shown
@@ -132,14 +150,14 @@ func WithDefinitions(list []json.RawMessage, more ...json.RawMessage) []json.Raw
 // Join notes that a client has started its server. Until the session has listed its tools, it has the latest that were listed.
 // The launch must be masked.
 func (c *Catalog) Join(id config.Wrapped, launch config.Launch, pid int) *Session {
-	session := &Session{catalog: c, id: id, pid: pid}
+	session := &Session{catalog: c, id: id, pid: pid, folder: launch.WorkingDir}
 	c.changing.Lock()
 	w, known := c.wrapped[id]
 	if !known {
 		w = &wrapped{stored: state.WrappedServer{Client: id.Client, Server: id.Server, Project: id.Project, AddedAt: time.Now().UTC()}}
 		c.wrapped[id] = w
 	}
-	session.definitions, w.sessions = w.lastListed(), append(w.sessions, session)
+	session.definitions, w.sessions, w.folder = w.lastListed(), append(w.sessions, session), session.folder
 	if s := &w.stored; !known || s.Command != launch.Command || !slices.Equal(s.Args, launch.Args) || s.URL != launch.URL {
 		s.Command, s.Args, s.URL = launch.Command, launch.Args, launch.URL
 		c.store(id)
@@ -203,12 +221,12 @@ func (s *Session) Amend(definitions []json.RawMessage, capabilities string) {
 // acceptNew trusts the tools that no earlier list has had. Servers add tools for a client that can be asked for
 // roots or input, so the first list under each set of capabilities counts as a first list. The server cannot choose the set.
 func (c *Catalog) acceptNew(s *Server) error {
-	known, _, err := c.baselines.Get(baselineKey(s.Config))
+	known, _, err := c.baselines.Get(s.key())
 	if err != nil || !c.options.State.TrustsFirstLists() {
 		return err
 	}
 	fresh := slices.DeleteFunc(s.Tools, func(tool *Tool) bool { return known.Approved[tool.Name] != "" || known.Reported[tool.Name] != "" })
-	return c.baselines.Put(baselineKey(s.Config), withApproved(known, fresh))
+	return c.baselines.Put(s.key(), withApproved(known, fresh))
 }
 
 // Leave ends the session.
@@ -228,7 +246,7 @@ func (c *Catalog) ForgetWrapped(id config.Wrapped) error {
 	if w := c.wrapped[id]; w != nil && len(w.sessions) > 0 {
 		return call.Conflict.Errorf("%s is running %q. Disable it here, or take it out of that client's file and restart the client", id.Client, id.Server)
 	}
-	if err := errors.Join(c.options.State.WrappedServers().Delete(id.Key()), c.baselines.Delete(id.Key())); err != nil {
+	if err := errors.Join(c.options.State.WrappedServers().Delete(id.Key()), c.baselines.Delete(id.Key()), c.baselines.Delete(id.Key()+instructionsKey)); err != nil {
 		return err
 	}
 	delete(c.wrapped, id)

@@ -204,7 +204,11 @@ func (v View) Hello(ctx context.Context) (mcp.Hello, View, error) {
 	if refusal = cmp.Or(refusal, c.review()); refusal != nil {
 		return mcp.Hello{}, v, mcp.Errorf(mcp.CodeInternalError, "%s", refusal.Message)
 	}
-	return c.hello(), c.View, nil
+	hello := c.hello()
+	// Only the catalog's instructions have been reviewed. Some clients would take a member in another case for them.
+	hello.Instructions = c.server.Hello.Instructions
+	hello.Extras = slices.DeleteFunc(slices.Clone(hello.Extras), func(m rawjson.Member) bool { return strings.EqualFold(m.Name, "instructions") })
+	return hello, c.View, nil
 }
 
 // reviewInstance is review for the client's own instance of a server, which started later and may be a new release.

@@ -19,6 +19,8 @@ func ServerState(s api.Server) (string, Tone) {
 		return "Waiting for your review", Warning
 	case IsWell(s) && s.ToolsToReview > 0:
 		return Count(s.ToolsToReview, "tool") + " to review", Warning
+	case IsWell(s) && s.InstructionsToReview:
+		return "Instructions to review", Warning
 	case state == call.ServerReady:
 		return "Running, " + Count(s.ToolCount, "tool"), Good
 	case state == call.ServerIdle && s.Wraps.Client != "":

@@ -154,13 +154,18 @@ func (r *request) callTool(ctx context.Context, caller *pipeline.Caller) (json.R
 	return r.run(ctx, caller, request)
 }
 
-// hello lets the two introduce themselves. A server that is shut out has no say with the model.
+// hello lets the two introduce themselves. A server that is shut out has no say with the model, nor has one whose instructions wait for a person.
 func (r *request) hello(ctx context.Context) (json.RawMessage, error) {
 	result, err := r.Exchange(ctx, r.Method, r.Params, false)
-	if _, server := r.view(); err == nil && server == nil {
-		result = rawjson.Without(result, "instructions")
+	if err != nil {
+		return result, err
 	}
-	return result, err
+	said, several := rawjson.Sole(result, "instructions")
+	isText := !several && (said == nil || said[0] == '"' || string(said) == "null")
+	if _, server := r.view(); server != nil && isText && r.joined.Load().Introduce(rawjson.GetString(said)) || said == nil && !several {
+		return result, nil
+	}
+	return rawjson.Edit(nil, slices.DeleteFunc(rawjson.Others(result), func(m rawjson.Member) bool { return strings.EqualFold(m.Name, "instructions") })...), nil
 }
 
 // listen opens a stateless client's subscription, without the resources that the policy keeps from it.
