@@ -15,6 +15,7 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/base/events"
+	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
@@ -84,11 +85,16 @@ func (a *Admin) Preview() {
 func (a *Admin) Reload() error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
+	defer textfile.Lock(a.options.ConfigPath)()
 	return a.reload()
 }
 
 func (a *Admin) reload() error {
 	cfg, text, err := config.Load(a.options.ConfigPath, a.options.Flags)
+	// Half a file is no JSON, unless the rest of the old one still follows it.
+	if err == nil && a.recorded != nil && !bytes.Equal(text, a.recorded) && textfile.IsBeingWritten(a.options.ConfigPath) {
+		err = fmt.Errorf("%s: %w", a.options.ConfigPath, textfile.ErrBeingWritten)
+	}
 	if err != nil {
 		a.reportBroken(err)
 		return err
@@ -120,6 +126,7 @@ func (a *Admin) edit(actor call.Actor, change func(text []byte) ([]byte, error))
 			return err
 		}
 	}
+	defer textfile.Lock(a.options.ConfigPath)()
 	// An edit by hand that the watcher has not seen yet is neither lost nor recorded as this actor's.
 	if err := a.reload(); err != nil {
 		return call.Conflict.Errorf("nothing was changed: %v", err)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/datadir"
@@ -39,9 +40,15 @@ func CheckConfigKept(dir datadir.Dir, path string) error {
 		return err
 	}
 	defer db.Close()
-	last, _, err := lastSnapshot(db)
+	last, found, err := lastSnapshot(db)
+	// An editor may be in the middle of a save.
+	for end := time.Now().Add(textfile.SaveTime); found && time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		if _, _, broken := config.Load(path, nil); broken == nil {
+			return err
+		}
+	}
 	if last.HasProtections() {
-		err = &config.Error{Err: fmt.Errorf("%s is missing or empty, and it set policy_public_key or admin_approvals; restore it, or write {} in it to go on without", path)}
+		err = &config.Error{Err: fmt.Errorf("%s is missing or empty, and it set policy_public_key or admin_approvals, or had settings for a wrapped server; restore it, or write {} in it to go on without", path)}
 	}
 	return err
 }

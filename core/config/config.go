@@ -196,9 +196,13 @@ const firstConfig = `{
 // Create readies the file at path for a start. It writes one if there is none, and gives an API key
 // to one that has none. A broken file is left for Load to report.
 func Create(path string) error {
+	defer textfile.Lock(path)()
 	var random [32]byte
 	rand.Read(random[:])
 	key := hex.EncodeToString(random[:])
+	if textfile.IsBeingWritten(path) {
+		return nil // A new file would take the place of the one that is being saved.
+	}
 	if IsMissing(path) {
 		return saveWithKey(path, fmt.Appendf(nil, firstConfig, key))
 	}

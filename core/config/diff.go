@@ -38,8 +38,14 @@ type snapshotValue struct {
 	Digest []byte          `json:"digest"`
 }
 
-// HasProtections reports whether the config asked for a signed policy or a second administrator, as the defaults do not.
+// HasProtections reports whether the config asked for what the defaults do not: a signed policy, a second administrator,
+// or something of a wrapped server, which runs without an entry too.
 func (s Snapshot) HasProtections() bool {
+	for _, server := range s.Servers {
+		if _, wraps := server["wraps"]; wraps {
+			return true
+		}
+	}
 	_, signed := s.Settings["policy_public_key"]
 	return signed || rawjson.GetString(s.Settings["admin_approvals"].Masked) == "required"
 }

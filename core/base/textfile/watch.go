@@ -3,9 +3,10 @@ package textfile
 import (
 	"context"
 	"errors"
-	"fmt"
+	"hash/maphash"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -13,27 +14,29 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// settleTime outlasts the gaps between the steps of one save.
-const settleTime = 100 * time.Millisecond
+const (
+	// settleTime outlasts the gaps between the steps of a quick save.
+	settleTime = 100 * time.Millisecond
+	// pollTime is for the changes that bring no event: on a network disk, or through a hard link.
+	pollTime = time.Second
+)
 
 // Watch calls onChange, one call at a time, soon after the file at path may have changed: when it is
 // written, replaced, removed or created, or a link on the way to it is pointed elsewhere.
 // The files in also are watched with it.
 // Every change after Watch returns is seen. Watching ends with ctx, and wait returns when it has.
 func Watch(ctx context.Context, path string, onChange func(), also ...string) (wait func(), err error) {
-	events, err := fsnotify.NewWatcher()
+	w := &watcher{paths: append([]string{path}, also...)}
+	if w.events, err = fsnotify.NewWatcher(); err == nil {
+		err = w.aim()
+	}
 	if err != nil {
-		return nil, fmt.Errorf("watching %s: %w", path, err)
+		slog.Warn("no file events, so edits are noticed a little later", "path", path, "error", err)
 	}
-	w := &watcher{paths: append([]string{path}, also...), events: events}
-	if err := w.aim(); err != nil {
-		events.Close()
-		return nil, fmt.Errorf("watching %s: %w", path, err)
-	}
+	w.seen = w.look()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer events.Close()
 		w.run(ctx, onChange)
 	}()
 	return func() { <-done }, nil
@@ -41,9 +44,13 @@ func Watch(ctx context.Context, path string, onChange func(), also ...string) (w
 
 // A watcher watches folders, because a watch on a file is lost when an editor replaces the file.
 type watcher struct {
-	paths          []string
+	paths []string
+	// events is nil if the system has none to give.
 	events         *fsnotify.Watcher
 	steps, folders []string
+	// seen is how the files were at the last change, and wasOpen says that one was still being written.
+	seen    []sight
+	wasOpen bool
 }
 
 // aim watches the folder of each step to the file, again if the steps changed meanwhile.
@@ -74,24 +81,67 @@ func (w *watcher) aim() error {
 	return nil
 }
 
+// A sight is what a poll compares. The text counts too, as two saves can have one size and one time.
+type sight struct {
+	size, modified int64
+	mode           fs.FileMode
+	text           uint64
+}
+
+// maxPolled is the size above which a poll goes by the size and the time alone.
+const maxPolled = 64 << 10
+
+var seed = maphash.MakeSeed()
+
+func (w *watcher) look() []sight {
+	sights := make([]sight, len(w.paths))
+	for i, path := range w.paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			continue
+		}
+		sights[i] = sight{size: info.Size(), modified: info.ModTime().UnixNano(), mode: info.Mode()}
+		if info.Mode().IsRegular() && info.Size() <= maxPolled {
+			text, _ := os.ReadFile(path)
+			sights[i].text = maphash.Bytes(seed, text)
+		}
+	}
+	return sights
+}
+
 func (w *watcher) run(ctx context.Context, onChange func()) {
+	var events <-chan fsnotify.Event
+	var dropped <-chan error
+	if w.events != nil {
+		defer w.events.Close()
+		events, dropped = w.events.Events, w.events.Errors
+	}
+	poll := time.NewTicker(pollTime)
+	defer poll.Stop()
 	var settled <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-w.events.Events:
+		case event := <-events:
 			name := filepath.Clean(event.Name)
 			if slices.Contains(w.steps, name) || slices.Contains(w.folders, name) && event.Has(fsnotify.Remove|fsnotify.Rename) {
 				settled = time.After(settleTime)
 			}
-		case <-w.events.Errors: // Events were dropped, and ours may be among them.
+		case <-dropped: // Ours may be among them.
 			settled = time.After(settleTime)
-		case <-settled:
-			if err := w.aim(); err != nil {
-				slog.Warn("changes to a file may go unseen", "paths", w.paths, "error", err)
+		case <-poll.C:
+			if settled == nil && (w.wasOpen && !w.isOpen() || !slices.Equal(w.look(), w.seen)) {
+				settled = time.After(settleTime)
 			}
+		case <-settled:
+			if w.events != nil {
+				_ = w.aim() // The poll sees what events then miss.
+			}
+			settled, w.wasOpen, w.seen = nil, w.isOpen(), w.look()
 			onChange()
 		}
 	}
 }
+
+func (w *watcher) isOpen() bool { return slices.ContainsFunc(w.paths, IsBeingWritten) }

@@ -30,12 +30,19 @@ type Bundle struct {
 	Manifest    *policy.Manifest
 
 	PolicyErr, RevocationsErr, ManifestErr error
+
+	// texts has what was read, by path.
+	texts map[string][]byte
 }
 
 func ReadBundle(path string) *Bundle { return readBundle(path, textfile.Read) }
 
-func readBundle(path string, read func(string) ([]byte, error)) *Bundle {
-	b := new(Bundle)
+func readBundle(path string, readFile func(string) ([]byte, error)) *Bundle {
+	b := &Bundle{texts: map[string][]byte{}}
+	read := func(path string) (text []byte, err error) {
+		b.texts[path], err = readFile(path)
+		return b.texts[path], err
+	}
 	b.Policy, b.PolicyErr = parseFile(path, read, policy.Parse)
 	b.Manifest, b.ManifestErr = parseFile(GenerationBeside(path), read, policy.ParseManifest)
 	b.Revocations, b.RevocationsErr = parseFile(RevocationsBeside(path), read, policy.ParseRevocations)

@@ -1,12 +1,10 @@
 package enforce
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"time"
 
 	"mcpproxy/core/base/textfile"
 	"mcpproxy/core/call"
@@ -44,35 +42,39 @@ func (f *Files) SetAccess(server string, mode policy.AccessMode) error {
 	if !ok {
 		return call.Invalid.Errorf("unknown access mode %q; use allow, ask or read_only", mode)
 	}
-	return f.edit(f.path, func(text []byte) ([]byte, error) { return policy.SetAccess(text, server, effect) })
-}
-
-// Revoke adds to the revocation list. Empty values add nothing.
-func (f *Files) Revoke(subject, tokenID string, notBefore time.Time) error {
-	if subject == "" && tokenID == "" && notBefore.IsZero() {
-		return call.Invalid.Errorf("name a subject, a token_id or a not_before time")
-	}
-	return f.edit(RevocationsBeside(f.path), func(text []byte) ([]byte, error) { return policy.Revoke(text, subject, tokenID, notBefore) })
-}
-
-// edit changes a file and puts it in force. change gets nil for a missing file.
-func (f *Files) edit(path string, change func([]byte) ([]byte, error)) error {
-	if f.isSigned() {
-		return call.Conflict.Errorf("the policy is signed, in generation.json; edit %s and run `mcpproxy policy sign`", path)
+	if err := f.checkUnsigned(f.path); err != nil {
+		return err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	text, err := textfile.Read(path)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		text, err = change(text)
-	}
-	if err != nil {
-		return call.Conflict.Errorf("%s was not changed: %w", path, err)
-	}
-	if err := textfile.Replace(path, text); err != nil {
+	if err := f.setAccess(server, effect); err != nil {
 		return err
 	}
 	f.load(f.inForce.Load())
+	return nil
+}
+
+func (f *Files) setAccess(server string, effect call.Effect) error {
+	defer textfile.Lock(f.path)()
+	// An edit of half a file would put that half in force.
+	err := f.rules.await(policy.None)
+	var text []byte
+	if err == nil {
+		text, err = policy.SetAccess(f.rules.text, server, effect)
+	}
+	if err != nil {
+		return call.Conflict.Errorf("%s was not changed: %w", f.path, err)
+	}
+	if err = textfile.Replace(f.path, text); err == nil {
+		f.rules.wrote(text)
+	}
+	return err
+}
+
+func (f *Files) checkUnsigned(path string) error {
+	if f.isSigned() {
+		return call.Conflict.Errorf("the policy is signed, in generation.json; edit %s and run `mcpproxy policy sign`", path)
+	}
 	return nil
 }
 
@@ -97,6 +99,10 @@ func (f *Files) Apply(given policy.Files) error {
 	maps.DeleteFunc(contents, func(_, text string) bool { return text == "" && f.key == nil })
 	if err := textfile.ReplaceAll(contents); err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	f.rules.wrote([]byte(given.Policy))
+	if given.Revocations != "" {
+		f.list.wrote([]byte(given.Revocations))
 	}
 	f.load(f.inForce.Load())
 	if problem := f.inForce.Load().Problem; problem != "" {

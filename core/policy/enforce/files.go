@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,7 @@ type Files struct {
 	path        string
 	key         *audit.PublicKey
 	generations state.Table[state.Generation]
+	lastGood    state.Table[string]
 	recorder    *recorder.Recorder
 	redactor    *redact.Redactor
 	inForce     atomic.Pointer[InForce]
@@ -31,7 +33,9 @@ type Files struct {
 	beforeFirst func(*policy.Policy) error
 
 	// mu orders the reading and writing of the files.
-	mu sync.Mutex
+	mu    sync.Mutex
+	rules *watched[*policy.Policy]
+	list  *watched[*policy.Revocations]
 	// onChange and stop are set by Watch. Without it a command has the files open, and loading is not journaled.
 	onChange         func(previous, now *InForce)
 	stop             func()
@@ -43,7 +47,9 @@ type Files struct {
 func newFiles(o Options) *Files {
 	return &Files{
 		path: o.Dir.Policy(), generations: o.State.Generations(), recorder: o.Recorder, redactor: o.Redactor,
-		key: o.PublicKey, rejected: map[journal.Kind]string{},
+		key: o.PublicKey, rejected: map[journal.Kind]string{}, lastGood: o.State.LastGood(),
+		rules: newWatched(o.Dir.Policy(), o.State, policy.None, policy.Parse),
+		list:  newWatched(RevocationsBeside(o.Dir.Policy()), o.State, noRevocations, policy.ParseRevocations),
 	}
 }
 
@@ -51,13 +57,13 @@ func newFiles(o Options) *Files {
 // onChange follows each reading of them.
 func (f *Files) Watch(onChange func(previous, now *InForce)) error {
 	ctx, cancel := context.WithCancel(context.Background())
-	wait, err := textfile.Watch(ctx, f.path, f.reload, RevocationsBeside(f.path), GenerationBeside(f.path))
-	if err != nil {
-		cancel()
-		return err
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	wait, _ := textfile.Watch(ctx, f.path, f.reload, RevocationsBeside(f.path), GenerationBeside(f.path))
+	if f.key == nil {
+		// A start right after an edit waits, so that it does not begin by refusing calls. load meets any fault again.
+		_, _, _ = f.list.check(noRevocations), f.rules.await(policy.None), f.list.await(noRevocations)
+	}
 	f.onChange, f.stop = onChange, func() { cancel(); wait() }
 	f.load(nil)
 	return nil
@@ -75,8 +81,8 @@ func (f *Files) Close() {
 	}
 }
 
-// retryAfter is the pause before files that could not be journaled are tried again.
-const retryAfter = 5 * time.Second
+// retryAfter is the pause before files that are being saved, or could not be journaled, are tried again.
+const retryAfter = 250 * time.Millisecond
 
 func (f *Files) InForce() *InForce {
 	if f.inForce.Load() == nil {
@@ -88,7 +94,6 @@ func (f *Files) InForce() *InForce {
 func (f *Files) reload() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.retrying = false
 	if !f.closed || f.inForce.Load() == nil {
 		f.load(f.inForce.Load())
 	}
@@ -99,21 +104,36 @@ func (f *Files) load(previous *InForce) {
 	if previous == nil {
 		previous = &InForce{Policy: policy.None, signed: f.key != nil}
 	}
+	var err, unsaved error
+	if f.key == nil && f.journals() {
+		if unsaved = f.saveRevocations(); unsaved != nil {
+			f.retry()
+		}
+	}
 	next, bundle := *previous, ReadBundle(f.path)
-	var err error
+	next.unrecorded = false
+	saving := false
 	if f.key != nil {
 		err = f.loadGeneration(&next, bundle)
 	} else {
-		err = errors.Join(f.loadPolicy(&next, bundle), f.loadRevocations(&next, bundle))
+		faults := []error{f.loadPolicy(&next, bundle), f.loadRevocations(&next, bundle)}
+		err = errors.Join(faults...)
+		saving = !slices.ContainsFunc(faults, func(fault error) bool { return fault != nil && !errors.Is(fault, errSaving) })
 	}
 	if f.journals() && next.usable() && !previous.usable() {
 		if firstErr := f.beforeFirst(next.Policy); firstErr != nil {
-			next.policyLoaded, err = false, firstErr
+			next.unrecorded, err = true, firstErr
+			f.retry()
 		}
 	}
 	switch {
+	case err == nil && unsaved != nil:
+		next.Problem = fmt.Sprintf("Not saved: %v", unsaved)
 	case err == nil:
 		next.Problem = ""
+	case next.unrecorded:
+		next.Problem = fmt.Sprintf("Calls are refused until the new policy can be recorded: %v", err)
+	case next.usable() && saving: // Nothing new is wrong.
 	case next.usable():
 		next.Problem = fmt.Sprintf("The last good policy stays in force: %v", err)
 	default:
@@ -129,9 +149,23 @@ func (f *Files) load(previous *InForce) {
 	f.onChange(previous, &next)
 }
 
+// admit returns a file's fault, or a running core's doubt about it. It journals either, unless time will settle it.
+func (f *Files) admit(rejected journal.Kind, control *journal.Control, fault error, doubt func() error) error {
+	if fault == nil && f.journals() {
+		fault = doubt()
+	}
+	if errors.Is(fault, errSaving) {
+		f.retry()
+		return fault
+	}
+	return f.reject(rejected, control, fault)
+}
+
 func (f *Files) loadPolicy(in *InForce, b *Bundle) error {
 	control := &journal.Control{PreviousVersion: in.Versions().PolicyVersion, SignatureStatus: "unsigned"}
-	if err := f.reject(journal.KindPolicyRejected, control, b.PolicyErr); err != nil {
+	read := cmp.Or(b.Policy, policy.None)
+	f.rules.see(b.texts[f.rules.path])
+	if err := f.admit(journal.KindPolicyRejected, control, b.PolicyErr, func() error { return f.rules.doubt(read) }); err != nil {
 		return err
 	}
 	if b.Policy == nil {
@@ -141,27 +175,46 @@ func (f *Files) loadPolicy(in *InForce, b *Bundle) error {
 	}
 	if control.Version != control.PreviousVersion {
 		control.PolicyVersion, control.PreviousPolicyVersion = control.Version, control.PreviousVersion
-		if err := f.announce(in.policyLoaded, journal.KindPolicyLoaded, journal.KindPolicyChanged, control); err != nil {
+		kind := loadedOrChanged(in.policyLoaded, journal.KindPolicyLoaded, journal.KindPolicyChanged)
+		if err := f.announce(kind, control, read.Tightens(f.rules.good)); err != nil {
+			in.unrecorded = true
 			return err
 		}
 	}
-	in.Policy, in.policyLoaded = cmp.Or(b.Policy, policy.None), true
+	if f.journals() || f.rules.ours {
+		f.rules.accept(read)
+	}
+	in.Policy, in.policyLoaded = read, true
 	return nil
 }
 
 func (f *Files) loadRevocations(in *InForce, b *Bundle) error {
 	control := &journal.Control{PreviousVersion: in.Versions().RevocationVersion, SignatureStatus: "unsigned"}
-	if err := f.reject(journal.KindRevocationRejected, control, b.RevocationsErr); err != nil {
+	// What a list adds is refused at once, while what it takes out may have to wait.
+	defer func() {
+		if in.Revoked = in.listed.With(f.unsavedRevocations()); b.RevocationsErr == nil {
+			in.Revoked = in.Revoked.With(b.Revocations)
+		}
+	}()
+	f.list.see(b.texts[f.list.path])
+	if err := f.admit(journal.KindRevocationRejected, control, b.RevocationsErr, func() error { return f.list.doubt(b.Revocations) }); err != nil {
+		if b.RevocationsErr == nil {
+			in.listed = f.list.good // After a restart too.
+		}
 		return err
 	}
 	if control.Version = b.Revocations.Version(); control.Version != control.PreviousVersion {
 		control.RevocationVersion, control.PreviousRevocationVersion = control.Version, control.PreviousVersion
 		control.Counts, control.NotBefore = revocationCounts(b.Revocations), b.Revocations.NotBefore
-		if err := f.announce(in.Revoked != nil, journal.KindRevocationLoaded, journal.KindRevocationChanged, control); err != nil {
+		kind := loadedOrChanged(in.listed != nil, journal.KindRevocationLoaded, journal.KindRevocationChanged)
+		if err := f.announce(kind, control, b.Revocations.Tightens(f.list.good)); err != nil {
 			return err
 		}
 	}
-	in.Revoked = b.Revocations
+	if f.journals() || f.list.ours {
+		f.list.accept(b.Revocations)
+	}
+	in.listed = b.Revocations
 	return nil
 }
 
@@ -195,13 +248,13 @@ func (f *Files) loadGeneration(in *InForce, b *Bundle) error {
 	if err := f.reject(journal.KindGenerationRejected, control, err); err != nil || in.usable() && in.generation == control.Generation {
 		return err
 	}
-	if err := f.announce(in.usable(), journal.KindGenerationLoaded, journal.KindGenerationChanged, control); err != nil {
-		return err
+	err = f.announce(loadedOrChanged(in.usable(), journal.KindGenerationLoaded, journal.KindGenerationChanged), control, false)
+	if err == nil && f.journals() {
+		err = f.generations.Keep(map[string]state.Generation{f.key.ID(): {Number: control.Generation, Signature: b.Manifest.Signature}})
 	}
-	if f.journals() {
-		if err := f.generations.Put(f.key.ID(), state.Generation{Number: control.Generation, Signature: b.Manifest.Signature}); err != nil {
-			return err
-		}
+	if err != nil {
+		in.unrecorded, in.Revoked = true, in.Revoked.With(b.Revocations)
+		return err
 	}
 	in.Policy, in.Revoked, in.policyLoaded, in.generation = b.Policy, b.Revocations, true, control.Generation
 	return nil
@@ -225,26 +278,43 @@ func (f *Files) reject(kind journal.Kind, control *journal.Control, fault error)
 	}
 	if reason := fault.Error(); f.journals() && f.rejected[kind] != reason {
 		control.Reason = f.redactor.Redact(reason)
-		if f.announce(false, kind, kind, control) == nil {
+		if f.announce(kind, control, false) == nil {
 			f.rejected[kind] = reason
 		}
 	}
 	return fault
 }
 
-// announce makes a record durable before what it announces comes into force.
-func (f *Files) announce(isChange bool, loaded, changed journal.Kind, control *journal.Control) error {
-	if !f.journals() {
-		return nil
-	}
-	record := journal.Record{Kind: loaded, Control: control}
+func loadedOrChanged(isChange bool, loaded, changed journal.Kind) journal.Kind {
 	if isChange {
-		record.Kind = changed
+		return changed
 	}
-	_, err := f.recorder.Control(record)
-	if err != nil && !f.retrying {
-		f.retrying = true
-		time.AfterFunc(retryAfter, f.reload)
+	return loaded
+}
+
+// announce makes a record durable before what it announces comes into force. What only tightens does not wait for a full disk.
+func (f *Files) announce(kind journal.Kind, control *journal.Control, tightens bool) (err error) {
+	switch record := (journal.Record{Kind: kind, Control: control}); {
+	case !f.journals():
+	case tightens:
+		f.recorder.ControlLate(record)
+	default:
+		if _, err = f.recorder.Control(record); err != nil {
+			f.retry()
+		}
 	}
 	return err
+}
+
+// retry has the files read again soon.
+func (f *Files) retry() {
+	if !f.retrying {
+		f.retrying = true
+		time.AfterFunc(retryAfter, func() {
+			f.mu.Lock()
+			f.retrying = false
+			f.mu.Unlock()
+			f.reload()
+		})
+	}
 }

@@ -14,13 +14,17 @@ type InForce struct {
 	// Problem says why the files on disk are not what is in force.
 	Problem string
 
+	// listed is the part of Revoked that its version names. The rest is still being saved.
+	listed *policy.Revocations
+	// unrecorded says that a new policy, which may forbid something, waits for its record.
+	unrecorded   bool
 	policyLoaded bool
 	generation   uint64
 	signed       bool
 }
 
 // usable is false until both files have been good. Every request is refused till then.
-func (in *InForce) usable() bool { return in.policyLoaded && in.Revoked != nil }
+func (in *InForce) usable() bool { return in.policyLoaded && in.Revoked != nil && !in.unrecorded }
 
 // Versions names the files in a record.
 func (in *InForce) Versions() call.Authorization {
