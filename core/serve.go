@@ -126,7 +126,7 @@ func (p *parts) serve(ctx context.Context, port *port) error {
 	tcpServer.ConnState, localServer.ConnState = p.memory.onConnState, p.memory.onConnState
 	go func() {
 		if listener := p.awaitPort(ctx, port); listener != nil {
-			stop(tcpServer.Serve(listener))
+			stop(apiserver.ServePort(tcpServer, listener))
 		}
 	}()
 	go func() { stop(localServer.Serve(local)) }()
@@ -180,7 +180,7 @@ func (p *parts) recordStop(cause error, callsCut int) error {
 
 func newHTTPServer(requests context.Context, handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: handler, BaseContext: func(net.Listener) context.Context { return requests },
+		Handler: apiserver.LimitUploads(handler), BaseContext: func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 	}
 }

@@ -102,7 +102,7 @@ func (s *server) routes() []route {
 
 		{"GET tools", adminOnly, answer(s.listTools)},
 		{"GET index/search", adminOnly, answer(s.searchTools)},
-		{"POST tools/call", adminOnly, withBody(s.callTool)},
+		{"POST tools/call", adminOnly, s.serveToolCall},
 		{"POST code/exec", adminOnly, s.executeCode},
 
 		{"PATCH config", held, asActor(s.Admin.PatchSettings)},
@@ -156,11 +156,11 @@ func (s *server) protect(r route) handler {
 	case public:
 		return r.handler
 	case clientToken:
-		return s.requireClient(r.handler)
+		return s.requireClient(admitted(r.handler))
 	case localSocket:
 		return requireLocal(r.handler)
 	case adminOnly:
-		return s.requireAdmin(r.handler)
+		return s.requireAdmin(admitted(r.handler))
 	}
-	return s.requireAdmin(s.authorizeChange(r.protection, r.handler))
+	return s.requireAdmin(admitted(s.authorizeChange(r.protection, r.handler)))
 }

@@ -11,7 +11,7 @@ import (
 	"mcpproxy/core/mcp"
 )
 
-// smallBody is the size up to which a message is read without first being counted.
+// smallBody is the size up to which a message is read without its bytes first being counted.
 const smallBody = 256 << 10
 
 // readBody answers the request itself when it returns false.
@@ -21,8 +21,6 @@ func (s *Server) readBody(x *exchange) ([]byte, bool) {
 		x.refuse(http.StatusUnsupportedMediaType, nil, "send the message with Content-Type: application/json")
 		return nil, false
 	}
-	// net/http lifts the deadline at the end of the body.
-	_ = x.control.SetReadDeadline(time.Now().Add(uploadTime))
 	body, err := s.upload(x.principal.Key(), x.request.Body, x.request.ContentLength)
 	if _, busy := errors.AsType[*mcp.Error](err); busy {
 		x.fail(http.StatusTooManyRequests, nil, err)
@@ -51,6 +49,10 @@ func (s *Server) upload(principal string, source io.Reader, length int64) ([]byt
 	if length > mcp.MaxMessageSize {
 		return nil, mcp.ErrTooLarge
 	}
+	if err := s.arriving.take(principal, 0); err != nil {
+		return nil, err
+	}
+	defer s.arriving.release(principal, 0)
 	room := int(length)
 	if length < 0 {
 		start, err := io.ReadAll(io.LimitReader(source, smallBody))

@@ -23,7 +23,6 @@ const (
 
 	// answerTime is how long a server's question waits for the client, and the person behind it.
 	answerTime = 10 * time.Minute
-	uploadTime = 2 * time.Minute
 	// A client that takes stallTime to read writeChunk is cut off.
 	stallTime  = 30 * time.Second
 	writeChunk = 1 << 20

@@ -28,7 +28,8 @@ type Server struct {
 	builtins *builtin.Tools
 	sessions sessionTable
 	parked   parking
-	load     load
+	// load counts the requests that run, and arriving the messages that are still on their way.
+	load, arriving load
 	// run tells the ids of this run's sessions from those of earlier ones.
 	run      string
 	takingUp sync.Mutex

@@ -1,0 +1,5 @@
+package server
+
+import "math"
+
+func maxOpenFiles() int { return math.MaxInt32 }
