@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"mcpproxy/core/base/bulk"
 )
 
 const (
@@ -34,6 +36,7 @@ type memoryReturner struct {
 
 // newMemoryReturner begins with the memory that starting up took.
 func newMemoryReturner() *memoryReturner {
+	bulk.Limit()
 	m := &memoryReturner{ballast: make([]byte, headroom), floor: headroom}
 	m.watch()
 	return m

@@ -1,69 +1,112 @@
 package builtin
 
 import (
-	"cmp"
-	"context"
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/rand"
-	"encoding/json"
+	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
-	"mcpproxy/core/base/rawjson"
-	"mcpproxy/core/base/texts"
+	"mcpproxy/core/base/bulk"
 	"mcpproxy/core/call"
 )
 
 const (
 	cacheLifetime = 2 * time.Hour
-	// cacheSize bounds all entries but the newest result's, which always stay.
-	cacheSize       = 16 << 20
-	defaultPageSize = 50
-	maxPageSize     = 1000
+	// largeText is the size above which a text is kept in a file.
+	largeText = 2 << 20
 )
 
-// resultCache holds the whole text of results that were cut. It is in memory only, because nothing in it is masked.
+// room is how many bytes are kept for each caller, and for all together. The newest result always stays.
+type room struct{ each, all int }
+
+var (
+	roomInMemory = room{16 << 20, 64 << 20}
+	roomInFiles  = room{128 << 20, 512 << 20}
+)
+
+// resultCache holds the whole text of results that were cut.
 type resultCache struct {
 	mu sync.Mutex
 	// entries is oldest first.
 	entries []*cachedText
-	size    int
 }
 
 type cachedText struct {
 	key, principal string
-	size           int
-	expiry         *time.Timer
-	pages          func() paged
+	// limit is the size of a page.
+	size, limit int
+	expiry      *time.Timer
+	// The text is here, or else in the file. Nothing in it is masked, so the file's key is in memory only.
+	text   string
+	file   *os.File
+	cipher cipher.Block
 }
 
 // put keeps the texts of one result, none of which pushes out another, and returns their keys.
 func (c *resultCache) put(p *call.Principal, limit int, wholes ...string) (keys []string) {
+	var added []*cachedText
+	for _, text := range wholes {
+		entry := &cachedText{key: rand.Text(), principal: p.Key(), size: len(text), limit: limit}
+		if len(text) <= largeText || entry.writeFile(text) != nil {
+			entry.text = text
+		}
+		added, keys = append(added, entry), append(keys, entry.key)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, text := range wholes {
-		entry := &cachedText{key: rand.Text(), principal: p.Key(), size: len(text), pages: sync.OnceValue(func() paged { return paginate(text, limit) })}
-		for len(c.entries) > len(keys) && c.size+entry.size > cacheSize {
-			c.remove(c.entries[0])
-		}
-		c.entries, c.size, keys = append(c.entries, entry), c.size+entry.size, append(keys, entry.key)
+	for _, entry := range added {
+		c.entries = append(c.entries, entry)
 		entry.expiry = time.AfterFunc(cacheLifetime, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.remove(entry)
 		})
 	}
+	for _, entry := range added {
+		for old := c.surplus(entry, added); old != nil; old = c.surplus(entry, added) {
+			c.remove(old)
+		}
+	}
 	return keys
+}
+
+// surplus returns the entry that must make room for a new one, if any: the caller's
+// own oldest or, when all callers together have too much, the oldest of whoever has most.
+func (c *resultCache) surplus(fresh *cachedText, spared []*cachedText) *cachedText {
+	limit := roomInMemory
+	if fresh.file != nil {
+		limit = roomInFiles
+	}
+	var candidates []*cachedText
+	total, held := 0, map[string]int{}
+	for _, entry := range c.entries {
+		if (entry.file == nil) == (fresh.file == nil) {
+			total, held[entry.principal] = total+entry.size, held[entry.principal]+entry.size
+			if !slices.Contains(spared, entry) {
+				candidates = append(candidates, entry)
+			}
+		}
+	}
+	own := slices.IndexFunc(candidates, func(entry *cachedText) bool { return entry.principal == fresh.principal })
+	switch {
+	case own >= 0 && held[fresh.principal] > limit.each:
+		return candidates[own]
+	case len(candidates) > 0 && total > limit.all:
+		return slices.MaxFunc(candidates, func(a, b *cachedText) int { return held[a.principal] - held[b.principal] })
+	}
+	return nil
 }
 
 func (c *resultCache) remove(entry *cachedText) {
 	if i := slices.Index(c.entries, entry); i >= 0 {
 		entry.expiry.Stop()
-		c.entries, c.size = slices.Delete(c.entries, i, i+1), c.size-entry.size
+		entry.dropFile()
+		c.entries = slices.Delete(c.entries, i, i+1)
 	}
 }
 
@@ -78,108 +121,42 @@ func (c *resultCache) get(p *call.Principal, key string) *cachedText {
 	return nil
 }
 
-func (t *Tools) readCache(_ context.Context, c *invocation) *call.Result {
-	given, err := decodeArguments[struct {
-		Key    string `json:"key"`
-		Offset whole  `json:"offset"`
-		Limit  whole  `json:"limit"`
-	}](c.Arguments)
-	if err != nil || given.Offset < 0 || given.Limit < 0 || given.Limit > maxPageSize {
-		return invalid("read_cache needs a key, an offset of 0 or more, and a limit from 1 to %d.", maxPageSize)
+func (e *cachedText) writeFile(text string) (err error) {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key)
+	if e.cipher, err = aes.NewCipher(key); err != nil {
+		return err
 	}
-	entry := t.cache.get(c.Principal, given.Key)
-	if entry == nil {
-		return call.Refusalf(call.StatusError, "cache_miss", "Nothing is kept under that key: results are kept for two hours, and newer ones push them out. Make the call again.")
+	if e.file, err = os.CreateTemp("", "mcpproxy-result-"); err != nil {
+		return err
 	}
-	page := entry.pages().page(int(given.Offset), int(cmp.Or(given.Limit, defaultPageSize)))
-	page.Meta.Key, page.Meta.TotalSize = entry.key, entry.size
-	return success(page)
+	_ = os.Remove(e.file.Name()) // Where an open file can lose its name, even a crash leaves nothing.
+	source := cipher.StreamReader{S: e.keyStream(), R: strings.NewReader(text)}
+	if _, err = io.Copy(e.file, source); err != nil {
+		e.dropFile()
+		e.file = nil
+	}
+	return err
 }
 
-// paged is a text as records: the items of its JSON list, or else its lines.
-type paged struct {
-	records []string
-	isJSON  bool
-	// path and rest are the list's member and the other members, when the list is inside an object.
-	path  string
-	rest  json.RawMessage
-	limit int
+// keyStream needs no nonce, because each key is for one text.
+func (e *cachedText) keyStream() cipher.Stream {
+	return cipher.NewCTR(e.cipher, make([]byte, aes.BlockSize))
 }
 
-func paginate(text string, limit int) paged {
-	if p, ok := paginateJSON(text, limit); ok {
-		return p
+func (e *cachedText) dropFile() {
+	if e.file != nil {
+		_, _ = e.file.Close(), os.Remove(e.file.Name())
 	}
-	// Lines keep their ends and long ones are split, so the records joined are the text.
-	p := paged{limit: limit}
-	for line := range strings.Lines(text) {
-		for line != "" {
-			part := texts.Prefix(line, max(limit, utf8.UTFMax))
-			if part == "" {
-				part = line[:1]
-			}
-			p.records, line = append(p.records, part), line[len(part):]
-		}
-	}
-	return p
 }
 
-func paginateJSON(text string, limit int) (paged, bool) {
-	p := paged{isJSON: true, limit: limit}
-	if data := []byte(text); !json.Valid(data) || rawjson.NestsOver(data, rawjson.MaxDepth) {
-		return p, false
+// read fails if the entry has been pushed out meanwhile.
+func (e *cachedText) read() ([]byte, error) {
+	if e.file == nil {
+		return []byte(e.text), nil
 	}
-	list := gjson.Parse(text)
-	if object := list; object.IsObject() {
-		list = gjson.Result{}
-		for name, value := range object.ForEach {
-			if value.IsArray() && len(value.Raw) > len(list.Raw) {
-				p.path, list = name.Str, value
-			}
-		}
-		p.rest = rawjson.Without([]byte(text), p.path)
-	}
-	if !list.IsArray() || len(p.rest) > limit/2 {
-		return p, false
-	}
-	for _, item := range list.ForEach {
-		if len(item.Raw) > limit {
-			return p, false
-		}
-		p.records = append(p.records, item.Raw)
-	}
-	return p, true
-}
-
-type cachePage struct {
-	Records []json.RawMessage `json:"records"`
-	Meta    struct {
-		Key          string          `json:"key"`
-		TotalRecords int             `json:"total_records"`
-		Limit        int             `json:"limit"`
-		Offset       int             `json:"offset"`
-		NextOffset   int             `json:"next_offset,omitzero"`
-		TotalSize    int             `json:"total_size"`
-		RecordPath   string          `json:"record_path,omitempty"`
-		OtherFields  json.RawMessage `json:"other_fields,omitempty"`
-	} `json:"meta"`
-}
-
-// page returns up to count records, and fewer where more would pass the limit again.
-func (p paged) page(offset, count int) (page cachePage) {
-	size := 0
-	for _, record := range p.records[min(offset, len(p.records)):] {
-		if size += len(record); len(page.Records) == count || size > p.limit && len(page.Records) > 0 {
-			page.Meta.NextOffset, count = offset+len(page.Records), len(page.Records)
-			break
-		}
-		if p.isJSON {
-			page.Records = append(page.Records, json.RawMessage(record))
-		} else {
-			page.Records = append(page.Records, rawjson.AppendString(nil, record))
-		}
-	}
-	page.Meta.TotalRecords, page.Meta.Limit, page.Meta.Offset = len(p.records), count, offset
-	page.Meta.RecordPath, page.Meta.OtherFields = p.path, p.rest
-	return page
+	text := bulk.Grow(nil, e.size)[:e.size]
+	_, err := e.file.ReadAt(text, 0)
+	e.keyStream().XORKeyStream(text, text)
+	return text, err
 }

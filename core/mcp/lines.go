@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"mcpproxy/core/base/bulk"
 )
 
 var ErrTooLarge = fmt.Errorf("the message is over the limit of %d MB", MaxMessageSize>>20)
@@ -13,7 +15,7 @@ const (
 	// Short lines are cut from a shared slab, so that reading one copies nothing.
 	slabSize = 4 << 10
 	// A long line is given room for one as long as the last, up to this size.
-	largestGuess = 4 << 20
+	largestGuess = bulk.Threshold
 	// This much of each end of a line that is too large is kept for Salvage.
 	keptEnd = 512
 )
@@ -85,7 +87,7 @@ func (r *LineReader) cut(end int) []byte {
 	if end > slabSize {
 		r.lastLong = end
 	}
-	if room > slabSize && len(r.unread) < slabSize {
+	if room > slabSize && len(r.unread) < slabSize || room > bulk.Threshold {
 		r.unread = append(make([]byte, 0, slabSize), r.unread...)
 		if end < room/4 {
 			line = bytes.Clone(line)
@@ -100,7 +102,7 @@ func (r *LineReader) fill() {
 		if held > slabSize/2 {
 			size = max(min(4*held, 1<<20), min(r.lastLong+slabSize, largestGuess), 2*held)
 		}
-		r.unread = append(make([]byte, 0, min(size, MaxMessageSize+slabSize)), r.unread...)
+		r.unread = bulk.Grow(r.unread, min(size, MaxMessageSize+slabSize))
 	}
 	n, err := r.source.Read(r.unread[len(r.unread):cap(r.unread)])
 	r.unread, r.err = r.unread[:len(r.unread)+n], err

@@ -43,6 +43,23 @@ func (s *server) executeCode(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// serveToolCall writes the envelope around the result, which may be too large to copy.
+func (s *server) serveToolCall(w http.ResponseWriter, r *http.Request) error {
+	wanted, err := readBody[api.ToolCall](r)
+	if err != nil {
+		return err
+	}
+	result, err := s.callTool(r, wanted)
+	if err != nil {
+		return err
+	}
+	setPrivate(w, "application/json")
+	for _, part := range [][]byte{[]byte(`{"success":true,"data":`), mcp.OneLine(result), []byte("}\n")} {
+		_, _ = w.Write(part)
+	}
+	return nil
+}
+
 // callTool calls a built-in tool, or a server's tool that is named as server:tool.
 func (s *server) callTool(r *http.Request, wanted api.ToolCall) (result json.RawMessage, err error) {
 	if !s.Running {

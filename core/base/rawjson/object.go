@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -109,7 +110,8 @@ func GetString(object []byte, path ...string) string {
 		return ""
 	}
 	text, _ := jsontext.AppendUnquote(nil, value) // It replaces what is not UTF-8.
-	return string(text)
+	// Nothing else has these bytes, and there may be many megabytes of them.
+	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
 // mayHold is false if the name is nowhere in the object, plain or with \u escapes, so that Get need not parse it.
