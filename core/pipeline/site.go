@@ -25,11 +25,20 @@ func (s *site) Folders() call.Folders {
 	}
 	c := s.run
 	s.known = new(c.server.Config.Folders())
+	// A stateless client gives its roots with the call that asked for them.
+	for _, answer := range rawjson.Others(rawjson.Get(c.request.Params, "inputResponses")) {
+		s.addRoots(answer.Value)
+	}
 	if shared := c.pipeline.options.Pool.Get(c.server.Config.Name); c.Caller.Roots == nil || shared != nil && !shared.UsesRoots() && !c.server.Config.PerSession {
 		return *s.known
 	}
 	roots, caller := c.Caller.Roots(s.ctx), *c.Caller
 	caller.Roots, c.Caller = func(context.Context) json.RawMessage { return roots }, &caller
+	s.addRoots(roots)
+	return *s.known
+}
+
+func (s *site) addRoots(roots json.RawMessage) {
 	for _, root := range rawjson.Elements(rawjson.Get(roots, "roots")) {
 		if address, err := url.Parse(rawjson.GetString(root, "uri")); err == nil {
 			// On Windows a slash comes before the drive.
@@ -40,5 +49,4 @@ func (s *site) Folders() call.Folders {
 			}
 		}
 	}
-	return *s.known
 }
