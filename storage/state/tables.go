@@ -21,6 +21,9 @@ type Token struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	LastSeen  time.Time `json:"last_seen,omitzero"`
+	// ByTenant marks a token that a tenant's administrator made. It never stands for a client that `mcpproxy wrap` names,
+	// or the choice of a name would bring that client's rows into the tenant.
+	ByTenant bool `json:"by_tenant,omitzero"`
 }
 
 // Grant is who a token's holder is. Servers and Risks are unlimited when empty.
@@ -209,5 +212,14 @@ func (db *DB) Collectors() Table[Collector] { return newTable[Collector](db, "ot
 type Collector struct {
 	SentSeq uint64 `json:"sent_seq"`
 	// Instance tells this journal's sequence numbers from those of other machines.
-	Instance string `json:"instance"`
+	Instance string  `json:"instance"`
+	Refused  Refused `json:"refused,omitzero"`
+}
+
+// Refused counts the records that a collector has lately refused for good, and describes the last.
+type Refused struct {
+	Records int64     `json:"records"`
+	LastSeq uint64    `json:"last_seq"`
+	At      time.Time `json:"at"`
+	Reason  string    `json:"reason"`
 }

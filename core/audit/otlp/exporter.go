@@ -6,28 +6,24 @@ package otlp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/oklog/ulid/v2"
 
-	"mcpproxy/core/base/wait"
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
 )
 
 const (
-	interval     = time.Second
-	longestDelay = time.Minute
 	// lastChance is how long a stopping core waits for the collector.
-	lastChance      = 2 * time.Second
-	maxBatchRecords = 512
-	maxBatchBytes   = 512 << 10
+	lastChance = 2 * time.Second
+	// refusalNoticeTime is how long the status tells of a record that the collector refused for good.
+	refusalNoticeTime = 7 * 24 * time.Hour
 )
 
 type Options struct {
@@ -66,12 +62,12 @@ func (e *Exporter) Configure(endpoint, headers string) {
 		e.stop()
 	}
 	e.endpoint, e.headers, e.stop = endpoint, headers, nil
-	if e.report(nil); endpoint == "" {
+	if e.report(nil, state.Refused{}); endpoint == "" {
 		return
 	}
 	f, err := e.newFeed()
 	if err != nil {
-		e.report(err)
+		e.report(err, state.Refused{})
 		return
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -93,7 +89,9 @@ func (e *Exporter) Close() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lastChance)
 	defer cancel()
-	e.report(e.stop().catchUp(ctx))
+	f := e.stop()
+	err := f.catchUp(ctx)
+	e.report(err, f.place.Refused)
 	e.stop = nil
 }
 
@@ -104,10 +102,14 @@ func (e *Exporter) Problem() string {
 	return e.problem
 }
 
-func (e *Exporter) report(err error) {
+func (e *Exporter) report(err error, refused state.Refused) {
 	problem := ""
 	if err != nil {
 		problem = fmt.Sprintf("Audit records are not reaching the collector: %v. They stay in the journal.", err)
+	}
+	if time.Since(refused.At) < refusalNoticeTime {
+		problem = strings.TrimSpace(fmt.Sprintf("%s The collector has refused audit records for good: %d, up to record %d on %s (%s). Only the journal has them.",
+			problem, refused.Records, refused.LastSeq, refused.At.Local().Format(time.DateTime), refused.Reason))
 	}
 	e.mu.Lock()
 	changed := problem != e.problem
@@ -134,22 +136,12 @@ func FirstUnsent(db *state.DB, endpoint string) (uint64, error) {
 	return reached.SentSeq + 1, err
 }
 
-// feed sends the journal to one collector.
-type feed struct {
-	journal   *journal.Journal
-	collector *collector
-	places    state.Table[state.Collector]
-	place     state.Collector
-	// batchRecords shrinks for a collector that finds a batch too large.
-	batchRecords int
-}
-
 func (e *Exporter) newFeed() (*feed, error) {
 	to, err := newCollector(e.endpoint, e.headers, e.options.Transport)
 	if err != nil {
 		return nil, err
 	}
-	f := &feed{journal: e.options.Journal, collector: to, batchRecords: maxBatchRecords, places: e.options.State.Collectors()}
+	f := &feed{journal: e.options.Journal, collector: to, batchRecords: maxBatchRecords, ahead: map[uint64]bool{}, places: e.options.State.Collectors()}
 	var found bool
 	if f.place, found, err = f.places.Get(to.key()); err != nil {
 		return nil, err
@@ -160,74 +152,4 @@ func (e *Exporter) newFeed() (*feed, error) {
 		return f, f.places.Put(to.key(), f.place)
 	}
 	return f, nil
-}
-
-func (f *feed) run(ctx context.Context, report func(error)) {
-	backOff := interval
-	for {
-		err := f.catchUp(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		report(err)
-		delay := interval
-		if err == nil {
-			backOff = interval
-		} else {
-			// The jitter keeps a fleet from returning all at once.
-			delay, backOff = backOff/2+rand.N(backOff/2), min(2*backOff, longestDelay)
-		}
-		if refused, ok := errors.AsType[*refusal](err); ok {
-			delay = max(delay, refused.retryAfter)
-		}
-		if !wait.For(ctx, delay) {
-			return
-		}
-	}
-}
-
-// catchUp sends only what is on disk, since a power cut could give any later number to another record.
-func (f *feed) catchUp(ctx context.Context) error {
-	through := f.journal.State().SyncedSeq
-	if through <= f.place.SentSeq {
-		return nil
-	}
-	reader, err := journal.NewReader(ctx, f.journal.Options().Dir)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	var b batch
-	for line, err := range reader.Lines(f.place.SentSeq + 1) {
-		switch seq := line.Seq(); {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil:
-			// Damage must not hold back later records. It shows at the collector as a gap.
-			slog.Warn("the OTLP export skipped part of the audit journal", "error", err)
-		case line.Whole() && f.place.SentSeq < seq && seq <= through:
-			b.add(line)
-		}
-		if b.records >= f.batchRecords || len(b.encoded) >= maxBatchBytes {
-			if err := f.send(ctx, &b); err != nil {
-				return err
-			}
-		}
-	}
-	return f.send(ctx, &b)
-}
-
-func (f *feed) send(ctx context.Context, b *batch) error {
-	if b.records == 0 {
-		return nil
-	}
-	err := f.collector.post(ctx, b.request(f.place.Instance))
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusRequestEntityTooLarge {
-		f.batchRecords = max(1, b.records/4)
-	}
-	if err != nil {
-		return err
-	}
-	f.place.SentSeq, *b = b.last, batch{encoded: b.encoded[:0]}
-	return f.places.Put(f.collector.key(), f.place)
 }

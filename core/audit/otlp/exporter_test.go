@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -31,7 +32,10 @@ type collector struct {
 	t  *testing.T
 	mu sync.Mutex
 	// refuse, when set, may answer a request in the collector's place.
-	refuse   func(w http.ResponseWriter, records int) bool
+	refuse func(w http.ResponseWriter, records int) bool
+	// dislikes, when set, has a request that holds such a record answered with status.
+	dislikes func(seq int64) bool
+	status   int
 	requests []*http.Request
 	resource string
 	records  []*logs.LogRecord
@@ -48,11 +52,16 @@ func (c *collector) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	w, records := httptest.NewRecorder(), data.ResourceLogs[0].ScopeLogs[0].LogRecords
-	if c.refuse == nil || !c.refuse(w, len(records)) {
+	if c.dislikes != nil && slices.ContainsFunc(records, func(r *logs.LogRecord) bool { return c.dislikes(seqOf(r)) }) {
+		w.WriteHeader(c.status)
+		_, _ = w.WriteString(`{"message":"entry too far behind, sent with ` + r.Header.Get("Authorization") + `"}`)
+	} else if c.refuse == nil || !c.refuse(w, len(records)) {
 		c.records, c.resource = append(c.records, records...), data.ResourceLogs[0].Resource.String()
 	}
 	return w.Result(), nil
 }
+
+func seqOf(r *logs.LogRecord) int64 { return r.Attributes[0].Value.GetIntValue() }
 
 func (c *collector) setRefusal(refuse func(http.ResponseWriter, int) bool) {
 	c.mu.Lock()
@@ -147,7 +156,7 @@ func TestTheCollectorGetsTheWholeJournalAcrossOutagesAndRestarts(t *testing.T) {
 		}
 		first, request := c.records[0], c.requests[0]
 		if c.resource != resource || !strings.Contains(resource, "service.instance.id") || first.EventName != "mcpproxy.audit.tool_call_intent" ||
-			first.TimeUnixNano == 0 || first.Attributes[0].Value.GetIntValue() != 1 || first.Attributes[2].Value.GetStringValue() != `"ci-böt"` {
+			first.TimeUnixNano == 0 || first.ObservedTimeUnixNano == 0 || first.Attributes[0].Value.GetIntValue() != 1 || first.Attributes[2].Value.GetStringValue() != `"ci-böt"` {
 			t.Errorf("resource %s, then %s; record %s", resource, c.resource, first)
 		}
 		if request.URL.Path != "/v1/logs" || request.Header.Get("Authorization") != "Bearer hunter2" || request.Header.Get("X-Team") != "a" {
@@ -158,9 +167,14 @@ func TestTheCollectorGetsTheWholeJournalAcrossOutagesAndRestarts(t *testing.T) {
 
 func TestAnswersThatAreNotADelivery(t *testing.T) {
 	for name, answer := range map[string]func(http.ResponseWriter){
-		"redirect":  func(w http.ResponseWriter) { w.Header().Set("Location", "/login"); w.WriteHeader(http.StatusFound) },
-		"web page":  func(w http.ResponseWriter) { w.Header().Set("Content-Type", "text/html") },
-		"wrong key": func(w http.ResponseWriter) { w.WriteHeader(http.StatusUnauthorized) },
+		"redirect":       func(w http.ResponseWriter) { w.Header().Set("Location", "/login"); w.WriteHeader(http.StatusFound) },
+		"web page":       func(w http.ResponseWriter) { w.Header().Set("Content-Type", "text/html") },
+		"wrong key":      func(w http.ResponseWriter) { w.WriteHeader(http.StatusUnauthorized) },
+		"wrong protocol": func(w http.ResponseWriter) { w.WriteHeader(http.StatusBadRequest) },
+		"come later, at": func(w http.ResponseWriter) {
+			w.Header().Set("Retry-After", time.Now().Add(90*time.Second).UTC().Format(http.TimeFormat))
+			w.WriteHeader(http.StatusServiceUnavailable)
+		},
 		"come later": func(w http.ResponseWriter) {
 			w.Header().Set("Retry-After", "90")
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -173,7 +187,7 @@ func TestAnswersThatAreNotADelivery(t *testing.T) {
 			m.record(1)
 			time.Sleep(30 * time.Second)
 			c.setRefusal(nil)
-			if problem := m.Problem(); problem == "" || strings.Contains(problem, "hunter2") || name == "come later" && c.attempts() != 1 {
+			if problem := m.Problem(); problem == "" || strings.Contains(problem, "hunter2") || strings.HasPrefix(name, "come later") && c.attempts() != 1 {
 				t.Errorf("%s: problem %q after %d requests", name, problem, c.attempts())
 			}
 			if time.Sleep(2 * time.Minute); m.Problem() != "" || !bytes.HasPrefix(c.text(), []byte(`{"seq":1,`)) {

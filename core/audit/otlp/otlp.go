@@ -26,7 +26,6 @@ var attributePaths = []struct{ name, path string }{
 type batch struct {
 	encoded []byte
 	records int
-	last    uint64
 }
 
 // add puts the exact line in the body, so that the chain can be verified from the collector's copy.
@@ -40,7 +39,8 @@ func (b *batch) add(line journal.Line) {
 	if b.records > 0 {
 		out = append(out, ',')
 	}
-	out = fmt.Appendf(out, `{"timeUnixNano":"%d","severityNumber":%d,"severityText":"INFO","eventName":`, nanos, severityInfo)
+	out = fmt.Appendf(out, `{"timeUnixNano":"%d","observedTimeUnixNano":"%d","severityNumber":%d,"severityText":"INFO","eventName":`,
+		nanos, time.Now().UnixNano(), severityInfo)
 	out = rawjson.AppendString(out, "mcpproxy.audit."+string(kind))
 	out = rawjson.AppendString(append(out, `,"body":{"stringValue":`...), bytes.TrimSuffix(line, []byte("\n")))
 	out = fmt.Appendf(out, `},"attributes":[{"key":"mcpproxy.audit.seq","value":{"intValue":"%d"}}`, seq)
@@ -49,7 +49,7 @@ func (b *batch) add(line journal.Line) {
 		out = appendAttribute(out, "mcpproxy.audit."+attribute.name, gjson.GetBytes(line, attribute.path).Str)
 	}
 	out = append(out, "]}"...)
-	b.encoded, b.records, b.last = out, b.records+1, max(b.last, seq)
+	b.encoded, b.records = out, b.records+1
 }
 
 func appendAttribute(dst []byte, key, value string) []byte {
