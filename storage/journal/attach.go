@@ -15,6 +15,8 @@ import (
 // maxNoted is how many problems a record lists.
 const maxNoted = 20
 
+const lockFile = ".lock"
+
 func (j *Journal) adopt(t *tail) {
 	j.last, j.synced, j.chain, j.sealed = t.last, t.last, t.chain, t.sealed
 	j.running, j.damage = t.running, t.Problems
@@ -23,6 +25,9 @@ func (j *Journal) adopt(t *tail) {
 
 // attach takes over the journal on disk for writing.
 func (j *Journal) attach() error {
+	if j.options.ReadOnly {
+		return ErrReadOnly
+	}
 	if err := j.takeOver(); err != nil {
 		j.detach()
 		return fmt.Errorf("open the audit journal for writing: %w", err)
@@ -48,7 +53,7 @@ func (j *Journal) takeOver() (err error) {
 	}
 	exported, remark, err := t.compareExports(j.options.ExportDir)
 	if err != nil {
-		j.exportFailed(err)
+		j.exportFailed(1, err)
 	}
 	if j.floor > max(t.last, exported) {
 		t.Add(t.last+1, ProblemTruncated, "the journal ends at record %d, but record %d was written", t.last, j.floor)
@@ -94,7 +99,7 @@ func (j *Journal) claimDir() error {
 	if j.lock != nil {
 		return nil
 	}
-	lock := flock.New(filepath.Join(j.options.Dir, ".lock"))
+	lock := flock.New(filepath.Join(j.options.Dir, lockFile))
 	if locked, err := lock.TryLock(); !locked {
 		return cmp.Or(err, errors.New("another MCPProxy writes to "+j.options.Dir+"; give each its own audit_journal_dir (MCP_AUDIT_JOURNAL_DIR)"))
 	}
@@ -118,7 +123,7 @@ func (j *Journal) openLive() error {
 		j.detach()
 		return err
 	}
-	j.synced = j.last
+	j.synced, j.checked = j.last, j.size
 	return nil
 }
 
@@ -129,14 +134,4 @@ func (j *Journal) detach() {
 		j.file = nil
 		j.floor = max(j.floor, j.last)
 	}
-}
-
-// replaced reports whether another program has removed, replaced or resized the live file.
-func (j *Journal) replaced() bool {
-	open, err := j.file.Stat()
-	if err != nil {
-		return false
-	}
-	named, err := os.Stat(j.livePath())
-	return err != nil || !os.SameFile(open, named) || open.Size() != j.size
 }

@@ -23,10 +23,11 @@ The keys above came with the bundle, so they prove only that it agrees with itse
 Compare them with keys that you were given earlier, or by another route.
 `
 
-// WriteBundle seals the journal and writes it as a zip file, with its exported checkpoints and public keys.
+// WriteBundle seals the journal, unless it is open for reading, and writes it as a zip file, with its exported checkpoints and public keys.
 func (j *Journal) WriteBundle(ctx context.Context, w io.Writer) error {
 	j.archiving.Lock()
 	defer j.archiving.Unlock()
+	j.makeUpOwed(ctx)
 	if err := j.Seal(); err != nil {
 		return err
 	}

@@ -37,7 +37,11 @@ func stageExport(dir string, seq uint64, line Line) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(exportPath(dir, seq)+pendingSuffix, line, 0o600)
+	err := os.WriteFile(exportPath(dir, seq)+pendingSuffix, line, 0o600)
+	if err != nil {
+		_ = unstageExport(dir, seq) // Half a copy would pass for an altered one.
+	}
+	return err
 }
 
 func unstageExport(dir string, seq uint64) error {

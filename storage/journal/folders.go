@@ -48,7 +48,7 @@ func lastFolders(data datadir.Dir) (dir, exportDir string, err error) {
 
 // relocate brings the journal along when a setting names another folder than it was last kept in.
 func (o Options) relocate() error {
-	if o.data == "" {
+	if o.data == "" || o.ReadOnly {
 		return nil
 	}
 	dir, exportDir, err := lastFolders(o.data)
@@ -104,4 +104,19 @@ func copyMissing(from, to string, wanted func(name string) bool) (copied []strin
 		})
 	}
 	return copied, err
+}
+
+// AsKept returns the options of the journal where it is now. A folder that a setting newly names is in use only once a writer has opened it.
+func (o Options) AsKept() (Options, error) {
+	if o.ReadOnly = true; o.data == "" {
+		return o, nil
+	}
+	dir, exportDir, err := lastFolders(o.data)
+	if _, statErr := os.Stat(filepath.Join(o.Dir, LiveFile)); errors.Is(statErr, fs.ErrNotExist) {
+		o.Dir = dir
+	}
+	if published, _, _ := listExports(o.ExportDir); len(published) == 0 {
+		o.ExportDir = exportDir
+	}
+	return o, err
 }

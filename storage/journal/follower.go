@@ -128,6 +128,19 @@ func (f *follower) checkpoint(c Checkpoint, line Line) {
 	f.sealed, f.running, f.anchored = c, c.Running, true
 }
 
+// checkUnsealed reads the lines after the last checkpoint again, for their form. No signature vouches for it there.
+func (f *follower) checkUnsealed(r *Reader) {
+	if f.unsealed() == (Range{}) {
+		return
+	}
+	for line := range r.Lines(f.sealed.Seq + 1) {
+		// The walk has reported the lines that lack even these.
+		if seq, _, kind := line.Head(); seq > f.sealed.Seq && len(kind) > 0 && line.intact() && !line.wellFormed() {
+			f.Add(seq, ProblemAltered, "record %d is not a line of JSON as the journal writes one", seq)
+		}
+	}
+}
+
 // end checks that a torn last line is one that a crash can leave.
 func (f *follower) end() {
 	written := bytes.TrimRight(f.torn, "\x00")

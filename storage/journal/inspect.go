@@ -9,26 +9,40 @@ import (
 	"mcpproxy/core/audit"
 )
 
-// Inspect verifies the whole journal in the background, where opening it has checked only the end.
-// Damage is put on record and reported in State, and then onProblem is called.
+// Inspect verifies the whole journal in the background, where opening it has checked only the end, and exports the
+// checkpoints that have no copy. Damage is put on record. From then on, onProblem is called when State's problems change.
 func (j *Journal) Inspect(onProblem func()) {
-	j.background.Go(func() {
-		j.archiving.Lock()
-		defer j.archiving.Unlock()
-		keys, err := j.options.PublicKeys()
-		if err != nil {
-			return // No record can be written either, and that says why.
-		}
-		// The exported checkpoints are left out, because people move them off the machine.
-		report, err := Verify(j.closing, VerifyOptions{Dir: j.options.Dir, Keys: keys})
-		if err == nil && !report.OK {
-			err = j.recordDamage(report.Problems)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.onProblem = onProblem
+	j.watchExportDir()
+	j.background.Go(j.inspect)
+}
+
+func (j *Journal) inspect() {
+	j.archiving.Lock()
+	defer j.archiving.Unlock()
+	keys, err := j.options.PublicKeys()
+	if err != nil {
+		return // No record can be written either, and that says why.
+	}
+	// A missing copy is no damage to the journal, so the exported checkpoints are left out.
+	report, err := Verify(j.closing, VerifyOptions{Dir: j.options.Dir, Keys: keys})
+	j.mu.Lock()
+	onProblem := j.onProblem
+	if err == nil && j.options.countExports(Range{report.FirstSeq, report.LastSeq}) < report.Checkpoints {
+		j.owedFrom = 1
+	}
+	j.mu.Unlock()
+	if err == nil && !report.OK {
+		if err = j.recordDamage(report.Problems); onProblem != nil {
 			onProblem()
 		}
-		if err != nil && j.closing.Err() == nil {
-			slog.Error("cannot check the audit journal", "error", err)
-		}
-	})
+	}
+	if err != nil && j.closing.Err() == nil {
+		slog.Error("cannot check the audit journal", "error", err)
+	}
+	j.makeUpOwed(j.closing)
 }
 
 // recordDamage takes problems in order of Seq.

@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -15,7 +16,10 @@ import (
 	"mcpproxy/core/audit"
 )
 
-var ErrClosed = errors.New("the audit journal is closed")
+var (
+	ErrClosed   = errors.New("the audit journal is closed")
+	ErrReadOnly = errors.New("the audit journal is open for reading only")
+)
 
 // Journal is the one writer of a journal. It is safe for concurrent use.
 type Journal struct {
@@ -35,8 +39,10 @@ type Journal struct {
 	lock *flock.Flock
 	key  ed25519.PrivateKey
 	// file is nil until the first write, and after the live file was changed under us.
-	file      File
-	size      int64
+	file File
+	size int64
+	// checked is the size at the last look at the file.
+	checked   int64
 	liveFirst uint64
 	// unsynced is the end of the file that no fsync has covered. A failed fsync may drop
 	// those pages for good, so they are written again before the journal goes on.
@@ -51,10 +57,19 @@ type Journal struct {
 	running    bool
 	replayFrom uint64
 	staged     []uint64
+	// owedFrom is the first checkpoint that may lack its exported copy, or zero.
+	owedFrom  uint64
+	exportDir fs.FileInfo
+	// reserved is the size that the reserve was last asked to have.
+	reserved     int64
+	reserveUsers int
 
-	syncTimer, sealTimer *time.Timer
-	damage               []audit.Problem
-	exportErr, rotateErr error
+	onProblem func()
+	// restored says that the live file had to be written again.
+	restored                          string
+	syncTimer, sealTimer, makeUpTimer *time.Timer
+	damage                            []audit.Problem
+	exportErr, rotateErr              error
 }
 
 // Open reads the end of the journal, however long it is. Nothing is written before the first Append,
@@ -98,8 +113,11 @@ func (j *Journal) State() State {
 	if len(j.damage) > 0 {
 		state.Problems = []string{j.describeDamage()}
 	}
+	if j.restored != "" {
+		state.Problems = append(state.Problems, j.restored)
+	}
 	if j.exportErr != nil {
-		state.Problems = append(state.Problems, fmt.Sprintf("An audit checkpoint could not be exported: %v.", j.exportErr))
+		state.Problems = append(state.Problems, fmt.Sprintf("An audit checkpoint could not be exported: %v. It will be when the folder can be written.", j.exportErr))
 	}
 	if j.rotateErr != nil {
 		state.Problems = append(state.Problems, fmt.Sprintf("The audit journal could not be rotated and compressed: %v.", j.rotateErr))
@@ -129,7 +147,11 @@ func (j *Journal) Append(entry Entry) (seq uint64, err error) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if err := j.ready(); err != nil {
+	ready := j.ready
+	if j.syncTimer == nil && !j.syncing {
+		ready = j.checkFile
+	}
+	if err := ready(); err != nil {
 		return 0, err
 	}
 	if err := j.append(entry); err != nil {
@@ -254,6 +276,10 @@ func (j *Journal) fsync() error {
 // Close seals the journal, if anything was written, and releases it.
 func (j *Journal) Close() error {
 	j.stop()
+	// An export folder that still fails is tried again at the next start.
+	last, cancel := context.WithTimeout(context.Background(), makeUpDelay)
+	defer cancel()
+	j.MakeUp(last)
 	j.mu.Lock()
 	var err error
 	if j.lock != nil && !j.closed {
@@ -263,6 +289,7 @@ func (j *Journal) Close() error {
 	j.closed = true
 	j.cancel(&j.syncTimer)
 	j.cancel(&j.sealTimer)
+	j.cancel(&j.makeUpTimer)
 	j.detach()
 	j.mu.Unlock()
 	j.background.Wait()

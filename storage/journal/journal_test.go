@@ -189,7 +189,7 @@ func TestTheJournalRecoversWhenTheDiskDoes(t *testing.T) {
 	}
 }
 
-func TestAFailedExportIsReportedAndStopsNothing(t *testing.T) {
+func TestAFailedExportIsReportedStopsNothingAndIsMadeUp(t *testing.T) {
 	o := optionsIn(t.TempDir())
 	write(t, o.ExportDir, nil)
 	j := open(t, o)
@@ -198,7 +198,7 @@ func TestAFailedExportIsReportedAndStopsNothing(t *testing.T) {
 		t.Fatalf("%+v", state)
 	}
 	testkit.Check(t, errors.Join(os.Remove(o.ExportDir), j.Close()))
-	mustFind(t, verify(t, o), journal.ProblemExportMissing, 5)
+	testkit.Contains(t, strings.Join(mustVerify(t, o).Notes, ""), "checkpoint 5 had no exported copy and was exported late")
 }
 
 func TestOneWriterAtATime(t *testing.T) {

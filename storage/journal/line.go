@@ -10,8 +10,10 @@ import (
 	"hash/crc32"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/core/base/rawjson"
 )
@@ -138,6 +140,14 @@ func (l Line) intact() bool {
 	var tail [len(crcMember) + 2*crc32.Size + len(lineEnd)]byte
 	body := len(l) - len(tail)
 	return body > 0 && bytes.Equal(l[body:], appendCRC(tail[:0], crc32.ChecksumIEEE(l[:body])))
+}
+
+// wellFormed reports whether the line is JSON in UTF-8, with its time in the journal's form.
+func (l Line) wellFormed() bool {
+	_, timestamp, _ := l.Head()
+	at, err := time.Parse(timeLayout, string(timestamp))
+	return err == nil && FormatTime(at) == string(timestamp) && utf8.Valid(l) &&
+		jsontext.Value(l).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // chain is the running hash over every line so far.

@@ -20,6 +20,8 @@ type Options struct {
 	CheckpointInterval time.Duration
 	// SegmentBytes is the size at which the live file is rotated and compressed.
 	SegmentBytes int64
+	// ReadOnly, which AsKept sets, never changes a file.
+	ReadOnly bool
 	// WrapFile, when set, stands between the journal and its live file, to inject faults.
 	WrapFile func(File) File
 
@@ -29,6 +31,7 @@ type Options struct {
 
 // File is what the journal needs of its live file.
 type File interface {
+	io.ReaderAt
 	io.WriterAt
 	io.Closer
 	Truncate(size int64) error

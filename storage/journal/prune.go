@@ -23,6 +23,7 @@ var ErrPruneDamaged = errors.New("the records to prune do not verify")
 func (j *Journal) Prune(ctx context.Context, request audit.Prune, unsent uint64, by Record) (audit.Pruned, error) {
 	j.archiving.Lock()
 	defer j.archiving.Unlock()
+	j.makeUpOwed(ctx)
 	if err := j.Seal(); err != nil {
 		return audit.Pruned{}, err
 	}

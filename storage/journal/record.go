@@ -147,6 +147,9 @@ type Control struct {
 
 	Proposal   *Proposal `json:"proposal,omitzero"`
 	AppliedSeq uint64    `json:"applied_seq,omitzero"`
+	// Digest takes the place of a row's PreviousDigest when its intent is erased.
+	Digest         string `json:"digest,omitzero"`
+	PreviousDigest string `json:"previous_digest,omitzero"`
 
 	// Unsealed are the records that no checkpoint covered when the journal was reopened.
 	Unsealed Range `json:"unsealed,omitzero"`

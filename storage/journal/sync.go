@@ -2,7 +2,8 @@ package journal
 
 import (
 	"cmp"
-	"log/slog"
+	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -51,6 +52,7 @@ func (j *Journal) afterWrites() {
 	if j.size >= j.options.SegmentBytes && j.liveFirst < j.last {
 		j.rotateErr = j.rotate()
 	}
+	j.fillReserve()
 	if len(j.unsynced) == 0 && cap(j.unsynced) > keptBuffer {
 		j.unsynced = nil
 	}
@@ -64,10 +66,7 @@ func (j *Journal) settle() error {
 	for j.awaitIdle(); len(j.staged) > 0 && j.staged[0] <= j.synced; j.awaitIdle() {
 		j.publishNext()
 	}
-	if j.file != nil && j.fault == nil && j.replaced() {
-		j.detach()
-	}
-	return j.ready()
+	return j.checkFile()
 }
 
 func (j *Journal) publishNext() {
@@ -79,14 +78,10 @@ func (j *Journal) publishNext() {
 	j.mu.Lock()
 	j.syncing = false
 	j.idle.Broadcast()
-	if j.exportErr = nil; err != nil {
-		j.exportFailed(err)
+	if err != nil {
+		j.exportFailed(seq, err)
 	}
-}
-
-func (j *Journal) exportFailed(err error) {
-	j.exportErr = err
-	slog.Error("audit checkpoint export failed", "error", err)
+	j.watchExportDir()
 }
 
 // seal appends a checkpoint. An export folder that fails does not stop the journal.
@@ -101,11 +96,16 @@ func (j *Journal) seal() error {
 	}
 	line := checkpoint.sign(j.key)
 	stageErr := stageExport(j.options.ExportDir, checkpoint.Seq, line)
+	// On a full disk the line may still fit in the file's last block. Records that wait for their
+	// checkpoint look like a crash, but a checkpoint with no copy would look like tampering.
+	if stageErr != nil && tryWriting(j.options.Dir, int64(len(line))) != nil {
+		return fmt.Errorf("seal the audit journal: %w", stageErr)
+	}
 	if err := j.write(append(j.unsynced, line...)); err != nil {
 		return cmp.Or(err, unstageExport(j.options.ExportDir, checkpoint.Seq))
 	}
 	if stageErr != nil {
-		j.exportFailed(stageErr)
+		j.exportFailed(checkpoint.Seq, stageErr)
 	} else {
 		j.staged = append(j.staged, checkpoint.Seq)
 	}
@@ -121,10 +121,11 @@ func (j *Journal) sealOnTime() {
 }
 
 // Seal covers every record so far with a checkpoint that is on disk and exported.
+// It leaves a journal that is open for reading as it is.
 func (j *Journal) Seal() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.lock == nil && j.last == j.sealed.Seq {
+	if j.options.ReadOnly || j.lock == nil && j.last == j.sealed.Seq {
 		return nil
 	}
 	return j.sealNow()
@@ -186,6 +187,13 @@ func (j *Journal) compress() {
 func (j *Journal) PublicKey() (audit.PublicKey, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.options.ReadOnly {
+		keys, err := j.options.PublicKeys()
+		if len(keys) == 0 {
+			return audit.PublicKey{}, cmp.Or(err, errors.New("there is no public key in "+j.options.KeyDir+"; ask for it where the journal was written"))
+		}
+		return keys[len(keys)-1], nil
+	}
 	if err := j.ready(); err != nil {
 		return audit.PublicKey{}, err
 	}

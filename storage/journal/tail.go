@@ -40,6 +40,7 @@ func readTail(dir string) (*tail, error) {
 		t.follow(r, segments, offset)
 		switch {
 		case t.sealedLine != nil || offset == 0 && len(segments) == len(r.segments):
+			t.checkUnsealed(r)
 			return t, nil
 		case offset == 0:
 			window, segments = r.liveBytes, r.segments[len(r.segments)-len(segments)-1:]

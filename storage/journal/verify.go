@@ -59,6 +59,8 @@ func Verify(ctx context.Context, options VerifyOptions) (*audit.Report, error) {
 		for line, err := range reader.Lines(0) {
 			v.take(line, err)
 		}
+		reader.Progress = nil
+		v.checkUnsealed(reader)
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	case len(v.exports.copies) == 0:

@@ -3,6 +3,7 @@ package journal_test
 import (
 	"bytes"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -124,6 +125,21 @@ func TestEveryByteOfTheLastCheckpointCountsWithoutExports(t *testing.T) {
 		if write(t, livePath(o), changed); verify(t, o).OK {
 			t.Fatalf("byte %d passed:\n%s", at, changed)
 		}
+	}
+}
+
+func TestAnUnsealedLineIsMoreThanItsCRC(t *testing.T) {
+	const head = `{"seq":14,"timestamp":"2027-01-02T09:36:42.454018610Z","kind":"tool_call_intent"`
+	for _, body := range []string{head, head + `,oops`, head + ",\"via\":\"\xff\"", strings.Replace(head, "-01-", "-13-", 1)} {
+		o := sealedJournal(t)
+		write(t, livePath(o), fmt.Appendf(read(t, livePath(o)), "%s,\"crc\":\"%08x\"}\n", body, crc32.ChecksumIEEE([]byte(body))))
+		if body == head {
+			mustVerify(t, o)
+			continue
+		}
+		mustFind(t, verify(t, o), journal.ProblemAltered, 14)
+		run(t, o, 1)
+		mustFind(t, verify(t, o), journal.ProblemDamageNoted, 16)
 	}
 }
 
