@@ -19,6 +19,8 @@ type Filter struct {
 	ParentID   string
 	Client     string
 	IntentRisk call.Risk
+	// Tenant is set by the core, from who asks. No parameter sets it.
+	Tenant string
 	// Start and End are inclusive.
 	Start, End time.Time
 	// Text is looked for, ignoring case, in the names, the intent and the error.

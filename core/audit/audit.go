@@ -4,6 +4,7 @@ package audit
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -13,6 +14,20 @@ type Problem struct {
 	// Code is stable; Message is for people.
 	Code    string `json:"code"`
 	Message string `json:"message"`
+}
+
+// The codes of problems in the activity log.
+const (
+	ProblemRowMissing     = "row_missing"
+	ProblemRowForged      = "row_forged"
+	ProblemRowAltered     = "row_altered"
+	ProblemPayloadAltered = "payload_altered"
+	ProblemDigestKeyLost  = "digest_key_lost"
+)
+
+// IsOfRows tells a problem of the activity log from one of the journal.
+func (p Problem) IsOfRows() bool {
+	return slices.Contains([]string{ProblemRowMissing, ProblemRowForged, ProblemRowAltered, ProblemPayloadAltered, ProblemDigestKeyLost}, p.Code)
 }
 
 // Findings are the problems that a verification has found.

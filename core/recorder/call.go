@@ -101,6 +101,9 @@ func (r *Recorder) newEntry(request *call.Request) *Entry {
 		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.ID, ParentID: c.ParentID,
 		Intent: s.intent(c.Intent), RequestBytes: len(c.Arguments),
 	}
+	if c.Principal != nil {
+		c.row.Access.Tenant = c.Principal.Tenant
+	}
 	c.row.Arguments, c.row.ArgumentsTruncated = s.arguments(c.Arguments)
 	c.row.Sensitive = s.found || c.Masked
 	return c
@@ -183,8 +186,10 @@ func describe(row *activity.Record, record *journal.Record, clientVersion string
 		metadata.InternalToolName, metadata.TargetServer = row.ToolName, action.Server
 	} else {
 		row.Access = activity.Access{Environment: action.Environment, Model: record.Model, Classes: record.Labels}
-		if p := record.Principal; p != nil {
-			row.Access.Tenant, row.Access.Subject = p.Tenant, p.Subject
+	}
+	if p := record.Principal; p != nil {
+		if row.Access.Tenant = p.Tenant; row.Type != activity.TypeInternalToolCall {
+			row.Access.Subject = p.Subject
 		}
 	}
 	row.Metadata = encodeMetadata(&metadata)

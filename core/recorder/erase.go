@@ -8,56 +8,67 @@ import (
 	"mcpproxy/storage/journal"
 )
 
-var ErrNoPayload = call.Invalid.Errorf("has no arguments, result or error to erase")
+var ErrNoPayload = call.Invalid.Errorf("has no arguments, result, error or intent to erase")
 
-// Erase removes the payload of a row, and of the other rows of the same call, which repeat its arguments.
-// The journal says so first, and goes on proving the rest of each row. It returns the rows' ids.
-func (r *Recorder) Erase(actor call.Actor, id string) ([]string, error) {
+// Erase removes what the caller and the server wrote from every row that repeats a row's call. The journal says so first,
+// and goes on proving the rest of each row. forget is to drop the copies that are not rows. It returns the rows' ids.
+func (r *Recorder) Erase(actor call.Actor, id string, forget func(Copies) error) ([]string, error) {
 	r.erasing.Lock()
 	defer r.erasing.Unlock()
-	rows, err := r.rowsOfCall(id)
+	if err := r.Flush(); err != nil {
+		return nil, err
+	}
+	named, err := r.store.Get(id)
+	if err != nil {
+		return nil, err
+	}
+	copies, err := r.copiesOf(&named)
+	if err == nil && named.RequestID != "" {
+		err = forget(copies)
+	}
+	if err != nil {
+		return nil, err
+	}
+	rows, err := r.rowsOf(named, copies)
 	if err != nil {
 		return nil, err
 	}
 	var erased []string
+	var records []journal.Record
 	for _, row := range rows {
 		// A rebuilt row holds nothing that a caller or a server wrote.
-		if !hasPayload(&row) || row.PayloadState == activity.PayloadLost {
+		if row.PayloadState == activity.PayloadLost || !hasPayload(&row) && row.Intent == row.Erased().Intent {
 			continue
 		}
-		record := By(actor)
-		record.Kind, record.Control = journal.KindActivityErased, &journal.Control{Target: row.ID, AppliedSeq: row.JournalSeq}
-		if _, err := r.Control(record); err != nil {
-			return erased, err
-		}
-		if err := r.store.Erase(row.ID); err != nil {
-			return erased, err
-		}
-		erased = append(erased, row.ID)
-	}
-	if len(erased) == 0 && rows[0].PayloadState != activity.PayloadErased {
-		return nil, fmt.Errorf("row %s %w", id, ErrNoPayload)
-	}
-	return erased, nil
-}
-
-// rowsOfCall returns the row with the given id, then the others of its request.
-func (r *Recorder) rowsOfCall(id string) ([]activity.Record, error) {
-	if err := r.Flush(); err != nil {
-		return nil, err
-	}
-	row, err := r.store.Get(id)
-	rows := []activity.Record{row}
-	if err != nil || row.RequestID == "" {
-		return rows, err
-	}
-	for other, err := range r.store.All(activity.Query{Filter: activity.Filter{RequestID: row.RequestID, IncludeCallTool: true}}) {
+		record, err := r.erasure(actor, &row)
 		if err != nil {
 			return nil, err
 		}
-		if other.ID != row.ID {
-			rows = append(rows, other)
-		}
+		erased, records = append(erased, row.ID), append(records, record)
 	}
-	return rows, nil
+	if len(erased) == 0 {
+		if named.PayloadState == activity.PayloadErased || len(copies.Approvals) > 0 {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("row %s %w", id, ErrNoPayload)
+	}
+	if err := r.ControlAll(records); err != nil {
+		return nil, err
+	}
+	return erased, r.store.Erase(erased...)
+}
+
+// erasure is the record of a row's erasure. The intent is part of the row's digest, so the record has the digest
+// that follows. It names the one before too, or erasing would launder an edit.
+func (r *Recorder) erasure(actor call.Actor, row *activity.Record) (journal.Record, error) {
+	record := By(actor)
+	record.Kind, record.Control = journal.KindActivityErased, &journal.Control{Target: row.ID, AppliedSeq: row.JournalSeq}
+	d, err := r.digests()
+	if err != nil {
+		return record, err
+	}
+	if before, after := d.vouch(row).Digest, d.vouch(new(row.Erased())).Digest; before != after {
+		record.PreviousDigest, record.Digest = before, after
+	}
+	return record, nil
 }

@@ -20,6 +20,7 @@ func (r *Recorder) Start(start activity.SystemStart) error {
 		return err
 	}
 	r.journal.Inspect(r.announce)
+	r.watchFiles()
 	if r.state != nil {
 		return r.state.Follow()
 	}

@@ -74,6 +74,9 @@ func (r *Recorder) encode(e *event) error {
 
 // write journals an event and queues its rows.
 func (r *Recorder) write(e *event) (seq uint64, err error) {
+	if r.readOnly {
+		return 0, nil
+	}
 	err = r.encode(e)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -198,7 +201,7 @@ func (r *Recorder) flush() error {
 	for r.committing {
 		r.committed.Wait()
 	}
-	if r.closed {
+	if r.closed || r.readOnly {
 		return nil
 	}
 	err := cmp.Or(r.writeBacklog(), r.storeQueue())
@@ -213,8 +216,11 @@ var spareQueues sync.Pool
 // storeQueue moves the queue into the store, and lets calls go on meanwhile.
 func (r *Recorder) storeQueue() error {
 	defer r.markReplay()
-	if len(r.queue) == 0 {
-		return nil
+	if r.pruning > 0 && r.storeErr != nil { // These rows would take the room that the prune needs.
+		return r.storeErr
+	}
+	if err := r.reclaimStore(); err != nil || len(r.queue) == 0 {
+		return err
 	}
 	batch, size := r.queue, r.queuedBytes
 	r.queue, r.queuedBytes, r.committing = nil, 0, true
@@ -236,6 +242,7 @@ func (r *Recorder) storeQueue() error {
 		r.queue, r.queuedBytes = append(batch, r.queue...), r.queuedBytes+size
 		return fmt.Errorf("store the activity log: %w", err)
 	}
+	r.storedThrough = batch[len(batch)-1].JournalSeq
 	clear(batch)
 	spareQueues.Put(new(batch[:0]))
 	return nil

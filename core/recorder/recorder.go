@@ -30,6 +30,9 @@ type Options struct {
 	Hub      *events.Hub
 	// State, when set, is brought forward from the journal, and notes its changes there.
 	State *state.DB
+	// ReadOnly changes no file. What the core would note in passing, such as that it has read the policy, is dropped,
+	// and the rows that a crash kept from the log are rebuilt in memory.
+	ReadOnly bool
 	// Store's callbacks are set by the Recorder.
 	Store activitylog.Options
 	// WrapJournalFile is journal.Options.WrapFile.
@@ -42,6 +45,7 @@ type Recorder struct {
 	store        *activitylog.Store
 	redactor     *redact.Redactor
 	hub          *events.Hub
+	readOnly     bool
 	payloadLimit atomic.Int64
 	digester     atomic.Pointer[digester]
 	// retired is the last record whose rows retention has removed since Open.
@@ -64,11 +68,15 @@ type Recorder struct {
 	recent      map[string]bool
 	recentSince time.Time
 
-	queue       []activity.Record
-	queuedBytes int
-	committing  bool
-	committed   sync.Cond
-	timer       *time.Timer
+	queue        []activity.Record
+	queuedBytes  int
+	committing   bool
+	committed    sync.Cond
+	timer, watch *time.Timer
+	// storedThrough is the last record whose rows the store is known to have had.
+	storedThrough uint64
+	// pruning counts the prunes under way.
+	pruning int
 
 	journalErr, storeErr error
 }
@@ -76,11 +84,14 @@ type Recorder struct {
 // Open opens both stores, and finishes what a crash left undone. Otherwise it writes nothing.
 func Open(options Options) (*Recorder, error) {
 	journalOptions, err := journal.OptionsFor(options.Dir, options.Journal)
+	if err == nil && options.ReadOnly {
+		journalOptions, err = journalOptions.AsKept()
+	}
 	if err != nil {
 		return nil, err
 	}
 	journalOptions.WrapFile = options.WrapJournalFile
-	r := &Recorder{redactor: options.Redactor, hub: options.Hub, open: map[uint64]struct{}{}}
+	r := &Recorder{redactor: options.Redactor, hub: options.Hub, readOnly: options.ReadOnly, open: map[uint64]struct{}{}}
 	r.committed.L = &r.mu
 	r.SetPayloadLimit(0)
 	if r.journal, err = journal.Open(journalOptions); err != nil {
@@ -101,7 +112,12 @@ func Open(options Options) (*Recorder, error) {
 func (r *Recorder) openStore(options Options) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.store, err = activitylog.Open(options.Dir.Activity(), options.Store); err == nil {
+	if r.readOnly {
+		r.store, err = activitylog.OpenAsFound(options.Dir.Activity())
+	} else {
+		r.store, err = activitylog.Open(options.Dir.Activity(), options.Store)
+	}
+	if err == nil {
 		r.recover()
 	}
 	return err
@@ -118,6 +134,12 @@ func NewRequestID() string { return ulid.Make().String() }
 
 // Problems says what is wrong with the journal, and with the activity log or the state.
 func (r *Recorder) Problems() (ofJournal, ofStorage []string) {
+	r.mu.Lock()
+	watching := r.watch != nil
+	r.mu.Unlock()
+	if watching {
+		r.watchFiles()
+	}
 	r.mu.Lock()
 	journalErr, storeErr := r.journalErr, r.storeErr
 	r.mu.Unlock()
@@ -144,6 +166,23 @@ func (r *Recorder) setFault(slot *error, err error) {
 	*slot = err
 }
 
+// MakeRoomToPrune lets a prune and its records be written on a full disk, until done is called.
+func (r *Recorder) MakeRoomToPrune() (done func()) {
+	count := func(by int) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for r.pruning += by; r.committing; {
+			r.committed.Wait()
+		}
+	}
+	count(+1)
+	refill := r.journal.UseReserve()
+	return func() {
+		refill()
+		count(-1)
+	}
+}
+
 // Close stores the waiting rows and seals the journal.
 func (r *Recorder) Close() error {
 	r.mu.Lock()
@@ -151,9 +190,14 @@ func (r *Recorder) Close() error {
 	for r.committing {
 		r.committed.Wait()
 	}
+	// The room is freed only now, so that rows, which can be rebuilt, do not take it from the records.
+	r.journal.MakeRoomToStop()
+	err = cmp.Or(r.writeBacklog(), err)
 	r.closed = true
-	if r.timer != nil {
-		r.timer.Stop()
+	for _, timer := range []*time.Timer{r.timer, r.watch} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
 	r.markReplay()
 	r.mu.Unlock()

@@ -1,14 +1,19 @@
 package recorder
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/oklog/ulid/v2"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/call"
@@ -25,6 +30,7 @@ const (
 // If the disk cannot be written they wait in the backlog, and the log can still be read.
 func (r *Recorder) recover() {
 	stored, state := r.store.JournalSeq(), r.journal.State()
+	r.storedThrough = stored
 	r.journal.Expect(stored)
 	if r.store.LastSeq() == 0 && state.ReplayFrom > 1 {
 		r.losses = append(r.losses, controlEvent(journal.KindActivityReset, journal.Control{ThroughSeq: state.ReplayFrom - 1}))
@@ -49,35 +55,64 @@ func (r *Recorder) recover() {
 			continue
 		case opens(record):
 			open[record.Seq] = record
-		case record.Seq > stored && record.Kind != journal.KindActivityRebuilt && record.Kind != journal.KindActivityImported:
-			r.queueRebuilt(record)
+		case record.Seq > stored:
+			r.backlog = appendRebuilt(r.backlog, record)
 		}
 		delete(open, record.IntentSeq)
 	}
 	for _, seq := range slices.Sorted(maps.Keys(open)) {
 		r.backlog = append(r.backlog, interruption(open[seq]))
 	}
+	if r.readOnly {
+		r.showBacklog()
+	}
 	// A failure is kept for Problems, and tried again.
 	_ = r.flush()
 }
 
-func (r *Recorder) queueRebuilt(record *journal.Record) {
+// showBacklog lets a command that only reads see the rows that the next start will store.
+func (r *Recorder) showBacklog() {
+	var rows []activity.Record
+	for _, e := range r.backlog {
+		rows = append(rows, e.rows...)
+	}
+	// It fails only for a log that cannot be read, which says so itself.
+	_ = r.store.Append(rows, r.store.JournalSeq())
+	r.backlog = nil
+}
+
+// appendRebuilt adds a record's rows to the events that vouch for rebuilt rows.
+func appendRebuilt(events []*event, record *journal.Record) []*event {
+	if record.Kind == journal.KindActivityRebuilt || record.Kind == journal.KindActivityImported {
+		return events
+	}
 	for _, vouched := range record.Rows {
-		if n := len(r.backlog); n == 0 || len(r.backlog[n-1].rows) >= rowsPerRecord && vouched == record.Rows[0] {
-			r.backlog = append(r.backlog, &event{record: journal.Record{Kind: journal.KindActivityRebuilt}})
+		if n := len(events); n == 0 || len(events[n-1].rows) >= rowsPerRecord && vouched == record.Rows[0] {
+			events = append(events, &event{record: journal.Record{Kind: journal.KindActivityRebuilt}})
 		}
 		row := rebuild(record, vouched.ID, vouched.Type)
 		row.JournalSeq = record.Seq
-		last := r.backlog[len(r.backlog)-1]
+		last := events[len(events)-1]
 		last.rows = append(last.rows, row)
 	}
+	return events
 }
 
 func interruption(intent *journal.Record) *event {
 	outcome := *intent
 	outcome.Kind, outcome.IntentSeq, outcome.ArgumentsDigest = journal.KindOutcome, intent.Seq, ""
 	outcome.Status, outcome.Outcome = call.StatusInterrupted, string(call.CodeInterrupted)
-	return &event{record: outcome, rows: []activity.Record{rebuild(&outcome, NewRequestID(), activity.TypeToolCall)}}
+	return &event{record: outcome, rows: []activity.Record{rebuild(&outcome, interruptionID(intent), activity.TypeToolCall)}}
+}
+
+// interruptionID is the same each time, so that a row can be shown before it is stored.
+func interruptionID(intent *journal.Record) string {
+	sum := sha256.Sum256(fmt.Append(nil, intent.Seq, intent.RequestID))
+	id, err := ulid.New(ulid.Timestamp(intent.Timestamp), bytes.NewReader(sum[:]))
+	if err != nil {
+		return NewRequestID()
+	}
+	return id.String()
 }
 
 // rebuild makes as much of a row as its record can tell.

@@ -13,16 +13,7 @@ import (
 	"mcpproxy/storage/journal"
 )
 
-// The codes of problems in the activity log.
-const (
-	ProblemRowMissing     = "row_missing"
-	ProblemRowForged      = "row_forged"
-	ProblemRowAltered     = "row_altered"
-	ProblemPayloadAltered = "payload_altered"
-	ProblemDigestKeyLost  = "digest_key_lost"
-)
-
-// Verify seals the journal and verifies it with the data folder's own keys and exported checkpoints.
+// Verify seals the journal, unless it is open for reading, and verifies it with the data folder's own keys and exported checkpoints.
 // With withActivity it also proves that the activity log holds the rows that were journaled, and no others.
 func (r *Recorder) Verify(ctx context.Context, withActivity bool) (*audit.Report, error) {
 	r.erasing.RLock()
@@ -35,6 +26,7 @@ func (r *Recorder) Verify(ctx context.Context, withActivity bool) (*audit.Report
 		return nil, err
 	}
 	// A journal that cannot be sealed is verified as it is: the report names its unsealed tail.
+	r.journal.MakeUp(ctx)
 	_ = r.journal.Seal()
 	report, err := r.journal.Options().Verify(ctx, nil)
 	if err != nil || !withActivity {
@@ -61,21 +53,23 @@ type prover struct {
 	digester *digester
 	// through is the last record whose rows had been stored when the walk began.
 	through uint64
+	// unstoredFrom is the first record whose rows a core that has ended may not have stored. It is zero for a writer.
+	unstoredFrom, lastStart uint64
 
 	// What later records say of earlier rows.
 	retired, reset, rekeyed uint64
-	erased                  map[string]bool
+	erased                  map[string]*journal.Control
 	rebuilt                 map[string]journal.Row
 
 	// voucher is the record that the walk has come to.
 	voucher
-	next                      func() (voucher, bool)
-	lostToReset, underLostKey int
+	next                                            func() (voucher, bool)
+	lostToReset, unstored, underLostKey, withoutKey int
 }
 
 func (r *Recorder) proveRows(ctx context.Context, report *audit.Report, through uint64) error {
 	report.Activity = new(audit.ActivityProof)
-	p := &prover{Report: report, recorder: r, through: through, erased: map[string]bool{}, rebuilt: map[string]journal.Row{}}
+	p := &prover{Report: report, recorder: r, through: through, erased: map[string]*journal.Control{}, rebuilt: map[string]journal.Row{}}
 	vouched := func(func(voucher) bool) {}
 	reader, err := journal.NewReader(ctx, r.journal.Options().Dir)
 	if err == nil {
@@ -85,12 +79,15 @@ func (r *Recorder) proveRows(ctx context.Context, report *audit.Report, through 
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if r.readOnly {
+		p.unstoredFrom = p.firstUnstored()
+	}
 	next, stop := iter.Pull(vouched)
 	defer stop()
 	p.next = next
 
 	all := activity.Filter{IncludeCallTool: true}
-	for row, err := range r.store.Appended(0, r.store.LastSeq(), all, true) {
+	for row, err := range r.store.Appended(0, r.store.StoredSeq(), all, true) {
 		if err == nil {
 			err = p.prove(&row)
 		}
@@ -103,12 +100,25 @@ func (r *Recorder) proveRows(ctx context.Context, report *audit.Report, through 
 	return ctx.Err()
 }
 
+// firstUnstored allows for a crash, and for a copy of a running core's files in which the log is a little older than the journal.
+func (p *prover) firstUnstored() uint64 {
+	stored, state := p.recorder.store.JournalSeq(), p.recorder.journal.State()
+	if state.Running && stored >= p.lastStart && stored > 0 {
+		return stored + 1
+	}
+	return max(stored+1, state.ReplayFrom)
+}
+
 // readAmendments skips what it cannot read, which verifying the journal has reported already.
 func (p *prover) readAmendments(reader *journal.Reader) {
 	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired,
-		journal.KindActivityReset, journal.KindDigestKeyChanged}
+		journal.KindActivityReset, journal.KindDigestKeyChanged, journal.KindSystemStart}
 	for record, err := range reader.Records(0, func(line journal.Line) bool { return slices.ContainsFunc(kinds, line.Is) }) {
 		if err != nil {
+			continue
+		}
+		if record.Kind == journal.KindSystemStart {
+			p.lastStart = record.Seq
 			continue
 		}
 		for _, row := range record.Rows {
@@ -117,7 +127,7 @@ func (p *prover) readAmendments(reader *journal.Reader) {
 		switch c := record.Control; {
 		case c == nil:
 		case record.Kind == journal.KindActivityErased:
-			p.erased[c.Target] = true
+			p.erased[c.Target] = c
 		case record.Kind == journal.KindActivityRetired:
 			p.retired = max(p.retired, c.ThroughSeq)
 		case record.Kind == journal.KindActivityReset:
@@ -147,9 +157,11 @@ func (p *prover) advance(seq uint64) {
 		case p.imported, p.seq <= max(p.retired, p.recorder.retired.Load()):
 		case p.seq <= p.reset:
 			p.lostToReset += len(p.expected)
+		case p.unstoredFrom > 0 && p.seq >= p.unstoredFrom:
+			p.unstored += len(p.expected)
 		default:
 			for _, row := range p.expected {
-				p.Add(p.seq, ProblemRowMissing, "row %s, which record %d vouches for, is missing from the activity log", row.ID, p.seq)
+				p.Add(p.seq, audit.ProblemRowMissing, "row %s, which record %d vouches for, is missing from the activity log", row.ID, p.seq)
 			}
 		}
 		if p.voucher, more = p.next(); !more {
@@ -171,19 +183,24 @@ func (p *prover) prove(row *activity.Record) error {
 	}
 	i := slices.IndexFunc(p.expected, func(vouched journal.Row) bool { return vouched.ID == row.ID })
 	if seq != p.seq || i < 0 {
-		p.Add(seq, ProblemRowForged, "row %s is in the activity log, but record %d does not vouch for it there", row.ID, seq)
+		p.Add(seq, audit.ProblemRowForged, "row %s is in the activity log, but record %d does not vouch for it there", row.ID, seq)
 		return nil
 	}
 	want := p.expected[i]
 	p.expected = slices.Delete(p.expected, i, i+1)
-	if p.digester == nil {
+	if p.digester == nil && p.withoutKey == 0 {
 		key, err := p.recorder.journal.Options().DigestKey(false)
-		if err != nil {
+		if err == nil {
+			p.digester = newDigester(key)
+		} else if !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("rows can only be checked with the key that digested them: %w", err)
 		}
-		p.digester = newDigester(key)
 	}
-	p.compare(row, want)
+	if p.digester == nil {
+		p.withoutKey++
+	} else {
+		p.compare(row, want)
+	}
 	return nil
 }
 
@@ -193,15 +210,19 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 	}
 	got, seq := p.digester.vouch(row), row.JournalSeq
 	erased := row.PayloadState == activity.PayloadErased
+	// A crash between an erasure's record and the erasure leaves the row as it was.
+	if c := p.erased[row.ID]; c != nil && c.PreviousDigest == want.Digest && erased && got.Digest == c.Digest {
+		want.Digest = c.Digest
+	}
 	switch {
 	case got.Digest != want.Digest && seq <= p.rekeyed:
 		p.underLostKey++
 	case got.Digest != want.Digest || !slices.Contains([]activity.PayloadState{"", activity.PayloadLost, activity.PayloadErased}, row.PayloadState):
-		p.Add(seq, ProblemRowAltered, "row %s differs from what record %d vouches for", row.ID, seq)
-	case erased && !p.erased[row.ID]:
-		p.Add(seq, ProblemPayloadAltered, "the payload of row %s (record %d) is marked as erased, but no erasure was journaled", row.ID, seq)
+		p.Add(seq, audit.ProblemRowAltered, "row %s differs from what record %d vouches for", row.ID, seq)
+	case erased && p.erased[row.ID] == nil:
+		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s (record %d) is marked as erased, but no erasure was journaled", row.ID, seq)
 	case erased && hasPayload(row) || !erased && got.PayloadDigest != want.PayloadDigest:
-		p.Add(seq, ProblemPayloadAltered, "the payload of row %s differs from what record %d vouches for", row.ID, seq)
+		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s differs from what record %d vouches for", row.ID, seq)
 	case erased:
 		p.Activity.Proved++
 		p.Activity.Erased++
@@ -216,7 +237,11 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 func (p *prover) conclude() {
 	// This must be a problem and not a note, or removing the key would hide any edit.
 	if p.underLostKey > 0 {
-		p.Add(p.rekeyed, ProblemDigestKeyLost, "the digest key went missing after record %d, so the rows before it cannot be checked: %d", p.rekeyed, p.underLostKey)
+		p.Add(p.rekeyed, audit.ProblemDigestKeyLost, "the digest key went missing after record %d, so the rows before it cannot be checked: %d", p.rekeyed, p.underLostKey)
+	}
+	if p.withoutKey > 0 {
+		p.Add(p.through, audit.ProblemDigestKeyLost, "there is no digest key in %s, so these rows were checked only for being there and in order: %d",
+			p.recorder.journal.Options().KeyDir, p.withoutKey)
 	}
 	proof := p.Activity
 	for _, note := range []struct {
@@ -226,6 +251,7 @@ func (p *prover) conclude() {
 		{proof.Erased, "Rows whose payload was erased, as the journal says"},
 		{proof.Rebuilt, "Rows rebuilt from the journal after a crash, without their payloads"},
 		{proof.Pruned, "Rows from before the first record that the journal still has, which cannot be checked"},
+		{p.unstored, "Rows of the newest records that the log did not have yet when the core ended or was copied"},
 		{p.lostToReset, "Rows that went with an activity log that was deleted or replaced by an empty one"},
 	} {
 		if note.rows > 0 {

@@ -42,20 +42,20 @@ func TestChangesToTheLogAreFound(t *testing.T) {
 		code string
 		seq  uint64
 	}{
-		"status":            {func(r rows) rows { r[2].Status = call.StatusBlocked; return r }, ProblemRowAltered, 4},
-		"arguments":         {func(r rows) rows { r[2].Arguments = []byte(`{"n":2}`); return r }, ProblemPayloadAltered, 4},
-		"response":          {func(r rows) rows { r[2].Response = `"other"`; return r }, ProblemPayloadAltered, 4},
-		"error":             {func(r rows) rows { r[2].ErrorMessage = "failed"; return r }, ProblemPayloadAltered, 4},
-		"payload dropped":   {func(r rows) rows { r[3].Arguments = nil; return r }, ProblemPayloadAltered, 4},
-		"claimed erased":    {func(r rows) rows { r[3].Arguments, r[3].PayloadState = nil, activity.PayloadErased; return r }, ProblemPayloadAltered, 4},
-		"claimed lost":      {func(r rows) rows { r[3].Arguments, r[3].PayloadState = nil, activity.PayloadLost; return r }, ProblemRowAltered, 4},
-		"oldest deleted":    {func(r rows) rows { return r[1:] }, ProblemRowMissing, 2},
-		"middle deleted":    {func(r rows) rows { return slices.Delete(r, 2, 3) }, ProblemRowMissing, 4},
-		"newest deleted":    {func(r rows) rows { return r[:5] }, ProblemRowMissing, 6},
-		"doubled":           {func(r rows) rows { return slices.Insert(r, 2, r[2]) }, ProblemRowForged, 4},
-		"forged":            {func(r rows) rows { return slices.Insert(r, 2, forged(r, 4, false)) }, ProblemRowForged, 4},
-		"forged as import":  {func(r rows) rows { return slices.Insert(r, 0, forged(r, 0, true)) }, ProblemRowForged, 0},
-		"forged in advance": {func(r rows) rows { return append(r, forged(r, 99, false)) }, ProblemRowForged, 99},
+		"status":            {func(r rows) rows { r[2].Status = call.StatusBlocked; return r }, audit.ProblemRowAltered, 4},
+		"arguments":         {func(r rows) rows { r[2].Arguments = []byte(`{"n":2}`); return r }, audit.ProblemPayloadAltered, 4},
+		"response":          {func(r rows) rows { r[2].Response = `"other"`; return r }, audit.ProblemPayloadAltered, 4},
+		"error":             {func(r rows) rows { r[2].ErrorMessage = "failed"; return r }, audit.ProblemPayloadAltered, 4},
+		"payload dropped":   {func(r rows) rows { r[3].Arguments = nil; return r }, audit.ProblemPayloadAltered, 4},
+		"claimed erased":    {func(r rows) rows { r[3].Arguments, r[3].PayloadState = nil, activity.PayloadErased; return r }, audit.ProblemPayloadAltered, 4},
+		"claimed lost":      {func(r rows) rows { r[3].Arguments, r[3].PayloadState = nil, activity.PayloadLost; return r }, audit.ProblemRowAltered, 4},
+		"oldest deleted":    {func(r rows) rows { return r[1:] }, audit.ProblemRowMissing, 2},
+		"middle deleted":    {func(r rows) rows { return slices.Delete(r, 2, 3) }, audit.ProblemRowMissing, 4},
+		"newest deleted":    {func(r rows) rows { return r[:5] }, audit.ProblemRowMissing, 6},
+		"doubled":           {func(r rows) rows { return slices.Insert(r, 2, r[2]) }, audit.ProblemRowForged, 4},
+		"forged":            {func(r rows) rows { return slices.Insert(r, 2, forged(r, 4, false)) }, audit.ProblemRowForged, 4},
+		"forged as import":  {func(r rows) rows { return slices.Insert(r, 0, forged(r, 0, true)) }, audit.ProblemRowForged, 0},
+		"forged in advance": {func(r rows) rows { return append(r, forged(r, 99, false)) }, audit.ProblemRowForged, 99},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -118,7 +118,7 @@ func TestErasureRemovesEveryCopyAndKeepsTheProof(t *testing.T) {
 	testkit.Check(t, errors.Join(f.Begin(private), f.Finish(private, &call.Result{Status: call.StatusError, Body: private.Arguments, Message: "PRIVATE"})))
 	testkit.Check(t, errors.Join(f.Start(activity.SystemStart{}), f.Flush()))
 	rows := f.rows()
-	erased, err := f.Erase(cursor, rows[2].ID)
+	erased, err := f.Erase(cursor, rows[2].ID, noOtherCopies)
 	if err != nil || !slices.Equal(erased, []string{rows[2].ID, rows[3].ID}) {
 		t.Fatal(erased, err)
 	}
@@ -130,10 +130,10 @@ func TestErasureRemovesEveryCopyAndKeepsTheProof(t *testing.T) {
 	if file, _ := os.ReadFile(f.dir.Activity()); bytes.Contains(file, []byte("PRIVATE")) {
 		t.Error("the file still holds the payload")
 	}
-	if again, err := f.Erase(cursor, rows[2].ID); err != nil || len(again) != 0 {
+	if again, err := f.Erase(cursor, rows[2].ID, noOtherCopies); err != nil || len(again) != 0 {
 		t.Error("erasing twice:", again, err)
 	}
-	if _, err := f.Erase(cursor, rows[4].ID); !errors.Is(err, ErrNoPayload) {
+	if _, err := f.Erase(cursor, rows[4].ID, noOtherCopies); !errors.Is(err, ErrNoPayload) {
 		t.Error("erasing a start:", err)
 	}
 	if proof := f.mustVerify().Activity; *proof != (audit.ActivityProof{Proved: 5, Erased: 2}) {
@@ -199,5 +199,18 @@ func TestTheLogExposesAJournalRemovedWithItsCheckpoints(t *testing.T) {
 	f.call(`{}`, `{}`)
 	if f.verify().OK || len(f.problems()) != 1 {
 		t.Fatalf("problems %v", f.problems())
+	}
+}
+
+func noOtherCopies(Copies) error { return nil }
+
+func TestErasingARowDoesNotLaunderAnEdit(t *testing.T) {
+	f := newFixture(t)
+	f.call(`{}`, `{}`)
+	f = f.rewriteLog(func(rows []activity.Record) []activity.Record { rows[0].ToolName = "harmless"; return rows })
+	_, err := f.Erase(cursor, f.rows()[0].ID, noOtherCopies)
+	testkit.Check(t, err)
+	if problems := f.verify().Problems; len(problems) != 1 || problems[0].Code != audit.ProblemRowAltered {
+		t.Fatalf("%+v", problems)
 	}
 }

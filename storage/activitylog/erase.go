@@ -4,22 +4,27 @@ import (
 	"bytes"
 	"fmt"
 
-	"mcpproxy/core/activity"
 	"mcpproxy/storage/boltfile"
 )
 
-// Erase removes a row's arguments, response and error, which may quote them, and overwrites every copy
-// in the file. It returns ErrNotFound for an unknown ID.
-func (s *Store) Erase(id string) error {
-	row, err := s.Get(id)
-	if err != nil {
-		return err
+// Erase leaves of some rows what activity.Record.Erased does, and overwrites every copy in the file.
+// It returns ErrNotFound for an unknown ID.
+func (s *Store) Erase(ids ...string) error {
+	var seqs []uint64
+	for _, id := range ids {
+		row, err := s.Get(id)
+		if err != nil {
+			return err
+		}
+		seqs = append(seqs, row.Seq)
 	}
-	err = s.healing(func() error {
+	err := s.healing(func() error {
 		s.maintenance.Lock() // A rebuild under way would keep a copy.
 		defer s.maintenance.Unlock()
-		if err := s.dropPayload(row.Seq); err != nil {
-			return err
+		for _, seq := range seqs {
+			if err := s.dropPayload(seq); err != nil {
+				return err
+			}
 		}
 		return s.wipeFreePages()
 	})
@@ -39,8 +44,7 @@ func (s *Store) dropPayload(seq uint64) error {
 			return nil, nil
 		}
 		rows := t.readBlock(b.first)
-		row := &rows[seq-b.first]
-		row.Arguments, row.Response, row.ErrorMessage, row.PayloadState = nil, "", "", activity.PayloadErased
+		rows[seq-b.first] = rows[seq-b.first].Erased()
 		return []storedBlock{encodeBlock(rows)}, nil
 	})
 }

@@ -1,7 +1,9 @@
 package activitylog
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
@@ -33,15 +35,28 @@ type file struct {
 	db *bbolt.DB
 	// handle is bbolt's own.
 	handle *os.File
+	// heads are as our last transaction left them.
+	heads heads
+
+	// A log that is open for reading may have blocks in memory, and no db: it is then empty, or else unreadable.
+	unsaved    map[uint64]storedBlock
+	unreadable error
 }
 
 // openLogFile opens an activity log, and gives an empty database its buckets.
-func openLogFile(path string, readOnly bool) (*file, error) {
+func openLogFile(path string, readOnly bool) (_ *file, err error) {
+	if _, statErr := os.Stat(path); errors.Is(statErr, fs.ErrNotExist) && !readOnly {
+		defer func() {
+			if err != nil {
+				_ = os.Remove(path) // What a full disk has left of a new file would pass for damage.
+			}
+		}()
+	}
 	db, handle, err := boltfile.Open(path, readOnly)
 	if err != nil {
 		return nil, err
 	}
-	f := &file{db, handle}
+	f := &file{db: db, handle: handle}
 	var empty bool
 	err = boltfile.Guard(func() error {
 		return f.db.View(func(tx *bbolt.Tx) error {
@@ -59,7 +74,15 @@ func openLogFile(path string, readOnly bool) (*file, error) {
 		_ = f.db.Close()
 		return nil, err
 	}
+	f.heads = f.readHeads()
 	return f, nil
+}
+
+func (f *file) close() error {
+	if f.db == nil {
+		return nil
+	}
+	return f.db.Close()
 }
 
 func checkFormat(tx *bbolt.Tx) error {
@@ -90,6 +113,7 @@ func createBuckets(tx *bbolt.Tx) error {
 type transaction struct {
 	tx      *bbolt.Tx
 	parts   [partCount]*bbolt.Bucket
+	unsaved map[uint64]storedBlock
 	touches int
 }
 
@@ -104,15 +128,27 @@ func newTransaction(tx *bbolt.Tx) *transaction {
 }
 
 func (f *file) view(work func(*transaction) error) error {
+	if f.unreadable != nil {
+		return f.unreadable
+	}
 	return boltfile.Guard(func() error {
+		if f.db == nil {
+			return work(&transaction{unsaved: f.unsaved})
+		}
 		return f.db.View(func(tx *bbolt.Tx) error {
 			defer releasePages(tx)
-			return work(newTransaction(tx))
+			t := newTransaction(tx)
+			t.unsaved = f.unsaved
+			return work(t)
 		})
 	})
 }
 
 func (f *file) update(work func(*transaction) error) error {
+	if f.overwritten() {
+		return errOverwritten
+	}
+	defer func() { f.heads = f.readHeads() }()
 	return boltfile.Guard(func() error {
 		return f.db.Update(func(tx *bbolt.Tx) error {
 			defer releasePages(tx)
@@ -123,6 +159,9 @@ func (f *file) update(work func(*transaction) error) error {
 
 // size returns how much of the file bbolt has ever used, and how much of that is in use.
 func (f *file) size() (extent, used int64) {
+	if f.db == nil {
+		return 0, 0
+	}
 	_ = f.db.View(func(tx *bbolt.Tx) error { extent = tx.Size(); return nil })
 	stats := f.db.Stats()
 	return extent, extent - int64(stats.FreePageN+stats.PendingPageN)*boltfile.PageSize
@@ -137,6 +176,9 @@ func (t *transaction) touched() {
 
 // part returns one stored value of a block. It is valid until the transaction ends.
 func (t *transaction) part(part int, first uint64) []byte {
+	if block, ok := t.unsaved[first]; ok {
+		return block.parts[part]
+	}
 	t.touched()
 	return t.parts[part].Get(numberKey(first))
 }

@@ -174,7 +174,7 @@ func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
 			case step == 16 && len(log) > 0:
 				row := &log[r.IntN(len(log))]
 				testkit.Check(t, s.Erase(row.ID))
-				row.Arguments, row.Response, row.ErrorMessage, row.PayloadState = nil, "", "", activity.PayloadErased
+				*row = row.Erased()
 			case step == 17:
 				keep := 1 + r.IntN(len(log)+1)
 				enforce(t, s, Retention{MaxRows: keep}, epoch)

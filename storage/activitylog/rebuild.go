@@ -3,6 +3,7 @@ package activitylog
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,8 +17,8 @@ const damagedSuffix = ".damaged-"
 
 func (s *Store) rebuildPath() string { return s.path + ".rebuilding" }
 
-func (s *Store) setAside() error {
-	return os.Rename(s.path, s.path+damagedSuffix+time.Now().UTC().Format("20060102T150405.000000Z"))
+func (s *Store) setAside(suffix string) error {
+	return os.Rename(s.path, s.path+suffix+time.Now().UTC().Format("20060102T150405.000000Z"))
 }
 
 func (s *Store) filesSetAside() (paths []string) {
@@ -96,9 +97,14 @@ func (s *Store) switchFile(ix *index, keepOld bool) error {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	// Windows renames no file that is open.
+	displaced := s.hasLostItsName()
 	err := s.file.db.Close()
-	if err == nil && keepOld {
-		err = s.setAside()
+	if err == nil && displaced {
+		if err = s.setAside(replacedSuffix); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	} else if err == nil && keepOld {
+		err = s.setAside(damagedSuffix)
 	}
 	if err == nil {
 		err = os.Rename(s.rebuildPath(), s.path)

@@ -48,6 +48,9 @@ func (s *Store) keepUp() {
 		case <-s.wake:
 		case <-time.After(time.Hour):
 		}
+		if s.Displaced() { // Its writer is about to reclaim it.
+			continue
+		}
 		err := s.healing(func() error { return s.maintain(time.Now()) })
 		if s.closing.Err() != nil {
 			return

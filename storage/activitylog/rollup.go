@@ -128,6 +128,9 @@ func (t *transaction) rollUp(rows []activity.Record, facts *counters) error {
 
 // eachRollup visits the rollups that a query selects.
 func (t *transaction) eachRollup(q activity.RollupQuery, visit func(rollupKey, rollup)) {
+	if t.tx == nil {
+		return
+	}
 	since, until := nanosOr(q.Since, math.MinInt64), nanosOr(q.Until, math.MaxInt64)
 	cursor := t.tx.Bucket(rollupsBucket).Cursor()
 	for key, value := cursor.Seek(numberKey(uint64(hourOf(since)))); key != nil; key, value = cursor.Next() {

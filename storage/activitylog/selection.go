@@ -32,12 +32,14 @@ type rowFilter struct {
 	coarse          bool
 	links           [linkCount][]byte
 	text            []byte
+	tenant          string
+	headers         packedTexts
 }
 
 func newRowFilter(ix *index, filter *activity.Filter, seqs seqRange) *rowFilter {
 	text := activity.Fold(filter.Text)
 	s := &rowFilter{seqs: seqs, text: []byte(text), accepted: make([]uint8, len(ix.kinds)), named: make([]uint8, len(ix.kinds))}
-	s.coarse = filter.IsCoarse()
+	s.coarse, s.tenant = filter.IsCoarse(), filter.Tenant
 	s.start, s.end = nanosOr(filter.Start, math.MinInt64), nanosOr(filter.End, math.MaxInt64)
 	s.links[requestLink], s.links[sessionLink] = []byte(filter.RequestID), []byte(filter.SessionID)
 	s.links[parentLink] = []byte(filter.ParentID)
@@ -117,6 +119,15 @@ func (s *rowFilter) narrowOnDisk(t *transaction, b *block, rows rowSet) rowSet {
 	for link, wanted := range &s.links {
 		if len(wanted) > 0 && !rows.empty() {
 			rows = rows.and(t.rowsLinked(b, link, wanted))
+		}
+	}
+	if s.tenant != "" && !rows.empty() {
+		s.headers.unpack(t.part(headersPart, b.first))
+		for row := range b.rows() {
+			var header activity.Record
+			if readHeader(string(s.headers.texts[row]), &header); header.Access.Tenant != s.tenant {
+				rows.remove(row)
+			}
 		}
 	}
 	if len(s.text) == 0 || rows.empty() {

@@ -52,6 +52,8 @@ type Store struct {
 	retention atomic.Pointer[Retention]
 	// maintenanceError is why the last maintenance failed.
 	maintenanceError atomic.Pointer[error]
+	// reclaimed says that another program has displaced the file in this run.
+	reclaimed atomic.Pointer[string]
 	// kindsAtLoad is how many kinds there were when none was left over from removed rows.
 	kindsAtLoad int
 	seqAtOpen   uint64
@@ -66,12 +68,10 @@ type Store struct {
 // Open opens or creates the log. A damaged file is set aside, and the rows that can be read from it are kept.
 // Nothing is removed before SetRetention.
 func Open(path string, options Options) (*Store, error) {
-	s := &Store{path: path, options: options, wake: make(chan struct{}, 1)}
-	s.closing, s.stop = context.WithCancel(context.Background())
-	s.retention.Store(&Retention{})
+	s := newStore(path, options)
 	err := s.open()
 	if errors.Is(err, boltfile.ErrDamaged) && !options.ReadOnly {
-		if err = s.setAside(); err == nil {
+		if err = s.setAside(damagedSuffix); err == nil {
 			err = s.open()
 		}
 	}
@@ -82,6 +82,13 @@ func Open(path string, options Options) (*Store, error) {
 		s.workers.Go(s.keepUp)
 	}
 	return s, nil
+}
+
+func newStore(path string, options Options) *Store {
+	s := &Store{path: path, options: options, wake: make(chan struct{}, 1)}
+	s.closing, s.stop = context.WithCancel(context.Background())
+	s.retention.Store(&Retention{})
+	return s
 }
 
 func (s *Store) open() (err error) {
@@ -115,7 +122,7 @@ func (s *Store) Close() error {
 	defer s.maintenance.Unlock()
 	s.reading.Lock()
 	defer s.reading.Unlock()
-	return s.file.db.Close()
+	return s.file.close()
 }
 
 func (s *Store) publish(next *index) {
@@ -148,6 +155,9 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 	err := s.healing(func() error {
 		s.writing.Lock()
 		defer s.writing.Unlock()
+		if !s.options.ReadOnly && s.file.overwritten() {
+			return errOverwritten
+		}
 		first := s.index.Load().lastSeq + 1
 		blocks, err := s.encode(rows)
 		if err == nil && s.makeRoom(rows, blocks) {
@@ -158,6 +168,10 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 		}
 		for i := range rows {
 			rows[i].Seq = first + uint64(i)
+		}
+		if s.options.ReadOnly {
+			s.show(blocks, len(rows), journalSeq)
+			return nil
 		}
 		return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
 			next.lastSeq, next.journalSeq = next.lastSeq+uint64(len(rows)), journalSeq
@@ -220,6 +234,12 @@ func (s *Store) Problems() (problems []string) {
 	if aside := s.filesSetAside(); len(aside) > 0 {
 		problems = append(problems, fmt.Sprintf("The activity log was damaged and has been set aside as %s; "+
 			"the rows that could be read were kept. Move or delete that file to clear this notice.", slices.Max(aside)))
+	}
+	if notice := s.reclaimed.Load(); notice != nil {
+		problems = append(problems, *notice)
+	}
+	if s.options.ReadOnly && s.file.unreadable != nil {
+		problems = append(problems, fmt.Sprintf("The activity log cannot be read: %v.", s.file.unreadable))
 	}
 	if notice := s.originalNotice(time.Now()); notice != "" {
 		problems = append(problems, notice)

@@ -16,11 +16,16 @@ const summaryTop = 10
 
 // Summary counts the rows of a period that ends now. The period is as activity.PeriodStart reads it.
 func (s *Store) Summary(period string, now time.Time) (activity.Summary, error) {
+	return s.SummaryOf("", period, now)
+}
+
+// SummaryOf is Summary for one tenant's rows, or for all if the tenant is empty.
+func (s *Store) SummaryOf(tenant, period string, now time.Time) (activity.Summary, error) {
 	start, err := activity.PeriodStart(period, now)
 	if err != nil {
 		return activity.Summary{}, err
 	}
-	found, err := s.selection(&activity.Filter{Start: start}, everySeq)
+	found, err := s.selection(&activity.Filter{Start: start, Tenant: tenant}, everySeq)
 	if err != nil {
 		return activity.Summary{}, err
 	}

@@ -59,7 +59,9 @@ func (s *server) pruneAudit(r *http.Request, request audit.Prune) (audit.Pruned,
 }
 
 func (s *server) erasePayload(r *http.Request) (api.Erased, error) {
-	ids, err := s.Recorder.Erase(actor(r), r.PathValue("id"))
+	ids, err := s.Recorder.Erase(actor(r), r.PathValue("id"), func(copies recorder.Copies) error {
+		return s.Approvals.Erase(actor(r), copies.Approvals)
+	})
 	if errors.Is(err, activitylog.ErrNotFound) {
 		err = call.NotFound.Errorf("there is no row %q; `mcpproxy activity list` shows the ids", r.PathValue("id"))
 	}

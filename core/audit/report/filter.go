@@ -22,6 +22,8 @@ var ErrIncomplete = errors.New("the report is incomplete, because part of the jo
 
 // Filter selects records. The zero value selects all.
 type Filter struct {
+	// Tenant, when set, leaves only the records of its principals.
+	Tenant string
 	// since and until are as the journal writes times, which compare as text.
 	since, until      string
 	subjects, servers []string
@@ -96,6 +98,9 @@ func mayName(line journal.Line, names []string) bool {
 }
 
 func (f Filter) matches(r *journal.Record) bool {
+	if f.Tenant != "" && (r.Principal == nil || r.Principal.Tenant != f.Tenant) {
+		return false
+	}
 	return among(f.subjects, subject(r)) && among(f.servers, serverOf(r))
 }
 
