@@ -172,14 +172,14 @@ func (c *cli) printWatched(record *activity.Record) error {
 
 func newActivityErase(c *cli) *cobra.Command {
 	return &cobra.Command{
-		Use: "erase ID", Short: "Remove a call's arguments, result and error for good; its row and its proof remain", Args: cobra.ExactArgs(1),
+		Use: "erase ID", Short: "Remove every copy of a call's arguments, result, error and intent; its rows and their proof remain", Args: cobra.ExactArgs(1),
 		RunE: showing(c, func(ctx context.Context, client *api.Client, args []string) (api.Erased, error) {
 			return client.ErasePayload(ctx, args[0])
 		}, func(p *printer, erased api.Erased) {
 			if len(erased.IDs) == 0 {
 				p.text("That payload was erased already.")
 			} else {
-				p.text("Erased the payload of %s.", strings.Join(erased.IDs, " and "))
+				p.text("Erased the payload of %s.", strings.Join(erased.IDs, ", "))
 			}
 		}),
 	}

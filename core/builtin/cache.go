@@ -13,6 +13,7 @@ import (
 
 	"mcpproxy/core/base/bulk"
 	"mcpproxy/core/call"
+	"mcpproxy/core/recorder"
 )
 
 const (
@@ -48,10 +49,10 @@ type cachedText struct {
 }
 
 // put keeps the texts of one result, none of which pushes out another, and returns their keys.
-func (c *resultCache) put(p *call.Principal, limit int, wholes ...string) (keys []string) {
+func (c *resultCache) put(p *call.Principal, requestID string, limit int, wholes ...string) (keys []string) {
 	var added []*cachedText
 	for _, text := range wholes {
-		entry := &cachedText{key: rand.Text(), principal: p.Key(), size: len(text), limit: limit}
+		entry := &cachedText{key: recorder.CacheKey(requestID, len(keys)), principal: p.Key(), size: len(text), limit: limit}
 		if len(text) <= largeText || entry.writeFile(text) != nil {
 			entry.text = text
 		}
@@ -107,6 +108,17 @@ func (c *resultCache) remove(entry *cachedText) {
 		entry.expiry.Stop()
 		entry.dropFile()
 		c.entries = slices.Delete(c.entries, i, i+1)
+	}
+}
+
+// Forget drops the results of calls that are being erased.
+func (t *Tools) Forget(copies recorder.Copies) {
+	t.cache.mu.Lock()
+	defer t.cache.mu.Unlock()
+	for _, entry := range slices.Clone(t.cache.entries) {
+		if copies.HasCacheKey(entry.key) {
+			t.cache.remove(entry)
+		}
 	}
 }
 

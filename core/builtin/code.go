@@ -52,7 +52,7 @@ func (t *Tools) executeCode(ctx context.Context, c *invocation) *call.Result {
 	if !outcome.OK {
 		result.Status, result.Message = call.StatusError, string(outcome.Error.Code)+": "+outcome.Error.Message
 	}
-	result.Body = t.shorten(c.view, result.Body)
+	result.Body = t.shorten(c.view, c.ID, result.Body)
 	return caller.Script.End(result)
 }
 

@@ -38,7 +38,7 @@ func (t *Tools) callWithIntent(ctx context.Context, view pipeline.View, request 
 		shown := mcp.Error{Code: own.Code, Message: own.Message, Data: rawjson.Shallow(own.Data)}
 		body = mcp.EditMeta(body, rawjson.Member{Name: "error", Value: rawjson.Marshal(shown)})
 	}
-	if body = t.shorten(view, body); refusesArguments(result) {
+	if body = t.shorten(view, request.ID, body); refusesArguments(result) {
 		return withSchemaHint(body, t.options.Pipeline.View(view.Caller), request)
 	}
 	return body

@@ -25,7 +25,7 @@ func responseLimit(view pipeline.View) int {
 
 // shorten cuts a result's text to tool_response_limit bytes in all, and says how to read the whole. Other blocks stay as they are.
 // Some clients give a model structuredContent in place of the text and its notice, so in a long result that becomes text too.
-func (t *Tools) shorten(view pipeline.View, result json.RawMessage) json.RawMessage {
+func (t *Tools) shorten(view pipeline.View, requestID string, result json.RawMessage) json.RawMessage {
 	limit := responseLimit(view)
 	if limit == 0 || len(result) <= limit {
 		return result
@@ -67,7 +67,7 @@ func (t *Tools) shorten(view pipeline.View, result json.RawMessage) json.RawMess
 			cut("structured result", string(structured), len(shown))
 		}
 	}
-	for i, key := range t.cache.put(view.Caller.Principal, limit, wholes...) {
+	for i, key := range t.cache.put(view.Caller.Principal, requestID, limit, wholes...) {
 		blocks = append(blocks, TextBlock(fmt.Sprintf("[%s To read it all, call read_cache with key=%q, offset=0.]", notices[i], key)))
 	}
 	return withContent(result, blocks)
