@@ -57,10 +57,14 @@ type parts struct {
 // open opens the files in p.Dir, whose lock the caller holds, and joins the parts. No config is in force yet.
 func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error) {
 	p.Hub, p.Status, p.OIDC = new(events.Hub), p.status, p.startup.OIDC
-	if p.State, err = state.Open(p.Dir.State()); err != nil {
+	openState := state.Open
+	if p.ReadOnly {
+		openState = state.OpenReadOnly
+	}
+	if p.State, err = openState(p.Dir.State()); err != nil {
 		return err
 	}
-	p.Recorder, err = recorder.Open(recorder.Options{Dir: p.Dir, Journal: p.startup.Journal, State: p.State, Redactor: redactor, Hub: p.Hub})
+	p.Recorder, err = recorder.Open(recorder.Options{Dir: p.Dir, Journal: p.startup.Journal, State: p.State, Redactor: redactor, Hub: p.Hub, ReadOnly: p.ReadOnly})
 	if err != nil {
 		return errors.Join(err, p.State.Close())
 	}

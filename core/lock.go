@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -12,6 +14,8 @@ import (
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/socket"
 )
+
+const lockName = "mcpproxy.lock"
 
 // ErrRunning means that a core already serves the data folder.
 var ErrRunning = errors.New("MCPProxy is already running")
@@ -22,16 +26,29 @@ var errHeld = errors.New("another mcpproxy process holds the data folder and doe
 // lockFiles waits until this process alone may open the files in dir. Whoever holds them is
 // a command or a core that is starting or stopping, and soon lets go, or else a core that answers.
 func lockFiles(ctx context.Context, dir datadir.Dir) (*flock.Flock, error) {
-	const quietWait, patience = 3 * time.Second, 30 * time.Second
 	if err := dir.Create(); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w; choose another with --data-dir", err)
 	}
-	lock := flock.New(dir.Join("mcpproxy.lock"), flock.SetPermissions(0o600))
+	lock := flock.New(dir.Join(lockName), flock.SetPermissions(0o600))
+	return awaitLock(ctx, dir, lock, lock.TryLock)
+}
+
+// lockToRead shares the files with other readers, and makes no file. A folder with no lock file is a copy, or has never been used.
+func lockToRead(ctx context.Context, dir datadir.Dir) (*flock.Flock, error) {
+	lock := flock.New(dir.Join(lockName), flock.SetFlag(os.O_RDONLY))
+	if _, err := os.Stat(lock.Path()); errors.Is(err, fs.ErrNotExist) {
+		return lock, nil
+	}
+	return awaitLock(ctx, dir, lock, lock.TryRLock)
+}
+
+func awaitLock(ctx context.Context, dir datadir.Dir, lock *flock.Flock, try func() (bool, error)) (*flock.Flock, error) {
+	const quietWait, patience = 3 * time.Second, 30 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, patience,
 		fmt.Errorf("%w; let it finish, or resume or end it if it is suspended or stuck. It is the one that has %s open", errHeld, lock.Path()))
 	defer cancel()
 	for complain := time.After(quietWait); ; {
-		if locked, err := lock.TryLock(); err != nil {
+		if locked, err := try(); err != nil {
 			return nil, fmt.Errorf("cannot use the data folder: %w; choose another with --data-dir", err)
 		} else if locked {
 			return lock, nil

@@ -28,12 +28,17 @@ type Stopped struct {
 }
 
 // OpenStopped opens the files in dir. It returns ErrRunning when a core serves them.
-func OpenStopped(ctx context.Context, dir datadir.Dir, configPath string) (*Stopped, error) {
-	lock, err := lockFiles(ctx, dir)
+// With readOnly it makes and changes no file, whatever state they are in, and refuses every change.
+func OpenStopped(ctx context.Context, dir datadir.Dir, configPath string, readOnly bool) (*Stopped, error) {
+	take := lockFiles
+	if readOnly {
+		take = lockToRead
+	}
+	lock, err := take(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &parts{Core: apiserver.Core{Dir: dir}, configPath: configPath}
+	p := &parts{Core: apiserver.Core{Dir: dir, ReadOnly: readOnly}, configPath: configPath}
 	p.startup, p.startupFault = config.LoadStartup(configPath)
 	p.startupFault = cmp.Or(p.startupFault, admin.CheckConfigKept(dir, configPath))
 	if err := p.open(nil, redact.New()); err != nil {

@@ -12,12 +12,22 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/audit"
+	"mcpproxy/storage/journal"
 )
 
 func newAuditPubkey(c *cli) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "pubkey", Short: "Print the public key that checks the journal's checkpoints", Args: cobra.NoArgs,
+		// The first key is made on request, so that an auditor can have it before there is a record.
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			_, dir, err := c.journalAt(nil)
+			if reader, openErr := journal.NewReader(cmd.Context(), dir); openErr == nil {
+				reader.Close()
+				c.onlyReads = true
+			}
+			return err
+		},
 		RunE: c.withCore(func(ctx context.Context, client *api.Client, _ []string) error {
 			key, err := client.AuditKey(ctx)
 			if err != nil {

@@ -81,7 +81,7 @@ func askRollups[T any](ctx context.Context, path string, query activity.RollupQu
 		return answer, err
 	}
 	if dir := datadir.Dir(filepath.Dir(path)); dir.Activity() == path {
-		if answer, err = ofCore(api.NewClient(dir, call.SourceCLI), ctx, query); !errors.Is(err, api.ErrNotRunning) {
+		if answer, err = ofCore(withToken(api.NewClient(dir, call.SourceCLI)), ctx, query); !errors.Is(err, api.ErrNotRunning) {
 			return answer, err
 		}
 	}

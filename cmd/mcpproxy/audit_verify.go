@@ -55,7 +55,9 @@ func newAuditVerify(c *cli) *cobra.Command {
 // journalAt returns this data folder's journal options, and the journal folder that a command's argument names.
 func (c *cli) journalAt(args []string) (own journal.Options, dir string, err error) {
 	settings, _ := config.LoadStartup(c.configPath)
-	own, err = journal.OptionsFor(c.dir, settings.Journal)
+	if own, err = journal.OptionsFor(c.dir, settings.Journal); err == nil {
+		own, err = own.AsKept()
+	}
 	if err != nil || len(args) == 0 {
 		return own, own.Dir, err
 	}
@@ -99,12 +101,20 @@ func (c *cli) verify(ctx context.Context, args []string, flags verifyFlags, work
 	if err != nil {
 		return nil, err
 	}
-	for _, problem := range given.Problems {
-		if !slices.Contains(report.Problems, problem) {
-			report.Problems, report.OK = append(report.Problems, problem), false
+	// The journal is judged by the keys and checkpoints that were given, and the rows by the data folder.
+	for _, problem := range report.Problems {
+		if problem.IsOfRows() {
+			given.Problems = append(given.Problems, problem)
 		}
 	}
-	return &report, nil
+	for _, note := range report.Notes {
+		if !slices.Contains(given.Notes, note) {
+			given.Notes = append(given.Notes, note)
+		}
+	}
+	given.Activity, given.Omitted = report.Activity, max(given.Omitted, report.Omitted)
+	given.OK = len(given.Problems)+given.Omitted == 0
+	return given, nil
 }
 
 // verifyAgainst uses the keys and checkpoints of the flags. It never trusts a key that came with a copy.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,11 +29,21 @@ type cli struct {
 
 	configPath string
 	dir        datadir.Dir
+	// onlyReads is set for a command that must leave the files of a stopped core as they are.
+	onlyReads bool
 	// closeFiles is set while this process has the files of a stopped core open.
 	closeFiles func() error
 }
 
-func (c *cli) prepare(*cobra.Command) (err error) {
+// readers are the commands that ask the core and change nothing.
+var readers = []string{
+	"status", "doctor", "activity list", "activity show", "activity summary", "activity usage", "activity export", "approvals list",
+	"audit verify", "audit export bundle", "auth status", "policy explain", "policy simulate", "policy marks", "token list",
+	"upstream list", "upstream inspect", "upstream logs",
+}
+
+func (c *cli) prepare(cmd *cobra.Command) (err error) {
+	c.onlyReads = slices.Contains(readers, strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" "))
 	switch {
 	case c.jsonFlag:
 		c.format = formatJSON
@@ -63,7 +74,7 @@ func withToken(client *api.Client) *api.Client {
 
 // connect returns a client of the running core or, when there is none, of its files.
 func (c *cli) connect(ctx context.Context) (*api.Client, error) {
-	files, err := core.OpenStopped(ctx, c.dir, c.configPath)
+	files, err := core.OpenStopped(ctx, c.dir, c.configPath, c.onlyReads)
 	if errors.Is(err, core.ErrRunning) {
 		return c.running(), c.checkSameConfig(ctx)
 	}

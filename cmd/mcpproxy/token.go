@@ -56,7 +56,7 @@ func newTokenCreate(c *cli) *cobra.Command {
 	flags.StringVar(&request.ExpiresIn, "expires", "", "how long the token lasts, a `span` such as 12h or 30d (default: for ever)")
 	flags.StringSliceVar(&request.Servers, "servers", nil, "only these `servers`, separated by commas")
 	flags.StringSliceVar(&permissions, "permissions", nil, "only tools of these `risks`: read, write, destructive")
-	flags.StringVar(&request.Tenant, "tenant", "", "the tenant that reports count the token under")
+	flags.StringVar(&request.Tenant, "tenant", "", "the tenant that the token belongs to; an administrator then reads only its rows")
 	flags.StringVar(&request.Model, "model", "", "the language model behind the token, for the data map")
 	flags.BoolVar(&request.Replace, "replace", false, "revoke the token that has this name now")
 	completeWith(cmd, "permissions", call.Risks...)

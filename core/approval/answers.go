@@ -64,7 +64,7 @@ func (q *Queue) answer(actor call.Actor, id string, verdict call.ApprovalState, 
 	q.sweep()
 	var queued *Request
 	for _, r := range q.byKey {
-		if strings.EqualFold(r.ID, id) {
+		if strings.EqualFold(r.ID, id) && actor.Principal.Oversees(r.Asker.Tenant) {
 			queued = r
 		}
 	}

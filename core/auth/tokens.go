@@ -34,7 +34,12 @@ func principalOf(token state.Token) call.Principal {
 
 // CreateToken makes a token. Its secret is in the answer and nowhere else.
 func (a *Authenticator) CreateToken(actor call.Actor, request api.TokenRequest) (api.Token, error) {
+	maker := actor.Principal
+	if request.Tenant = cmp.Or(request.Tenant, maker.Tenant); !maker.Oversees(request.Tenant) {
+		return api.Token{}, call.Forbidden.Errorf("this token makes tokens only for its own tenant, %q; leave out the tenant", maker.Tenant)
+	}
 	token, err := newToken(request)
+	token.ByTenant = maker.Tenant != ""
 	if err != nil {
 		return api.Token{}, call.Invalid.Wrap(err)
 	}
@@ -45,6 +50,11 @@ func (a *Authenticator) CreateToken(actor call.Actor, request api.TokenRequest) 
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	active := a.find(token.Name)
+	for _, other := range active {
+		if !maker.Oversees(other.Tenant) {
+			return api.Token{}, call.Conflict.Errorf("the name %q is taken; choose another", token.Name)
+		}
+	}
 	maps.DeleteFunc(active, func(_ string, other state.Token) bool { return stateOf(other, in) != api.TokenActive })
 	if len(active) > 0 && !request.Replace {
 		return api.Token{}, call.Conflict.Errorf("there is already a token named %q; revoke it first, or choose another name", token.Name)
@@ -100,6 +110,7 @@ func (a *Authenticator) RevokeToken(actor call.Actor, name string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	found := a.find(policy.Compose(name))
+	maps.DeleteFunc(found, func(_ string, token state.Token) bool { return !actor.Principal.Oversees(token.Tenant) })
 	if len(found) == 0 {
 		return call.NotFound.Errorf("there is no token named %q; see `mcpproxy token list`", name)
 	}

@@ -53,7 +53,7 @@ func (a *Authenticator) checkName(name string) (*credential, error) {
 	key := fingerprintOf(rand.Text())
 	var newest state.Token
 	for digest, token := range a.tokens {
-		if token.Name == subject && token.CreatedAt.After(newest.CreatedAt) {
+		if token.Name == subject && !token.ByTenant && token.CreatedAt.After(newest.CreatedAt) {
 			if _, err := hex.Decode(key[:], []byte(digest)); err != nil {
 				return nil, err
 			}

@@ -70,6 +70,9 @@ func (p *Principal) Lifetime() context.Context {
 // IsAdmin reports whether the principal may use the REST routes.
 func (p *Principal) IsAdmin() bool { return p.IsOwner() || slices.Contains(p.Scopes, AdminScope) }
 
+// Oversees reports whether an administrator may see and manage what belongs to a tenant. One with no tenant may for all.
+func (p *Principal) Oversees(tenant string) bool { return p.Tenant == "" || p.Tenant == tenant }
+
 // Owner returns the owner, as known by the given method.
 func Owner(method AuthMethod) *Principal {
 	return &Principal{Subject: OwnerSubject, Method: method}

@@ -22,13 +22,13 @@ type document struct {
 }
 
 // detail returns nil when no record is open.
-func (s *Site) detail(here address) *detail {
+func newDetail(log Log, here address) *detail {
 	id := url.Values(here).Get("id")
 	if id == "" {
 		return nil
 	}
 	pane := &detail{Close: here.with("id", "")}
-	record, err := s.log().Get(id)
+	record, err := log.Get(id)
 	if err != nil {
 		pane.Title, pane.Notices = "This record cannot be shown", []view.Notice{{Tone: view.Warning, Text: err.Error()}}
 		return pane

@@ -39,29 +39,30 @@ type page struct {
 	Detail  *detail
 }
 
-func (s *Site) servePage(w http.ResponseWriter, r *http.Request) {
+func (s *Site) servePage(w http.ResponseWriter, r *http.Request, tenant string) {
 	here, now, part := address(r.URL.Query()), time.Now(), r.Header.Get("X-Part")
+	log := s.log(tenant)
 	if part == "detail" {
-		render(w, http.StatusOK, "detail", s.detail(here))
+		render(w, http.StatusOK, "detail", newDetail(log, here))
 		return
 	}
 	status := http.StatusOK
 	query, err := activity.ParseQuery(url.Values(here), now)
 	if part == "filters" {
-		render(w, status, "filters", s.form(here, query.Filter, now))
+		render(w, status, "filters", newForm(log, here, query.Filter, now))
 		return
 	}
 	var table results
 	if err != nil {
 		status, table.Error = http.StatusBadRequest, err.Error()
-	} else if table, err = s.results(here, query, now); err != nil {
+	} else if table, err = newResults(log, here, query, now); err != nil {
 		status, table.Error = http.StatusInternalServerError, err.Error()
 	}
 	if part == "results" {
 		render(w, status, "results", table)
 		return
 	}
-	render(w, status, "page", page{Views: views(query.Filter), Form: s.form(here, query.Filter, now), Results: table, Detail: s.detail(here)})
+	render(w, status, "page", page{Views: views(query.Filter), Form: newForm(log, here, query.Filter, now), Results: table, Detail: newDetail(log, here)})
 }
 
 type results struct {
@@ -85,9 +86,9 @@ type row struct {
 	Selected                       bool
 }
 
-func (s *Site) results(here address, query activity.Query, now time.Time) (results, error) {
+func newResults(log Log, here address, query activity.Query, now time.Time) (results, error) {
 	query.Limit, query.ExcludePayloads = pageSize, true
-	found, err := s.log().Query(query)
+	found, err := log.Query(query)
 	if err != nil {
 		return results{}, err
 	}

@@ -20,40 +20,49 @@ const (
 // tickets are random secrets that expire. They are looked up by digest, so that timing tells nothing about them.
 type tickets struct {
 	mu     sync.Mutex
-	expiry map[[sha256.Size]byte]time.Time
+	issued map[[sha256.Size]byte]ticket
 }
 
-func (t *tickets) issue(lifetime time.Duration) string {
+type ticket struct {
+	expiry time.Time
+	// tenant is whose rows the ticket shows. An empty one is everybody's.
+	tenant string
+}
+
+func (t ticket) valid() bool { return time.Now().Before(t.expiry) }
+
+func (t *tickets) issue(lifetime time.Duration, tenant string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.expiry == nil {
-		t.expiry = map[[sha256.Size]byte]time.Time{}
+	if t.issued == nil {
+		t.issued = map[[sha256.Size]byte]ticket{}
 	}
-	// The wall clock, unlike the monotonic one, runs on while a laptop sleeps.
-	now := time.Now().Round(0)
-	maps.DeleteFunc(t.expiry, func(_ [sha256.Size]byte, expiry time.Time) bool { return now.After(expiry) })
+	maps.DeleteFunc(t.issued, func(_ [sha256.Size]byte, old ticket) bool { return !old.valid() })
 	secret := rand.Text()
-	t.expiry[sha256.Sum256([]byte(secret))] = now.Add(lifetime)
+	// The wall clock, unlike the monotonic one, runs on while a laptop sleeps.
+	t.issued[sha256.Sum256([]byte(secret))] = ticket{time.Now().Round(0).Add(lifetime), tenant}
 	return secret
 }
 
-func (t *tickets) valid(secret string) bool {
+func (t *tickets) find(secret string) ticket {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return time.Now().Before(t.expiry[sha256.Sum256([]byte(secret))])
+	return t.issued[sha256.Sum256([]byte(secret))]
 }
 
-// spend reports whether the ticket was valid, which it never is again.
-func (t *tickets) spend(secret string) bool {
+// spend returns a ticket that is never found again.
+func (t *tickets) spend(secret string) ticket {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := sha256.Sum256([]byte(secret))
-	defer delete(t.expiry, key)
-	return time.Now().Before(t.expiry[key])
+	defer delete(t.issued, key)
+	return t.issued[key]
 }
 
-// NewLink returns the path and query of a link that signs one browser in, once.
-func (s *Site) NewLink() string { return signInPath + "?code=" + s.links.issue(LinkLifetime) }
+// NewLink returns the path and query of a link that signs one browser in, once, to a tenant's rows or to all.
+func (s *Site) NewLink(tenant string) string {
+	return signInPath + "?code=" + s.links.issue(LinkLifetime, tenant)
+}
 
 // cookie is named after the address, because browsers share cookies between the ports of a host.
 func cookie(r *http.Request, value string) *http.Cookie {
@@ -69,11 +78,15 @@ func session(r *http.Request) string {
 	return sent.Value
 }
 
-func (s *Site) hasSession(r *http.Request) bool { return s.sessions.valid(session(r)) }
+func (s *Site) hasSession(r *http.Request) bool { return s.sessions.find(session(r)).valid() }
 
 func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodGet && s.links.spend(r.URL.Query().Get("code")) {
-		http.SetCookie(w, cookie(r, s.sessions.issue(sessionLifetime)))
+	var link ticket
+	if r.Method == http.MethodGet {
+		link = s.links.spend(r.URL.Query().Get("code"))
+	}
+	if link.valid() {
+		http.SetCookie(w, cookie(r, s.sessions.issue(sessionLifetime, link.tenant)))
 	} else if !s.hasSession(r) {
 		render(w, http.StatusUnauthorized, "signed-out", "This link has been used or has expired")
 		return
@@ -89,12 +102,14 @@ func (s *Site) signOut(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, Path, http.StatusSeeOther)
 }
 
-func (s *Site) signedIn(next http.HandlerFunc) http.HandlerFunc {
+// signedIn gives next the tenant of the session.
+func (s *Site) signedIn(next func(w http.ResponseWriter, r *http.Request, tenant string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !s.hasSession(r) {
+		found := s.sessions.find(session(r))
+		if !found.valid() {
 			render(w, http.StatusUnauthorized, "signed-out", "Sign in to read the activity log")
 			return
 		}
-		next(w, r)
+		next(w, r, found.tenant)
 	}
 }

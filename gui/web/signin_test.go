@@ -87,7 +87,7 @@ func TestLinksAndSessionsExpire(t *testing.T) {
 			site.ServeHTTP(w, r)
 			return w
 		}
-		early, late := site.NewLink(), site.NewLink()
+		early, late := site.NewLink(""), site.NewLink("")
 		time.Sleep(web.LinkLifetime - time.Second)
 		cookie, err := http.ParseSetCookie(visit(early).Header().Get("Set-Cookie"))
 		if err != nil {

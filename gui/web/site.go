@@ -43,14 +43,15 @@ type Log interface {
 
 // Site serves Path and everything under it.
 type Site struct {
-	log      func() Log
+	log      func(tenant string) Log
 	mux      *http.ServeMux
 	links    tickets
 	sessions tickets
 }
 
-// New returns a site with nobody signed in. It calls log before each reading, which can bring the log up to date.
-func New(log func() Log) *Site {
+// New returns a site with nobody signed in. It calls log before each reading, which can bring the log up to date,
+// with the tenant of the link that the browser signed in with.
+func New(log func(tenant string) Log) *Site {
 	s := &Site{log: log, mux: http.NewServeMux()}
 	static, _ := fs.Sub(files, "static")
 	s.mux.HandleFunc("GET "+Path+"/static/{name}", func(w http.ResponseWriter, r *http.Request) {
@@ -78,10 +79,10 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // serveChanges is an event stream with one empty message for each burst of changes.
-func (s *Site) serveChanges(w http.ResponseWriter, r *http.Request) {
+func (s *Site) serveChanges(w http.ResponseWriter, r *http.Request, tenant string) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for s.hasSession(r) {
-		changed := s.log().Changed()
+		changed := s.log(tenant).Changed()
 		if _, err := io.WriteString(w, "retry: 2000\ndata: changed\n\n"); err != nil || http.NewResponseController(w).Flush() != nil {
 			return
 		}

@@ -32,13 +32,13 @@ func (s *server) listActivity(r *http.Request) (activity.Page, error) {
 	}
 	query.Limit = min(query.Limit, activity.MaxLimit)
 	if query.AsOf > 0 { // A later page has nothing to wait for.
-		return s.Recorder.Store().Query(query)
+		return tenantLog{s.Recorder.Store(), tenantOf(r)}.Query(query)
 	}
-	return s.activityLog().Query(query)
+	return s.logOf(tenantOf(r)).Query(query)
 }
 
 func (s *server) showActivity(r *http.Request) (api.ActivityDetail, error) {
-	record, err := s.activityLog().Get(r.PathValue("id"))
+	record, err := s.logOf(tenantOf(r)).Get(r.PathValue("id"))
 	if errors.Is(err, activitylog.ErrNotFound) {
 		err = api.NoActivityRecord(r.PathValue("id"))
 	}
@@ -50,7 +50,7 @@ func (s *server) summarizeActivity(r *http.Request) (activity.Summary, error) {
 	if _, err := activity.PeriodStart(period, now); err != nil {
 		return activity.Summary{}, call.Invalid.Wrap(err)
 	}
-	return s.activityLog().Summary(period, now)
+	return s.activityLog().SummaryOf(tenantOf(r), period, now)
 }
 
 func (s *server) reportUsage(r *http.Request) (activity.Usage, error) {
@@ -59,7 +59,7 @@ func (s *server) reportUsage(r *http.Request) (activity.Usage, error) {
 	if err != nil {
 		return activity.Usage{}, call.Invalid.Wrap(err)
 	}
-	return s.activityLog().Usage(query, now)
+	return s.logOf(tenantOf(r)).Usage(query, now)
 }
 
 func (s *server) importActivity(_ *http.Request, request api.ActivityImport) (activity.Imported, error) {
@@ -88,6 +88,7 @@ func (s *server) exportActivity(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return call.Invalid.Wrap(err)
 	}
+	export.Query.Tenant = tenantOf(r)
 	write, contentType, name := writeJSONLines, "application/x-ndjson", "activity.jsonl"
 	if export.Format == activity.FormatCSV {
 		write, contentType, name = export.WriteCSV, "text/csv; charset=utf-8", "activity.csv"

@@ -40,9 +40,8 @@ func (s *server) pruneAudit(r *http.Request, request audit.Prune) (audit.Pruned,
 	if request.Before.IsZero() {
 		return audit.Pruned{}, call.Invalid.Errorf(`say which records to prune, as in {"before": "2027-01-02T00:00:00Z"}`)
 	}
-	if err := s.Recorder.Flush(); err != nil {
-		return audit.Pruned{}, err
-	}
+	// The journal keeps the records of rows that cannot be stored, as on the full disk that a prune is to relieve.
+	_ = s.Recorder.Flush()
 	unsent, err := otlp.FirstUnsent(s.State, s.Admin.Config().AuditOTLPEndpoint)
 	if err != nil {
 		return audit.Pruned{}, err
@@ -59,9 +58,14 @@ func (s *server) pruneAudit(r *http.Request, request audit.Prune) (audit.Pruned,
 }
 
 func (s *server) erasePayload(r *http.Request) (api.Erased, error) {
-	ids, err := s.Recorder.Erase(actor(r), r.PathValue("id"), func(copies recorder.Copies) error {
-		return s.Approvals.Erase(actor(r), copies.Approvals)
-	})
+	var ids []string
+	_, err := s.logOf(tenantOf(r)).Get(r.PathValue("id"))
+	if err == nil {
+		ids, err = s.Recorder.Erase(actor(r), r.PathValue("id"), func(copies recorder.Copies) error {
+			s.Builtins.Forget(copies)
+			return s.Approvals.Erase(actor(r), copies.Approvals)
+		})
+	}
 	if errors.Is(err, activitylog.ErrNotFound) {
 		err = call.NotFound.Errorf("there is no row %q; `mcpproxy activity list` shows the ids", r.PathValue("id"))
 	}
@@ -74,6 +78,7 @@ func (s *server) exportAudit(w http.ResponseWriter, r *http.Request) error {
 	if err := errors.Join(filterErr, formatErr); err != nil {
 		return call.Invalid.Wrap(err)
 	}
+	filter.Tenant = tenantOf(r)
 	name, mediaType := "audit.jsonl", "application/x-ndjson"
 	if format == activity.FormatCSV {
 		name, mediaType = "audit.csv", "text/csv; charset=utf-8"

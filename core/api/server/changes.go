@@ -17,6 +17,12 @@ import (
 // authorizeChange journals a change before it has its effect, or holds it for a second administrator.
 func (s *server) authorizeChange(how protection, next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
+		if s.ReadOnly {
+			return call.Conflict.Errorf("nothing was changed: this command opens the data folder for reading only")
+		}
+		if how == heldAndMakesRoom {
+			defer s.Recorder.MakeRoomToPrune()()
+		}
 		operation := strings.Replace(r.Pattern, api.Prefix, "", 1)
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, mcp.MaxMessageSize))
 		if err != nil {

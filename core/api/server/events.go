@@ -48,7 +48,8 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	if !s.Running {
 		return api.ErrNotRunning
 	}
-	stream := &eventStream{response: http.NewResponseController(w), writer: w, store: s.Recorder.Store(), status: s.Status, done: r.Context().Done()}
+	stream := &eventStream{response: http.NewResponseController(w), writer: w, store: s.Recorder.Store(), done: r.Context().Done()}
+	stream.status = func() api.Status { return s.statusFor(r) }
 	stream.out = bufio.NewWriter(stream)
 	if err := stream.configure(r); err != nil {
 		return call.Invalid.Wrap(err)
@@ -71,6 +72,7 @@ func (e *eventStream) configure(r *http.Request) (err error) {
 	if e.query, err = activity.ParseQuery(params, time.Now()); err != nil {
 		return err
 	}
+	e.query.Tenant = tenantOf(r)
 	e.rows, err = texts.Choose("rows", cmp.Or(params.Get("rows"), string(api.RowsInFull)),
 		[]api.EventRows{api.RowsInFull, api.RowsAsNotice, api.RowsNever})
 	if err != nil {
@@ -113,12 +115,26 @@ func (e *eventStream) run(news *events.Subscription, credential context.Context)
 			quiet = nil
 		case <-unlessWaiting(changed, quiet):
 			if changed = e.nextChange(); e.rows == api.RowsAsNotice {
-				e.reached, quiet = e.store.LastSeq(), time.After(noticeInterval)
-				e.sendPayload(api.EventActivityChanged, map[string]uint64{"last_seq": e.reached}, time.Now())
+				quiet = time.After(noticeInterval)
+				e.sendNotice()
 			}
 			e.sendNews(news.Take()) // A call's start comes before its row.
 			err = e.sendRows()
 		}
+	}
+}
+
+// sendNotice tells a tenant of nothing but its own new rows.
+func (e *eventStream) sendNotice() {
+	after, concerned := e.reached, e.query.Tenant == ""
+	if e.reached = e.store.LastSeq(); !concerned {
+		for range e.store.Appended(after, e.reached, activity.Filter{Tenant: e.query.Tenant, IncludeCallTool: true}, false) {
+			concerned = true
+			break
+		}
+	}
+	if concerned {
+		e.sendPayload(api.EventActivityChanged, map[string]uint64{"last_seq": e.reached}, time.Now())
 	}
 }
 

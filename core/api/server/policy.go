@@ -107,16 +107,18 @@ func (s *server) serverOf(past *call.Request) *catalog.Server {
 	return nil
 }
 
-func (s *server) listMarks() []api.Mark {
+func (s *server) listMarks(r *http.Request) ([]api.Mark, error) {
 	list := []api.Mark{}
 	for _, mark := range s.Enforcer.Marks.List() {
-		list = append(list, api.Mark(mark))
+		if !isHidden(r, mark.Tenant) {
+			list = append(list, api.Mark(mark))
+		}
 	}
-	return list
+	return list, nil
 }
 
 func (s *server) clearMarks(r *http.Request) error {
-	return s.Enforcer.Marks.Clear(r.PathValue("subject"), r.URL.Query().Get("class"))
+	return s.Enforcer.Marks.Clear(call.FromContext(r.Context()), r.PathValue("subject"), r.URL.Query().Get("class"))
 }
 
 func describeApproval(a state.Approval) api.Approval {
@@ -127,12 +129,12 @@ func describeApproval(a state.Approval) api.Approval {
 	}
 }
 
-func (s *server) listApprovals() []api.Approval {
+func (s *server) listApprovals(r *http.Request) ([]api.Approval, error) {
 	list := []api.Approval{}
-	for _, pending := range s.Approvals.Pending() {
+	for _, pending := range s.pendingFor(r) {
 		list = append(list, describeApproval(pending))
 	}
-	return list
+	return list, nil
 }
 
 func (s *server) approve(r *http.Request) (api.Approval, error) {

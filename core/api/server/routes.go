@@ -29,6 +29,8 @@ const (
 	held
 	// heldInFull is held, and journals the policy in its body, so that an auditor sees what the second administrator saw.
 	heldInFull
+	// heldAndMakesRoom is held, and may use the room that the journal keeps for a full disk.
+	heldAndMakesRoom
 	// heldThenRepeated is held, but its asker must repeat it after the approval, to get the answer.
 	heldThenRepeated
 )
@@ -49,7 +51,7 @@ func (r route) path() string {
 }
 
 func (s *server) routes() []route {
-	site := web.New(func() web.Log { return s.activityLog() })
+	site := web.New(func(tenant string) web.Log { return s.logOf(tenant) })
 	toSite := plain(http.RedirectHandler(web.Path, http.StatusSeeOther))
 	dataMap := rollupReport(s, (*activitylog.Store).DataMap)
 	usage := rollupReport(s, (*activitylog.Store).RollupUsage)
@@ -69,7 +71,7 @@ func (s *server) routes() []route {
 		{"GET /readyz", public, healthy},
 		{"GET /events", adminOnly, s.streamEvents},
 		{"GET /metrics", adminOnly, s.metrics()},
-		{"GET status", adminOnly, value(s.Status)},
+		{"GET status", adminOnly, answer(func(r *http.Request) (api.Status, error) { return s.statusFor(r), nil })},
 		{"GET info", adminOnly, value(s.info)},
 		{"POST shutdown", adminOnly, action(func(*http.Request) error { s.Shutdown(); return nil })},
 
@@ -78,7 +80,7 @@ func (s *server) routes() []route {
 		{web.Path + "/", public, plain(site)},
 		{"GET /{$}", public, toSite},
 		{"GET /ui/", public, toSite},
-		{"POST web/links", journaled, answer(func(*http.Request) (api.WebLink, error) { return s.webLink(site) })},
+		{"POST web/links", journaled, answer(func(r *http.Request) (api.WebLink, error) { return s.webLink(site, tenantOf(r)) })},
 
 		{"GET activity", adminOnly, answer(s.listActivity)},
 		{"GET activity/{id}", adminOnly, answer(s.showActivity)},
@@ -96,7 +98,7 @@ func (s *server) routes() []route {
 		{"GET audit/export", adminOnly, s.exportAudit},
 		{"GET audit/bundle", adminOnly, s.exportBundle},
 		{"POST audit/verify", adminOnly, withBody(s.verifyAudit)},
-		{"POST audit/prune", held, withBody(s.pruneAudit)},
+		{"POST audit/prune", heldAndMakesRoom, withBody(s.pruneAudit)},
 		{"GET audit/key", adminOnly, answer(s.auditKey)},
 		{"POST audit/key", held, answer(s.changeAuditKey)},
 
@@ -128,12 +130,12 @@ func (s *server) routes() []route {
 		{"GET servers/{name}/login", adminOnly, answer(s.awaitSignIn)},
 		{"POST servers/{name}/logout", held, onName(s.Admin.SignOut)},
 
-		{"GET tokens", adminOnly, value(s.Auth.Tokens)},
+		{"GET tokens", adminOnly, answer(s.listTokens)},
 		{"POST tokens", heldThenRepeated, withBody(s.createToken)},
 		{"DELETE tokens/{name}", journaled, onName(s.Auth.RevokeToken)},
 		{"POST revocations", journaled, changeWith(s.revoke)},
 
-		{"GET approvals", adminOnly, value(s.listApprovals)},
+		{"GET approvals", adminOnly, answer(s.listApprovals)},
 		{"GET approvals/attend", adminOnly, s.attend},
 		{"POST approvals/{id}/approve", adminOnly, answer(s.approve)},
 		{"POST approvals/{id}/reject", adminOnly, withBody(s.reject)},
@@ -143,7 +145,7 @@ func (s *server) routes() []route {
 		{"PUT policy/access/{server}", held, changeWith(s.setAccess)},
 		{"POST policy/explain", adminOnly, withBody(s.explain)},
 		{"POST policy/simulate", adminOnly, withBody(s.simulate)},
-		{"GET marks", adminOnly, value(s.listMarks)},
+		{"GET marks", adminOnly, answer(s.listMarks)},
 		{"DELETE marks/{subject}", held, action(s.clearMarks)},
 
 		{"/", public, noRoute},
@@ -160,7 +162,7 @@ func (s *server) protect(r route) handler {
 	case localSocket:
 		return requireLocal(r.handler)
 	case adminOnly:
-		return s.requireAdmin(admitted(r.handler))
+		return s.requireAdmin(admitted(confineTenants(r.pattern, r.handler)))
 	}
-	return s.requireAdmin(admitted(s.authorizeChange(r.protection, r.handler)))
+	return s.requireAdmin(admitted(confineTenants(r.pattern, s.authorizeChange(r.protection, r.handler))))
 }

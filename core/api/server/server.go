@@ -43,7 +43,9 @@ type Core struct {
 	ServeWrap func(w http.ResponseWriter, r *http.Request, token string) error
 	OIDC      config.OIDC
 	// Running is false while a command has the files of a stopped core open.
-	Running  bool
+	Running bool
+	// ReadOnly is set when that command only reads.
+	ReadOnly bool
 	Status   func() api.Status
 	Shutdown func()
 }

@@ -58,8 +58,8 @@ func (in *InForce) Forbids(r *call.Request) *call.Result {
 }
 
 // MayManage reports whether a principal's agent may use the tools that add and change servers.
-// One that is kept from some servers may not, or it could reach them that way.
+// One that is kept from some servers may not, or it could reach them that way. Nor may a tenant's: servers and their logs belong to all.
 func (in *InForce) MayManage(p *call.Principal) bool {
-	narrowed := len(p.Servers)+len(p.Risks) > 0 || p.Method == call.AuthOIDC
-	return p.IsAdmin() || !narrowed && !in.signed && in.usable() && in.Policy.Default == call.Allow
+	narrowed := len(p.Servers)+len(p.Risks) > 0 || p.Tenant != "" || p.Method == call.AuthOIDC
+	return p.IsAdmin() && p.Tenant == "" || !narrowed && !in.signed && in.usable() && in.Policy.Default == call.Allow
 }

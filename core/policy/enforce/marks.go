@@ -115,7 +115,7 @@ func (m *Marks) List() []state.Mark {
 }
 
 // Clear removes a subject's mark of one class, or all its marks if class is empty.
-func (m *Marks) Clear(subject, class string) error {
+func (m *Marks) Clear(by *call.Principal, subject, class string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	cleared := false
@@ -123,7 +123,7 @@ func (m *Marks) Clear(subject, class string) error {
 		own = unexpired(own, time.Now())
 		before := len(own)
 		maps.DeleteFunc(own, func(_ string, mark state.Mark) bool {
-			return mark.Subject == subject && cmp.Or(class, mark.Class) == mark.Class
+			return by.Oversees(mark.Tenant) && mark.Subject == subject && cmp.Or(class, mark.Class) == mark.Class
 		})
 		if len(own) < before {
 			if err := m.store(principal, own); err != nil {
