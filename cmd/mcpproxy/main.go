@@ -51,17 +51,6 @@ func cancelOnSignal(cancel context.CancelCauseFunc) {
 
 var signalNames = map[os.Signal]string{os.Interrupt: "SIGINT", syscall.SIGTERM: "SIGTERM", syscall.SIGHUP: "SIGHUP"}
 
-// signalOf returns the signal that has ended main's context.
-func signalOf(ctx context.Context) os.Signal {
-	stop, _ := errors.AsType[core.Stop](context.Cause(ctx))
-	for signal, name := range signalNames {
-		if name == stop.Signal {
-			return signal
-		}
-	}
-	return syscall.SIGTERM
-}
-
 // exitWith ends a command with the exit code of a program that it ran.
 type exitWith int
 

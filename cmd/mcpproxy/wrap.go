@@ -26,7 +26,7 @@ func newWrap(c *cli) *cobra.Command {
 			"the server ends with the client's session. It starts MCPProxy if that is not running, and carries on when it restarts.",
 		Example: "  mcpproxy wrap --name files --client cursor -- npx -y @modelcontextprotocol/server-filesystem ~/notes\n" +
 			"  mcpproxy wrap --name docs --url https://example.com/mcp --bearer-env DOCS_TOKEN",
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		RunE: func(_ *cobra.Command, args []string) (err error) {
 			if options.Remote, err = remote.resolve(); err != nil {
 				return err
 			}
@@ -41,9 +41,8 @@ func newWrap(c *cli) *cobra.Command {
 			if options.Core, err = c.asClient(); err != nil {
 				return err
 			}
-			ctx := cmd.Context()
-			options.StartCore, options.Signal = c.launcher(forWrap), func() os.Signal { return signalOf(ctx) }
-			code, err := wrap.Run(ctx, options)
+			options.StartCore = c.launcher(forWrap)
+			code, err := wrap.Run(options)
 			if err == nil && code != 0 {
 				err = exitWith(code)
 			}

@@ -23,9 +23,6 @@ import (
 // How long the last output of a process that has ended is waited for. Its children may hold the pipes open.
 const lastOutputTimeout = 250 * time.Millisecond
 
-// largeLine fills an ordinary pipe several times.
-const largeLine = 256 << 10
-
 // maxGathered keeps large messages from being copied together.
 const maxGathered = 16 << 10
 
@@ -65,9 +62,9 @@ func openStdio(c *conn, settings config.Server) error {
 		c.server.log.printf(`%[1]s is passed on without the credential in it; if the server needs that, add "%[1]s": "${env:%[1]s}" to its "env"`, name)
 	}
 	c.spawn(func() {
-		widen := sync.OnceFunc(process.WidenOutput)
+		widen := sync.OnceFunc(func() { child.Widen(process.Stdout) })
 		messages := mcp.LineJoiner{Visit: func(line []byte, err error) {
-			if len(line) > largeLine {
+			if len(line) > child.LargeLine {
 				widen()
 			}
 			c.receive(line, err, nil)

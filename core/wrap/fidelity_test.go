@@ -160,4 +160,8 @@ func TestARemoteServerIsWrappedToo(t *testing.T) {
 	testkit.Equal(t, "writes", server.Count("write"), 0)
 	c.echoes("still")
 	testkit.Equal(t, "the exit code", c.leave(), 0)
+
+	start(t, core.Command("wrap", "--name", "basic", "--url", strings.Replace(server.URL(), "//", "//pat:password-canary@", 1)+"/mcp")).greet().echoes("x")
+	testkit.Contains(t, server.Await("echo", 3).Header.Get("Authorization"), "Basic ")
+	testkit.Lacks(t, core.Run("upstream", "list", "--json"), "canary")
 }

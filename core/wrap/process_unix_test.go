@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -98,5 +99,42 @@ func TestALaunchedCoreIsNoDescendantOfTheClient(t *testing.T) {
 		parent, err := exec.Command("ps", "-o", "ppid=", "-p", pid).Output()
 		testkit.Check(t, err)
 		pid = string(bytes.TrimSpace(parent))
+	}
+}
+
+func TestEachSignalIsTheServers(t *testing.T) {
+	t.Parallel()
+	core := testkit.Start(t)
+	c := start(t, core.Command("wrap", "--name", "notes", "--", "sh", "-c",
+		`say() { echo '{"jsonrpc":"2.0","method":"notifications/'$1'"}'; }; trap 'say int' INT; trap 'exit 7' TERM; say ready; while :; do sleep 0.05; done`))
+	c.await("method", "notifications/ready")
+	for range 2 {
+		testkit.Check(t, c.cmd.Process.Signal(syscall.SIGINT))
+		c.await("method", "notifications/int")
+	}
+	testkit.Check(t, c.cmd.Process.Signal(syscall.SIGTERM))
+	testkit.Equal(t, "the exit code", c.exitCode(), 7)
+}
+
+func TestAServersChildDoesNotKeepItsSessionOpen(t *testing.T) {
+	t.Parallel()
+	core := testkit.Start(t)
+	pidFile := filepath.Join(core.Path, "pid")
+	c := start(t, core.Command("wrap", "--name", "notes", "--", "sh", "-c", `read request; sleep 600 & echo $! >"$0"; exit 3`, pidFile))
+	testkit.Contains(t, c.request("ping", "{}"), "its process ended")
+	testkit.Equal(t, "the exit code", c.exitCode(), 3)
+	// As without us, what the server has left behind stays.
+	pid, err := strconv.Atoi(strings.TrimSpace(core.Read(pidFile)))
+	testkit.Check(t, err)
+	testkit.Check(t, syscall.Kill(pid, syscall.SIGKILL))
+}
+
+func TestAServersLastWordsReachTheClientWithoutACore(t *testing.T) {
+	t.Parallel()
+	home := testkit.NewHome(t)
+	for range 30 {
+		c := start(t, home.Command("wrap", "--name", "notes", "--", "sh", "-c", "echo missing key >&2; exit 1"))
+		testkit.Equal(t, "the exit code", c.exitCode(), 1)
+		testkit.Equal(t, "stderr", home.Read(c.stderr), "missing key\n")
 	}
 }

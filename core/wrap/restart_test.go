@@ -4,17 +4,21 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/socket"
 	"mcpproxy/core/call"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/core/testkit/rig"
+	"mcpproxy/core/wrap/handover"
 	"mcpproxy/storage/journal"
 )
 
@@ -125,4 +129,21 @@ func TestWithoutACoreNothingIsSent(t *testing.T) {
 	core.Serve()
 	server.Await(mcp.NotifyRootsChanged, 1)
 	c.echoes("x")
+}
+
+func TestARequestOutlastsACoreThatDoesNotTakeIt(t *testing.T) {
+	t.Parallel()
+	home := testkit.NewHome(t)
+	listener, err := socket.Listen(home.Dir.Socket())
+	testkit.Check(t, err)
+	stub := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = handover.ReadOffer(r)
+		if link, loan, err := handover.Accept(w); err == nil {
+			loan.Close()
+			link.Close()
+		}
+	})}
+	go stub.Serve(listener) //nolint:errcheck // It ends with Close.
+	defer stub.Close()
+	testkit.Contains(t, wrapped(t, home, mock.New(t)).call("write", "{}"), "could not take over", "was not sent")
 }

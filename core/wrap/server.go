@@ -25,8 +25,10 @@ type server struct {
 	input, output *os.File
 	// stderr has the lines that it wrote there, as long as there is room. It is closed after the last.
 	stderr chan string
-	pid    int
-	signal func(os.Signal)
+	// stderrCopied is closed once the client has had all of them.
+	stderrCopied chan struct{}
+	pid          int
+	signal       func(os.Signal)
 
 	exited chan struct{}
 	// These are set once it has exited.
@@ -42,7 +44,7 @@ func startServer(options Options) (*server, error) {
 	}
 	defer stdin.Close()
 	defer stdout.Close()
-	s := &server{input: input, output: output, stderr: make(chan string, 256), exited: make(chan struct{})}
+	s := &server{input: input, output: output, stderr: make(chan string, 256), stderrCopied: make(chan struct{}), exited: make(chan struct{})}
 	if options.Remote.URL != "" {
 		return s, s.relay(options.Remote, stdin, stdout)
 	}
@@ -89,6 +91,7 @@ func (s *server) run(command []string, stdin, stdout *os.File) error {
 
 // copyStderr gives the client the server's messages as they are, and keeps their lines for the log.
 func (s *server) copyStderr(messages io.Reader) {
+	defer close(s.stderrCopied)
 	defer close(s.stderr)
 	// More is kept of a line than the log shows, so that a secret is still whole where it is cut.
 	const longest = 16 << 10
@@ -125,6 +128,7 @@ func (s *server) relay(remote bridge.RemoteOptions, stdin, stdout *os.File) erro
 	ctx, cancel := context.WithCancel(context.Background())
 	s.signal = func(os.Signal) { cancel() }
 	close(s.stderr)
+	close(s.stderrCopied)
 	go func() {
 		defer close(s.exited)
 		defer out.Close()
@@ -136,14 +140,12 @@ func (s *server) relay(remote bridge.RemoteOptions, stdin, stdout *os.File) erro
 }
 
 // stop does as clients do with a server whose input they have closed: they wait, ask, wait, and kill.
-func (s *server) stop(ctx context.Context) {
+func (s *server) stop() {
 	const grace = 2 * time.Second
 	for _, signal := range []os.Signal{syscall.SIGTERM, os.Kill} {
 		select {
 		case <-s.exited:
 			return
-		case <-ctx.Done():
-			ctx = context.WithoutCancel(ctx)
 		case <-time.After(grace):
 		}
 		s.signal(signal)

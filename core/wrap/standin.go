@@ -27,6 +27,8 @@ const (
 	firstPoll, slowestPoll = 20 * time.Millisecond, 2 * time.Second
 	// mostKept bounds the notifications and answers that wait for the next core.
 	mostKept = 1 << 20
+	// mostFailedLoans is how often in a row a core may fail to take the pipes before the client is told.
+	mostFailedLoans = 6
 )
 
 // recover tidies up after a core: it ends the lines that were half written, and answers the requests that were left.
@@ -71,11 +73,12 @@ func (w *wrapper) standIn(ctx context.Context) (link *handover.Link) {
 		w.loan.Unread = append(kept, w.loan.Unread...)
 	}()
 	lostAt, pause := time.Now(), firstPoll
+	if link = w.answerUnread(ctx, &kept, lostAt); link != nil {
+		return link
+	}
 	for poll := time.After(pause); ; {
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-w.server.exited:
 			return nil
 		case <-poll:
 			if link, _ = w.dial(ctx); link != nil {
@@ -151,6 +154,10 @@ func (w *wrapper) answerUnread(ctx context.Context, kept *[]byte, lostAt time.Ti
 
 // reachCore starts a core if none comes by itself.
 func (w *wrapper) reachCore(ctx context.Context, lostAt time.Time) (*handover.Link, error) {
+	if w.failedLoans >= mostFailedLoans {
+		w.failedLoans = 0
+		return nil, errors.New("MCPProxy could not take over this server, so the request was not sent; its core.log says why")
+	}
 	for {
 		if link, err := w.dial(ctx); !errors.Is(err, api.ErrNotRunning) {
 			return link, err

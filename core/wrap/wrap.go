@@ -6,8 +6,10 @@ package wrap
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -18,6 +20,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp/bridge"
 	"mcpproxy/core/wrap/handover"
@@ -36,8 +39,6 @@ type Options struct {
 	Core *api.Client
 	// StartCore returns once a core answers. It is called when a request finds none.
 	StartCore func(context.Context) error
-	// Signal returns the signal that has ended Run's context, which is passed on to the server.
-	Signal func() os.Signal
 }
 
 type wrapper struct {
@@ -46,16 +47,26 @@ type wrapper struct {
 	offer  handover.Offer
 	loan   handover.Loan
 	notes  *handover.Notes
-	// reached says that a core has had the pipes at some time.
-	reached bool
-	// finished is closed when the server has nothing more to do, and inputEnded says that this is the client's doing.
-	finished   chan struct{}
-	finish     func()
-	inputEnded atomic.Bool
+	// reached says that a core has had the pipes at some time. failedLoans counts those in a row that no core took.
+	reached     bool
+	failedLoans int
+	// finished is closed when the server has nothing more to do.
+	finished chan struct{}
+	finish   func()
+	// inputEnded and signalled say how the client has asked the server to end.
+	inputEnded, signalled atomic.Bool
 }
 
 // Run serves standard input and output until the client or the server ends the session, and returns the server's exit code.
-func Run(ctx context.Context, options Options) (code int, err error) {
+// Signals are the server's to act on.
+func Run(options Options) (code int, err error) {
+	signals := make(chan os.Signal, 4)
+	for _, forwarded := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		// Asking for a signal would undo nohup.
+		if !signal.Ignored(forwarded) {
+			signal.Notify(signals, forwarded)
+		}
+	}
 	// A write to a closed standard output or error would otherwise end this process, and the server with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	w := &wrapper{Options: options, finished: make(chan struct{})}
@@ -72,23 +83,38 @@ func Run(ctx context.Context, options Options) (code int, err error) {
 	}
 	w.loan.ToServer, w.loan.FromServer, w.offer = w.server.input, w.server.output, describe(options, w.server.pid)
 
+	serving, stopServing := context.WithCancelCause(context.Background())
 	returned := make(chan struct{})
 	go func() {
 		defer close(returned)
 		defer w.finish()
-		w.keepLending(ctx)
+		w.keepLending(serving)
 	}()
-	select {
-	case <-w.finished:
-		w.server.stop(ctx)
-	case <-ctx.Done():
-		w.server.signal(options.Signal())
+	go func() {
 		<-w.server.exited
-	}
+		stopServing(errors.New("the server has ended"))
+		if w.signalled.Load() {
+			w.finish()
+		}
+	}()
+	go func() {
+		for received := range signals {
+			w.signalled.Store(true)
+			if w.server.signal(received); serving.Err() != nil {
+				w.finish()
+			}
+		}
+	}()
+	<-w.finished
+	w.server.stop()
 	select {
 	case <-returned:
 		flush()
 	case <-time.After(lastWordsTime):
+	}
+	select {
+	case <-w.server.stderrCopied:
+	case <-time.After(lastWordsTime / 4):
 	}
 	return w.server.code, nil
 }
@@ -106,10 +132,16 @@ func describe(options Options, pid int) handover.Offer {
 	for name := range options.Remote.Header {
 		given.Headers[name] = options.Remote.Header.Get(name)
 	}
+	secrets := given.Secrets()
+	// The core reads the host from the address, and a mask in a password's place makes that invalid.
+	if address, err := url.Parse(given.URL); err == nil && address.User != nil {
+		address.User = nil
+		given.URL = address.String()
+	}
 	masked := given.Masked()
 	return handover.Offer{
 		Name: options.Name, Client: options.Client, Project: options.Project, Session: rand.Text(), PID: pid,
-		Launch: config.Launch{Command: masked.Command, Args: masked.Args, URL: masked.URL}, Secrets: given.Secrets(),
+		Launch: config.Launch{Command: masked.Command, Args: masked.Args, URL: masked.URL}, Secrets: secrets,
 	}
 }
 
@@ -147,18 +179,18 @@ func (w *wrapper) openClient() (flush func(), err error) {
 
 // keepLending gives the pipes to one core after another, until the session is over.
 func (w *wrapper) keepLending(ctx context.Context) {
-	link, _ := w.dial(ctx)
+	link, _ := w.dial(context.WithoutCancel(ctx))
 	for {
 		if link == nil {
 			if link = w.standIn(ctx); link == nil {
 				return
 			}
 		}
-		if over := w.lend(ctx, link); over {
+		if over := w.lend(link); over || w.inputEnded.Load() {
 			return
 		}
-		if link = nil; w.inputEnded.Load() {
-			return
+		if link = nil; w.failedLoans > 0 {
+			wait.For(ctx, firstPoll<<min(w.failedLoans, mostFailedLoans))
 		}
 	}
 }
@@ -171,21 +203,30 @@ func (w *wrapper) dial(ctx context.Context) (*handover.Link, error) {
 }
 
 // lend returns when the core has given the pipes back or died, and reports whether the server's output has ended.
-func (w *wrapper) lend(ctx context.Context, link *handover.Link) (over bool) {
+func (w *wrapper) lend(link *handover.Link) (over bool) {
 	defer link.Close()
 	if link.Lend(&w.loan) != nil {
 		link.Close()
 	}
-	w.reached, w.loan.Unread = true, nil
+	w.failedLoans++
 	stopLogging, logged := make(chan struct{}), make(chan struct{})
 	defer close(stopLogging)
 	go func() {
 		defer close(logged)
 		w.logStderr(link, stopLogging)
 	}()
+	go func() {
+		select {
+		case <-w.server.exited:
+			link.Tell(handover.Exited, "")
+		case <-stopLogging:
+		}
+	}()
 	go debug.FreeOSMemory()
 	for event, ok := link.Hear(); ok; event, ok = link.Hear() {
 		switch event.Kind {
+		case handover.Taken:
+			w.reached, w.failedLoans, w.loan.Unread = true, 0, nil
 		case handover.InputEnded:
 			w.inputEnded.Store(true)
 			_ = w.server.input.Close()
@@ -199,14 +240,16 @@ func (w *wrapper) lend(ctx context.Context, link *handover.Link) (over bool) {
 			case <-logged:
 			case <-time.After(lastWordsTime / 4):
 			}
-			if w.server.code != 0 && !w.inputEnded.Load() && ctx.Err() == nil {
+			if w.server.code != 0 && !w.inputEnded.Load() && !w.signalled.Load() {
 				link.Tell(handover.Crashed, "its process ended ("+w.server.outcome+")")
 			}
 			return true
 		default:
 		}
 	}
-	w.recover()
+	if w.failedLoans == 0 {
+		w.recover()
+	}
 	return false
 }
 

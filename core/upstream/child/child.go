@@ -16,6 +16,9 @@ const (
 	signalGrace = 1500 * time.Millisecond
 )
 
+// LargeLine fills an ordinary pipe several times, and is a reason to Widen it.
+const LargeLine = 256 << 10
+
 type Command struct {
 	Name string
 	Args []string

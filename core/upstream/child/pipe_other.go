@@ -2,5 +2,7 @@
 
 package child
 
-// WidenOutput does nothing: only Linux can resize a pipe.
-func (*Process) WidenOutput() {}
+import "os"
+
+// Widen does nothing: only Linux can resize a pipe.
+func Widen(*os.File) {}

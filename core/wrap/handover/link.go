@@ -71,12 +71,16 @@ type Kind string
 const (
 	// Stderr is a line that the server wrote there.
 	Stderr Kind = "stderr"
+	// Exited says that the server's own process has ended. One that it started may still have its output open.
+	Exited Kind = "exited"
 	// Crashed says how a server ended that nobody had asked to.
 	Crashed Kind = "crashed"
 )
 
 // From the core.
 const (
+	// Taken comes before the core uses anything of the loan.
+	Taken Kind = "taken"
 	// InputEnded says that the client has closed its end, and that the server has been sent all that came before.
 	InputEnded Kind = "input_ended"
 	// Answered follows InputEnded once no request is left.

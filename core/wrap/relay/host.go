@@ -4,8 +4,6 @@
 package relay
 
 import (
-	"bytes"
-	"io"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -84,14 +82,13 @@ func (h *Host) run(offer handover.Offer, token string, link *handover.Link, loan
 	h.mu.Lock()
 	if h.stopped {
 		h.mu.Unlock()
-		// What the client has sent goes into the notes, where `wrap` looks for it.
-		_, _ = io.ReadFull(notes.Inbox(bytes.NewReader(loan.Unread)), make([]byte, len(loan.Unread)))
 		return nil
 	}
 	h.sessions[s] = struct{}{}
 	h.running.Add(1)
 	h.mu.Unlock()
 	defer h.running.Done()
+	link.Tell(handover.Taken, "")
 	s.run()
 	h.mu.Lock()
 	defer h.mu.Unlock()

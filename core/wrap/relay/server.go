@@ -7,10 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream/child"
 	"mcpproxy/core/wrap/handover"
@@ -146,18 +150,39 @@ func (s *session) claim(key string) *exchange {
 
 func (s *session) readServer() {
 	defer s.end(errServerEnded)
-	widen := sync.OnceFunc(func() { (&child.Process{Stdout: s.loan.FromServer}).WidenOutput() })
-	for lines := mcp.NewLineReader(s.loan.FromServer); ; {
+	widen := sync.OnceFunc(func() { child.Widen(s.loan.FromServer) })
+	for lines := mcp.NewLineReader(counted{s.loan.FromServer, &s.reads}); ; {
 		line, err := lines.Next()
 		if err != nil && !errors.Is(err, mcp.ErrTooLarge) || s.life.Err() != nil {
 			return
 		}
-		if len(line) > 256<<10 {
+		if len(line) > child.LargeLine {
 			widen()
 		}
 		parts, _ := mcp.Split(line)
 		for _, part := range parts {
 			s.receive(part, err)
+		}
+	}
+}
+
+type counted struct {
+	io.Reader
+	reads *atomic.Int64
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	c.reads.Add(1)
+	defer c.reads.Add(1)
+	return c.Reader.Read(p)
+}
+
+// endWhenSilent ends the session of a server that has exited, once all that it wrote has been read.
+func (s *session) endWhenSilent() {
+	const silence = 250 * time.Millisecond
+	for before := s.reads.Load(); wait.For(s.life, silence); before = s.reads.Load() {
+		if before%2 == 1 && s.reads.Load() == before {
+			s.end(errServerEnded)
 		}
 	}
 }

@@ -53,7 +53,9 @@ type session struct {
 	toolsVersion, learnedVersion atomic.Int64
 	// screened counts the running calls whose results a resource rule screens.
 	screened atomic.Int32
-	changed  chan struct{}
+	// reads counts the starts and ends of reads from the server, and so is odd during one.
+	reads   atomic.Int64
+	changed chan struct{}
 	// listing is held from learning a list of tools until it is noted what the client was shown of it.
 	listing sync.Mutex
 
@@ -143,6 +145,8 @@ func (s *session) hearWrap() {
 		switch event.Kind {
 		case handover.Stderr:
 			s.log("stderr", []byte(event.Text))
+		case handover.Exited:
+			go s.endWhenSilent()
 		case handover.Crashed:
 			s.log("mcpproxy", []byte(event.Text))
 			s.OnCrash(s.offer.Name, s.Redactor.Redact(event.Text))
