@@ -122,6 +122,7 @@ func (s *server) routes() []route {
 		{"GET servers/{name}/logs", adminOnly, answer(s.serverLog)},
 		{"GET servers/{name}/tools", adminOnly, answer(s.reviewServer)},
 		{"POST servers/{name}/tools/approve", held, approveWith(s.Admin.ApproveTools)},
+		{"POST servers/{name}/tools/classify", held, changeWith(s.classifyTools)},
 		{"POST servers/{name}/tools/enable_all", held, s.act(api.EnableAllTools)},
 		{"POST servers/{name}/tools/disable_all", held, s.act(api.DisableAllTools)},
 		{"POST servers/{name}/tools/{tool}/enabled", held, changeWith(s.switchTool)},
