@@ -295,3 +295,11 @@ func TestRemovingThePackageDisconnectsEachUserAndAnUpgradeDoesNot(t *testing.T) 
 	testkit.Equal(t, "a's command", d.entry("a").Command, "a")
 	testkit.Equal(t, "Codex's file", d.Read(codex), ownFile(clients.Codex))
 }
+
+func TestAServerWithAHomeOfItsOwnStillReachesThisCore(t *testing.T) {
+	t.Parallel()
+	d := deskOf(testkit.EmptyHome(t), clients.Cursor, testkit.Object{"a": testkit.Object{"command": "a", "env": testkit.Object{"HOME": "/elsewhere"}}})
+	d.connect()
+	testkit.Equal(t, "the arguments", d.entry("a").Args, []string{"wrap", "--data-dir", string(d.Dir), "--name", "a", "--client", "cursor", "--", "a"})
+	testkit.Contains(t, d.connect(), "nothing to change")
+}

@@ -70,6 +70,8 @@ func (a address) origin() (string, error) {
 func (a address) launcher() (w wrapping, err error) {
 	if standard, _ := datadir.Default(); a.dir != standard {
 		w.dataDir = string(a.dir)
+	} else {
+		w.usualDir = string(standard)
 	}
 	if a.configPath != a.dir.Config() {
 		w.configPath = a.configPath

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,8 @@ import (
 // A wrapping is the command line of `mcpproxy wrap`.
 type wrapping struct {
 	program, dataDir, configPath string
+	// usualDir is the data folder where dataDir leaves it unsaid.
+	usualDir string
 	config.Wrapped
 	remote
 	// command is the server's own command line. It is empty for a remote server.
@@ -31,9 +34,9 @@ func (w wrapping) head() []string {
 			words = append(words, name, value)
 		}
 	}
+	words = append(words, "wrap")
 	flag("--data-dir", w.dataDir)
 	flag("--config", w.configPath)
-	words = append(words, "wrap")
 	flag("--name", w.Server)
 	flag("--client", w.Client)
 	flag("--project", w.Project)
@@ -78,10 +81,17 @@ func wrappingOf(entry *jsonc.Node) (w wrapping, isWrapped bool) {
 	return w, (isOurProgram(w.program) || unknown == nil) && w.Server != "" && (len(w.command) > 0) != (w.url+w.urlVariable != "")
 }
 
+var homeVariable = texts.Regexp(`(?i)^(HOME|USERPROFILE|MCPPROXY_DATA(_DIR)?)$`)
+
 // wrapChanges returns the changes that make an entry run through ours, which is a wrapping without a server.
 // There are none if it does so already.
 func (src *source) wrapChanges(e sourceEntry, ours wrapping) []change {
 	ours.Wrapped = config.Wrapped{Client: string(src.Format), Server: e.node.Key, Project: src.projectOf(e)}
+	// `wrap` gets the server's variables, and with these it would start another core, which has no policy.
+	movesDataDir := func(variable *jsonc.Node) bool { return homeVariable().MatchString(variable.Key) }
+	if e.node.Get("envFile") != nil || slices.ContainsFunc(e.node.Get(src.envKey()).Children(), movesDataDir) {
+		ours.dataDir = cmp.Or(ours.dataDir, ours.usualDir)
+	}
 	words := writtenWords(e.node)
 	old, isWrapped := wrappingOf(e.node)
 	if !isWrapped && len(words) == 0 {
