@@ -38,6 +38,7 @@ func Open(path string, readOnly bool) (db *bbolt.DB, handle *os.File, err error)
 		handle, err = os.OpenFile(name, flag, mode)
 		return handle, err
 	}
+	_, statErr := os.Lstat(path)
 	err = Guard(func() (err error) {
 		db, err = bbolt.Open(path, 0o600, options)
 		return err
@@ -51,6 +52,9 @@ func Open(path string, readOnly bool) (db *bbolt.DB, handle *os.File, err error)
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, nil, ErrLocked
 	case isPathError, isErrno:
+		if errors.Is(statErr, fs.ErrNotExist) && handle != nil {
+			_ = os.Remove(path) // What a full disk has left of a new file would pass for damage.
+		}
 		return nil, nil, err
 	case errors.Is(err, ErrDamaged):
 		_ = handle.Close() // bbolt panicked with it open.
