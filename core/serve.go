@@ -105,15 +105,10 @@ func (p *parts) serve(ctx context.Context, port *port) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	p.Shutdown = func() { stop(Stop{Reason: activity.StopManual}) }
-	awaitWatcher, err := textfile.Watch(ctx, p.configPath, func() { _ = p.Admin.Reload() })
-	if err == nil {
-		defer awaitWatcher()
-		err = p.Enforcer.Files.Watch(p.policyRead)
-	}
-	if err == nil {
-		err = p.Admin.Reload()
-	}
-	if err != nil {
+	awaitWatcher := textfile.Watch(ctx, p.configPath, func() { _ = p.Admin.Reload() })
+	defer awaitWatcher()
+	p.Enforcer.Files.Watch(p.policyRead)
+	if err := p.Admin.Reload(); err != nil {
 		stop(err)
 		return errors.Join(err, p.recordStop(err, 0))
 	}

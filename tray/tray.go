@@ -4,7 +4,6 @@ package tray
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -177,9 +176,7 @@ func (t *tray) childChanged() {
 	}
 	ctx, cancel := context.WithCancel(t.lifetime)
 	t.stopWatching = cancel
-	if _, err := textfile.Watch(ctx, t.state.configPath, t.core.Start); err != nil {
-		slog.Warn("choose Start once the config file is mended", "error", err)
-	}
+	textfile.Watch(ctx, t.state.configPath, t.core.Start)
 }
 
 func (t *tray) switchConfig(path string) {

@@ -99,7 +99,10 @@ func noteToken(_ string, value []byte) (string, []byte) {
 	if value == nil {
 		return "", nil
 	}
-	return token.ID, encode(Token{ID: token.ID, Grant: Grant{Name: token.Name}, CreatedAt: token.CreatedAt, RevokedAt: token.RevokedAt})
+	return token.ID, encode(Token{
+		ID: token.ID, Grant: Grant{Name: token.Name, Tenant: token.Tenant}, ByTenant: token.ByTenant,
+		CreatedAt: token.CreatedAt, RevokedAt: token.RevokedAt,
+	})
 }
 
 // restoreToken keeps a token that the file lacks as a revoked one, under a key that no secret has.

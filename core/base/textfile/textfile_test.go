@@ -67,11 +67,10 @@ func TestWatchSeesEveryKindOfSave(t *testing.T) {
 	const path = "app/config/f"
 	seen := make(chan string, 100)
 	ctx, cancel := context.WithCancel(t.Context())
-	wait, err := textfile.Watch(ctx, path, func() {
+	wait := textfile.Watch(ctx, path, func() {
 		text, _ := textfile.Read(path)
 		seen <- string(text)
 	})
-	testkit.Check(t, err)
 	defer wait()
 	defer cancel()
 	expect := func(want string) {

@@ -25,7 +25,8 @@ const (
 // written, replaced, removed or created, or a link on the way to it is pointed elsewhere.
 // The files in also are watched with it.
 // Every change after Watch returns is seen. Watching ends with ctx, and wait returns when it has.
-func Watch(ctx context.Context, path string, onChange func(), also ...string) (wait func(), err error) {
+func Watch(ctx context.Context, path string, onChange func(), also ...string) (wait func()) {
+	var err error
 	w := &watcher{paths: append([]string{path}, also...)}
 	if w.events, err = fsnotify.NewWatcher(); err == nil {
 		err = w.aim()
@@ -39,7 +40,7 @@ func Watch(ctx context.Context, path string, onChange func(), also ...string) (w
 		defer close(done)
 		w.run(ctx, onChange)
 	}()
-	return func() { <-done }, nil
+	return func() { <-done }
 }
 
 // A watcher watches folders, because a watch on a file is lost when an editor replaces the file.

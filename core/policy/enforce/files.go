@@ -55,18 +55,17 @@ func newFiles(o Options) *Files {
 
 // Watch journals the policy that the core starts with, and follows its files until Close.
 // onChange follows each reading of them.
-func (f *Files) Watch(onChange func(previous, now *InForce)) error {
+func (f *Files) Watch(onChange func(previous, now *InForce)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	wait, _ := textfile.Watch(ctx, f.path, f.reload, RevocationsBeside(f.path), GenerationBeside(f.path))
+	wait := textfile.Watch(ctx, f.path, f.reload, RevocationsBeside(f.path), GenerationBeside(f.path))
 	if f.key == nil {
 		// A start right after an edit waits, so that it does not begin by refusing calls. load meets any fault again.
 		_, _, _ = f.list.check(noRevocations), f.rules.await(policy.None), f.list.await(noRevocations)
 	}
 	f.onChange, f.stop = onChange, func() { cancel(); wait() }
 	f.load(nil)
-	return nil
 }
 
 func (f *Files) journals() bool { return f.stop != nil }
