@@ -52,7 +52,7 @@ func (s *Store) Get(name string) (string, error) {
 	if value, found := stored[name]; found || err != nil {
 		return value, err
 	}
-	value, err := useKeychain(s, "read the secret "+name, func() (string, error) { return keyring.Get(service, name) })
+	value, err := useKeychain(s, "read the secret "+name, func() (string, error) { return getItem(name) })
 	if isAbsent(err) {
 		return "", fmt.Errorf("the secret %[1]s %[2]w; run `mcpproxy secrets set %[1]s`", name, ErrNotFound)
 	}
@@ -63,27 +63,18 @@ func isAbsent(err error) bool {
 	return errors.Is(err, ErrNoKeychain) || errors.Is(err, keyring.ErrNotFound)
 }
 
-// Set stores a secret. One that is too long for the keychain goes to the file.
+// Set stores a secret.
 func (s *Store) Set(name, value string) error {
-	_, err := useKeychain(s, "store the secret "+name, func() (any, error) { return nil, keyring.Set(service, name, value) })
-	tooLong := errors.Is(err, keyring.ErrSetDataTooBig)
+	_, err := useKeychain(s, "store the secret "+name, func() (any, error) { return nil, setItem(name, value) })
 	switch {
 	case err == nil:
 		_, err = s.file.remove(name)
-	case tooLong || errors.Is(err, ErrNoKeychain):
-		if err = s.file.update(func(stored map[string]string) { stored[name] = value }); err == nil && tooLong {
-			_, err = s.deleteFromKeychain(name)
-		}
+	case errors.Is(err, ErrNoKeychain):
+		err = s.file.update(func(stored map[string]string) { stored[name] = value })
+	case errors.Is(err, keyring.ErrSetDataTooBig):
+		err = fmt.Errorf("the secret %s is too long for the keychain; keep it in a file, and give the server the path", name)
 	}
 	return err
-}
-
-func (s *Store) deleteFromKeychain(name string) (found bool, err error) {
-	_, err = useKeychain(s, "delete the secret "+name, func() (any, error) { return nil, keyring.Delete(service, name) })
-	if isAbsent(err) {
-		return false, nil
-	}
-	return err == nil, err
 }
 
 func (s *Store) PlaceOf(name string) Place {
@@ -95,8 +86,9 @@ func (s *Store) PlaceOf(name string) Place {
 
 // Delete removes a secret from both places. The keychain is first, since its copy would else come back into use.
 func (s *Store) Delete(name string) error {
-	inKeychain, err := s.deleteFromKeychain(name)
-	if err != nil {
+	_, err := useKeychain(s, "delete the secret "+name, func() (any, error) { return nil, deleteItem(name) })
+	inKeychain := err == nil
+	if !inKeychain && !isAbsent(err) {
 		return err
 	}
 	inFile, err := s.file.remove(name)
@@ -116,7 +108,7 @@ func (s *Store) List() ([]Entry, error) {
 	for name := range stored {
 		entries = append(entries, Entry{name, InFile})
 	}
-	names, err := useKeychain(s, "list the secrets", func() ([]string, error) { return keyring.ListUsers(service) })
+	names, err := useKeychain(s, "list the secrets", listItems)
 	if err != nil && !isAbsent(err) {
 		return nil, err
 	}
