@@ -56,6 +56,7 @@ func (s *scanner) onTools() {
 	for _, t := range tools {
 		for name := range strings.FieldsSeq(t.names) {
 			stem, family := strings.CutSuffix(name, "*")
+			again := " " + stem + " "
 			// These are too short, or too common, to stop the scan by themselves.
 			if len(stem) < 3 || strings.HasPrefix(stem, "http") {
 				stem += " "
@@ -70,6 +71,10 @@ func (s *scanner) onTools() {
 				}
 				if !startsCommand(text, at) || !oneOf(byteAt(text, end), " \t\"'\\") {
 					return found
+				}
+				// Where the name comes again, the rest is read from there.
+				if next := strings.Index(text[end:min(len(text), end+longestCommand)], again); next >= 0 && t.flags != "" && !strings.ContainsAny(text[end:end+next], `"'`) {
+					text = text[:end+next+len(again)]
 				}
 				var room [mostWords]span
 				return t.appendPasswords(found, text, appendWords(room[:0], text, end))
@@ -198,6 +203,9 @@ func (t tool) isPasswordOperand(text string, words []span, i, place int) bool {
 
 // flagOf returns the flag that word is, or starts with.
 func (t tool) flagOf(word string) string {
+	if len(word) < 2 || !oneOf(word[0], "-/") || !strings.Contains(t.flags, word[:2]) {
+		return ""
+	}
 	for flag := range strings.FieldsSeq(t.flags) {
 		if rest, ok := strings.CutPrefix(word, flag); ok && (rest == "" || len(flag) == 2 || t.joined || rest[0] == '=') {
 			return flag
