@@ -119,7 +119,7 @@ func isBlankToFill(value string) bool {
 		return name != "" && all(name, func(c byte) bool { return isLetter(c) || oneOf(c, "_- ") })
 	}
 	switch {
-	case value == "${{", value == "{{", strings.HasPrefix(value, "$(") && isLetter(byteAt(value, 2)),
+	case value == "${{", value == "{{", len(value) == 2 && value[0] == '%' && oneOf(value[1], "sqrv"), strings.HasPrefix(value, "$(") && isLetter(byteAt(value, 2)),
 		strings.HasPrefix(strings.TrimPrefix(value, "$"), "{{") && strings.HasSuffix(value, "}}"),
 		len(value) >= 3 && (strings.Trim(value, "*.•…") == "" || strings.Trim(value, "xX") == ""):
 		return true

@@ -145,6 +145,12 @@ func (a *assignment) findValue() bool {
 	case c == ',' && quote != "" && a.isFlag(): // ["--token", "x"]
 		a.value = skipSpace(text, at+1)
 		return strings.HasPrefix(text[a.value:], quote) && byteAt(text, a.value+len(quote)) != '-'
+	case quote != "" && angleAt(text, at, '>') > 0: // <property name="db.password">x</property>
+		a.value = at + angleAt(text, at, '>')
+		a.end = a.elementEnd(a.value)
+		attribute := text[max(0, a.name.start-longestName):a.name.start]
+		return a.isPassword() && strings.Contains(attribute, " name=") && !strings.Contains(attribute, "label") &&
+			a.end > a.value && byteAt(text, a.end+angleAt(text, a.end, '<')) == '/'
 	case a.findValueMember(at):
 		return true
 	case c == ',' && quote != "":
@@ -204,14 +210,19 @@ func (a *assignment) closesString() bool {
 // appendElement adds the text of an XML element that has nothing else in it.
 func (a *assignment) appendElement(found []span) []span {
 	start := a.name.end + angleAt(a.text, a.name.end, '>')
-	end := start
-	for end < len(a.text) && a.text[end] > ' ' && a.text[end] != '"' && angleAt(a.text, end, '<') == 0 && end-start < longestElement {
-		end++
-	}
+	end := a.elementEnd(start)
 	if !strings.HasPrefix(a.text[end+angleAt(a.text, end, '<'):], "/"+a.text[a.name.start:a.name.end]) {
 		return found
 	}
 	return appendFound(found, a.text, start, end)
+}
+
+func (a *assignment) elementEnd(start int) int {
+	end := start
+	for end < len(a.text) && a.text[end] > ' ' && a.text[end] != '"' && angleAt(a.text, end, '<') == 0 && end-start < longestElement {
+		end++
+	}
+	return end
 }
 
 const longestElement = 1024

@@ -94,6 +94,7 @@ var examples = []string{
 	"pwd: /home/me\ncredentials: \"same-origin\"\ntoken: ${{ secrets.X }}\npassword: \"{{ pw }}\"\nid-token: write\nssh_key: ~/.ssh/id\npassword: ****",
 	"cannot fetch token: 404 Not Found\nAF_KEY = 0x1e\nf(password=passwd, a=1)\ntoken = next_token\n--api-key KEY\nAPI_KEY=your-key-here",
 	"password: «1234»\npassword: «1.2.3»\nDB_PASSWORD=«my_secret»\nAPI_TOKEN=«ABCDEF»\nsecret_key: «/Jalr/XUtnFEMIK7MDENGbPxRfiCY»\na=1;Pwd=«mysecret»;",
+	`<property name="db.password">«pw»</property> <a href="/password">Reset</a> log("token=%s", t)`,
 	`a «known"<välue>/1» and «pin7» but not spin78`,
 }
 
