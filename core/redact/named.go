@@ -149,7 +149,8 @@ func (a *assignment) findValue() bool {
 		a.value = at + angleAt(text, at, '>')
 		a.end = a.elementEnd(a.value)
 		attribute := text[max(0, a.name.start-longestName):a.name.start]
-		return a.isPassword() && strings.Contains(attribute, " name=") && !strings.Contains(attribute, "label") &&
+		attribute = strings.TrimRight(strings.TrimRightFunc(attribute, func(r rune) bool { return r == '.' || isNameByte(byte(r)) }), `"'\`)
+		return a.isPassword() && endsWithAny(attribute, "property name=", "entry key=", "param name=", "parameter name=") &&
 			a.end > a.value && byteAt(text, a.end+angleAt(text, a.end, '<')) == '/'
 	case a.findValueMember(at):
 		return true
