@@ -75,7 +75,19 @@ func readSecret(ctx context.Context, name string) (string, error) {
 	return strings.TrimSpace(string(value)), err
 }
 
+// announceSecret journals a change before it is made. It lets go of a stopped core's files, since the keychain may keep us waiting.
+func (c *cli) announceSecret(ctx context.Context, verb, name string) error {
+	client, err := c.connect(ctx)
+	if err == nil {
+		err = client.AnnounceSecret(ctx, verb, name)
+	}
+	return errors.Join(err, c.release())
+}
+
 func (c *cli) setSecret(ctx context.Context, name, value string) error {
+	if err := c.announceSecret(ctx, "set", name); err != nil {
+		return err
+	}
 	store := secrets.Open(c.dir)
 	if err := store.Set(name, value); err != nil {
 		return err
@@ -140,6 +152,9 @@ func newSecretsDelete(c *cli) *cobra.Command {
 	return &cobra.Command{
 		Use: "delete NAME", Aliases: []string{"del"}, Short: "Delete a stored secret", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := c.announceSecret(cmd.Context(), "delete", args[0]); err != nil {
+				return err
+			}
 			if err := secrets.Open(c.dir).Delete(args[0]); err != nil {
 				return err
 			}

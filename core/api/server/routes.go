@@ -135,6 +135,8 @@ func (s *server) routes() []route {
 		{"POST tokens", heldThenRepeated, withBody(s.createToken)},
 		{"DELETE tokens/{name}", journaled, onName(s.Auth.RevokeToken)},
 		{"POST revocations", journaled, changeWith(s.revoke)},
+		{"POST secrets/set", journaled, changeWith(announceSecret)},
+		{"POST secrets/delete", journaled, changeWith(announceSecret)},
 
 		{"GET approvals", adminOnly, answer(s.listApprovals)},
 		{"GET approvals/attend", adminOnly, s.attend},
