@@ -9,7 +9,7 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 # One setting for building, testing and linting, so that they share compiled packages.
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
-.PHONY: run build core tray test test-clients race cover lint bench bench-all soak clean
+.PHONY: run build core tray test test-clients race cover lint bench bench-all soak fuzz clean
 
 # Linux has a display only when one of these says so.
 ifeq ($(shell uname -s)$(DISPLAY)$(WAYLAND_DISPLAY),Linux)
@@ -76,6 +76,16 @@ bench-all:
 
 soak:
 	go test -count=1 -timeout 30m -v -run TestSoak ./core -soak 10m
+
+# Go fuzzes one function at a time. A failing input is saved under testdata/fuzz, where `make test` runs it from then on.
+FUZZTIME ?= 30s
+fuzz:
+	@failed=; for file in $$(grep -rl --include='*_test.go' --exclude-dir=.tools --exclude-dir=node_modules '^func Fuzz' . | sort); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file | grep -e '$(FUZZ)'); do \
+			echo "$$file: $$name"; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) $$(dirname $$file) || failed="$$failed $$name"; \
+		done; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 clean:
 	rm -rf bin dist .tools

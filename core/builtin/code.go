@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -111,7 +112,8 @@ func subCallOutcome(result *call.Result) script.Outcome {
 	case rawjson.NestsOver(result.Body, rawjson.MaxValueDepth):
 		return script.Fail(script.UpstreamError, "the call was made, but its result nests more than %d levels deep, which a script cannot read", rawjson.MaxValueDepth)
 	case result.Code == "":
-		return script.Outcome{OK: true, Result: result.Body}
+		// A batch keeps its results until the last has come, which may wait for the buffer of this one.
+		return script.Outcome{OK: true, Result: bytes.Clone(result.Body)}
 	case result.Code == call.CodeInvalidArguments || refusesArguments(result):
 		return script.Fail(script.InvalidArgs, "%s", result.Message)
 	case result.Status == call.StatusBlocked || result.Status == call.StatusHeld:

@@ -17,9 +17,11 @@ const (
 	// Threshold is the size above which a buffer needs a place.
 	Threshold = 4 << 20
 	// lease is how long a buffer keeps its place, so that a slow sender or reader cannot hold up the others for good.
-	lease = 5 * time.Second
+	lease = 15 * time.Second
 	// patience is how long a reader waits for its turn before it goes on without a place.
-	patience = 30 * time.Second
+	patience = 2 * time.Minute
+	// longestPause is between two collections while a reader waits.
+	longestPause = 200 * time.Millisecond
 )
 
 type place struct {
@@ -51,7 +53,7 @@ func Grow(old []byte, size int) []byte {
 		defer mu.Unlock()
 		for i := range places {
 			if places[i].buffer.Value() == &old[:1][0] {
-				places[i].buffer = weak.Make(&grown[:1][0])
+				places[i] = place{weak.Make(&grown[:1][0]), time.Now()}
 			}
 		}
 		return grown
@@ -64,7 +66,7 @@ func Grow(old []byte, size int) []byte {
 	}
 	free := freePlace()
 	for start := time.Now(); free == nil; free = freePlace() {
-		time.Sleep(time.Since(start) / 4)
+		time.Sleep(min(time.Since(start)/4, longestPause))
 		runtime.GC()
 	}
 	grown := fresh()
