@@ -82,7 +82,7 @@ func (d *detailPane) show(detail laidOut) {
 func (d *detailPane) erase(id string) {
 	p := &changeDialog{w: d.w, then: func() { d.load(id) }}
 	p.offer(kit.Danger, "Erase", "Erased", ready(func(ctx context.Context) error { return errorOf(d.w.client.ErasePayload(ctx, id)) }))
-	p.show("Erase the arguments and the result?", narrowDialog, prose("They are gone for good. The row stays, and so does the audit journal's proof of the call."))
+	p.show("Erase the arguments and the result?", narrowDialog, prose("They are gone for good, with the intent and every copy. The row stays, and so does the audit journal's proof of the call."))
 }
 
 func factsPane(facts []view.Fact) fyne.CanvasObject {

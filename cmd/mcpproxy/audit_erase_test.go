@@ -21,12 +21,12 @@ func keepsNothingOf(t *testing.T, r *rig.Rig, text string) {
 			t.Errorf("%s still has %s (%v)", path, text, err)
 		}
 	}
-	auditSays(t, r.Try("audit", "verify", "--activity"), 0, "No problem found", "erased")
+	auditSays(t, r.Try("audit", "verify", "--activity"), 0, "No problem found")
 }
 
 func TestErasingACallErasesItsHeldRowsItsIntentAndItsApproval(t *testing.T) {
 	t.Parallel()
-	for _, reached := range []string{"pending", "rejected", "approved", "run"} {
+	for _, reached := range []string{"pending", "rejected", "approved", "run", "pruned"} {
 		t.Run(reached, func(t *testing.T) {
 			t.Parallel()
 			server := mock.New(t)
@@ -37,7 +37,9 @@ func TestErasingACallErasesItsHeldRowsItsIntentAndItsApproval(t *testing.T) {
 			}
 			write("ERASEME")
 			write("ERASEME")
-			if reached != "pending" {
+			if reached == "pruned" {
+				r.Run("audit", "prune", "--before", "now")
+			} else if reached != "pending" {
 				r.Run("approvals", "reject", r.OnlyPending())
 			}
 			if reached == "approved" || reached == "run" {

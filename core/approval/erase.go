@@ -8,17 +8,17 @@ import (
 	"mcpproxy/storage/journal"
 )
 
-// Erase drops all that is kept of some requests, also of those that have been used or have expired.
+// Erase drops all that is kept of the requests to approve a call, also of those that have been used or have expired.
 // One that is still open is rejected, since nobody could see what it would let run.
-func (q *Queue) Erase(actor call.Actor, ids []string) error {
-	if len(ids) == 0 {
+func (q *Queue) Erase(actor call.Actor, copies recorder.Copies) error {
+	if !copies.MayHaveBeenHeld() {
 		return nil
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.changed()
 	for _, r := range q.byKey {
-		if !slices.Contains(ids, r.ID) {
+		if !slices.Contains(copies.Approvals, r.ID) && !copies.Repeats(r.Asker.Tenant, r.Asker.Subject, r.Server, r.Tool, r.Arguments) {
 			continue
 		}
 		if r.State != call.ApprovalRejected {

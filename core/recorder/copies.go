@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
 
@@ -19,7 +21,19 @@ type Copies struct {
 	// Requests are the call, the attempts at it that were held, and the scripts that made it or the calls that it made.
 	Requests  []string
 	Approvals []string
+	// alike is the call's row if the journal has been pruned, which may have taken the records that tie it to its approval.
+	alike *activity.Record
 }
+
+// Repeats reports whether a held call whose records may have been pruned is the same caller's same call.
+func (c Copies) Repeats(tenant, subject, server, tool string, arguments []byte) bool {
+	row := c.alike
+	return row != nil && row.Access.Tenant == tenant && row.Access.Subject == subject && row.ServerName == server && row.ToolName == tool &&
+		bytes.Equal(rawjson.Canonical(row.Arguments), rawjson.Canonical(arguments))
+}
+
+// MayHaveBeenHeld reports whether an approval may have kept the call.
+func (c Copies) MayHaveBeenHeld() bool { return len(c.Approvals) > 0 || c.alike != nil }
 
 func (r *Recorder) copiesOf(row *activity.Record) (copies Copies, err error) {
 	if row.RequestID == "" {
@@ -32,11 +46,18 @@ func (r *Recorder) copiesOf(row *activity.Record) (copies Copies, err error) {
 		}
 		requests = append(requests, child.RequestID)
 	}
-	holds, err := r.readHolds()
+	holds, first, err := r.readHolds()
 	if err != nil {
 		return copies, err
 	}
-	copies = holds.around(requests)
+	if first > 1 {
+		held, err := r.heldBefore(first, row.RequestID, &copies)
+		if err != nil {
+			return copies, err
+		}
+		requests = append(requests, held...)
+	}
+	copies.Requests, copies.Approvals = holds.around(requests)
 	// A script's text and value quote the calls that it made.
 	if row.ParentID != "" {
 		copies.Requests = append(copies.Requests, row.ParentID)
@@ -44,25 +65,50 @@ func (r *Recorder) copiesOf(row *activity.Record) (copies Copies, err error) {
 	return copies, nil
 }
 
+// heldBefore finds by their arguments the held attempts at a call whose records were before the journal's first.
+func (r *Recorder) heldBefore(first uint64, requestID string, copies *Copies) (requests []string, err error) {
+	for row, err := range r.store.All(activity.Query{Filter: activity.Filter{RequestID: requestID, Types: activity.CallTypes}}) {
+		if err != nil {
+			return nil, err
+		}
+		copies.alike = &row
+	}
+	if copies.alike == nil {
+		return nil, nil
+	}
+	for row, err := range r.store.All(activity.Query{Filter: activity.Filter{Status: call.StatusHeld, Tool: copies.alike.ToolName}}) {
+		if err != nil {
+			return nil, err
+		}
+		if row.JournalSeq < first && copies.Repeats(row.Access.Tenant, row.Access.Subject, row.ServerName, row.ToolName, row.Arguments) {
+			requests = append(requests, row.RequestID)
+		}
+	}
+	return requests, nil
+}
+
 // hold is the attempts at one call and the approvals that they asked for, up to the use of one.
 type hold struct {
-	Copies
-	parents []string
+	requests, parents, approvals []string
 }
 
 type holds []*hold
 
-// readHolds goes by the journal, since no row names its approval.
-func (r *Recorder) readHolds() (all holds, err error) {
+// readHolds goes by the journal, since no row names its approval. It returns the number of the first line too.
+func (r *Recorder) readHolds() (all holds, first uint64, err error) {
 	reader, err := journal.NewReader(context.Background(), r.journal.Options().Dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil, 0, nil
 	} else if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer reader.Close()
 	byApproval, unusedByKey := map[string]*hold{}, map[string]*hold{}
-	for record, err := range reader.Records(0, func(line journal.Line) bool { return bytes.Contains(line, []byte(`"proposal":`)) }) {
+	isOfAHold := func(line journal.Line) bool {
+		first = cmp.Or(first, line.Seq())
+		return bytes.Contains(line, []byte(`"proposal":`))
+	}
+	for record, err := range reader.Records(0, isOfAHold) {
 		if err != nil || record.RequestID == "" {
 			continue // Damage must not keep the rest from being erased.
 		}
@@ -80,29 +126,28 @@ func (r *Recorder) readHolds() (all holds, err error) {
 				h = new(hold)
 				all = append(all, h)
 			}
-			if byApproval[id], h.Approvals = h, append(h.Approvals, id); key != "" {
+			if byApproval[id], h.approvals = h, append(h.approvals, id); key != "" {
 				unusedByKey[key] = h
 			}
 		}
-		h.Requests, h.parents = append(h.Requests, record.RequestID), append(h.parents, record.ParentID)
+		h.requests, h.parents = append(h.requests, record.RequestID), append(h.parents, record.ParentID)
 		if record.Kind == journal.KindCallConsumption {
 			delete(unusedByKey, key)
 		}
 	}
-	return all, nil
+	return all, first, nil
 }
 
 // around returns some requests, with all that their holds have.
-func (all holds) around(requests []string) Copies {
-	copies := Copies{Requests: slices.Clone(requests)}
+func (all holds) around(some []string) (requests, approvals []string) {
+	requests = slices.Clone(some)
 	for _, h := range all {
-		if slices.ContainsFunc(h.Requests, func(id string) bool { return slices.Contains(requests, id) }) {
-			copies.Requests, copies.Approvals = slices.Concat(copies.Requests, h.Requests, h.parents), append(copies.Approvals, h.Approvals...)
+		if slices.ContainsFunc(h.requests, func(id string) bool { return slices.Contains(some, id) }) {
+			requests, approvals = slices.Concat(requests, h.requests, h.parents), append(approvals, h.approvals...)
 		}
 	}
-	slices.Sort(copies.Requests)
-	copies.Requests = slices.DeleteFunc(slices.Compact(copies.Requests), func(id string) bool { return id == "" })
-	return copies
+	slices.Sort(requests)
+	return slices.DeleteFunc(slices.Compact(requests), func(id string) bool { return id == "" }), approvals
 }
 
 // rowsOf returns the named row, then the other rows of the copies and those of the read_cache calls that paged through their results.

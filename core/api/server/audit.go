@@ -40,14 +40,14 @@ func (s *server) pruneAudit(r *http.Request, request audit.Prune) (audit.Pruned,
 	if request.Before.IsZero() {
 		return audit.Pruned{}, call.Invalid.Errorf(`say which records to prune, as in {"before": "2027-01-02T00:00:00Z"}`)
 	}
-	// The journal keeps the records of rows that cannot be stored, as on the full disk that a prune is to relieve.
-	_ = s.Recorder.Flush()
 	unsent, err := otlp.FirstUnsent(s.State, s.Admin.Config().AuditOTLPEndpoint)
 	if err != nil {
 		return audit.Pruned{}, err
 	}
 	var pruned audit.Pruned
 	s.State.Outlive(func() bool {
+		// The journal keeps the records of rows that cannot be stored, as on the full disk that a prune is to relieve.
+		_ = s.Recorder.Flush()
 		pruned, err = s.Recorder.Journal().Prune(r.Context(), request, unsent, recorder.By(actor(r)))
 		return pruned.MarkerSeq != 0
 	})
@@ -63,7 +63,7 @@ func (s *server) erasePayload(r *http.Request) (api.Erased, error) {
 	if err == nil {
 		ids, err = s.Recorder.Erase(actor(r), r.PathValue("id"), func(copies recorder.Copies) error {
 			s.Builtins.Forget(copies)
-			return s.Approvals.Erase(actor(r), copies.Approvals)
+			return s.Approvals.Erase(actor(r), copies)
 		})
 	}
 	if errors.Is(err, activitylog.ErrNotFound) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
 	"mcpproxy/core/activity"
@@ -116,6 +117,16 @@ func TestATenantsAdministratorCannotMakeATokenThatSeesMore(t *testing.T) {
 		_, answer := r.Request(admin, http.MethodPost, api.Prefix+"/tokens", body)
 		rig.Has(t, answer, want)
 	}
+	// A token with a wrapped client's name does not bring that client's calls into the tenant.
+	r.Request(admin, http.MethodPost, api.Prefix+"/tokens", `{"name":"cursor"}`)
+	wrap := r.Command(append([]string{"wrap", "--name", "own", "--client", "cursor", "--"}, mock.New(t).Command()...)...)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "cursor", Version: "1"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: wrap}, nil)
+	testkit.Check(t, err)
+	defer session.Close()
+	_, err = session.CallTool(t.Context(), &sdk.CallToolParams{Name: "read"})
+	testkit.Check(t, err)
+	testkit.Equal(t, "whose call it was", r.AwaitRows(activity.TypeToolCall, 4)[3].Access, activity.Access{Subject: "cursor"})
+
 	status, _ := r.Request(admin, http.MethodDelete, api.Prefix+"/tokens/THEIRS", "")
 	testkit.Equal(t, "revoking another tenant's token", status, http.StatusNotFound)
 }
