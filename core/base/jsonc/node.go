@@ -183,7 +183,7 @@ func (n *Node) JSON() json.RawMessage {
 	if n == nil {
 		return json.RawMessage("null")
 	}
-	compact, _ := hujson.Minimize(bytes.Clone(n.Source())) // It has been parsed before.
+	compact, _ := hujson.Minimize(withLineFeeds(n.Source())) // It has been parsed before.
 	return compact
 }
 
