@@ -170,7 +170,7 @@ func TestEraseLeavesNoCopyOfThePayloadInTheFile(t *testing.T) {
 		if s = openAt(t, s.path, Options{ReadOnly: !interrupted}); traces() > 0 {
 			t.Errorf("%d pieces remain (interrupted: %v)", traces(), interrupted)
 		}
-		rows[20].Arguments, rows[20].Response, rows[20].ErrorMessage, rows[20].PayloadState = nil, "", "", activity.PayloadErased
+		rows[20] = rows[20].Erased()
 		sameRows(t, "after the erasure", everyRow(t, s), rows)
 		testkit.Check(t, s.file.db.View(func(tx *bbolt.Tx) error { return <-tx.Check() }))
 	}

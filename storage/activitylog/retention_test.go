@@ -228,8 +228,8 @@ func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
 	}
 	repeat(func() error {
 		page, err := s.Query(activity.Query{Filter: activity.Filter{Text: "number", IncludeCallTool: true}, Ascending: true, Limit: 1000})
-		for i, row := range page.Activities {
-			if len(page.Activities) != page.Total || row.ID != rows[row.Seq-1].ID || row.Seq != page.AsOf-uint64(page.Total-1-i) {
+		for i, row := range page.Activities { // An erased row has lost the text, and leaves a gap.
+			if len(page.Activities) != page.Total || row.ID != rows[row.Seq-1].ID || row.Seq > page.AsOf-uint64(page.Total-1-i) {
 				return fmt.Errorf("row %d of %d, with a total of %d as of %d, has Seq %d", i, len(page.Activities), page.Total, page.AsOf, row.Seq)
 			}
 		}
