@@ -28,7 +28,7 @@ var tools = []tool{
 	{names: "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldapcompare ldapmodrdn", flags: "-w"},
 	{names: "ldappasswd", flags: "-w -s -a"},
 	{names: "redis-cli redis-benchmark valkey-cli keydb-cli", flags: "-a --pass"},
-	{names: "sqlcmd osql isql tsql bcp ipmitool mosquitto_pub mosquitto_sub zip unzip", flags: "-P"},
+	{names: "sqlcmd osql isql tsql bcp ipmitool mosquitto_pub mosquitto_sub zip unzip", flags: "-P"}, //nolint:misspell // The program is spelled so.
 	{names: "ssh-keygen", flags: "-N -P"},
 	{names: "plink pscp psftp putty", flags: "-pw"},
 	{names: "snmpwalk snmpget snmpset snmpbulkwalk", flags: "-c -A -X"},

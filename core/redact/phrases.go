@@ -16,14 +16,8 @@ func wordBefore(text string, at int) (string, int) {
 	text = text[:at]
 	from := max(0, at-2*longestName)
 	end := at
-	for end > from {
-		if text[end-1] <= ' ' {
-			end--
-		} else if oneOf(text[end-1], "nrt") && byteAt(text, end-2) == '\\' {
-			end = len(strings.TrimRight(text[:end-1], `\`))
-		} else {
-			break
-		}
+	for end > from && (text[end-1] <= ' ' || oneOf(text[end-1], "nrt") && byteAt(text, end-2) == '\\') {
+		end = len(strings.TrimRight(text[:end-1], `\`))
 	}
 	start := end
 	for start > from && text[start-1] > ' ' && text[start-1] != '"' && (byteAt(text, start-2) != '\\' || !oneOf(text[start-1], "nrt")) {
