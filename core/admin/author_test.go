@@ -25,7 +25,8 @@ func saveUnrecorded(t *testing.T, home *testkit.Home, change func(*admin.Admin) 
 	hub, redactor, pool := new(events.Hub), redact.New(), upstream.NewPool(upstream.Options{})
 	records, err := recorder.Open(recorder.Options{Journal: audit.Defaults, Dir: home.Dir, State: db, Redactor: redactor, Hub: hub})
 	testkit.Check(t, err)
-	tools := catalog.New(catalog.Options{State: db, Pool: pool, OnChange: func(string) {}})
+	tools, err := catalog.Open(catalog.Options{State: db, Pool: pool, OnChange: func(string) {}})
+	testkit.Check(t, err)
 	a := admin.New(admin.Options{
 		ConfigPath: home.Dir.Config(), State: db, Recorder: records, Redactor: redactor, Hub: hub,
 		Catalog: tools, Pool: pool, Running: true, Apply: tools.Configure,
