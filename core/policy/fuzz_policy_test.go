@@ -40,7 +40,7 @@ func FuzzGlobShortcuts(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, glob, text string) {
 		glob = slashed(glob)
-		if len(glob) > 40 || len(text) > 60 || !utf8.ValidString(glob+text) || !doublestar.ValidatePattern(glob) || !doublestar.MatchUnvalidated(glob, text) {
+		if len(glob) > 40 || len(text) > 60 || !utf8.ValidString(glob) || !utf8.ValidString(text) || !doublestar.ValidatePattern(glob) || !doublestar.MatchUnvalidated(glob, text) {
 			t.Skip()
 		}
 		var has, needs sketch
