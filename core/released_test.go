@@ -73,7 +73,7 @@ func TestAReleasedDataFolderReadsAsItDid(t *testing.T) {
 	testkit.Equal(t, "the rows", old.Run("activity", "export", "--include-bodies"), rows)
 
 	r := rig.Serve(t, old.Home)
-	old.says("upstream inspect notes", "server", "tools")
+	old.says("upstream inspect notes", "server", "tools.#.{server_name,name,description,risk,status,enabled,hash,definition,difference}")
 	old.says("upstream inspect local", "server", "difference")
 	testkit.Equal(t, "config changes", len(r.Rows(activity.TypeConfigChange)), strings.Count(rows, `"type":"config_change"`))
 	testkit.Equal(t, "reviews asked for", len(r.Rows(activity.TypeQuarantineChange)), strings.Count(rows, `"type":"quarantine_change"`))

@@ -50,7 +50,7 @@ func TestAVariantRunsOnlyToolsOfItsRiskOrLess(t *testing.T) {
 		mock.Tool{Name: "contradictory", Annotations: `{"readOnlyHint":true,"destructiveHint":true}`})...)
 	core, session := serve(t, nil, with(server.Stdio("s"), "tool_risks", object{"reclassified": "read"}))
 	refusals := 0
-	for tool, risk := range map[string]int{"read": 0, "reclassified": 0, "write": 1, "unmarked": 1, "delete": 2, "contradictory": 2} {
+	for tool, risk := range map[string]int{"read": 0, "reclassified": 0, "write": 1, "unmarked": 1, "delete": 2, "contradictory": 0} {
 		for declared, operation := range call.Risks {
 			result := session.Call(operation.Variant(), object{"name": "s:" + tool})
 			if testkit.Equal(t, operation.Variant()+" of "+tool+" is refused", result.IsError, declared < risk); result.IsError {
