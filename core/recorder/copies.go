@@ -179,10 +179,9 @@ func (r *Recorder) rowsOf(named activity.Record, copies Copies) ([]activity.Reco
 }
 
 // CacheKey is the key under which read_cache has a part of a request's result. It names the request, so that erasing finds the pages that were read.
-func CacheKey(requestID string, part int) string { return requestID + "-" + strconv.Itoa(part) }
+func CacheKey(requestID string, part int) string { return requestID + strconv.Itoa(part) }
 
 // HasCacheKey reports whether a key of read_cache is that of one of the requests.
 func (c Copies) HasCacheKey(key string) bool {
-	requestID, _, _ := strings.Cut(key, "-")
-	return slices.Contains(c.Requests, requestID)
+	return slices.ContainsFunc(c.Requests, func(id string) bool { return strings.HasPrefix(key, id) })
 }
