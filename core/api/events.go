@@ -106,12 +106,13 @@ func (s *eventStream) follow(ctx context.Context, handle func(Event) bool) error
 	reader := mcp.NewEventReader(response.Body)
 	for {
 		sent, err := reader.Next()
-		if errors.Is(err, mcp.ErrTooLarge) {
+		switch {
+		case errors.Is(err, mcp.ErrTooLarge):
 			s.lastID = reader.LastID // The stream resumes after it.
 			return err
-		} else if errors.Is(err, ErrFrozen) {
+		case errors.Is(err, ErrFrozen):
 			return err
-		} else if err != nil {
+		case err != nil:
 			return ErrNotRunning
 		}
 		s.lastID = reader.LastID
