@@ -41,10 +41,11 @@ func TestPathsAreJudgedByWhereTheSystemTakesThem(t *testing.T) {
 		}
 		deny, allow := ruleOnPath(call.Deny, root+"/keys/**"), ruleOnPath(call.Allow, root+"/keys/**")
 		for range 150 {
-			value := pick("a", "keys", "c", "x", "y")
+			parts := []string{pick("a", "keys", "c", "x", "y")}
 			for range random.IntN(4) {
-				value += "/" + pick("a", "b", "keys", "x", "y", "..", ".", "new")
+				parts = append(parts, pick("a", "b", "keys", "x", "y", "..", ".", "new"))
 			}
+			value := strings.Join(parts, "/")
 			given := pick(root+"/", "~/", "") + value
 			denied, allowed := matchesPath(deny, "write_file", given, folder(root)), matchesPath(allow, "write_file", given, folder(root))
 			if os.WriteFile(root+"/"+value, nil, 0o600) != nil {
@@ -110,11 +111,11 @@ func TestRulesThatAreNotOnPathsLeaveTheDiskAlone(t *testing.T) {
 
 func TestAliasesAreBounded(t *testing.T) {
 	policy := func(patterns, rules int) []byte {
-		text := "rules:\n- {id: first, effect: deny, arguments: {path: &p [" + strings.Repeat("/a/b, ", patterns) + "]}}\n"
+		text := []byte("rules:\n- {id: first, effect: deny, arguments: {path: &p [" + strings.Repeat("/a/b, ", patterns) + "]}}\n")
 		for i := range rules {
-			text += fmt.Sprintf("- {id: r%d, effect: deny, arguments: {path: *p}}\n", i)
+			text = fmt.Appendf(text, "- {id: r%d, effect: deny, arguments: {path: *p}}\n", i)
 		}
-		return []byte(text)
+		return text
 	}
 	if _, err := Parse(policy(50, 200)); err != nil {
 		t.Errorf("a list that many rules share: %v", err)
