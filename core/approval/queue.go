@@ -93,7 +93,7 @@ func (q *Queue) Close() {
 // AskForCall finds or opens the request to approve a call or, given a host, its reaching that host.
 // If it is approved and use is set, the approval is used up.
 func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string, span time.Duration, use bool) (*Request, error) {
-	key, err := q.keyOf(c.Principal, c.Arguments, cmp.Or(c.Alias, c.Server), c.Tool, decision.RuleID, host)
+	key, err := q.keyOf(c.Principal, c.Arguments, cmp.Or(cmp.Or(c.Alias...), c.Server), c.Tool, decision.RuleID, host)
 	if err != nil {
 		return nil, err
 	}

@@ -14,8 +14,9 @@ type Request struct {
 
 	// Method is the MCP method. For any but tools/call, rules and records take it as the Tool too.
 	Method, Server, Tool string
-	// Alias is the name under which a wrapped server is listed. Rules match it as they do Server, its client's name for it.
-	Alias string
+	// Alias has the names under which a wrapped server is or was listed, the present one first.
+	// Rules match them as they do Server, which is its client's name for it.
+	Alias []string
 	// Params are sent to the server. Arguments are the part of them that is judged and recorded.
 	Params, Arguments json.RawMessage
 	// Masked says that secrets have been taken out of Arguments already.

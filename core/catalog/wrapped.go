@@ -55,19 +55,38 @@ func (c *Catalog) withWrapped(entries []config.Server) []config.Server {
 		return cmp.Or(c.wrapped[a].stored.AddedAt.Compare(c.wrapped[b].stored.AddedAt), cmp.Compare(a.Key(), b.Key()))
 	})
 	for _, id := range ids {
+		stored := &c.wrapped[id].stored
 		i := slices.IndexFunc(entries, func(entry config.Server) bool { return entry.Wraps == id })
 		if i < 0 {
-			i, entries = len(entries), append(entries, config.WrappedServer(freeName(id, entries), id))
+			i, entries = len(entries), append(entries, config.WrappedServer(c.nameFor(id, entries), id))
 		}
-		stored := c.wrapped[id].stored
+		if stored.ListedAs != entries[i].Name {
+			if stored.ListedAs != "" {
+				stored.FormerNames = append(slices.Clip(stored.FormerNames), stored.ListedAs)
+			}
+			stored.ListedAs = entries[i].Name
+			c.store(id)
+		}
+		entries[i].FormerNames = stored.FormerNames
 		entries[i].Launch = config.Launch{Command: stored.Command, Args: stored.Args, URL: stored.URL}
 	}
 	return entries
 }
 
-func freeName(id config.Wrapped, entries []config.Server) string {
+// nameFor returns the name that a wrapped server has had, unless a server of the config has taken it, or else a free one.
+func (c *Catalog) nameFor(id config.Wrapped, entries []config.Server) string {
+	taken := map[string]bool{"": true}
+	for _, entry := range entries {
+		taken[entry.Name] = true
+	}
+	if name := c.wrapped[id].stored.ListedAs; !taken[name] {
+		return name
+	}
+	for _, other := range c.wrapped {
+		taken[other.stored.ListedAs] = true
+	}
 	name := config.FitName(id.Server, "")
-	for n := 1; slices.ContainsFunc(entries, func(entry config.Server) bool { return entry.Name == name }); n++ {
+	for n := 1; taken[name]; n++ {
 		suffix := "@" + id.Client
 		if n > 1 {
 			suffix += fmt.Sprint("-", n)

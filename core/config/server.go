@@ -34,6 +34,8 @@ type Server struct {
 
 	// Wraps says which of a client's own servers the entry is about. It is set for Wrap only.
 	Wraps Wrapped
+	// FormerNames are those that a wrapped server was listed under until a server of the config took them. They are not in the file.
+	FormerNames []string
 	// Clients names the subjects that the server is offered to, beside the owner. Nil means all.
 	Clients []string
 	// PerSession gives each `mcpproxy stdio` its own process of a command, in that client's folder.
@@ -77,11 +79,11 @@ func WrappedServer(name string, id Wrapped) Server {
 func (w Wrapped) Key() string { return fmt.Sprintf("wrap:%q:%q:%q", w.Client, w.Server, w.Project) }
 
 // RuleNames returns the names by which rules and records know the server: see call.Request's Server and Alias.
-func (s Server) RuleNames() (name, alias string) {
+func (s Server) RuleNames() (name string, alias []string) {
 	if s.Transport() == Wrap {
-		return s.Wraps.Server, s.Name
+		return s.Wraps.Server, append([]string{s.Name}, s.FormerNames...)
 	}
-	return s.Name, ""
+	return s.Name, nil
 }
 
 // IsOfferedTo reports whether "clients" lets a principal know of the server.

@@ -42,7 +42,7 @@ func (p *Policy) Judge(r *call.Request, exhausted func([]Draw) *Draw) (call.Deci
 // TokenLimit says why a narrowed token does not reach a request, or is empty. An empty tool stands for any.
 func TokenLimit(r *call.Request) string {
 	switch p := r.Principal; {
-	case len(p.Servers) > 0 && !MatchesAny(p.Servers, r.Server) && (r.Alias == "" || !MatchesAny(p.Servers, r.Alias)):
+	case len(p.Servers) > 0 && !MatchesAny(p.Servers, r.Server) && !slices.ContainsFunc(r.Alias, func(name string) bool { return MatchesAny(p.Servers, name) }):
 		return "the token is limited to the servers " + texts.Join(p.Servers, ", ")
 	case len(p.Risks) > 0 && r.Tool != "" && !r.IsBare() && !slices.Contains(p.Risks, r.WorstRisk()):
 		limit := "the token is limited to " + texts.Join(p.Risks, " and ") + " calls"

@@ -14,11 +14,20 @@ import (
 // accessPrefix starts the id of the rule that keeps a server's access mode.
 const accessPrefix = "access-"
 
+func (e *Entry) isAccess() bool {
+	server, found := strings.CutPrefix(e.ID, accessPrefix)
+	return found && len(e.Servers) == 1 && e.Servers[0] == server
+}
+
+func (e *Entry) isAccessOfAnother(names []string) bool {
+	return e.isAccess() && !slices.ContainsFunc(names, func(name string) bool { return Compose(name) == e.Servers[0] })
+}
+
 // Access returns, by server, the effect that SetAccess gave to its write and destructive calls.
 func (p *Policy) Access() map[string]call.Effect {
 	access := map[string]call.Effect{}
 	for _, rule := range p.Rules.All {
-		if len(rule.Servers) == 1 && rule.ID == accessPrefix+rule.Servers[0] && rule.Effect != call.Allow {
+		if rule.isAccess() && rule.Effect != call.Allow {
 			access[rule.Servers[0]] = rule.Effect
 		}
 	}

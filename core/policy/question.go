@@ -22,7 +22,7 @@ type Question struct {
 	Tool    string   `json:"tool"`
 	// The core sets Method when Tool names an MCP method, Alias when the server is a wrapped one, and Site when it is local.
 	Method string    `json:"-"`
-	Alias  string    `json:"-"`
+	Alias  []string  `json:"-"`
 	Site   call.Site `json:"-"`
 	// Risk and Environment are the tool's own when empty.
 	Risk call.Risk `json:"risk,omitempty"`

@@ -99,6 +99,10 @@ func (t *Table[T]) each(request *call.Request, given *arguments, yield func(T) b
 			if n >= len(t.All) {
 				return
 			}
+			// An access mode belongs to one server, not to each that some client knows by its name.
+			if request.Alias != nil && t.All[n].entry().isAccessOfAnother(request.Alias) {
+				continue
+			}
 			if filter := &t.prefilters[n]; given != nil && filter.key != (unique.Handle[argumentKey]{}) {
 				if filter.key != last.key {
 					last = *given.under(filter.key)
@@ -119,7 +123,7 @@ func (t *Table[T]) lookUp(request *call.Request, found bitset) bitset {
 	for range t.servers.open {
 		found = append(found, ^uint64(0))
 	}
-	t.servers.narrow(found, request.Server, cmp.Or(request.Alias, request.Server))
+	t.servers.narrow(found, append(append(make([]string, 0, 4), request.Server), request.Alias...)...)
 	if request.Tool != "" {
 		t.tools.narrow(found, request.Tool, cmp.Or(leadsTo(request), request.Tool))
 		if request.MayDestroy {

@@ -174,3 +174,29 @@ func TestServersOfOneNameStayApart(t *testing.T) {
 	core.Run("upstream", "remove", "db@zed", "--yes")
 	testkit.Lacks(t, core.Read(core.Dir.Config()), "zed")
 }
+
+func TestAnAccessModeStaysWithItsServer(t *testing.T) {
+	t.Parallel()
+	core := rig.Start(t, "")
+	open := func(name string) *client { return wrapped(t, core.Home, mock.New(t), "--client", name).greet() }
+	first, second := open("cursor"), open("zed")
+	core.Run("policy", "access", "notes", "read-only")
+	first.isRefused("write", "policy_denied")
+	rig.Has(t, second.call("write", `{"n":1}`), object{"result.structuredContent.n": 1})
+
+	// A server of the config takes the name.
+	_, err := core.API.AddServer(t.Context(), mock.New(t).Stdio("notes"))
+	testkit.Check(t, err)
+	first.isRefused("write", "policy_denied")
+	rig.Has(t, second.call("write", `{"n":2}`), object{"result.structuredContent.n": 2})
+	core.Run("upstream", "remove", "notes", "--yes")
+
+	core.Run("policy", "access", "notes", "allow")
+	core.Run("policy", "access", "notes@zed", "read-only")
+	first.leave()
+	core.AwaitServer("notes@cursor", func(s api.Server) bool { return s.Connection.State == call.ServerIdle })
+	core.Run("upstream", "remove", "notes@cursor", "--yes")
+	second.isRefused("write", "policy_denied")
+	core.CrashAndRestart()
+	second.isRefused("write", "policy_denied")
+}

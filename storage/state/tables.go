@@ -153,9 +153,13 @@ type WrappedServer struct {
 	Server  string    `json:"server"`
 	Project string    `json:"project,omitempty"`
 	AddedAt time.Time `json:"added_at"`
-	Command string    `json:"command,omitempty"`
-	Args    []string  `json:"args,omitempty"`
-	URL     string    `json:"url,omitempty"`
+	// ListedAs is its name among all servers. Rules may hold it, so it does not change when another server goes,
+	// and it joins FormerNames if one of the config takes it.
+	ListedAs    string   `json:"listed_as"`
+	FormerNames []string `json:"former_names,omitempty"`
+	Command     string   `json:"command,omitempty"`
+	Args        []string `json:"args,omitempty"`
+	URL         string   `json:"url,omitempty"`
 	// Tools holds each definition as text.
 	Tools []string `json:"tools,omitempty"`
 	// Capabilities has each set of the client's capabilities under which the server has listed its tools.
