@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -136,4 +137,25 @@ func TestTheBridgeGetsTheVariablesAndTimeoutsOfMovedServers(t *testing.T) {
 	gemini := deskOf(home, clients.Gemini, testkit.Object{"b": entry})
 	testkit.Contains(t, gemini.connect("--move"), `"excludeTools": []`)
 	testkit.Contains(t, home.Read(gemini.file), `"NEEDED":"${NEEDED}"`, `"timeout":700000`)
+}
+
+func TestAServerMovesWhileItsClientRunsItUnlessARuleWouldStayBehind(t *testing.T) {
+	t.Parallel()
+	core := testkit.Start(t)
+	other := deskOf(core.Home, clients.Cursor, testkit.Object{"db": commandOf(mock.New(t))})
+	other.connect()
+	other.call("db", "read", nil)
+	d := deskOf(core.Home, clients.ClaudeCode, testkit.Object{"notes": commandOf(mock.New(t)), "db": commandOf(mock.New(t))})
+	d.connect()
+	d.call("db", "read", nil)
+	d.Run("policy", "access", "db@claude-code", "read-only")
+	running := d.Command(d.entry("notes").Args...)
+	input, err := running.StdinPipe()
+	testkit.Check(t, errors.Join(err, running.Start()))
+	defer running.Wait() //nolint:errcheck // It ends with its input.
+	defer input.Close()
+	core.AwaitServer("notes", testkit.Ready)
+
+	testkit.Contains(t, d.connect("--move"), `"notes" was started once`, `"db" stays wrapped`, "tells those names apart")
+	core.AwaitServer("notes", func(s api.Server) bool { return s.PerSession })
 }

@@ -105,10 +105,10 @@ func (m *move) plan(e sourceEntry) (t taking, err error) {
 	if err := cmp.Or(m.checkCarried(t.candidate), m.src.checkNameRules(t.key), m.checkEntryOffersAll()); err != nil {
 		return t, err
 	}
-	if err := m.place(&t); err != nil || t.server.Name == t.key {
+	if err := m.place(&t); err != nil {
 		return t, err
 	}
-	if shown, found := m.agreedNames[t.key]; found && shown != t.server.Name {
+	if shown, found := m.agreedNames[t.key]; found && shown != t.server.Name && t.server.Name != t.key {
 		return t, fmt.Errorf("another server has taken the name %q meanwhile; move it again", shown)
 	}
 	return t, m.checkRename(t)
@@ -118,8 +118,12 @@ func (m *move) plan(e sourceEntry) (t taking, err error) {
 func (m *move) checkRename(t taking) error {
 	policy, _ := textfile.Read(m.dir.Policy()) // Most people have none.
 	words := strings.FieldsFunc(string(policy), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'[]{},:`, r) })
-	isNamed := slices.ContainsFunc(words, func(word string) bool { return matchesPattern(word, t.key) != matchesPattern(word, t.server.Name) })
-	if isNamed || len(m.token.Servers) > 0 && slices.Contains(m.token.Servers, t.key) != slices.Contains(m.token.Servers, t.server.Name) {
+	tellsApart := func(pattern string) bool {
+		// While it is wrapped, it is known by the name that it is listed under too.
+		before := matchesPattern(pattern, t.key) || t.wrapped != "" && matchesPattern(pattern, t.wrapped)
+		return before != matchesPattern(pattern, t.server.Name)
+	}
+	if slices.ContainsFunc(append(words, m.token.Servers...), tellsApart) {
 		return fmt.Errorf("it would be %q in MCPProxy, and the policy or the client's token tells those names apart", t.server.Name)
 	}
 	return nil
@@ -277,8 +281,9 @@ func (m *move) apply(ctx context.Context) (err error) {
 	}()
 	for _, t := range m.taken {
 		if t.wrapped != "" {
-			if err := m.core.RemoveServer(ctx, t.wrapped); err != nil {
-				return err
+			// One that its client is still running cannot be forgotten. Without an entry it gives way by itself.
+			if err := m.core.RemoveServer(ctx, t.wrapped); err != nil && t.switches != nil {
+				return fmt.Errorf("close %s first, so that the switches of %q can move with it: %w", m.Client.Name, t.key, err)
 			}
 		}
 		if t.switches != nil {
