@@ -31,7 +31,7 @@ type serverPane struct {
 	signIn api.SignIn
 
 	name, state                         *kit.Text
-	restart, enable, more               *kit.Button
+	restart, enable, edit, more         *kit.Button
 	notices, facts, stage               *fyne.Container
 	toolsTab, logTab                    *kit.Button
 	table                               *kit.Table
@@ -54,7 +54,7 @@ func newServerPane(w *Window) *serverPane {
 			p.act(api.EnableServer, "Enabled ")
 		}
 	})
-	edit := kit.NewButton(kit.Outlined, "Edit", nil, func() { w.editServer(&p.server.ServerSettings) })
+	p.edit = kit.NewButton(kit.Outlined, "Edit", nil, func() { w.editServer(&p.server.ServerSettings) })
 	p.more = kit.NewIconButton("More", theme.MoreVerticalIcon(), func() { p.more.ShowMenu(p.moreItems()...) })
 	p.table = kit.NewTable(
 		kit.TableColumn{Title: "Tool", Share: 2}, kit.TableColumn{Title: "Risk", Width: 124}, kit.TableColumn{Title: "Description", Share: 3})
@@ -63,7 +63,7 @@ func newServerPane(w *Window) *serverPane {
 	p.logTab = kit.NewButton(kit.Item, "Log", nil, func() { p.showTab(true) })
 	p.toolsTab.Active = true
 	p.stage = kit.Grow(1, p.table)
-	header := kit.Bar(6, kit.Grow(1, kit.Column(0, p.name, p.state)), p.restart, p.enable, edit, p.more)
+	header := kit.Bar(6, kit.Grow(1, kit.Column(0, p.name, p.state)), p.restart, p.enable, p.edit, p.more)
 	tabs := kit.Bar(4, p.toolsTab, p.logTab, kit.Spacer(), p.access.root)
 	p.root = kit.Column(0, kit.Pad(12, 10, header), p.notices, kit.Pad(12, 6, kit.Column(8, p.facts, tabs)), kit.Rule(), p.stage)
 	p.root.Hide()
@@ -79,7 +79,12 @@ func (p *serverPane) moreItems() []*fyne.MenuItem {
 	name := p.server.Name
 	quarantine := fyne.NewMenuItem("Quarantine", func() { p.act(api.QuarantineServer, "Quarantined ") })
 	quarantine.Disabled = p.server.Quarantined
-	items := []*fyne.MenuItem{fyne.NewMenuItem("Show its activity", func() { p.w.showRows(activity.Filter{Server: name}) }), quarantine}
+	rows, removal := activity.Filter{Server: name}, "The server is stopped and its entry is deleted from the config file."
+	if wraps := p.server.Wraps; wraps.Client != "" {
+		rows = activity.Filter{Server: wraps.Server, Client: wraps.Client}
+		removal = "Its switches and approved tools are forgotten. It stays in its client's file, and comes back here when that starts it."
+	}
+	items := []*fyne.MenuItem{fyne.NewMenuItem("Show its activity", func() { p.w.showRows(rows) }), quarantine}
 	switch p.signIn.State {
 	case api.SignedIn:
 		items = append(items, fyne.NewMenuItem("Sign out", func() {
@@ -90,7 +95,7 @@ func (p *serverPane) moreItems() []*fyne.MenuItem {
 	}
 	return append(items, fyne.NewMenuItemSeparator(),
 		fyne.NewMenuItem("Remove…", func() {
-			p.w.confirm("Remove "+view.OneLine(name)+"?", "The server is stopped and its entry is deleted from the config file. Its activity stays in the log.",
+			p.w.confirm("Remove "+view.OneLine(name)+"?", removal+" Its activity stays in the log.",
 				"Remove", "Removed "+name, func(ctx context.Context) error { return p.w.client.RemoveServer(ctx, name) })
 		}))
 }
@@ -132,13 +137,15 @@ func (p *serverPane) showState() {
 	p.name.Text = view.OneLine(server.Name)
 	p.state.Text, p.state.Tone = view.ServerState(server)
 	p.restart.Off = !server.Enabled || server.Quarantined
+	// How a wrapped server starts is its client's affair.
+	p.restart.Hidden, p.edit.Hidden = server.Wraps.Client != "", server.Wraps.Client != ""
 	if p.enable.Label = "Enable"; server.Enabled {
 		p.enable.Label = "Disable"
 	}
 	if p.table.Placeholder = "Its tools are listed once it is running"; server.Connection.State == call.ServerReady {
 		p.table.Placeholder = "This server has no tools"
 	}
-	p.notices.Objects, p.facts.Objects = p.serverNotices(), []fyne.CanvasObject{kit.Facts(settingsFacts(server.ServerSettings))}
+	p.notices.Objects, p.facts.Objects = p.serverNotices(), []fyne.CanvasObject{kit.Facts(append(view.Reach(server), settingsFacts(server.ServerSettings)...))}
 	p.root.Show()
 	kit.Arrange(p.root)
 }
@@ -152,12 +159,16 @@ func (p *serverPane) serverNotices() []fyne.CanvasObject {
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server lets nobody in until you have signed in to it.", signIn)}
 	case len(p.signIn.MissingScopes) > 0:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "A call needed more access than you gave: "+strings.Join(p.signIn.MissingScopes, ", "), signIn)}
+	case server.Quarantined && server.Wraps.Client != "":
+		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server is in quarantine. Its client gets nothing from it until you approve it.", review)}
 	case server.Quarantined:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "This server is in quarantine. It is not started until you approve it.", review)}
 	case server.ToolsToReview > 0:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "Tools that are new or have changed are blocked until you approve them.", review)}
 	case server.InstructionsToReview:
 		return []fyne.CanvasObject{kit.Notice(view.Warning, "Its instructions have changed. No agent gets them until you approve them.", review)}
+	case server.Connection.LastError != "" && server.Connection.State == call.ServerConnecting:
+		return []fyne.CanvasObject{kit.Notice(view.Accent, server.Connection.LastError)}
 	case server.Connection.LastError != "" && server.Connection.State != call.ServerReady:
 		return []fyne.CanvasObject{kit.Notice(view.Bad, server.Connection.LastError)}
 	case len(unratedTools(p.tools)) > 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/call"
 	"mcpproxy/gui/view"
 )
 
@@ -36,11 +37,13 @@ func printReview(p *printer, review api.Review, only string) {
 	state, _ := view.ServerState(server)
 	p.row("Server", server.Name)
 	p.row("State", state)
-	for _, fact := range view.Launch(server.Launch) {
+	for _, fact := range append(view.Reach(server), view.Launch(server.Launch)...) {
 		p.row(view.Sentence(fact.Name), fact.Value)
 	}
-	if server.Connection.LastError != "" {
-		p.row("Error", server.Connection.LastError)
+	if note := server.Connection.LastError; note != "" && server.Connection.State == call.ServerConnecting {
+		p.row("Progress", note)
+	} else if note != "" {
+		p.row("Error", note)
 	}
 	if review.Difference != "" {
 		p.text("\nWhat an agent changed:\n%s", strings.TrimSuffix(review.Difference, "\n"))
