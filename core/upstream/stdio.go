@@ -95,10 +95,14 @@ func eachLine(source io.Reader, visit func(line []byte, err error)) {
 
 func (t *stdio) noteError(line []byte, _ error) {
 	const remembered = 30
-	if line = bytes.TrimSpace(line); len(line) == 0 {
+	if len(bytes.TrimSpace(line)) == 0 {
 		return
 	}
-	t.conn.server.log.write("stderr", line)
+	// Only the log knows that a line is part of a key, or by its indentation of a secret's block.
+	masked := t.conn.server.log.write("stderr", line)
+	if line = bytes.TrimSpace(line); !bytes.Contains(line, []byte("\r")) {
+		line = []byte(masked)
+	}
 	kept := bytes.Clone(line[:min(len(line), longestLine)])
 	t.conn.server.lastOutput.Store(&kept)
 	t.mu.Lock()
