@@ -6,7 +6,7 @@ set -eu
 debian() {
 	case $1 in
 	desktop) echo gcc libc6-dev pkg-config libgl-dev libx11-dev libxcursor-dev libxrandr-dev libxinerama-dev libxi-dev libxxf86vm-dev libxkbcommon-dev ;;
-	tests) echo xvfb xauth xdotool x11-utils dbus libgl1-mesa-dri imagemagick fonts-dejavu-core fonts-noto-cjk procps openbox xclip xdg-utils libglib2.0-bin strace ;;
+	tests) echo xvfb xauth xdotool x11-utils dbus libgl1-mesa-dri imagemagick fonts-dejavu-core fonts-noto-cjk procps openbox xclip xdg-utils libglib2.0-bin strace gnome-keyring ;;
 	*) echo "$1" ;;
 	esac
 }
@@ -14,7 +14,7 @@ debian() {
 fedora() {
 	case $1 in
 	desktop) echo gcc pkgconf-pkg-config mesa-libGL-devel libX11-devel libXcursor-devel libXrandr-devel libXinerama-devel libXi-devel libXxf86vm-devel libxkbcommon-devel ;;
-	tests) echo xorg-x11-server-Xvfb xorg-x11-xauth xdotool xprop dbus-daemon mesa-dri-drivers ImageMagick dejavu-sans-fonts google-noto-sans-cjk-fonts procps-ng openbox xclip xdg-utils glib2 strace ;;
+	tests) echo xorg-x11-server-Xvfb xorg-x11-xauth xdotool xprop dbus-daemon mesa-dri-drivers ImageMagick dejavu-sans-fonts google-noto-sans-cjk-fonts procps-ng openbox xclip xdg-utils glib2 strace gnome-keyring ;;
 	*) echo "$1" ;;
 	esac
 }
@@ -22,7 +22,7 @@ fedora() {
 arch() {
 	case $1 in
 	desktop) echo gcc pkgconf libglvnd libx11 libxcursor libxrandr libxinerama libxi libxxf86vm libxkbcommon ;;
-	tests) echo xorg-server-xvfb xorg-xauth xdotool xorg-xprop dbus mesa imagemagick ttf-dejavu noto-fonts-cjk procps-ng openbox xclip xdg-utils glib2 strace ;;
+	tests) echo xorg-server-xvfb xorg-xauth xdotool xorg-xprop dbus mesa imagemagick ttf-dejavu noto-fonts-cjk procps-ng openbox xclip xdg-utils glib2 strace gnome-keyring ;;
 	*) echo "$1" ;;
 	esac
 }
