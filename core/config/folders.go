@@ -11,8 +11,14 @@ import (
 )
 
 // Folders says where a command may take a path to start from. Servers such as the filesystem one start from a folder that they were given.
-func (s Server) Folders() call.Folders {
-	s, _ = s.Expand(func(string) (string, error) { return "", errors.New("a secret is no folder") })
+func (s Server) Folders() call.Folders { return s.FoldersAmong("", nil) }
+
+// FoldersAmong is Folders for a client's session, with its folder and variables.
+func (s Server) FoldersAmong(clientFolder string, clientVariables []string) call.Folders {
+	s, _ = s.ExpandAmong(clientVariables, func(string) (string, error) { return "", errors.New("a secret is no folder") })
+	if !filepath.IsAbs(s.WorkingDir) {
+		s.WorkingDir = filepath.Join(clientFolder, s.WorkingDir)
+	}
 	ours, _ := os.UserHomeDir()
 	working, _ := filepath.Abs(s.WorkingDir)
 	folders := call.Folders{Home: cmp.Or(s.Env["HOME"], ours), Bases: []string{working}}

@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
+	"mcpproxy/core/upstream"
 )
 
 // site is a request's server, if that runs on this machine.
@@ -24,7 +25,11 @@ func (s *site) Folders() call.Folders {
 		return *s.known
 	}
 	c := s.run
-	s.known = new(c.server.Config.Folders())
+	var bridge upstream.Bridge
+	if c.server.Config.PerSession {
+		bridge = c.pipeline.options.Pool.BridgeOf(c.Caller.session())
+	}
+	s.known = new(c.server.Config.FoldersAmong(bridge.Dir, bridge.Env))
 	// A stateless client gives its roots with the call that asked for them.
 	for _, answer := range rawjson.Others(rawjson.Get(c.request.Params, "inputResponses")) {
 		s.addRoots(answer.Value)

@@ -280,3 +280,10 @@ func (s *Server) Learn(session Session) (began time.Time, done <-chan struct{}) 
 	}()
 	return l.began, l.done
 }
+
+// BridgeOf returns where a session's processes are started. It is empty for a session without a bridge.
+func (p *Pool) BridgeOf(session Session) Bridge {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.bridges[session.ID]
+}

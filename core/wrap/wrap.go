@@ -139,9 +139,13 @@ func describe(options Options, pid int) handover.Offer {
 		given.URL = address.String()
 	}
 	masked := given.Masked()
+	// The policy needs to know where a relative path starts.
+	if len(options.Command) > 0 {
+		masked.WorkingDir, _ = os.Getwd()
+	}
 	return handover.Offer{
 		Name: options.Name, Client: options.Client, Project: options.Project, Session: rand.Text(), PID: pid,
-		Launch: config.Launch{Command: masked.Command, Args: masked.Args, URL: masked.URL}, Secrets: secrets,
+		Launch: config.Launch{Command: masked.Command, Args: masked.Args, WorkingDir: masked.WorkingDir, URL: masked.URL}, Secrets: secrets,
 	}
 }
 

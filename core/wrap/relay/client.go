@@ -104,7 +104,27 @@ func (s *session) passAnswer(m mcp.Message) {
 	if _, server := s.view(); server == nil && string(m.Result) != "{}" {
 		m = mcp.Failure(m.ID, errShutOut)
 	}
+	s.noteRoots(rawjson.Get(m.Result, "roots"))
 	_ = s.toServer.send(m)
+}
+
+// noteRoots keeps the client's roots for the policy. Earlier ones stay while there is room, since a server may keep them too.
+func (s *session) noteRoots(roots []byte) {
+	var uris []string
+	for _, root := range rawjson.Elements(roots) {
+		uris = append(uris, rawjson.GetString(root, "uri"))
+	}
+	if len(uris) == 0 {
+		return
+	}
+	s.update(func(state *savedState) {
+		const room = 2500
+		uris = append(uris, slices.DeleteFunc(slices.Clone(state.Roots), func(uri string) bool { return slices.Contains(uris, uri) })...)
+		for len(rawjson.Marshal(uris)) > room {
+			uris = uris[:len(uris)-1]
+		}
+		state.Roots = uris
+	})
 }
 
 var errShutOut = errors.New("MCPProxy does not let this client use this server now")

@@ -75,6 +75,8 @@ type savedState struct {
 	ClientVersion string `json:"client_version,omitempty"`
 	// Capabilities names the kinds that the client has declared.
 	Capabilities string `json:"capabilities,omitempty"`
+	// Roots are those that the client has given the server, the latest first.
+	Roots []string `json:"roots,omitempty"`
 	// Hidden is a digest of the tools that were left out of the client's last list, or empty before the first.
 	Hidden string `json:"hidden,omitempty"`
 	// Stateless says that the client hears of changed tools only through the subscription with the id Listening.
@@ -218,10 +220,18 @@ func (s *session) caller() (*pipeline.Caller, error) {
 	if s.joined.Load() == nil {
 		s.join(principal)
 	}
-	return &pipeline.Caller{Wrapped: &request{session: s}, Actor: call.Actor{
+	return &pipeline.Caller{Wrapped: &request{session: s}, Roots: s.roots, Actor: call.Actor{
 		Principal: principal, Source: call.SourceMCP, SessionID: s.offer.Session,
 		ClientName: cmp.Or(state.ClientName, s.offer.Client), ClientVersion: state.ClientVersion,
 	}}, nil
+}
+
+func (s *session) roots(context.Context) json.RawMessage {
+	var roots []map[string]string
+	for _, uri := range s.saved().Roots {
+		roots = append(roots, map[string]string{"uri": uri})
+	}
+	return rawjson.Set(nil, "roots", rawjson.Marshal(roots))
 }
 
 func (s *session) join(principal *call.Principal) {
