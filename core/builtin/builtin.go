@@ -116,16 +116,17 @@ func (t *Tools) Call(ctx context.Context, view pipeline.View, name string, argum
 	tool, arguments := tools()[i], pipeline.OrNoArguments(arguments)
 	var intent call.Intent
 	var result *call.Result
-	if !tool.mayBeCalled(view) {
+	switch {
+	case !tool.mayBeCalled(view):
 		result = notPermitted("%s is not offered here: the endpoint, your token, read_only_mode or disable_management leaves it out.", name)
-	} else if tool.declares != "" {
+	case tool.declares != "":
 		intent.Risk = tool.declares
 		request, err := readIntent(&intent, arguments, meta)
 		if err == nil {
 			return t.callWithIntent(ctx, view, request), nil
 		}
 		result = invalid("%s: %v.", name, err)
-	} else if rawjson.NestsOver(arguments, rawjson.MaxDepth) {
+	case rawjson.NestsOver(arguments, rawjson.MaxDepth):
 		result = invalid("The arguments of %s were refused: %v.", name, rawjson.ErrTooDeep)
 	}
 
