@@ -147,3 +147,17 @@ func TestARequestOutlastsACoreThatDoesNotTakeIt(t *testing.T) {
 	defer stub.Close()
 	testkit.Contains(t, wrapped(t, home, mock.New(t)).call("write", "{}"), "could not take over", "was not sent")
 }
+
+func TestEveryRequestOfABatchIsAnsweredWhenTheCoreDies(t *testing.T) {
+	t.Parallel()
+	core, server := testkit.Start(t), mock.New(t)
+	c := wrapped(t, core.Home, server).greet()
+	const request = `{"jsonrpc":"2.0","id":%q,"method":"tools/call","params":%s}`
+	c.send(fmt.Sprintf("["+request+","+request+"]", "done", callParams("read", "{}"), "running", callParams("slow", "{}")))
+	server.Await("slow", 1)
+	core.AwaitRows(activity.TypeToolCall, 1)
+	core.Kill()
+	for _, id := range []string{"done", "running"} {
+		testkit.Contains(t, c.await("id", id), `"isError":true`, "not sent again")
+	}
+}

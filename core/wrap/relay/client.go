@@ -170,12 +170,15 @@ type batch struct {
 	mu        sync.Mutex
 	expected  int
 	responses [][]byte
+	// No request counts as answered until the whole line is written.
+	onWritten []func()
 }
 
-func (b *batch) expect() {
+func (b *batch) expect(onWritten func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.expected++
+	b.onWritten = append(b.onWritten, onWritten)
 }
 
 // add takes an expected response, or nil for one that will not come.
@@ -185,7 +188,13 @@ func (b *batch) add(response []byte) {
 	if response != nil {
 		b.responses = append(b.responses, mcp.OneLine(response))
 	}
-	if b.expected--; b.expected == 0 && len(b.responses) > 0 {
+	if b.expected--; b.expected > 0 {
+		return
+	}
+	if len(b.responses) > 0 {
 		_ = b.out.write(slices.Concat([]byte("["), bytes.Join(b.responses, []byte(",")), []byte("]\n")))
+	}
+	for _, written := range b.onWritten {
+		written()
 	}
 }

@@ -53,7 +53,8 @@ func (s *session) start(m mcp.Message, gathered *batch) {
 		}
 	}
 	if gathered != nil {
-		gathered.expect()
+		gathered.expect(done)
+		done = func() {}
 	}
 	s.mu.Lock()
 	s.running = append(s.running, r)
