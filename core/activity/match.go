@@ -69,6 +69,7 @@ func (f *Filter) Matches(r *Record) bool {
 	kind := r.Kind()
 	mentions := func(text string) bool { return strings.Contains(Fold(text), Fold(f.Text)) }
 	return f.MatchesKind(&kind) && accepts(f.Tenant, r.Access.Tenant) &&
+		accepts(f.Target, r.Target) && accepts(f.ConversationID, r.ConversationID) &&
 		accepts(f.SessionID, r.SessionID) && accepts(f.RequestID, r.RequestID) && accepts(f.ParentID, r.ParentID) &&
 		(f.Start.IsZero() || !r.Timestamp.Before(f.Start)) && (f.End.IsZero() || !r.Timestamp.After(f.End)) &&
 		(f.Text == "" || mentions(kind.Names()) || mentions(r.Prose()))

@@ -79,6 +79,8 @@ func (p *params) filter() Filter {
 		SessionID:       p.Get("session_id"),
 		RequestID:       p.Get("request_id"),
 		ParentID:        p.Get("parent_id"),
+		Target:          p.Get("target"),
+		ConversationID:  p.Get("conversation_id"),
 		Client:          cmp.Or(p.Get("client"), p.Get("agent")),
 		IntentRisk:      choice(p, "intent_type", call.Risks),
 		Start:           p.time("start_time", ParseTime),
@@ -107,6 +109,7 @@ func ParseQuery(values url.Values, now time.Time) (Query, error) {
 		Limit:           p.count("limit"),
 		Offset:          p.count("offset"),
 		AsOf:            uint64(p.count("as_of")),
+		Around:          p.Get("around"),
 		ExcludePayloads: p.flag("exclude_payloads"),
 	}
 	q.WholePayloads = p.Get("exclude_payloads") != "" && !q.ExcludePayloads
@@ -144,6 +147,8 @@ func (f Filter) Values() url.Values {
 	set(values, "session_id", f.SessionID)
 	set(values, "request_id", f.RequestID)
 	set(values, "parent_id", f.ParentID)
+	set(values, "target", f.Target)
+	set(values, "conversation_id", f.ConversationID)
 	set(values, "client", f.Client)
 	set(values, "intent_type", f.IntentRisk)
 	setTime(values, "start_time", f.Start)
@@ -164,6 +169,7 @@ func (q Query) Values() url.Values {
 	set(values, "limit", q.Limit)
 	set(values, "offset", q.Offset)
 	set(values, "as_of", q.AsOf)
+	set(values, "around", q.Around)
 	setEither(values, "exclude_payloads", q.ExcludePayloads, q.WholePayloads)
 	return values
 }

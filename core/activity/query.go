@@ -10,15 +10,17 @@ import (
 // the successful call_tool_* rows, which repeat their tool_call rows.
 type Filter struct {
 	// Types combine with OR.
-	Types      []Type
-	Server     string
-	Tool       string
-	Status     call.Status
-	SessionID  string
-	RequestID  string
-	ParentID   string
-	Client     string
-	IntentRisk call.Risk
+	Types     []Type
+	Server    string
+	Tool      string
+	Status    call.Status
+	SessionID string
+	RequestID string
+	ParentID  string
+	Client    string
+	// Target and ConversationID are exact.
+	Target, ConversationID string
+	IntentRisk             call.Risk
 	// Tenant is set by the core, from who asks. No parameter sets it.
 	Tenant string
 	// Start and End are inclusive.
@@ -53,6 +55,8 @@ type Query struct {
 	// AsOf leaves out rows with a greater Seq, so that pages hold still while rows arrive.
 	// Zero means now.
 	AsOf uint64
+	// Around is the ID of a row. If the query selects it, it takes the place of Offset and gives the page that has that row in its middle.
+	Around string
 	// With neither of these, a page has every small payload and as many large ones as keep it quick to read.
 	ExcludePayloads, WholePayloads bool
 }
@@ -67,8 +71,10 @@ const (
 type Page struct {
 	Activities []Record `json:"activities"`
 	Total      int      `json:"total"`
-	Limit      int      `json:"limit"`
-	Offset     int      `json:"offset"`
+	// TotalIsLeast says that a search stopped once it had the page, so more rows than Total may match.
+	TotalIsLeast bool `json:"total_is_least,omitzero"`
+	Limit        int  `json:"limit"`
+	Offset       int  `json:"offset"`
 	// AsOf is the value to send for further pages of the same list.
 	AsOf uint64 `json:"as_of"`
 }

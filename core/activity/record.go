@@ -41,6 +41,27 @@ type Access struct {
 	Classes []string `json:"classes,omitempty"`
 }
 
+// TargetKind says what a row's target is.
+type TargetKind string
+
+const (
+	TargetPath    TargetKind = "path"
+	TargetURL     TargetKind = "url"
+	TargetCommand TargetKind = "command"
+	TargetQuery   TargetKind = "query"
+	// TargetName is anything else that names a thing, such as a repository or a page.
+	TargetName TargetKind = "name"
+)
+
+// Match is the first place in a row's arguments or result that has the text looked for, with a few words around it.
+type Match struct {
+	// In is "arguments" or "response".
+	In     string `json:"in"`
+	Before string `json:"before"`
+	Text   string `json:"text"`
+	After  string `json:"after"`
+}
+
 // PayloadState says why a record has no payload. It is empty while the payload is there.
 type PayloadState string
 
@@ -49,6 +70,8 @@ const (
 	PayloadLost PayloadState = "lost"
 	// PayloadErased marks a row whose payload a person removed.
 	PayloadErased PayloadState = "erased"
+	// PayloadExpired marks a row whose payload was removed to make room.
+	PayloadExpired PayloadState = "expired"
 )
 
 // Record is one row of the activity log. Arguments and Response are its payload.
@@ -73,6 +96,21 @@ type Record struct {
 	RequestID    string `json:"request_id,omitempty"`
 	// ParentID is the RequestID of the script that made this call.
 	ParentID string `json:"parent_id,omitempty"`
+	// Target is what a person would name the call by. It comes from the masked arguments, and outlives them unless they are erased.
+	Target     string     `json:"target,omitempty"`
+	TargetKind TargetKind `json:"target_kind,omitempty"`
+	// ConversationID is the client's own name for the conversation, or else stands for its connection.
+	ConversationID string `json:"conversation_id,omitempty"`
+	// Project is the folder that the client works in.
+	Project string `json:"project,omitempty"`
+	// Risk is the tool's, whatever the agent declared.
+	Risk call.Risk `json:"risk,omitempty"`
+	// ResultTokens estimates what the result cost in the model's context.
+	ResultTokens int `json:"result_tokens,omitzero"`
+	// ReplayOf is the ID of the row whose call this one ran again.
+	ReplayOf string `json:"replay_of,omitempty"`
+	// Match is where Filter.Text was found. It is never stored.
+	Match *Match `json:"match,omitempty"`
 	// Sensitive says that a secret was masked somewhere in the row.
 	Sensitive bool `json:"has_sensitive_data,omitzero"`
 	// JournalSeq is the journal record that vouches for this row.
