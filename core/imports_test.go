@@ -25,7 +25,8 @@ var edges = map[string]string{
 	"mcp":      "",
 	"config":   "activity audit redact",
 	"policy":   "activity audit mcp",
-	"api":      "activity audit config mcp policy",
+	"content":  "activity redact",
+	"api":      "activity audit config content mcp policy",
 
 	// Stores, and their one writer.
 	"storage/boltfile":    "",
@@ -58,7 +59,7 @@ var edges = map[string]string{
 	"wrap":           "api config mcp mcp/bridge upstream/child wrap/handover",
 	"wrap/handover":  "api config mcp",
 	"wrap/relay":     "api auth catalog config mcp pipeline policy/enforce redact upstream upstream/child wrap/handover",
-	"api/server": `activity admin api approval audit audit/otlp audit/report auth builtin catalog config mcp pipeline
+	"api/server": `activity admin api approval audit audit/otlp audit/report auth builtin catalog config content mcp pipeline
 		policy policy/enforce recorder wrap/handover gui/web storage/activitylog storage/journal storage/state`,
 	"core": `activity admin api api/server approval audit/otlp auth builtin catalog config mcp/server pipeline
 		policy/enforce recorder redact secrets upstream wrap/relay storage/activitylog storage/state`,
@@ -66,10 +67,10 @@ var edges = map[string]string{
 	// The desktop, which reads everything through the API.
 	"assets":          "",
 	"clients":         "api config mcp mcp/bridge redact secrets upstream/child",
-	"gui":             "activity api audit clients config policy assets gui/kit gui/view",
+	"gui":             "activity api audit clients config content policy assets gui/kit gui/view",
 	"gui/kit":         "gui/view",
-	"gui/view":        "activity api config",
-	"gui/web":         "activity assets gui/view",
+	"gui/view":        "activity api config content",
+	"gui/web":         "activity content assets gui/view",
 	"tray":            "activity api assets gui gui/kit gui/view tray/autostart tray/instance tray/macos tray/supervisor",
 	"tray/autostart":  "",
 	"tray/instance":   "",
@@ -77,7 +78,7 @@ var edges = map[string]string{
 	"tray/supervisor": "api",
 
 	// Programs, and what tests them.
-	"cmd/mcpproxy": `core activity api audit audit/report builtin/script catalog clients config mcp mcp/bridge policy policy/enforce
+	"cmd/mcpproxy": `core activity api audit audit/report builtin/script catalog clients config content mcp mcp/bridge policy policy/enforce
 		secrets upstream upstream/child wrap gui/view gui/web storage/activitylog storage/journal tray/supervisor`,
 	"cmd/mcpproxy-tray": "clients config assets tray tray/instance",
 	"cmd/yardstick":     "",

@@ -38,6 +38,21 @@ func (c *Client) ActivityRecord(ctx context.Context, id string) (activity.Record
 	return detail.Activity, err
 }
 
+// Conversations lists those in which the query's filter selects a row. Limit and Offset choose the page.
+func (c *Client) Conversations(ctx context.Context, query activity.Query) (activity.Conversations, error) {
+	return get[activity.Conversations](ctx, c, "/activity/conversations", query.Values())
+}
+
+// Timeline returns the calls of the query's ConversationID. Limit and Offset, or Around, choose the page.
+func (c *Client) Timeline(ctx context.Context, query activity.Query) (activity.Timeline, error) {
+	return get[activity.Timeline](ctx, c, "/activity/timeline", query.Values())
+}
+
+// Costs ranks tools and servers by the context that they take, over the query's Window.
+func (c *Client) Costs(ctx context.Context, query activity.UsageQuery) (activity.Costs, error) {
+	return get[activity.Costs](ctx, c, "/activity/costs", query.Values())
+}
+
 // Summary counts the rows of a period such as 1h, 24h, 7d or "all".
 func (c *Client) Summary(ctx context.Context, period string) (activity.Summary, error) {
 	return get[activity.Summary](ctx, c, "/activity/summary", url.Values{"period": {period}})

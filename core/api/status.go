@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"mcpproxy/core/activity"
 )
 
 // Exit codes of the mcpproxy command.
@@ -27,6 +29,8 @@ type Status struct {
 	Servers       ServerStats `json:"upstream_stats"`
 	// PendingApprovals counts the held calls and admin changes that wait for a person.
 	PendingApprovals int `json:"pending_approvals"`
+	// Reach is how far back the activity log goes.
+	Reach activity.Reach `json:"activity_reach,omitzero"`
 	// Problems are things that a person should know or fix, one sentence each.
 	Problems []Problem `json:"problems,omitempty"`
 }

@@ -1,0 +1,100 @@
+package activity
+
+import (
+	"slices"
+	"time"
+
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+)
+
+// Timeline is one page of a conversation's calls, in the order in which they began.
+type Timeline struct {
+	Conversation Conversation `json:"conversation"`
+	// Start is when the conversation's first call began.
+	Start time.Time `json:"start"`
+	Steps []Step    `json:"steps"`
+	// Files covers every page, in the order of their first change, up to MaxLimit of them.
+	Files  []ChangedFile `json:"files"`
+	Total  int           `json:"total"`
+	Limit  int           `json:"limit"`
+	Offset int           `json:"offset"`
+}
+
+// DefaultSteps is the size of a timeline's page.
+const DefaultSteps = 200
+
+type Step struct {
+	// Activity has no payload.
+	Activity Record `json:"activity"`
+	// StartMs counts from the timeline's Start.
+	StartMs int64 `json:"start_ms"`
+	// Depth is 1 for a script's calls, which follow it.
+	Depth int `json:"depth,omitzero"`
+}
+
+// ChangedFile is a path that calls may have changed.
+type ChangedFile struct {
+	Path  string `json:"path"`
+	Calls int    `json:"calls"`
+	// LastID is the row of the last of them.
+	LastID string `json:"last_id"`
+}
+
+// Began is when the event started. Timestamp is when it ended.
+func (r *Record) Began() time.Time {
+	if r.DurationMs == nil {
+		return r.Timestamp
+	}
+	return r.Timestamp.Add(-time.Duration(*r.DurationMs) * time.Millisecond)
+}
+
+var readingVerbs = []string{"read", "get", "list", "search", "find", "view", "show", "cat", "stat", "status", "diff", "log", "tree", "grep", "glob"}
+
+var changingVerbs = []string{"write", "edit", "create", "replace", "delete", "remove", "move", "rename", "update", "set", "append", "insert", "patch", "save"}
+
+// OnlyReads goes by the tool's name too, since a tool counts as a write whenever its server does not say what it does.
+func (r *Record) OnlyReads() bool {
+	words := texts.Words(r.ToolName)
+	has := func(verbs []string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(verbs, word) })
+	}
+	return r.Risk == call.Read || has(readingVerbs) && !has(changingVerbs)
+}
+
+// ChangesFile reports whether the call may have changed the file that is its target.
+func (r *Record) ChangesFile() bool {
+	return r.Type == TypeToolCall && r.TargetKind == TargetPath &&
+		(r.Status == call.StatusSuccess || r.Status == call.StatusInterrupted) && !r.OnlyReads()
+}
+
+// Steps puts rows in the order in which they began, with each script's calls after it.
+func Steps(rows []Record, start time.Time) []Step {
+	rows = slices.Clone(rows)
+	slices.SortStableFunc(rows, func(a, b Record) int { return a.Began().Compare(b.Began()) })
+	scripts, children := map[string]bool{}, map[string][]Record{}
+	for _, row := range rows {
+		if row.ParentID == "" && row.RequestID != "" {
+			scripts[row.RequestID] = true
+		}
+	}
+	for _, row := range rows {
+		children[row.ParentID] = append(children[row.ParentID], row)
+	}
+	steps := make([]Step, 0, len(rows))
+	add := func(row Record, depth int) {
+		steps = append(steps, Step{row, max(row.Began().Sub(start).Milliseconds(), 0), depth})
+	}
+	for _, row := range rows {
+		if scripts[row.ParentID] {
+			continue
+		}
+		if add(row, 0); row.ParentID == "" && row.RequestID != "" {
+			for _, child := range children[row.RequestID] {
+				add(child, 1)
+			}
+			delete(children, row.RequestID)
+		}
+	}
+	return steps
+}
