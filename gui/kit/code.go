@@ -1,6 +1,10 @@
 package kit
 
 import (
+	"maps"
+	"sort"
+	"strconv"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
@@ -26,120 +30,189 @@ var tokenColors = map[view.TokenKind]fyne.ThemeColorName{
 	view.TokenRemoved:     theme.ColorNameError,
 }
 
-// Code shows a document in colour. Long lines wrap, and blocks fold on a click or with the keys.
+// lineWashes tints the lines of a diff, which begin with a token of their kind.
+var lineWashes = map[view.TokenKind]view.Tone{view.TokenAdded: view.Good, view.TokenRemoved: view.Bad}
+
+// Code shows a document of any size in colour. Long lines wrap, and blocks fold on a click or with the keys.
 type Code struct {
 	list
-	lines  []view.Line
-	folded map[int]bool
-	// wrapped is the document as rows, for the width wrappedAt.
-	wrapped    []codeRow
-	wrappedAt  float32
+	document *Document
+	// folded holds line numbers. unfolded lists the pieces that still show, and is nil while nothing is folded.
+	folded   map[int32]bool
+	unfolded []int32
+	wrapped  wrapping
+	// hits are marked, and the current one stands out. While seeking is set, it has yet to be brought into sight.
+	hits       []Hit
+	current    int
+	seeking    bool
 	followsEnd bool
 }
 
-// codeRow is the bytes from start to end of the text of a line.
-type codeRow struct{ line, start, end int }
-
 func NewCode(lines []view.Line) *Code {
-	c := &Code{lines: lines, folded: map[int]bool{}}
+	c := &Code{document: NewDocument(lines), folded: map[int32]bool{}}
 	c.extendList(c, codeRowHeight, 4)
 	return c
+}
+
+// Open replaces the document, and goes to its start.
+func (c *Code) Open(document *Document) {
+	c.document, c.unfolded, c.wrapped, c.hits, c.offset, c.cursor = document, nil, wrapping{}, nil, 0, NoRow
+	clear(c.folded)
+	c.Refresh()
+}
+
+// Extend replaces the start of a document with all of it, and stays where it is.
+func (c *Code) Extend(document *Document) {
+	first, _ := c.InSight()
+	var top codeRow
+	if first < c.length() {
+		top = c.row(first)
+	}
+	if c.Open(document); top.piece < len(document.pieces) && first > 0 {
+		c.wrapAround(top.piece)
+		c.setOffset(float64(c.indexOf(top)) * codeRowHeight)
+	}
 }
 
 // Follow replaces a document that grows at its end, such as a log. The end stays in sight if it was.
 func (c *Code) Follow(lines []view.Line) {
 	atEnd := c.offset >= c.maxOffset()
-	c.lines, c.wrappedAt, c.cursor = lines, 0, NoRow
+	c.Extend(NewDocument(lines))
 	c.followsEnd = atEnd
 	c.Refresh()
+}
+
+// Mark highlights what Find found in the document on show, and brings the current hit into sight.
+func (c *Code) Mark(hits []Hit, current int) {
+	c.hits, c.current, c.seeking = hits, current, current < len(hits)
+	c.Refresh()
+}
+
+// seek opens the folds around the current hit and, unless it is in sight, scrolls it to the middle.
+func (c *Code) seek() {
+	hit := c.hits[c.current]
+	line, wanted := c.document.pieces[hit.piece].line, codeRow{piece: int(hit.piece), start: int(hit.start)}
+	c.rewrap(false, func() {
+		maps.DeleteFunc(c.folded, func(fold int32, _ bool) bool { return fold < line && line <= fold+int32(c.document.lines[fold].Block) })
+		c.listUnfolded()
+	})
+	if first, end := c.InSight(); c.indexOf(wanted) <= first || c.indexOf(wanted) >= end-1 {
+		c.wrapAround(wanted.piece)
+		c.offset = max(float64(c.indexOf(wanted)-c.Capacity()/2)*codeRowHeight, 0)
+	}
+	c.cursor = c.indexOf(wanted)
 }
 
 func (c *Code) moved()    {}
 func (c *Code) scrolled() { c.followsEnd = false }
 
-func (c *Code) length() int {
-	if width := c.Size().Width; width != c.wrappedAt {
-		c.wrap(width)
+// line is a piece as it shows, with the summary of what it has folded away.
+func (c *Code) line(piece int) view.Line {
+	line := c.document.line(piece)
+	if c.folded[c.document.pieces[piece].line] && line.Block > 0 {
+		line.Tokens = append(line.Tokens[:len(line.Tokens):len(line.Tokens)], view.Token{Kind: view.TokenNote, Text: line.Folded})
 	}
-	return len(c.wrapped)
+	return line
 }
 
-func (c *Code) tokens(line int) []view.Token {
-	tokens := c.lines[line].Tokens
-	if c.folded[line] {
-		return append(tokens[:len(tokens):len(tokens)], view.Token{Kind: view.TokenNote, Text: c.lines[line].Folded})
+// gutter is the room for the arrows of folds, or for the numbers of a text's lines.
+func (c *Code) gutter() float32 {
+	pieces := c.document.pieces
+	if c.document.lines != nil || len(pieces) == 0 {
+		return codeGutter
 	}
-	return tokens
+	return codeGutter + Mono.advance('0')*float32(max(len(strconv.Itoa(int(pieces[len(pieces)-1].line)+1)), 3))
 }
 
 // indent is where a row starts. It stops at half the width, however deep the document goes.
-func (c *Code) indent(row codeRow) float32 {
-	depth := c.lines[row.line].Depth
-	if row.start > 0 {
-		depth++
+func (c *Code) indent(row codeRow, line view.Line) float32 {
+	if c.document.lines != nil && (row.start > 0 || c.document.continues(row.piece)) {
+		line.Depth++
 	}
-	return codeGutter + min(float32(depth)*codeIndent, c.Size().Width/2)
-}
-
-func (c *Code) wrap(width float32) {
-	c.wrapped, c.wrappedAt = c.wrapped[:0], width
-	for line := 0; line < len(c.lines) && width > 0; line++ {
-		text := view.Join(c.tokens(line))
-		for row := (codeRow{line: line}); ; row.start = row.end {
-			row.end = row.start + Mono.breakAt(text[row.start:], width-c.indent(row)-scrollBarWidth)
-			if c.wrapped = append(c.wrapped, row); row.end == len(text) {
-				break
-			}
-		}
-		if c.folded[line] {
-			line += c.lines[line].Block
-		}
-	}
+	return c.gutter() + min(float32(line.Depth)*codeIndent, c.Size().Width/2)
 }
 
 func (c *Code) draw(p *pen, area rect) {
 	if c.followsEnd {
-		c.offset = c.maxOffset()
+		c.rewrap(true, func() {})
 	}
-	c.drawRows(p, area, func(index int, area rect) {
-		row := c.wrapped[index]
-		opensBlock := row.start == 0 && c.lines[row.line].Block > 0
-		if c.focused && index == max(c.cursor, 0) {
-			p.fill(area, theme.ColorNameFocus)
-		} else if opensBlock && index == c.hovered {
-			p.fill(area, theme.ColorNameHover)
-		}
-		area = area.after(c.indent(row))
-		if opensBlock {
-			arrow := theme.MenuDropDownIcon()
-			if c.folded[row.line] {
-				arrow = theme.MenuExpandIcon()
-			}
-			p.icon(area.after(-iconSize-1), arrow, colorMuted)
-		}
-		at := 0
-		for _, token := range c.tokens(row.line) {
-			if from, to := max(row.start-at, 0), min(row.end-at, len(token.Text)); from < to {
-				area = area.after(p.write(area, token.Text[from:to], Mono, tokenColors[token.Kind]))
-			}
-			at += len(token.Text)
-		}
-	})
+	if c.seeking && c.current < len(c.hits) {
+		c.seek()
+	}
+	c.seeking = false
+	c.wrapInSight()
+	c.drawRows(p, area, func(index int, area rect) { c.drawRow(p, index, area) })
 }
 
-// cursorLine returns the line under the cursor, or NoRow.
-func (c *Code) cursorLine() int {
+func (c *Code) drawRow(p *pen, index int, area rect) {
+	row := c.row(index)
+	line, number := c.line(row.piece), c.document.pieces[row.piece].line
+	startsLine := row.start == 0 && !c.document.continues(row.piece)
+	opensBlock := startsLine && line.Block > 0
+	if len(line.Tokens) > 0 && lineWashes[line.Tokens[0].Kind] != "" {
+		p.box(area, tint(lineWashes[line.Tokens[0].Kind]), 0)
+	}
+	if c.focused && index == max(c.cursor, 0) {
+		p.fill(area, theme.ColorNameFocus)
+	} else if opensBlock && index == c.hovered {
+		p.fill(area, theme.ColorNameHover)
+	}
+	if startsLine && c.document.lines == nil {
+		p.text(rect{0, area.y, c.gutter() - 12, area.h}, strconv.Itoa(int(number)+1), Mono, theme.ColorNameDisabled, fyne.TextAlignTrailing)
+	}
+	area = area.after(c.indent(row, line))
+	if opensBlock {
+		arrow := theme.MenuDropDownIcon()
+		if c.folded[number] {
+			arrow = theme.MenuExpandIcon()
+		}
+		p.icon(area.after(-iconSize-1), arrow, colorMuted)
+	}
+	c.drawHits(p, area, row, line)
+	for _, token := range sliceTokens(line.Tokens, row.start, row.end) {
+		area = area.after(p.write(area, token.Text, Mono, tokenColors[token.Kind]))
+	}
+}
+
+func (c *Code) drawHits(p *pen, area rect, row codeRow, line view.Line) {
+	first := sort.Search(len(c.hits), func(i int) bool { return int(c.hits[i].piece) >= row.piece })
+	for i := max(first-1, 0); i < len(c.hits) && int(c.hits[i].piece) <= row.piece; i++ {
+		start, end := int(c.hits[i].start), int(c.hits[i].end)
+		if i < first {
+			start, end = 0, c.document.spill(c.hits[i], row.piece)
+		}
+		if start, end = max(start, row.start), min(end, row.end); start < end {
+			name := colorFound
+			if i == c.current {
+				name = colorFoundNow
+			}
+			p.mark(area, view.Join(sliceTokens(line.Tokens, row.start, end)), start-row.start, end-row.start, Mono, name)
+		}
+	}
+}
+
+// cursorPiece returns the piece under the cursor, or NoRow.
+func (c *Code) cursorPiece() int {
 	if row := max(c.cursor, 0); row < c.length() {
-		return c.wrapped[row].line
+		return c.row(row).piece
 	}
 	return NoRow
 }
 
 func (c *Code) fold(folded func(was bool) bool) {
-	if line := c.cursorLine(); line != NoRow && c.lines[line].Block > 0 {
-		c.folded[line], c.wrappedAt = folded(c.folded[line]), 0
-		c.Refresh()
+	piece := c.cursorPiece()
+	if piece == NoRow || c.line(piece).Block == 0 {
+		return
 	}
+	c.rewrap(false, func() {
+		if line := c.document.pieces[piece].line; folded(c.folded[line]) {
+			c.folded[line] = true
+		} else {
+			delete(c.folded, line)
+		}
+		c.listUnfolded()
+	})
+	c.Refresh()
 }
 
 func toggled(was bool) bool { return !was }
@@ -167,7 +240,7 @@ func (c *Code) TypedKey(event *fyne.KeyEvent) {
 func (c *Code) TypedShortcut(shortcut fyne.Shortcut) {
 	if _, copying := shortcut.(*fyne.ShortcutCopy); !copying {
 		passOnShortcut(c, shortcut)
-	} else if line := c.cursorLine(); line != NoRow {
-		c.copy(view.Join(c.tokens(line)))
+	} else if piece := c.cursorPiece(); piece != NoRow {
+		c.copy(view.Join(c.line(piece).Tokens))
 	}
 }

@@ -33,6 +33,7 @@ type face struct {
 	style fyne.TextStyle
 	// advances remembers the width of each letter, because shaping a text to measure it is slow.
 	advances map[rune]float32
+	ascii    [utf8.RuneSelf]float32
 }
 
 var faces = [...]face{
@@ -53,13 +54,18 @@ func (f Font) width(text string) float32 {
 
 func (f Font) advance(r rune) float32 {
 	face := &faces[f]
+	if r < utf8.RuneSelf && face.ascii[r] > 0 {
+		return face.ascii[r]
+	}
 	advance, known := face.advances[r]
 	if !known {
 		if face.advances == nil {
 			face.advances = map[rune]float32{}
 		}
 		advance = f.width(string(r))
-		face.advances[r] = advance
+		if face.advances[r] = advance; r < utf8.RuneSelf {
+			face.ascii[r] = advance
+		}
 	}
 	return advance
 }
@@ -85,6 +91,30 @@ func (f Font) fit(text string, width float32) string {
 	}
 	kept := text[:f.prefix(text, width-f.width(texts.Ellipsis))]
 	return strings.TrimRight(kept, " ") + texts.Ellipsis
+}
+
+// fitEnd is fit for a text whose end matters most, such as a path. It starts at a separator where one is near.
+func (f Font) fitEnd(text string, width float32) string {
+	if f.fit(text, width) == text {
+		return text
+	}
+	start := len(text)
+	for width -= f.width(texts.Ellipsis); start > 0 && len(text)-start < longestRun; {
+		r, size := utf8.DecodeLastRuneInString(text[:start])
+		if width -= f.advance(r); width < 0 {
+			break
+		}
+		start -= size
+	}
+	return texts.Ellipsis + text[start+max(strings.IndexAny(text[start:], `/\`), 0):]
+}
+
+// reckon is the width of a text judged letter by letter, which is quick and a little too much.
+func (f Font) reckon(text string) (width float32) {
+	for _, r := range texts.Prefix(text, longestRun) {
+		width += f.advance(r)
+	}
+	return width
 }
 
 // breakAt returns the end of the first line of text. It breaks between words, or failing that after

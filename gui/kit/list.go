@@ -61,6 +61,9 @@ func (l *list) ScrollTo(row int) {
 	l.setOffset(min(max(l.offset, top+float64(l.rowHeight)-l.viewHeight()), top))
 }
 
+// Centre scrolls a row to the middle.
+func (l *list) Centre(row int) { l.setOffset(float64(row-(l.Capacity()-1)/2) * float64(l.rowHeight)) }
+
 func (l *list) setOffset(offset float64) {
 	l.offset, l.hovered = math.Round(min(max(offset, 0), l.maxOffset())), NoRow
 	l.tip("", nil)

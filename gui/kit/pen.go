@@ -135,6 +135,13 @@ func (p *pen) write(r rect, text string, font Font, name fyne.ThemeColorName) fl
 	return size.Width
 }
 
+// mark puts a colour behind the bytes from start to end of a text that is about to be written in r.
+func (p *pen) mark(r rect, text string, start, end int, font Font, name fyne.ThemeColorName) {
+	left := font.width(text[:start])
+	r = r.inset(0, (r.h-font.lineHeight())/2+1)
+	p.box(rect{r.x + left, r.y, font.width(text[:end]) - left, r.h}, theme.Color(name), 2)
+}
+
 // text draws as much of text as fits in r.
 func (p *pen) text(r rect, text string, font Font, name fyne.ThemeColorName, align fyne.TextAlign) {
 	if text == "" || r.w <= 0 {

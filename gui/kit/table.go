@@ -17,31 +17,22 @@ const (
 	cellPadding       = 6
 	tableMargin       = 6
 	narrowestColumn   = 44
-	dotSize           = 7
+	excerptHeight     = 17
 )
 
 type TableColumn struct {
 	Title string
 	// Width is in units. Columns without one divide the rest by their Share.
 	Width, Share float32
-	Align        fyne.TextAlign
+	// Widest lets a column with a Width grow to fit what it has shown, up to this part of the table.
+	Widest float32
+	Align  fyne.TextAlign
 	// Arrow shows the direction of the sort, on the one column that has it.
 	Arrow fyne.Resource
 	// OnTapped makes the header a button.
 	OnTapped func()
-}
 
-type Cell struct {
-	Text string
-	Font Font
-	Tone view.Tone
-	// Mark is the tone of the Icon before the text or, when there is no icon, of a dot.
-	Mark view.Tone
-	Icon fyne.Resource
-	// Hint shows on hover. Without one, a text that was cut shows whole.
-	Hint string
-	// Bar, from 0 to 1, is the length of a bar behind the text.
-	Bar float32
+	needed float32
 }
 
 // TableRow is a row of a Table. One without cells is still loading.
@@ -49,6 +40,8 @@ type TableRow struct {
 	Cells []Cell
 	// Wash, when set, tints the whole row.
 	Wash view.Tone
+	// Excerpt is the second line of a row in a table that has a Highlight.
+	Excerpt Cell
 }
 
 // Table shows rows that it asks for as they come into sight. Whole rows select.
@@ -57,13 +50,16 @@ type Table struct {
 	Columns []TableColumn
 	Length  func() int
 	Row     func(index int) TableRow
-	// OnSelected follows a click or an arrow key, and OnActivated a click or Enter.
-	OnSelected, OnActivated func(index int)
+	// OnSelected follows a click or an arrow key, OnActivated a click or Enter, and OnEntered only Enter.
+	OnSelected, OnActivated, OnEntered func(index int)
 	// OnScrolled follows any change of what is in sight.
 	OnScrolled func()
 	// Placeholder stands in a table that has no rows.
 	Placeholder string
 
+	// highlight is marked wherever it shows, and excerpts start under the column excerptAt.
+	highlight string
+	excerptAt int
 	// resizing is the column whose right edge is being dragged.
 	resizing int
 	onEdge   bool
@@ -87,6 +83,20 @@ func (t *Table) SetRows(rows []TableRow) {
 		t.cursor = NoRow
 	}
 	t.Refresh()
+}
+
+// Highlight marks a text in every cell, and gives each row a line for its Excerpt, from a column on. No text ends that.
+func (t *Table) Highlight(text string, column int) {
+	if t.highlight, t.excerptAt, t.rowHeight = text, column, tableRowHeight; text != "" {
+		t.rowHeight += excerptHeight
+	}
+}
+
+// Refit lets the columns that have grown start again from their Width.
+func (t *Table) Refit() {
+	for i := range t.Columns {
+		t.Columns[i].needed = 0
+	}
 }
 
 // Selected returns the selected row, or NoRow.
@@ -117,18 +127,23 @@ func (t *Table) scrolled() {
 	}
 }
 
+func (c TableColumn) width(table float32) float32 {
+	return max(c.Width, round(min(c.needed, c.Widest*table)))
+}
+
 // spans returns the extent of each column across a row.
 func (t *Table) spans(row rect) []rect {
 	spare, shares := row.w-2*tableMargin, float32(0)
 	for _, column := range t.Columns {
-		if spare -= column.Width; column.Width == 0 {
+		if spare -= column.width(row.w); column.Width == 0 {
 			shares += column.Share
 		}
 	}
 	spans := make([]rect, len(t.Columns))
+	whole := row.w
 	row.x = tableMargin
 	for i, column := range t.Columns {
-		if row.w = column.Width; row.w == 0 {
+		if row.w = column.width(whole); row.w == 0 {
 			row.w = max(spare*column.Share/shares, narrowestColumn)
 		}
 		spans[i] = row
@@ -158,7 +173,17 @@ func (t *Table) edgeAt(at fyne.Position) int {
 }
 
 func (t *Table) draw(p *pen, area rect) {
-	t.drawRows(p, area, func(index int, area rect) { t.drawRow(p, index, area) })
+	first, end := t.InSight()
+	rows := make([]TableRow, 0, end-first)
+	for index := first; index < end; index++ {
+		rows = append(rows, t.Row(index))
+		for i, cell := range rows[index-first].Cells {
+			if column := &t.Columns[i]; column.Widest > 0 {
+				column.needed = max(column.needed, cell.width())
+			}
+		}
+	}
+	t.drawRows(p, area, func(index int, area rect) { t.drawRow(p, rows[index-first], index, area) })
 	if t.Length() == 0 {
 		p.text(rect{0, t.headerHeight, area.w, area.h - t.headerHeight}.inset(12, 0), t.Placeholder, Body, colorMuted, fyne.TextAlignCenter)
 	}
@@ -189,8 +214,7 @@ func (t *Table) drawHeader(p *pen, area rect) {
 	p.fill(rect{0, area.h - 1, area.w, 1}, edge)
 }
 
-func (t *Table) drawRow(p *pen, index int, area rect) {
-	row := t.Row(index)
+func (t *Table) drawRow(p *pen, row TableRow, index int, area rect) {
 	switch {
 	case index == t.cursor:
 		p.fill(area, theme.ColorNameSelection)
@@ -205,43 +229,17 @@ func (t *Table) drawRow(p *pen, index int, area rect) {
 	if index == t.cursor && t.focused {
 		p.fill(rect{0, area.y, 3, area.h}, colorAccent)
 	}
-	for i, span := range t.spans(area) {
+	spans := t.spans(rect{0, area.y, area.w, tableRowHeight})
+	if x := spans[t.excerptAt].x; t.highlight != "" {
+		row.Excerpt.draw(p, rect{x, area.y + tableRowHeight - 3, area.w - x - tableMargin, excerptHeight}, fyne.TextAlignLeading, t.highlight)
+	}
+	for i, span := range spans {
 		if row.Cells == nil {
 			p.box(span.inset(cellPadding, 8), theme.Color(theme.ColorNameHover), 3)
 		} else {
-			drawCell(p, span, row.Cells[i], t.Columns[i].Align)
+			row.Cells[i].draw(p, span, t.Columns[i].Align, t.highlight)
 		}
 	}
-}
-
-// textArea is the part of a cell that its mark leaves free.
-func (c Cell) textArea(span rect) rect {
-	inside := span.inset(cellPadding, 0)
-	switch {
-	case c.Icon != nil:
-		return inside.after(iconSize + iconGap)
-	case c.Mark != "":
-		return inside.after(dotSize + iconGap)
-	default:
-		return inside
-	}
-}
-
-func drawCell(p *pen, span rect, cell Cell, align fyne.TextAlign) {
-	inside := span.inset(cellPadding, 0)
-	if cell.Bar > 0 {
-		p.box(rect{span.x + 2, span.y + 2, max((span.w-4)*cell.Bar, 2), span.h - 4}, tint(view.Accent), 3)
-	}
-	if cell.Icon != nil {
-		p.icon(inside, cell.Icon, toneColor(cell.Mark))
-	} else if cell.Mark != "" {
-		p.box(rect{inside.x, inside.y + (inside.h-dotSize)/2, dotSize, dotSize}, theme.Color(toneColor(cell.Mark)), dotSize/2.0)
-	}
-	name := toneColor(cell.Tone)
-	if cell.Text == view.Dash {
-		name = theme.ColorNameDisabled
-	}
-	p.text(cell.textArea(span), cell.Text, cell.Font, name, align)
 }
 
 func (t *Table) Tapped(event *fyne.PointEvent) {
@@ -262,7 +260,9 @@ func (t *Table) activate() {
 func (t *Table) TypedKey(event *fyne.KeyEvent) {
 	switch event.Name {
 	case fyne.KeyReturn, fyne.KeyEnter, fyne.KeySpace:
-		t.activate()
+		if t.activate(); t.OnEntered != nil && t.cursor != NoRow {
+			t.OnEntered(t.cursor)
+		}
 	default:
 		t.list.TypedKey(event)
 	}
@@ -275,7 +275,7 @@ func (t *Table) TypedShortcut(shortcut fyne.Shortcut) {
 	} else if t.cursor != NoRow {
 		var texts []string
 		for _, cell := range t.Row(t.cursor).Cells {
-			texts = append(texts, cell.Text)
+			texts = append(texts, cell.whole())
 		}
 		t.copy(strings.Join(texts, "\t"))
 	}
@@ -298,7 +298,7 @@ func (t *Table) Dragged(event *fyne.DragEvent) {
 	right.w = both - left.w
 	for i, span := range spans {
 		if column := &t.Columns[i]; column.Width > 0 {
-			column.Width = span.w
+			column.Width, column.Widest = span.w, 0
 		} else {
 			column.Share = span.w
 		}
@@ -334,8 +334,8 @@ func (t *Table) hintAt(x float32) string {
 	}
 	column, span := t.columnAt(x)
 	cell := cells[column]
-	if cell.Font.fit(cell.Text, cell.textArea(span).w) == cell.Text {
+	if text, note := cell.fit(cell.textArea(span).w); text == cell.Text && note == cell.Note {
 		return cell.Hint
 	}
-	return cmp.Or(cell.Hint, cell.Text)
+	return cmp.Or(cell.Hint, cell.whole())
 }

@@ -34,6 +34,9 @@ const (
 	colorKey     fyne.ThemeColorName = "key"
 	colorNumber  fyne.ThemeColorName = "number"
 	colorBool    fyne.ThemeColorName = "bool"
+	// colorFound lies behind a text that a search found, and colorFoundNow behind the current one.
+	colorFound    fyne.ThemeColorName = "found"
+	colorFoundNow fyne.ThemeColorName = "foundNow"
 )
 
 // palette holds the light and the dark value of each colour, as 0xRRGGBBAA.
@@ -60,7 +63,7 @@ var palette = map[fyne.ThemeColorName][2]uint32{
 	theme.ColorNameScrollBarBackground: {0, 0},
 	theme.ColorNameShadow:              {0x1b1e2530, 0x00000070},
 	theme.ColorNameSuccess:             {0x15753aff, 0x6fd394ff},
-	theme.ColorNameWarning:             {0xa34d06ff, 0xf0b657ff},
+	theme.ColorNameWarning:             {0x8a6100ff, 0xf0b657ff},
 	theme.ColorNameError:               {0xc11f1fff, 0xf98a8aff},
 	ColorSidebar:                       {0xf3f4f7ff, 0x121316ff},
 	colorStripe:                        {0xfafbfcff, 0x1b1d21ff},
@@ -69,6 +72,8 @@ var palette = map[fyne.ThemeColorName][2]uint32{
 	colorKey:                           {0x7c2fc0ff, 0xcfa9f9ff},
 	colorNumber:                        {0x1558d0ff, 0x7ab8ffff},
 	colorBool:                          {0xb4480bff, 0xffab70ff},
+	colorFound:                         {0xffe97aff, 0x5c4d12ff},
+	colorFoundNow:                      {0xffc24dff, 0x96590aff},
 }
 
 var sizes = map[fyne.ThemeSizeName]float32{
