@@ -1,5 +1,5 @@
 // Package content turns a row's arguments and result into parts that are ready to show: text, JSON, diffs and pictures.
-// Start at Open. Every interface draws these parts, and none reads a payload itself.
+// Start at Reader. Every interface draws these parts, and none reads a payload itself.
 package content
 
 import "mcpproxy/core/activity"

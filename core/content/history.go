@@ -1,0 +1,177 @@
+package content
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
+	"mcpproxy/core/redact"
+)
+
+// mostEarlier is how many earlier calls on a file are looked at.
+const mostEarlier = 100
+
+// known is what a file held before a write, as far as the log tells.
+type known struct {
+	text string
+	// basis is the read or the write that gave all of the text, and edits counts the calls that changed it since.
+	basis activity.Record
+	edits int
+}
+
+// unknown says why a file's content is not known.
+type unknown string
+
+func (u unknown) Error() string { return string(u) }
+
+func unknownSince(row *activity.Record, what string) unknown {
+	return unknown(describe(row) + " " + what)
+}
+
+func describe(row *activity.Record) string {
+	return fmt.Sprintf("%s:%s at %s", row.ServerName, row.ToolName, row.Timestamp.Local().Format(time.DateTime))
+}
+
+// changePiece is a write's diff.
+func (k *known) changePiece(row *activity.Record, after string) *piece {
+	verb := "wrote"
+	if k.basis.OnlyReads() {
+		verb = "read"
+	}
+	p := diffPiece("change", texts.Cut(row.Target, texts.MaxName), hunks(k.text, after, udiff.DefaultContextLines))
+	against := fmt.Sprintf("what %s %s", describe(&k.basis), verb)
+	if k.edits == 1 {
+		against += ", with the edit since"
+	} else if k.edits > 1 {
+		against += fmt.Sprintf(", with the %d edits since", k.edits)
+	}
+	if p.Basis, p.Note = k.basis.ID, "Against "+against+"."; p.text == "" {
+		p.Note = "The same as " + against + "."
+	}
+	p.Note += " A change that is not in the log would not show."
+	if strings.Contains(after, redact.Mask) {
+		p.Note += " Nor would one to a masked secret."
+	}
+	return p
+}
+
+// earlier returns the calls before a row that a filter selects, the latest first.
+func earlier(ctx context.Context, log Log, row *activity.Record, filter activity.Filter) ([]activity.Record, error) {
+	if row.Seq <= 1 {
+		return nil, nil
+	}
+	filter.Types, filter.Tenant = []activity.Type{activity.TypeToolCall}, row.Access.Tenant
+	page, err := log.Query(ctx, activity.Query{Filter: filter, AsOf: row.Seq - 1, Limit: mostEarlier, ExcludePayloads: true})
+	return page.Activities, err
+}
+
+// lastKnown goes back to the latest whole read or write of a row's target, and applies the edits since. Any doubt is an unknown.
+func lastKnown(ctx context.Context, log Log, write *activity.Record) (*known, error) {
+	rows, err := earlier(ctx, log, write, activity.Filter{Target: write.Target})
+	if err != nil {
+		return nil, err
+	}
+	var since []activity.Record
+	room := 4 * mostDiffed
+	for _, row := range rows {
+		reads := row.OnlyReads() && row.Status == call.StatusSuccess && row.TargetKind == activity.TargetPath && row.PayloadState == ""
+		if !isSameFile(write, &row) || !reads && !row.ChangesFile() {
+			continue
+		}
+		if room -= row.RequestBytes + row.ResponseBytes; room < 0 {
+			return nil, unknown("the earlier calls on it are too large to go through")
+		}
+		if row, err = log.Get(row.ID); err != nil {
+			return nil, err
+		}
+		arguments := value{raw: row.Arguments}.object()
+		text, isWhole := wholeText(&row, arguments)
+		switch {
+		case isWhole:
+			k := &known{text: text, basis: row}
+			if err := k.apply(since); err != nil {
+				return nil, err
+			}
+			return k, changedAside(ctx, log, write, &row)
+		case !reads && !arguments.isTrue("dry run"):
+			since = append(since, row)
+		}
+	}
+	return nil, unknown("the log has no earlier read or write of all of it")
+}
+
+// isSameFile knows that a path which is not absolute depends on where its server runs.
+func isSameFile(a, b *activity.Record) bool {
+	return filepath.IsAbs(a.Target) || a.ServerName == b.ServerName && a.Project == b.Project
+}
+
+// decorated matches the starts and ends that servers give a text which they have numbered or shortened.
+var decorated = texts.Regexp(`(?i)\A\s*(?:1(?:\t|→|\| |: )|\[?(?:reading|showing) .*lines|here's the |<file|file: |` + "```" + `)|` +
+	`(?:truncated|more lines|lines remaining)[^\n]*\s*\z`)
+
+// wholeText returns all of a file's text, if a call read or wrote it.
+func wholeText(row *activity.Record, arguments object) (text string, ok bool) {
+	if row.Status != call.StatusSuccess || row.ArgumentsTruncated {
+		return "", false
+	}
+	if !row.OnlyReads() {
+		at := written(row, arguments)
+		if at < 0 {
+			return "", false
+		}
+		return arguments[at].text(), true
+	}
+	if row.ResponseTruncated || !namesAny(row.ToolName, "read", "cat") || namesAny(row.ToolName, "lines", "head", "tail", "dir", "directory", "info", "metadata") ||
+		!arguments.isAboutWholeFile(-1) {
+		return "", false
+	}
+	blocks := slices.Collect(value{raw: []byte(row.Response)}.object().get("content").children())
+	if len(blocks) != 1 || !blocks[0].object().get("text").is('"') {
+		return "", false
+	}
+	const edge = 300
+	text = blocks[0].object().get("text").text()
+	return text, !decorated().MatchString(text[:min(edge, len(text))] + "\n" + text[max(len(text)-edge, 0):])
+}
+
+// apply takes calls, the latest first, that must all be edits which fit in only one way.
+func (k *known) apply(calls []activity.Record) error {
+	for _, row := range slices.Backward(calls) {
+		edits, shown := value{raw: row.Arguments}.object().edits()
+		if shown == nil || row.Status != call.StatusSuccess {
+			return unknownSince(&row, "changed it in a way that the log does not tell")
+		}
+		for _, e := range edits {
+			// Servers differ in what an edit does to line ends, and a mask hides what it matched.
+			count := strings.Count(k.text, e.before)
+			if e.before == "" || count == 0 || count > 1 && !e.everywhere || strings.Contains(k.text, "\r") ||
+				bytes.Contains(row.Arguments, []byte(redact.Mask)) || len(k.text)+count*len(e.after) > mostDiffed {
+				return unknownSince(&row, "made an edit that does not fit the text that was known")
+			}
+			k.text = strings.ReplaceAll(k.text, e.before, e.after)
+		}
+		k.edits++
+	}
+	return nil
+}
+
+// changedAside looks for a command or a move that named the file without having it as its target.
+func changedAside(ctx context.Context, log Log, write, basis *activity.Record) error {
+	rows, err := earlier(ctx, log, write, activity.Filter{Text: write.Target, Start: basis.Timestamp})
+	for _, row := range rows {
+		if row.Seq > basis.Seq && row.Target != write.Target && !row.OnlyReads() && (row.Match == nil || row.Match.In == RawArguments) &&
+			(row.TargetKind == activity.TargetCommand || row.Status != call.StatusError && namesAny(row.ToolName, "move", "rename", "copy", "delete", "remove", "patch")) {
+			return unknownSince(&row, "may have changed it")
+		}
+	}
+	return err
+}
