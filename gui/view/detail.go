@@ -43,6 +43,8 @@ func Facts(namesAndValues ...string) []Fact {
 type Link struct {
 	Label  string
 	Filter activity.Filter
+	// Around is the ID of the row that stays selected and in sight.
+	Around string
 }
 
 type Section struct {
@@ -78,13 +80,24 @@ func notices(r *activity.Record) []Notice {
 	add(r.ErrorMessage != "", StatusTone(r.Status), OneLine(r.ErrorMessage))
 	add(r.PayloadState == activity.PayloadLost, Warning, "This row was rebuilt from the audit journal, which holds no arguments or results.")
 	add(r.PayloadState == activity.PayloadErased, Muted, "The arguments and the result were erased.")
+	add(r.PayloadState == activity.PayloadExpired, Muted, "The arguments and the result were removed to make room.")
+	add(r.ArgumentsTruncated && r.PayloadState == "", Warning, "Only the start of the arguments was kept"+outOf(r.RequestBytes))
+	add(r.ResponseTruncated && r.PayloadState == "", Warning, "Only the start of the result was kept"+outOf(r.ResponseBytes))
 	add(r.Sensitive, Muted, "Secrets in this record are masked.")
 	return all
+}
+
+func outOf(size int) string {
+	if size == 0 {
+		return "."
+	}
+	return ", out of " + Bytes(size) + "."
 }
 
 func facts(r *activity.Record) []Fact {
 	var all []Fact
 	add := func(name, value string) { all = append(all, Facts(name, value)...) }
+	add("Target", r.Target)
 	add("Intent", IntentText(r.Intent))
 	add("Time", FullTime(r.Timestamp))
 	add("Type", TypeLabel(r.Type))
@@ -93,7 +106,11 @@ func facts(r *activity.Record) []Fact {
 		add("Duration", Milliseconds(*r.DurationMs))
 	}
 	call := metadata[activity.Call](r)
+	if r.ResultTokens > 0 {
+		add("Result", "about "+Count(r.ResultTokens, "token"))
+	}
 	add("Client", r.Client)
+	add("Project", r.Project)
 	add("Program", join(" ", call.ClientName, call.ClientVersion))
 	add("Through", join(", ", string(r.Source), call.ToolVariant))
 	add("Refusal", call.Code)
@@ -112,6 +129,8 @@ func facts(r *activity.Record) []Fact {
 	case activity.TypeQuarantineChange:
 		add("Reason", metadata[activity.QuarantineChange](r).Reason)
 	}
+	add("Replay of", r.ReplayOf)
+	add("Conversation", r.ConversationID)
 	add("Session", r.SessionID)
 	add("Request", r.RequestID)
 	add("Record", r.ID)
@@ -123,15 +142,19 @@ func facts(r *activity.Record) []Fact {
 
 func links(r *activity.Record) []Link {
 	var all []Link
-	if r.Type == activity.TypeInternalToolCall && r.ToolName == codeTool && r.RequestID != "" {
-		all = append(all, Link{"Calls made by this script", activity.Filter{ParentID: r.RequestID}})
+	add := func(applies bool, label string, filter activity.Filter, around string) {
+		if applies {
+			all = append(all, Link{label, filter, around})
+		}
 	}
-	if r.ParentID != "" {
-		all = append(all, Link{"The script that made this call", activity.Filter{RequestID: r.ParentID}})
-	}
-	if r.SessionID != "" {
-		all = append(all, Link{"This session", activity.Filter{SessionID: r.SessionID}})
-	}
+	isScript := r.Type == activity.TypeInternalToolCall && r.ToolName == codeTool && r.RequestID != ""
+	add(true, "Show in context", activity.Filter{IncludeCallTool: !new(activity.Filter).Matches(r)}, r.ID)
+	add(r.Target != "", "Every call on this target", activity.Filter{Target: r.Target}, r.ID)
+	add(r.ConversationID != "", "This conversation", activity.Filter{ConversationID: r.ConversationID}, r.ID)
+	add(r.ConversationID == "" && r.SessionID != "", "This session", activity.Filter{SessionID: r.SessionID}, r.ID)
+	add(isScript, "Calls made by this script", activity.Filter{ParentID: r.RequestID}, "")
+	add(r.ParentID != "", "The script that made this call", activity.Filter{RequestID: r.ParentID}, "")
+	add(r.ReplayOf != "", "The original call", activity.Filter{}, r.ReplayOf)
 	return all
 }
 
@@ -164,7 +187,7 @@ func sections(r *activity.Record) []Section {
 	}
 	add("Arguments", arguments, r.ArgumentsTruncated, r.RequestBytes)
 	add("Result", r.Response, r.ResponseTruncated, r.ResponseBytes)
-	if len(all) == 0 {
+	if len(all) == 0 && (r.PayloadState != "" || r.RequestBytes+r.ResponseBytes == 0) {
 		add("Metadata", string(r.Metadata), false, 0)
 	}
 	return all

@@ -33,6 +33,8 @@ func FilterSummary(f activity.Filter, now time.Time) []string {
 	add("Status: ", Sentence(f.Status))
 	add("Client: ", f.Client)
 	add("Intent: ", Sentence(f.IntentRisk))
+	add("Target: ", f.Target)
+	add("Conversation: ", f.ConversationID)
 	add("Session: ", f.SessionID)
 	add("Request: ", f.RequestID)
 	add("Calls of script: ", f.ParentID)

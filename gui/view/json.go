@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
+	"mcpproxy/core/content"
 )
 
 // TokenKind says how a piece of a line is coloured. Its values serve as CSS class names.
@@ -28,6 +30,8 @@ const (
 	TokenNote    TokenKind = "note"
 	TokenAdded   TokenKind = "added"
 	TokenRemoved TokenKind = "removed"
+	// TokenMatch is what a search has found.
+	TokenMatch TokenKind = "match"
 )
 
 // Token is a piece of a line in one colour.
@@ -72,16 +76,11 @@ func Text(text string) []Line {
 
 // Diff lays out a unified diff.
 func Diff(diff string) []Line {
-	lines := Text(diff)
-	for _, line := range lines {
-		switch token := &line.Tokens[0]; {
-		case strings.HasPrefix(token.Text, "@@"), strings.HasPrefix(token.Text, "--- "), strings.HasPrefix(token.Text, "+++ "):
-			token.Kind = TokenNote
-		case strings.HasPrefix(token.Text, "+"):
-			token.Kind = TokenAdded
-		case strings.HasPrefix(token.Text, "-"):
-			token.Kind = TokenRemoved
-		}
+	kinds := map[byte]TokenKind{'@': TokenNote, '+': TokenAdded, '-': TokenRemoved, ' ': TokenText}
+	text := slices.Concat([]string{""}, Lines(diff), []string{""})
+	lines := make([]Line, len(text)-2)
+	for i := range lines {
+		lines[i].Tokens = []Token{{kinds[content.Change(text[i], text[i+1], text[i+2])], text[i+1]}}
 	}
 	return lines
 }
@@ -215,8 +214,8 @@ func (l *jsonLayout) member(source jsonSource, depth int, named bool) ending {
 // text adds a string, given with its quotes. One that is cut short has no closing quote.
 func (l *jsonLayout) text(quoted string, end ending, depth int, lead []Token) {
 	if l.openStrings && strings.ContainsAny(quoted, `\{[`) {
-		content := unquote(quoted)
-		if l.embeddedJSON(content, end, depth, lead) || l.multiline(content, depth, lead) {
+		inner := unquote(quoted)
+		if l.embeddedJSON(inner, end, depth, lead) || l.multiline(inner, depth, lead) {
 			return
 		}
 	}

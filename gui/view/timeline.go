@@ -1,0 +1,46 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+
+	"mcpproxy/core/activity"
+)
+
+// Bar is where a step is drawn, in shares of the timeline's width. Width may be zero: draw at least a sliver.
+type Bar struct{ Left, Width float64 }
+
+// Bars has one for each step. Calls take milliseconds and people minutes, so a pause in which no call runs is
+// drawn no longer than the median call. Lengths and overlaps are true to scale.
+func Bars(steps []activity.Step) []Bar {
+	if len(steps) == 0 {
+		return nil
+	}
+	order, lengths := make([]int, len(steps)), make([]int64, len(steps))
+	for i, step := range steps {
+		if order[i] = i; step.Activity.DurationMs != nil {
+			lengths[i] = *step.Activity.DurationMs
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(steps[a].StartMs, steps[b].StartMs) })
+	longestPause := max(slices.Sorted(slices.Values(lengths))[len(steps)/2], 1)
+	bars, skipped := make([]Bar, len(steps)), steps[order[0]].StartMs
+	end := skipped
+	for _, i := range order {
+		skipped += max(steps[i].StartMs-end-longestPause, 0)
+		bars[i], end = Bar{float64(steps[i].StartMs - skipped), float64(lengths[i])}, max(end, steps[i].StartMs+lengths[i])
+	}
+	total := float64(max(end-skipped, 1))
+	for i := range bars {
+		bars[i] = Bar{bars[i].Left / total, bars[i].Width / total}
+	}
+	return bars
+}
+
+// Offset writes how long after its conversation's start a step began.
+func Offset(step activity.Step) string {
+	if step.StartMs == 0 {
+		return "0"
+	}
+	return "+" + Milliseconds(step.StartMs)
+}
