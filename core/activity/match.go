@@ -3,7 +3,6 @@ package activity
 import (
 	"slices"
 	"strings"
-	"unicode"
 
 	"mcpproxy/core/call"
 )
@@ -33,17 +32,25 @@ func (k *Kind) Names() string {
 	return k.Server + ":" + k.Tool + "\x00" + k.Client + "\x00" + string(k.Risk)
 }
 
-// Prose is the rest of what Filter.Text is looked for in, before folding.
+// Prose is the rest of what Filter.Text is looked for in, but for the payloads, before folding.
 func (r *Record) Prose() string {
-	if r.ErrorMessage == "" {
+	if r.ErrorMessage == "" && r.Target == "" {
 		return r.Intent.Reason
 	}
-	return r.Intent.Reason + "\x00" + r.ErrorMessage
+	return r.Intent.Reason + "\x00" + r.ErrorMessage + "\x00" + r.Target
 }
 
-// Fold maps texts that differ only in letter case to the same text.
-func Fold(text string) string {
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, text)
+// MatchOf returns the first place in the row's payloads that has a text, or nil.
+func (r *Record) MatchOf(text string) *Match {
+	if match := MatchInPayload(InArguments, r.Arguments, Fold(text)); match != nil {
+		return match
+	}
+	return MatchInPayload(InResponse, []byte(r.Response), Fold(text))
+}
+
+// CountsInConversation holds for one row of each call, whether to a server's tool or to a built-in one.
+func (k *Kind) CountsInConversation() bool {
+	return k.Tally().Calls > 0 || k.Type == TypeInternalToolCall && !k.repeatsToolCall()
 }
 
 // MatchesKind applies the conditions that a kind settles. Text is not among them.
@@ -72,7 +79,7 @@ func (f *Filter) Matches(r *Record) bool {
 		accepts(f.Target, r.Target) && accepts(f.ConversationID, r.ConversationID) &&
 		accepts(f.SessionID, r.SessionID) && accepts(f.RequestID, r.RequestID) && accepts(f.ParentID, r.ParentID) &&
 		(f.Start.IsZero() || !r.Timestamp.Before(f.Start)) && (f.End.IsZero() || !r.Timestamp.After(f.End)) &&
-		(f.Text == "" || mentions(kind.Names()) || mentions(r.Prose()))
+		(f.Text == "" || mentions(kind.Names()) || mentions(r.Prose()) || r.MatchOf(f.Text) != nil)
 }
 
 func accepts[S ~string](wanted, found S) bool { return wanted == "" || wanted == found }

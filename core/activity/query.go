@@ -25,7 +25,7 @@ type Filter struct {
 	Tenant string
 	// Start and End are inclusive.
 	Start, End time.Time
-	// Text is looked for, ignoring case, in the names, the intent and the error.
+	// Text is looked for, ignoring case, in the names, the target, the intent, the error, the arguments and the result.
 	Text string
 	// SensitiveOnly and NotSensitive select the rows in which a secret was, or was not, masked.
 	SensitiveOnly, NotSensitive bool
@@ -58,6 +58,7 @@ type Query struct {
 	// Around is the ID of a row. If the query selects it, it takes the place of Offset and gives the page that has that row in its middle.
 	Around string
 	// With neither of these, a page has every small payload and as many large ones as keep it quick to read.
+	// Even with WholePayloads, a page leaves out those of more than ListedPayloadBytes.
 	ExcludePayloads, WholePayloads bool
 }
 
@@ -66,6 +67,9 @@ const (
 	DefaultLimit = 50
 	MaxLimit     = 1000
 )
+
+// ListedPayloadBytes is the largest payload that a page or the event stream carries. A larger one is read by its row's ID, or exported.
+const ListedPayloadBytes = 128 << 10
 
 // Page is the answer to a Query.
 type Page struct {

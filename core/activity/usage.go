@@ -134,6 +134,8 @@ type UsageGroup struct {
 	P50Ms      int64     `json:"p50_ms"`
 	P95Ms      int64     `json:"p95_ms"`
 	LastUsed   time.Time `json:"last_used,omitzero"`
+	// ResultTokens estimates what the results cost in the models' context.
+	ResultTokens int `json:"result_tokens"`
 }
 
 type Interval struct {
@@ -159,14 +161,15 @@ type Usage struct {
 type UsageSort string
 
 const (
-	ByCalls     UsageSort = "calls"
-	ByErrors    UsageSort = "errors"
-	ByErrorRate UsageSort = "error_rate"
-	ByP50       UsageSort = "p50"
-	ByP95       UsageSort = "p95"
+	ByCalls        UsageSort = "calls"
+	ByErrors       UsageSort = "errors"
+	ByErrorRate    UsageSort = "error_rate"
+	ByP50          UsageSort = "p50"
+	ByP95          UsageSort = "p95"
+	ByResultTokens UsageSort = "result_tokens"
 )
 
-var UsageSorts = []UsageSort{ByCalls, ByErrors, ByErrorRate, ByP50, ByP95}
+var UsageSorts = []UsageSort{ByCalls, ByErrors, ByErrorRate, ByP50, ByP95, ByResultTokens}
 
 // Figure returns the value that a ranking goes by.
 func (g *UsageGroup) Figure(sort UsageSort) float64 {
@@ -179,6 +182,8 @@ func (g *UsageGroup) Figure(sort UsageSort) float64 {
 		return float64(g.P50Ms)
 	case ByP95:
 		return float64(g.P95Ms)
+	case ByResultTokens:
+		return float64(g.ResultTokens)
 	}
 	return float64(g.Calls)
 }

@@ -40,7 +40,7 @@ func (r *Recorder) copiesOf(row *activity.Record) (copies Copies, err error) {
 		return copies, nil
 	}
 	requests := []string{row.RequestID}
-	for child, err := range r.store.All(activity.Query{Filter: activity.Filter{ParentID: row.RequestID}, ExcludePayloads: true}) {
+	for child, err := range r.store.All(context.Background(), activity.Query{Filter: activity.Filter{ParentID: row.RequestID}, ExcludePayloads: true}) {
 		if err != nil {
 			return copies, err
 		}
@@ -67,7 +67,7 @@ func (r *Recorder) copiesOf(row *activity.Record) (copies Copies, err error) {
 
 // heldBefore finds by their arguments the held attempts at a call whose records were before the journal's first.
 func (r *Recorder) heldBefore(first uint64, requestID string, copies *Copies) (requests []string, err error) {
-	for row, err := range r.store.All(activity.Query{Filter: activity.Filter{RequestID: requestID, Types: activity.CallTypes}}) {
+	for row, err := range r.store.All(context.Background(), activity.Query{Filter: activity.Filter{RequestID: requestID, Types: activity.CallTypes}}) {
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ func (r *Recorder) heldBefore(first uint64, requestID string, copies *Copies) (r
 	if copies.alike == nil {
 		return nil, nil
 	}
-	for row, err := range r.store.All(activity.Query{Filter: activity.Filter{Status: call.StatusHeld, Tool: copies.alike.ToolName}}) {
+	for row, err := range r.store.All(context.Background(), activity.Query{Filter: activity.Filter{Status: call.StatusHeld, Tool: copies.alike.ToolName}}) {
 		if err != nil {
 			return nil, err
 		}
@@ -157,7 +157,7 @@ func (r *Recorder) rowsOf(named activity.Record, copies Copies) ([]activity.Reco
 	}
 	rows, seen := []activity.Record{named}, map[string]bool{named.ID: true}
 	collect := func(filter activity.Filter, wanted func(*activity.Record) bool) error {
-		for row, err := range r.store.All(activity.Query{Filter: filter, Ascending: true}) {
+		for row, err := range r.store.All(context.Background(), activity.Query{Filter: filter, Ascending: true}) {
 			if err != nil {
 				return err
 			}

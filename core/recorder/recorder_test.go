@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ import (
 	"mcpproxy/core/call"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/testkit"
+	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/journal"
 )
 
@@ -134,7 +136,7 @@ func (f *fixture) call(arguments, result string) *call.Request {
 // rows returns the stored rows, oldest first, without waiting for any.
 func (f *fixture) rows(types ...activity.Type) (rows []activity.Record) {
 	f.t.Helper()
-	for row, err := range f.store.Appended(0, f.store.LastSeq(), activity.Filter{Types: types, IncludeCallTool: true}, true) {
+	for row, err := range f.store.Appended(context.Background(), 0, f.store.LastSeq(), activity.Filter{Types: types, IncludeCallTool: true}, activitylog.WholePayloads) {
 		testkit.Check(f.t, err)
 		rows = append(rows, row)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/audit"
+	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/journal"
 )
 
@@ -87,7 +88,7 @@ func (r *Recorder) proveRows(ctx context.Context, report *audit.Report, through 
 	p.next = next
 
 	all := activity.Filter{IncludeCallTool: true}
-	for row, err := range r.store.Appended(0, r.store.StoredSeq(), all, true) {
+	for row, err := range r.store.Appended(ctx, 0, r.store.StoredSeq(), all, activitylog.WholePayloads) {
 		if err == nil {
 			err = p.prove(&row)
 		}

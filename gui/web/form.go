@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"maps"
 	"net/url"
 	"slices"
@@ -35,13 +36,13 @@ type form struct {
 	Kept url.Values
 }
 
-func newForm(log Log, here address, filter activity.Filter, now time.Time) form {
+func newForm(ctx context.Context, log Log, here address, filter activity.Filter, now time.Time) form {
 	f := form{TypesLabel: view.TypesLabel(filter.Types), Text: filter.Text, Kept: url.Values(maps.Clone(here))}
 	for _, t := range activity.Types {
 		f.Types = append(f.Types, choice{view.TypeLabel(t), string(t), slices.Contains(filter.Types, t)})
 	}
 	// Without the report the drop-downs offer less, and the table shows the log's error.
-	usage, _ := log.Usage(activity.UsageQuery{Window: activity.AllTime, Top: maxChoices}, now)
+	usage, _ := log.Usage(ctx, activity.UsageQuery{Window: activity.AllTime, Top: maxChoices}, now)
 	var statuses, periods []choice
 	for _, status := range call.Statuses {
 		statuses = append(statuses, choice{Label: view.Sentence(status), Value: string(status)})

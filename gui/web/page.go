@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"maps"
 	"net/http"
 	"net/url"
@@ -49,20 +50,20 @@ func (s *Site) servePage(w http.ResponseWriter, r *http.Request, tenant string) 
 	status := http.StatusOK
 	query, err := activity.ParseQuery(url.Values(here), now)
 	if part == "filters" {
-		render(w, status, "filters", newForm(log, here, query.Filter, now))
+		render(w, status, "filters", newForm(r.Context(), log, here, query.Filter, now))
 		return
 	}
 	var table results
 	if err != nil {
 		status, table.Error = http.StatusBadRequest, err.Error()
-	} else if table, err = newResults(log, here, query, now); err != nil {
+	} else if table, err = newResults(r.Context(), log, here, query, now); err != nil {
 		status, table.Error = http.StatusInternalServerError, err.Error()
 	}
 	if part == "results" {
 		render(w, status, "results", table)
 		return
 	}
-	render(w, status, "page", page{Views: views(query.Filter), Form: newForm(log, here, query.Filter, now), Results: table, Detail: newDetail(log, here)})
+	render(w, status, "page", page{Views: views(query.Filter), Form: newForm(r.Context(), log, here, query.Filter, now), Results: table, Detail: newDetail(log, here)})
 }
 
 type results struct {
@@ -86,9 +87,9 @@ type row struct {
 	Selected                       bool
 }
 
-func newResults(log Log, here address, query activity.Query, now time.Time) (results, error) {
+func newResults(ctx context.Context, log Log, here address, query activity.Query, now time.Time) (results, error) {
 	query.Limit, query.ExcludePayloads = pageSize, true
-	found, err := log.Query(query)
+	found, err := log.Query(ctx, query)
 	if err != nil {
 		return results{}, err
 	}

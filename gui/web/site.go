@@ -5,6 +5,7 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"fmt"
 	"html/template"
@@ -34,9 +35,9 @@ var files embed.FS
 var templates = sync.OnceValue(func() *template.Template { return template.Must(template.ParseFS(files, "page.html")) })
 
 type Log interface {
-	Query(activity.Query) (activity.Page, error)
+	Query(context.Context, activity.Query) (activity.Page, error)
 	Get(id string) (activity.Record, error)
-	Usage(activity.UsageQuery, time.Time) (activity.Usage, error)
+	Usage(context.Context, activity.UsageQuery, time.Time) (activity.Usage, error)
 	// Changed returns a channel that the next change closes.
 	Changed() <-chan struct{}
 }

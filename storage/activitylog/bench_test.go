@@ -28,6 +28,8 @@ func callRows(r *rand.Rand, from, n int) []activity.Record {
 			ServerName: fmt.Sprint("server", r.IntN(10)), ToolName: fmt.Sprint("tool_", r.IntN(1+r.IntN(100))),
 			Intent: call.Intent{Risk: call.Read, Reason: reason}, Access: activity.Access{Subject: "owner"},
 			DurationMs: new(int64(r.ExpFloat64() * 200)), SessionID: fmt.Sprintf("session-%018d", i/5000+r.IntN(4)),
+			ConversationID: fmt.Sprint("conversation-", i/500+r.IntN(4)), Project: "/home/me/project", ResultTokens: r.IntN(500),
+			Target: fmt.Sprint("/home/me/project/file", r.IntN(5000)), TargetKind: activity.TargetPath, Risk: call.Read,
 			RequestID: ulid.Make().String(), JournalSeq: uint64(i + 1), RequestBytes: 30, ResponseBytes: 60,
 			Metadata:  json.RawMessage(`{"tool_variant":"call_tool_read","intent":{"operation_type":"read","reason":"` + reason + `"},"client_name":"bench"}`),
 			Arguments: json.RawMessage(fmt.Sprintf(`{"text":"reply number %d"}`, i)),
@@ -89,9 +91,9 @@ func benchmarkQueries(b *testing.B, s *Store, size int) {
 	}
 	query := func(name string, q activity.Query) {
 		q.Limit = 100
-		run(name, func() error { _, err := s.Query(q); return err })
+		run(name, func() error { _, err := s.Query(background, q); return err })
 	}
-	oldest, err := s.Query(activity.Query{Ascending: true, Limit: 1})
+	oldest, err := s.Query(background, activity.Query{Ascending: true, Limit: 1})
 	testkit.Check(b, err)
 	row, now := oldest.Activities[0], epoch.Add(24*time.Hour)
 	query("types", activity.Query{Filter: activity.Filter{Types: []activity.Type{activity.TypeToolCall, activity.TypeConfigChange}}})
@@ -105,9 +107,12 @@ func benchmarkQueries(b *testing.B, s *Store, size int) {
 	}
 	run("get-oldest", func() error { _, err := s.Get(row.ID); return err })
 	run("summary", func() error { _, err := s.Summary(activity.AllTime, now); return err })
-	run("usage", func() error { _, err := s.Usage(activity.UsageQuery{Window: activity.AllTime}, now); return err })
+	run("usage", func() error {
+		_, err := s.Usage(background, activity.UsageQuery{Window: activity.AllTime}, now)
+		return err
+	})
 	run("export", func() (err error) {
-		for _, err = range s.All(activity.Query{Filter: activity.Filter{IncludeCallTool: true}}) {
+		for _, err = range s.All(background, activity.Query{Filter: activity.Filter{IncludeCallTool: true}}) {
 		}
 		return err
 	})

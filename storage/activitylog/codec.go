@@ -144,12 +144,16 @@ func (c column) rowsWhere(needle []byte, test func(value, needle []byte) bool) (
 // rowSet has a bit for each row of a block.
 type rowSet [blockRows / 64]uint64
 
-func (s rowSet) empty() bool         { return s == rowSet{} }
-func (s rowSet) count() int          { return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) }
-func (s rowSet) and(t rowSet) rowSet { return rowSet{s[0] & t[0], s[1] & t[1]} }
-func (s rowSet) or(t rowSet) rowSet  { return rowSet{s[0] | t[0], s[1] | t[1]} }
-func (s *rowSet) add(row int)        { s[row/64] |= 1 << (row % 64) }
-func (s *rowSet) remove(row int)     { s[row/64] &^= 1 << (row % 64) }
+func (s rowSet) empty() bool             { return s == rowSet{} }
+func (s rowSet) count() int              { return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) }
+func (s rowSet) and(t rowSet) rowSet     { return rowSet{s[0] & t[0], s[1] & t[1]} }
+func (s rowSet) or(t rowSet) rowSet      { return rowSet{s[0] | t[0], s[1] | t[1]} }
+func (s rowSet) without(t rowSet) rowSet { return rowSet{s[0] &^ t[0], s[1] &^ t[1]} }
+func (s rowSet) has(row int) bool        { return s[row/64]&(1<<(row%64)) != 0 }
+func (s *rowSet) add(row int)            { s[row/64] |= 1 << (row % 64) }
+func (s *rowSet) remove(row int)         { s[row/64] &^= 1 << (row % 64) }
+
+func firstRows(count int) rowSet { return rowSet{1<<count - 1, 1<<max(count-64, 0) - 1} }
 
 func (s rowSet) all(yield func(row int) bool) {
 	for w, word := range s {

@@ -69,14 +69,14 @@ func TestAFlippedBitCostsOneBlockAndNeverGivesAWrongRow(t *testing.T) {
 			s := openAt(t, path, Options{})
 			hit := s.index.Load().blocks[2]
 			var stored []byte
-			testkit.Check(t, s.view(func(t *transaction, _ *index) { stored = bytes.Clone(t.part(part, hit.first)) }))
+			testkit.Check(t, s.scan(background, func(sc *scan) { stored = bytes.Clone(sc.part(part, hit.first)) }))
 			testkit.Check(t, s.Close())
 			data := readFile(t, path)
 			data[bytes.Index(data, stored)+len(stored)/2] ^= 1
 			testkit.Check(t, os.WriteFile(path, data, 0o600))
 
 			s = openAt(t, path, Options{})
-			_, err := s.Query(activity.Query{Filter: activity.Filter{Text: "number"}})
+			_, err := s.Query(background, activity.Query{Filter: activity.Filter{Text: "number"}})
 			testkit.Check(t, err)
 			sameRows(t, "the other blocks", everyRow(t, s), append(rows[:hit.first-1], rows[hit.last():]...))
 			if wantSetAside(t, s); s.JournalSeq() != 9 {

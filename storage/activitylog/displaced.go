@@ -92,8 +92,8 @@ func (s *Store) reopen() error {
 	if err != nil {
 		return err
 	}
-	// Readers of the event stream have seen these numbers.
-	ix.lastSeq = max(ix.lastSeq, ours.lastSeq)
+	// Readers have seen these numbers.
+	ix.lastSeq, ix.lastUnit = max(ix.lastSeq, ours.lastSeq), max(ix.lastUnit, ours.lastUnit)
 	s.file, s.kindsAtLoad = found, len(ix.kinds)
 	s.publish(ix)
 	return nil

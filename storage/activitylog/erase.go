@@ -8,11 +8,11 @@ import (
 )
 
 // Erase leaves of some rows what activity.Record.Erased does, and overwrites every copy in the file.
-// It returns ErrNotFound for an unknown ID.
+// A payload that another row has too stays for that row. It returns ErrNotFound for an unknown ID.
 func (s *Store) Erase(ids ...string) error {
 	var seqs []uint64
 	for _, id := range ids {
-		row, err := s.Get(id)
+		row, err := s.Peek(id, 0)
 		if err != nil {
 			return err
 		}
@@ -37,37 +37,60 @@ func (s *Store) Erase(ids ...string) error {
 func (s *Store) dropPayload(seq uint64) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
-		next.wipePending = true
-		b := next.holder(seq)
-		if b == nil { // Retention came first.
-			return nil, nil
+	var p packer
+	err := s.pack(&p, func() {
+		if b := p.ix.holder(seq); b != nil { // Retention may have come first.
+			rows := p.t.readBlock(b.first)
+			rows[seq-b.first] = storedRow{Record: rows[seq-b.first].Erased(), laterFields: rows[seq-b.first].laterFields}
+			p.replace(b, rows)
 		}
-		rows := t.readBlock(b.first)
-		rows[seq-b.first] = rows[seq-b.first].Erased()
-		return []storedBlock{encodeBlock(rows)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.rewrite(&p, true)
+}
+
+// wipeStep is how many pages are looked at while a writer waits.
+const wipeStep = 4096
+
+// wipeFreePages zeroes all of the file that bbolt does not use. It copies a page to change it,
+// so old versions of a block may lie in any free page. A page that is taken meanwhile is written over whole.
+func (s *Store) wipeFreePages() (err error) {
+	for page, more := int64(0), true; more && err == nil; page += wipeStep {
+		more, err = s.wipePages(page)
+	}
+	if err != nil {
+		return err
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.commit(nil, func(_ *transaction, next *index) error {
+		next.wipePending = false
+		return s.file.handle.Sync()
 	})
 }
 
-// wipeFreePages zeroes all of the file that bbolt does not use. It copies a page to change it,
-// so old versions of a block may lie in any free page.
-func (s *Store) wipeFreePages() error {
+func (s *Store) wipePages(first int64) (more bool, err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if s.file.overwritten() {
+		return false, errOverwritten
+	}
 	// Readers that began before the last commit may be on pages that are free now.
 	s.reading.Lock()
 	info, err := s.file.handle.Stat()
 	s.reading.Unlock()
 	if err != nil {
-		return err
+		return false, err
 	}
-	return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
+	pages := info.Size() / boltfile.PageSize
+	return first+wipeStep < pages, s.file.view(func(t *transaction) error {
 		found, zeros := make([]byte, boltfile.PageSize), make([]byte, boltfile.PageSize)
-		for id := int64(0); (id+1)*boltfile.PageSize <= info.Size(); id++ {
+		for id := first; id < min(first+wipeStep, pages); id++ {
 			t.touched()
 			page, err := t.tx.Page(int(id)) // It is nil beyond the last page ever committed.
 			if page != nil && page.Type != "free" {
-				id += int64(page.OverflowCount)
 				continue
 			}
 			if err == nil {
@@ -77,10 +100,9 @@ func (s *Store) wipeFreePages() error {
 				_, err = s.file.handle.WriteAt(zeros, id*boltfile.PageSize)
 			}
 			if err != nil {
-				return nil, err
+				return err
 			}
 		}
-		next.wipePending = false
-		return nil, s.file.handle.Sync()
+		return nil
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -12,7 +13,7 @@ import (
 	"mcpproxy/storage/boltfile"
 )
 
-const formatVersion = 1
+const formatVersion = 2
 
 var (
 	metaBucket    = []byte("meta")
@@ -29,6 +30,11 @@ type counters struct {
 	rollupBytes int64
 	// wipePending is set from the erasure of a payload until the free pages are wiped.
 	wipePending bool
+	// lastUnit is the last number given to a blob, a piece, a block's signature or a group. None is given twice.
+	lastUnit uint64
+	// blobBytes is the stored size of all the blobs, and looseWidth the weight of the signatures that are in no group.
+	blobBytes  int64
+	looseWidth int
 }
 
 type file struct {
@@ -64,11 +70,17 @@ func openLogFile(path string, readOnly bool) (_ *file, err error) {
 				empty = true
 				return nil
 			}
-			return checkFormat(tx)
+			_, err := readVersion(tx)
+			return err
 		})
 	})
 	if empty {
-		err = f.db.Update(createBuckets)
+		err = f.db.Update(func(tx *bbolt.Tx) error {
+			if err := createBuckets(tx); err != nil {
+				return err
+			}
+			return new(transaction).open(tx).putCounters(counters{createdAt: time.Now().Unix()})
+		})
 	}
 	if err != nil {
 		_ = f.db.Close()
@@ -85,62 +97,91 @@ func (f *file) close() error {
 	return f.db.Close()
 }
 
-func checkFormat(tx *bbolt.Tx) error {
+func readVersion(tx *bbolt.Tx) (int64, error) {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil || meta.Get(versionKey) == nil {
-		return fmt.Errorf("%w, or is not an activity log", boltfile.ErrDamaged)
+		return 0, fmt.Errorf("%w, or is not an activity log", boltfile.ErrDamaged)
 	}
 	d := decoder[[]byte]{checked(meta.Get(versionKey))}
-	if version := d.int(); version > formatVersion {
-		return fmt.Errorf("its format %d is newer than this program's %d; upgrade MCPProxy", version, formatVersion)
+	version := d.int()
+	if version > formatVersion {
+		return 0, fmt.Errorf("its format %d is newer than this program's %d; upgrade MCPProxy", version, formatVersion)
 	}
-	return nil
+	return version, nil
 }
 
+// blobBuckets hold the large payloads (blob.go) and the signatures (groups.go). Format 1 has none of them.
+var blobBuckets = [...]string{"pieces", "digests", "loose", "groups", "stripes"}
+
+// createBuckets gives a new file, or one of format 1, what it lacks.
 func createBuckets(tx *bbolt.Tx) error {
-	for _, name := range append(partBuckets[:], string(rollupsBucket), string(metaBucket)) {
-		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+	for _, name := range slices.Concat(partBuckets[:], blobBuckets[:], []string{string(rollupsBucket), string(metaBucket)}) {
+		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
 		}
 	}
-	if err := tx.Bucket(metaBucket).Put(versionKey, withChecksum(appendInts(nil, formatVersion))); err != nil {
-		return err
-	}
-	return newTransaction(tx).putCounters(counters{createdAt: time.Now().Unix()})
+	return tx.Bucket(metaBucket).Put(versionKey, withChecksum(appendInts(nil, formatVersion)))
 }
 
 // transaction is a bbolt transaction on an activity log.
 type transaction struct {
-	tx      *bbolt.Tx
-	parts   [partCount]*bbolt.Bucket
-	unsaved map[uint64]storedBlock
-	touches int
+	tx                                      *bbolt.Tx
+	parts                                   [partCount]*bbolt.Bucket
+	pieces, digests, loose, groups, stripes *bbolt.Bucket
+	unsaved                                 map[uint64]storedBlock
+	touches                                 int
+	// work is about how many bytes have been read or decoded.
+	work int
 }
 
-func newTransaction(tx *bbolt.Tx) *transaction {
+func (t *transaction) open(tx *bbolt.Tx) *transaction {
 	defer boltfile.Decoding() // A bucket may be gone.
-	t := &transaction{tx: tx}
-	for i, name := range partBuckets {
-		t.parts[i] = tx.Bucket([]byte(name))
-		t.parts[i].FillPercent = 1 // Keys only ever grow.
+	bucket := func(name string) *bbolt.Bucket {
+		b := tx.Bucket([]byte(name))
+		b.FillPercent = 1 // Keys only ever grow.
+		return b
+	}
+	t.tx = tx
+	for i, name := range partBuckets[:contextPart] {
+		t.parts[i] = bucket(name)
+	}
+	if version, _ := readVersion(tx); version == formatVersion {
+		t.parts[contextPart] = bucket(partBuckets[contextPart])
+		for i, b := range [len(blobBuckets)]**bbolt.Bucket{&t.pieces, &t.digests, &t.loose, &t.groups, &t.stripes} {
+			*b = bucket(blobBuckets[i])
+		}
+		t.digests.FillPercent = bbolt.DefaultFillPercent // But for these.
 	}
 	return t
 }
 
-func (f *file) view(work func(*transaction) error) error {
-	if f.unreadable != nil {
+// begin starts a transaction for reading, which must be ended even after an error or a panic.
+func (f *file) begin(t *transaction) error {
+	if t.unsaved = f.unsaved; f.db == nil {
 		return f.unreadable
 	}
+	tx, err := f.db.Begin(false)
+	if err == nil {
+		t.open(tx)
+	}
+	return err
+}
+
+func (t *transaction) end() {
+	if t.tx != nil {
+		releasePages(t.tx)
+		_ = t.tx.Rollback()
+	}
+}
+
+func (f *file) view(work func(*transaction) error) error {
 	return boltfile.Guard(func() error {
-		if f.db == nil {
-			return work(&transaction{unsaved: f.unsaved})
+		var t transaction
+		defer t.end()
+		if err := f.begin(&t); err != nil {
+			return err
 		}
-		return f.db.View(func(tx *bbolt.Tx) error {
-			defer releasePages(tx)
-			t := newTransaction(tx)
-			t.unsaved = f.unsaved
-			return work(t)
-		})
+		return work(&t)
 	})
 }
 
@@ -152,7 +193,12 @@ func (f *file) update(work func(*transaction) error) error {
 	return boltfile.Guard(func() error {
 		return f.db.Update(func(tx *bbolt.Tx) error {
 			defer releasePages(tx)
-			return work(newTransaction(tx))
+			if version, _ := readVersion(tx); version < formatVersion {
+				if err := createBuckets(tx); err != nil {
+					return err
+				}
+			}
+			return work(new(transaction).open(tx))
 		})
 	})
 }
@@ -179,14 +225,24 @@ func (t *transaction) part(part int, first uint64) []byte {
 	if block, ok := t.unsaved[first]; ok {
 		return block.parts[part]
 	}
+	return t.get(t.parts[part], first)
+}
+
+func (t *transaction) get(bucket *bbolt.Bucket, number uint64) []byte {
+	const lookupBytes = 1024
 	t.touched()
-	return t.parts[part].Get(numberKey(first))
+	value := bucket.Get(numberKey(number))
+	t.work += lookupBytes + len(value)
+	return value
 }
 
 func (t *transaction) putBlocks(blocks ...storedBlock) error {
 	for _, block := range blocks {
 		key := numberKey(block.first)
 		for part, value := range block.parts {
+			if value == nil { // A legacy block is being copied.
+				continue
+			}
 			if err := t.parts[part].Put(key, value); err != nil {
 				return err
 			}
@@ -208,11 +264,14 @@ func (t *transaction) deleteBlock(first uint64) error {
 func (t *transaction) counters() counters {
 	d := decoder[[]byte]{checked(t.tx.Bucket(metaBucket).Get(countersKey))}
 	c := counters{lastSeq: uint64(d.int()), journalSeq: uint64(d.int()), createdAt: d.int(), rollupBytes: d.int()}
-	d.flags(&c.wipePending)
+	if d.flags(&c.wipePending); d.more() {
+		c.lastUnit, c.blobBytes, c.looseWidth = uint64(d.int()), d.int(), int(d.int())
+	}
 	return c
 }
 
 func (t *transaction) putCounters(c counters) error {
-	value := appendInts(nil, int64(c.lastSeq), int64(c.journalSeq), c.createdAt, c.rollupBytes, packFlags(c.wipePending))
+	value := appendInts(nil, int64(c.lastSeq), int64(c.journalSeq), c.createdAt, c.rollupBytes, packFlags(c.wipePending),
+		int64(c.lastUnit), c.blobBytes, int64(c.looseWidth))
 	return t.tx.Bucket(metaBucket).Put(countersKey, withChecksum(value))
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"sync"
-	"time"
 
 	"github.com/klauspost/compress/s2"
 
@@ -12,24 +11,26 @@ import (
 	"mcpproxy/core/call"
 )
 
-// Rows are stored in blocks of consecutive Seq. A block has one value in each of five buckets, under the
+// Rows are stored in blocks of consecutive Seq. A block has one value in each of six buckets, under the
 // Seq of its first row, so that a question reads only the part that it is about. Every value ends in a checksum,
 // and compression is Snappy's block format.
 const (
-	// indexPart is what memory holds of every row: kind, time and duration.
+	// indexPart is what memory holds of every row: kind, time, duration and blobs.
 	indexPart = iota
 	// linksPart has a column for each of the four identifiers.
 	linksPart
 	// prosePart is one column of folded text to search.
 	prosePart
-	// headersPart has the remaining fields but for the payload, compressed.
+	// headersPart has the remaining fields but for the payload, compressed: each row's header, then each row's tail.
 	headersPart
-	// payloadsPart has arguments and responses, compressed.
+	// payloadsPart has the arguments and responses that are not blobs, compressed.
 	payloadsPart
+	// contextPart has the columns below, and each row's tokens. A legacy block has none.
+	contextPart
 	partCount
 )
 
-var partBuckets = [partCount]string{"index", "links", "prose", "headers", "payloads"}
+var partBuckets = [partCount]string{"index", "links", "prose", "headers", "payloads", "context"}
 
 // The columns of linksPart.
 const (
@@ -38,6 +39,15 @@ const (
 	sessionLink
 	parentLink
 	linkCount
+)
+
+// The columns of contextPart.
+const (
+	conversationColumn = iota
+	targetColumn
+	tenantColumn
+	projectColumn
+	contextColumns
 )
 
 // A block is full at blockRows rows or about blockBytes before compression, which bounds the cost of reading one row.
@@ -58,6 +68,10 @@ var (
 type storedBlock struct {
 	first uint64
 	parts [partCount][]byte
+	// unit names the signature. It is zero if there is none.
+	unit      uint64
+	signature signature
+	blobs     []blobUse
 }
 
 func (b *storedBlock) size() (bytes int64) {
@@ -69,30 +83,45 @@ func (b *storedBlock) size() (bytes int64) {
 
 // blockWriter encodes rows. Its zero value is an empty block.
 type blockWriter struct {
-	kinds             dictionary[activity.Kind]
-	links             [linkCount]dictionary[string]
-	prose             dictionary[string]
-	timings           []byte
-	headers, payloads []byte
-	lastTime          int64
-	journalSeq        uint64
-	imported          bool
-	item, scratch     []byte
+	kinds                    dictionary[activity.Kind]
+	links                    [linkCount]dictionary[string]
+	prose                    dictionary[string]
+	context                  [contextColumns]dictionary[string]
+	timings, tokens          []byte
+	headers, tails, payloads []byte
+	withPayload              rowSet
+	blobs                    []rowBlob
+	lastTime                 int64
+	journalSeq               uint64
+	imported                 bool
+	item, scratch            []byte
 }
 
 func (w *blockWriter) rows() int { return len(w.kinds.refs) }
 
 func (w *blockWriter) full() bool {
-	return w.rows() == blockRows || len(w.headers)+len(w.payloads) >= blockBytes
+	return w.rows() == blockRows || len(w.headers)+len(w.tails)+len(w.payloads) >= blockBytes
 }
 
-func (w *blockWriter) add(r *activity.Record) {
+func (w *blockWriter) add(r *storedRow) {
+	if r.hasPayload() {
+		w.withPayload.add(w.rows())
+	}
+	for which, b := range r.blobs {
+		if b != (blob{}) {
+			w.blobs = append(w.blobs, rowBlob{b, w.rows(), which})
+		}
+	}
 	w.kinds.add(r.Kind(), repeatWindow)
 	w.links[idLink].add(r.ID, 0)
 	w.links[requestLink].add(r.RequestID, 2)
 	w.links[sessionLink].add(r.SessionID, repeatWindow)
 	w.links[parentLink].add(r.ParentID, repeatWindow)
 	w.prose.add(r.Prose(), repeatWindow)
+	for i, value := range [contextColumns]string{r.ConversationID, r.Target, r.Access.Tenant, r.Project} {
+		w.context[i].add(value, repeatWindow)
+	}
+	w.tokens = appendInts(w.tokens, int64(r.ResultTokens))
 
 	nanos := r.Timestamp.UnixNano()
 	w.timings = appendInts(w.timings, nanos-w.lastTime, packFlags(r.DurationMs != nil))
@@ -101,38 +130,71 @@ func (w *blockWriter) add(r *activity.Record) {
 	}
 	w.lastTime, w.journalSeq, w.imported = nanos, max(w.journalSeq, r.JournalSeq), r.Imported
 
-	w.item = appendHeader(w.item[:0], r)
+	w.item = appendHeader(w.item[:0], &r.Record)
 	w.headers = appendText(w.headers, w.item)
+	w.item = appendTail(w.item[:0], r)
+	w.tails = appendText(w.tails, w.item)
 	w.payloads = appendText(appendText(w.payloads, r.Arguments), r.Response)
 }
 
-// finish returns the block and empties the writer.
-func (w *blockWriter) finish(first uint64) storedBlock {
-	block := storedBlock{first: first}
-	w.scratch = w.scratch[:0]
-	for i := range w.links {
-		w.scratch = w.appendColumn(w.scratch, &w.links[i])
-	}
-	block.parts[linksPart] = withChecksum(w.scratch)
+// finish returns the block and empties the writer. With a unit, the block gets a signature.
+func (w *blockWriter) finish(first, unit uint64) storedBlock {
+	block := storedBlock{first: first, unit: unit, blobs: usesOf(w.blobs)}
+	full := w.full()
+	block.parts[linksPart] = withChecksum(w.columns(w.links[:]))
+	w.scratch = append(w.columns(w.context[:]), w.tokens...)
+	block.parts[contextPart] = withChecksum(w.scratch)
+	w.headers = append(w.headers, w.tails...)
+	block.parts[headersPart] = w.compress(w.headers)
+	block.parts[payloadsPart] = w.compress(w.payloads)
 	for i, text := range w.prose.values {
 		w.prose.values[i] = activity.Fold(text)
 	}
+	if unit != 0 {
+		block.signature = w.sign(len(block.parts[payloadsPart]))
+	}
 	block.parts[prosePart] = withChecksum(w.appendColumn(w.scratch[:0], &w.prose))
-	block.parts[headersPart] = w.compress(w.headers)
-	block.parts[payloadsPart] = w.compress(w.payloads)
 
 	w.item = w.item[:0]
 	for i := range w.kinds.values {
 		w.scratch = appendKind(w.scratch[:0], &w.kinds.values[i])
 		w.item = appendText(w.item, w.scratch)
 	}
-	w.scratch = appendInts(w.scratch[:0], packFlags(w.imported, w.full()), block.size(), int64(w.journalSeq))
+	const ofFormat2 = true
+	w.scratch = appendInts(w.scratch[:0], packFlags(w.imported, full, ofFormat2), block.size(), int64(w.journalSeq))
 	w.scratch = append(appendText(appendText(w.scratch, w.kinds.refs), w.item), w.timings...)
+	w.scratch = appendInts(w.scratch, int64(unit), int64(len(block.parts[payloadsPart])), int64(w.withPayload[0]), int64(w.withPayload[1]))
+	for _, b := range w.blobs {
+		w.scratch = appendBlob(appendInts(w.scratch, int64(b.row), int64(b.which)), b.blob)
+	}
 	block.parts[indexPart] = withChecksum(w.scratch)
 
 	w.kinds.reset()
-	w.timings, w.headers, w.payloads, w.lastTime, w.journalSeq = w.timings[:0], w.headers[:0], w.payloads[:0], 0, 0
+	w.timings, w.tokens, w.headers, w.tails, w.payloads = w.timings[:0], w.tokens[:0], w.headers[:0], w.tails[:0], w.payloads[:0]
+	w.blobs, w.withPayload, w.lastTime, w.journalSeq = w.blobs[:0], rowSet{}, 0, 0
 	return block
+}
+
+// sign returns the signature of the prose and the payloads, which take so many bytes in the file.
+func (w *blockWriter) sign(payloadBytes int) signature {
+	s := signers.Get().(*signer)
+	defer signers.Put(s)
+	for _, text := range w.prose.values {
+		s.text = append(s.text, text...)
+	}
+	proseBytes := len(s.text)
+	for d := (decoder[[]byte]{w.payloads}); d.more(); {
+		s.addPayload(d.text())
+	}
+	return s.finish(payloadBytes + proseBytes)
+}
+
+func (w *blockWriter) columns(dictionaries []dictionary[string]) []byte {
+	w.scratch = w.scratch[:0]
+	for i := range dictionaries {
+		w.scratch = w.appendColumn(w.scratch, &dictionaries[i])
+	}
+	return w.scratch
 }
 
 // appendColumn moves a dictionary to out.
@@ -184,129 +246,3 @@ func readHeader(encoded string, r *activity.Record) {
 }
 
 func rawJSON[S string | []byte](text S) json.RawMessage { return append(json.RawMessage(nil), text...) }
-
-type blockFacts struct {
-	// A block holds imported rows or our own, never both.
-	imported, full bool
-	// bytes is the stored size of all five parts.
-	bytes int64
-	// journalSeq is the greatest among the rows.
-	journalSeq uint64
-}
-
-// indexValue is a decoded indexPart. It points into the stored value, and is reused from block to block.
-type indexValue struct {
-	blockFacts
-	kindOf    []byte
-	kinds     [][]byte
-	times     [blockRows]int64
-	timed     [blockRows]bool
-	durations [blockRows]int64
-}
-
-func (v *indexValue) read(stored []byte) {
-	d := decoder[[]byte]{checked(stored)}
-	d.flags(&v.imported, &v.full)
-	v.bytes, v.journalSeq = d.int()+int64(len(stored)), uint64(d.int())
-	kinds := readColumn(&d)
-	v.kindOf, v.kinds = kinds.refs, splitTexts(v.kinds[:0], kinds.values)
-	var nanos int64
-	for row := range v.kindOf {
-		nanos += d.int()
-		v.times[row], v.timed[row] = nanos, d.int() == 1
-		if v.timed[row] {
-			v.durations[row] = d.int()
-		}
-	}
-}
-
-// blockReader decodes the rows of one block at a time, reusing its buffers.
-type blockReader struct {
-	first uint64
-	index indexValue
-	links [linkCount]struct {
-		refs   []byte
-		values [][]byte
-	}
-	headers, payloads packedTexts
-}
-
-type packedTexts struct {
-	plain []byte
-	texts [][]byte
-}
-
-func (p *packedTexts) unpack(stored []byte) {
-	var err error
-	if p.plain, err = s2.Decode(p.plain[:cap(p.plain)], checked(stored)); err != nil {
-		panic(err)
-	}
-	p.texts = splitTexts(p.texts[:0], p.plain)
-}
-
-// load moves to the block whose parts come from part.
-func (b *blockReader) load(first uint64, part func(int, uint64) []byte, withPayloads bool) {
-	b.first = first
-	b.index.read(part(indexPart, first))
-	d := decoder[[]byte]{checked(part(linksPart, first))}
-	for i := range b.links {
-		link := readColumn(&d)
-		b.links[i].refs, b.links[i].values = link.refs, splitTexts(b.links[i].values[:0], link.values)
-	}
-	b.headers.unpack(part(headersPart, first))
-	b.payloads.texts = b.payloads.texts[:0]
-	if withPayloads {
-		b.payloads.unpack(part(payloadsPart, first))
-	}
-}
-
-func (b *blockReader) rows() int { return len(b.index.kindOf) }
-
-// record returns a row that shares no memory with the reader or the file.
-func (b *blockReader) record(row int, room *payloadRoom) activity.Record {
-	link := func(i int) string { return string(b.links[i].values[b.links[i].refs[row]]) }
-	kind := readKind(string(b.index.kinds[b.index.kindOf[row]]))
-	r := activity.Record{
-		Seq: b.first + uint64(row), Timestamp: time.Unix(0, b.index.times[row]).UTC(),
-		ID: link(idLink), RequestID: link(requestLink), SessionID: link(sessionLink), ParentID: link(parentLink),
-		Type: kind.Type, Status: kind.Status, ServerName: kind.Server, ToolName: kind.Tool, Client: kind.Client,
-		Intent: call.Intent{Risk: kind.Risk}, Sensitive: kind.Sensitive, Imported: b.index.imported,
-	}
-	if b.index.timed[row] {
-		r.DurationMs = new(b.index.durations[row])
-	}
-	readHeader(string(b.headers.texts[row]), &r)
-	if len(b.payloads.texts) > 0 {
-		take := func(payload []byte) []byte {
-			if room.admits(len(payload)) {
-				return payload
-			}
-			r.PayloadOmitted = true
-			return nil
-		}
-		r.Arguments, r.Response = rawJSON(take(b.payloads.texts[2*row])), string(take(b.payloads.texts[2*row+1]))
-	}
-	return r
-}
-
-// readBlock returns all the rows of a block, with their payloads.
-func (t *transaction) readBlock(first uint64) []activity.Record {
-	reader := blockReaders.Get().(*blockReader)
-	defer blockReaders.Put(reader)
-	reader.load(first, t.part, true)
-	rows := make([]activity.Record, reader.rows())
-	for i := range rows {
-		rows[i] = reader.record(i, new(allPayloads))
-	}
-	return rows
-}
-
-// encodeBlock packs rows that were read from one block.
-func encodeBlock(rows []activity.Record) storedBlock {
-	w := blockWriters.Get().(*blockWriter)
-	defer blockWriters.Put(w)
-	for i := range rows {
-		w.add(&rows[i])
-	}
-	return w.finish(rows[0].Seq)
-}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"testing"
 
 	"mcpproxy/core/activity"
@@ -28,6 +29,14 @@ func fullRow() activity.Record {
 	}
 }
 
+// fullRow2 has the fields that format 2 added too.
+func fullRow2() activity.Record {
+	row := fullRow()
+	row.Target, row.TargetKind, row.ConversationID, row.Project = `C:\notes.txt`, activity.TargetPath, "conversation", "/home/me/project"
+	row.Risk, row.ResultTokens, row.ReplayOf = call.Destructive, 1234, "bare"
+	return row
+}
+
 func TestAFileOfFormat1StaysReadable(t *testing.T) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(readFile(t, "testdata/format1.db.gz")))
 	testkit.Check(t, err)
@@ -39,7 +48,7 @@ func TestAFileOfFormat1StaysReadable(t *testing.T) {
 	s, bare := openAt(t, path, Options{}), rowAt("bare", epoch)
 	bare.Seq = 1
 	sameRows(t, "the rows", everyRow(t, s), []activity.Record{bare, fullRow()})
-	found := collect(t, s.All(activity.Query{Filter: activity.Filter{Text: "the notes", SessionID: "session"}}))
+	found := collect(t, s.All(background, activity.Query{Filter: activity.Filter{Text: "the notes", SessionID: "session"}}))
 	dataMap, err := s.DataMap(activity.RollupQuery{Tenant: "acme"})
 	if err != nil || len(found) != 1 || len(dataMap.Rows) != 2 || s.JournalSeq() != 41 || len(s.Problems()) > 0 {
 		t.Errorf("found %d rows; data map %+v, %v; JournalSeq %d; problems %q", len(found), dataMap, err, s.JournalSeq(), s.Problems())
@@ -47,9 +56,9 @@ func TestAFileOfFormat1StaysReadable(t *testing.T) {
 }
 
 func TestTheFormatHasAPlaceForEveryField(t *testing.T) {
-	for field, value := range reflect.ValueOf(fullRow()).Fields() {
-		if value.IsZero() && field.Name != "Imported" && field.Name != "PayloadOmitted" {
-			t.Errorf("Record.%s is new: give it a place in a new format version", field.Name)
+	for field, value := range reflect.ValueOf(fullRow2()).Fields() {
+		if value.IsZero() && !slices.Contains([]string{"Imported", "PayloadOmitted", "Match"}, field.Name) {
+			t.Errorf("Record.%s is new: add it to taggedFields", field.Name)
 		}
 	}
 }

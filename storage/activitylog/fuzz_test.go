@@ -13,7 +13,7 @@ import (
 	"mcpproxy/storage/boltfile"
 )
 
-func decodeWhole(block storedBlock) (rows []activity.Record, err error) {
+func decodeWhole(block storedBlock) (rows []storedRow, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			err, _ = fault.(error)
@@ -23,7 +23,7 @@ func decodeWhole(block storedBlock) (rows []activity.Record, err error) {
 	reader.load(block.first, func(part int, _ uint64) []byte { return block.parts[part] }, true)
 	checked(block.parts[prosePart])
 	for i := range reader.rows() {
-		rows = append(rows, reader.record(i, new(allPayloads)))
+		rows = append(rows, reader.row(i))
 	}
 	return rows, nil
 }
@@ -38,24 +38,42 @@ func FuzzBlocksRoundTrip(f *testing.F) {
 			used++
 			return words[used%len(words)]
 		}
-		rows := make([]activity.Record, int(count)%blockRows+1)
+		rows := make([]storedRow, int(count)%blockRows+1)
 		for i := range rows {
 			n := number * int64(i+1)
-			rows[i] = activity.Record{
+			rows[i].Record = activity.Record{
 				Seq: uint64(10 + i), ID: fmt.Sprint(word(), i), Timestamp: time.Unix(0, n).UTC(), JournalSeq: uint64(n), RequestBytes: int(n >> 3),
 				Type: activity.Type(word()), Status: call.Status(word()), Source: call.Source(word()), Client: word(), ServerName: word(), ToolName: word(),
 				Intent:       call.Intent{Risk: call.Risk(word()), Reason: word(), Sensitivity: word()},
 				Access:       activity.Access{Tenant: word(), Subject: word(), Environment: word(), Model: word(), Classes: []string{word(), word()}},
 				ErrorMessage: word(), SessionID: word(), RequestID: word(), ParentID: word(), Metadata: rawJSON(word()), Arguments: rawJSON(word()), Response: word(),
 				Sensitive: n&1 == 0, ArgumentsTruncated: n&2 == 0, ResponseTruncated: n&4 == 0,
+				Target: word(), TargetKind: activity.TargetKind(word()), ConversationID: word(), Project: word(), Risk: call.Risk(word()),
+				ReplayOf: word(), ResultTokens: int(n >> 5),
+			}
+			if n&16 == 0 {
+				rows[i].blobs[i%2] = blob{unit: uint64(n), pieces: int(n >> 40), size: n >> 1, stored: n >> 2}
+				rows[i].laterFields = string(appendText([]byte{100}, word()))
 			}
 			if n&8 == 0 {
 				rows[i].DurationMs = &n
 			}
 		}
-		block := encodeBlock(rows)
+		var w blockWriter
+		for i := range rows {
+			w.add(&rows[i])
+		}
+		block := w.finish(rows[0].Seq, 1)
 		if got, err := decodeWhole(block); err != nil || !reflect.DeepEqual(got, rows) {
 			t.Fatalf("got %+v, %v; want %+v", got, err, rows)
+		}
+		for _, row := range rows {
+			for span := range activity.Spans(row.Arguments, 1<<30) {
+				text := activity.AppendFolded(nil, span.AppendText(nil))
+				if text = text[int(at)%(len(text)+1):]; !block.signature.admits(probesOf(text[:min(len(text), int(flip))])) {
+					t.Fatalf("the signature rules out %q", text)
+				}
+			}
 		}
 		part := block.parts[int(at)%partCount]
 		part[int(at)/partCount%len(part)] ^= max(flip, 1)

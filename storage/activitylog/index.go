@@ -22,6 +22,23 @@ type block struct {
 	durations      []uint32
 	times          []int64
 	lanes          []lane
+	// blobs are in the order of their rows.
+	blobs []blobUse
+}
+
+// blobUse is what memory holds of a row's blob. These alone say which blobs are in use.
+type blobUse struct {
+	unit   uint64
+	pieces uint32
+	row    uint8
+}
+
+func usesOf(blobs []rowBlob) []blobUse {
+	uses := make([]blobUse, len(blobs))
+	for i, b := range blobs {
+		uses[i] = blobUse{b.unit, uint32(b.pieces), uint8(b.row)}
+	}
+	return uses
 }
 
 // lane is the rows of a block whose kinds are alike. A block has few, so the commonest filters need not look at rows.
@@ -43,7 +60,8 @@ type index struct {
 	// kindNumbers finds a kind by its encoding. Only the writer uses it.
 	kindNumbers map[string]uint32
 	rows        int
-	bytes       int64
+	// bytes and payloadBytes are the sums of the blocks'.
+	bytes, payloadBytes int64
 	counters
 	// superseded is closed when the next index is published.
 	superseded chan struct{}
@@ -69,6 +87,30 @@ func (ix *index) holder(seq uint64) *block {
 	return nil
 }
 
+// openBlock returns the block that the next rows will refill, or nil.
+func (ix *index) openBlock() *block {
+	if b := ix.holder(ix.lastSeq); b != nil && !b.full && !b.legacy {
+		return b
+	}
+	return nil
+}
+
+func (ix *index) blobsOf(seq uint64) []blobUse {
+	b := ix.holder(seq)
+	if b == nil {
+		return nil
+	}
+	from := func(row int) int {
+		return sort.Search(len(b.blobs), func(i int) bool { return int(b.blobs[i].row) >= row })
+	}
+	return b.blobs[from(int(seq-b.first)):from(int(seq-b.first)+1)]
+}
+
+// stillHas reports whether a row has a blob that it had, and so whether the blob is surely in the file.
+func (ix *index) stillHas(seq, unit uint64) bool {
+	return slices.ContainsFunc(ix.blobsOf(seq), func(use blobUse) bool { return use.unit == unit })
+}
+
 // put adds a block, in place of the one that has its first row.
 func (ix *index) put(first uint64, value *indexValue) {
 	added, at := ix.describe(first, value), ix.search(first)
@@ -89,8 +131,10 @@ func (ix *index) putStored(blocks []storedBlock) {
 	}
 }
 
-func (ix *index) remove(gone map[*block]bool) {
-	for b := range gone {
+func (ix *index) remove(blocks []*block) {
+	gone := map[*block]bool{}
+	for _, b := range blocks {
+		gone[b] = true
 		ix.count(b, -1)
 	}
 	ix.blocks = slices.DeleteFunc(ix.blocks, func(b *block) bool { return gone[b] })
@@ -99,11 +143,12 @@ func (ix *index) remove(gone map[*block]bool) {
 func (ix *index) count(b *block, sign int) {
 	ix.rows += sign * b.rows()
 	ix.bytes += int64(sign) * b.bytes
+	ix.payloadBytes += int64(sign) * b.payloadBytes
 }
 
 func (ix *index) describe(first uint64, value *indexValue) *block {
 	rows := len(value.kindOf)
-	b := &block{blockFacts: value.blockFacts, first: first,
+	b := &block{blockFacts: value.blockFacts, first: first, blobs: usesOf(value.blobs),
 		kinds: make([]uint32, rows), durations: make([]uint32, rows), times: slices.Clone(value.times[:rows])}
 	b.oldest, b.newest = slices.Min(b.times), slices.Max(b.times)
 	var numbers [blockRows]uint32

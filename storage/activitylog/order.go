@@ -157,6 +157,14 @@ func (s *selection) slice(o *order, offset, limit int) []uint64 {
 	}
 }
 
+// place returns how many selected rows come before one of the blocks' rows.
+func (s *selection) place(o *order, seq uint64) int {
+	block, row := s.locate(seq)
+	at := o.position(s.blocks[block], row)
+	before, _ := s.collect(o, at, at)
+	return before
+}
+
 // sample takes one row at random from each of about size equal runs of the selection.
 func (s *selection) sample(o *order, size int) []position {
 	stride := max(16, s.total/size)

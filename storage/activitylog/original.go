@@ -3,6 +3,7 @@ package activitylog
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (s *Store) ImportOriginal(path string, oldest time.Time, add func([]activit
 	s.importing.Lock()
 	defer s.importing.Unlock()
 	run := &importRun{Imported: activity.Imported{Path: path}, add: add, known: map[string]bool{}, oldest: oldest}
-	if err := s.view(run.noteKnown); err != nil {
+	if err := s.scan(context.Background(), run.noteKnown); err != nil {
 		return run.Imported, err
 	}
 	err := run.readFile(path)
@@ -74,10 +75,10 @@ type importRun struct {
 	batchBytes int
 }
 
-func (run *importRun) noteKnown(t *transaction, ix *index) {
-	for _, b := range ix.blocks {
+func (run *importRun) noteKnown(sc *scan) {
+	for _, b := range sc.ix.blocks {
 		if b.imported {
-			ids := readColumn(&decoder[[]byte]{checked(t.part(linksPart, b.first))})
+			ids := nthColumn(sc.part(linksPart, b.first), idLink)
 			for _, id := range splitTexts(nil, ids.values) {
 				run.known[string(id)] = true
 			}

@@ -12,7 +12,7 @@ func TestAFaultInOurOwnCodeIsNotTakenForDamage(t *testing.T) {
 	path, rows := closedLog(t, 10)
 	s := openAt(t, path, Options{})
 	defer s.Close()
-	err := s.view(func(_ *transaction, ix *index) { _ = ix.blocks[len(ix.blocks)+1] })
+	err := s.scan(background, func(sc *scan) { _ = sc.ix.blocks[len(sc.ix.blocks)+1] })
 	if err == nil || errors.Is(err, boltfile.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}

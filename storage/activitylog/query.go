@@ -2,8 +2,8 @@ package activitylog
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -14,130 +14,111 @@ import (
 // ErrNotFound means that the log has no row with the given ID.
 var ErrNotFound = errors.New("no such activity record")
 
-// view runs work, perhaps twice, on an index and a transaction that has all its rows.
-func (s *Store) view(work func(*transaction, *index)) error {
-	err := s.healing(func() error { return s.viewAsIs(func(t *transaction, ix *index) error { work(t, ix); return nil }) })
-	if err != nil {
-		return fmt.Errorf("read the activity log %s: %w", s.path, err)
-	}
-	return nil
-}
-
-func (s *Store) viewAsIs(work func(*transaction, *index) error) error {
-	s.reading.RLock()
-	defer s.reading.RUnlock()
-	ix := s.index.Load()
-	return s.file.view(func(t *transaction) error { return work(t, ix) })
-}
-
-func (s *Store) selection(filter *activity.Filter, seqs seqRange) (found *selection, err error) {
-	err = s.view(func(t *transaction, ix *index) { found = t.selectRows(ix, filter, seqs) })
+func (s *Store) selection(ctx context.Context, filter *activity.Filter, seqs seqRange) (found *selection, err error) {
+	err = s.scan(ctx, func(sc *scan) { found = sc.selectAll(filter, seqs) })
 	return found, err
 }
 
+// countingBytes is how much more a search reads for an exact total, once it has its page.
+const countingBytes = 6 << 20
+
 // Query returns one page, of activity.DefaultLimit rows unless the query has a limit.
-func (s *Store) Query(q activity.Query) (activity.Page, error) {
-	page := activity.Page{Limit: cmp.Or(q.Limit, activity.DefaultLimit), Offset: q.Offset}
-	err := s.view(func(t *transaction, ix *index) {
-		page.AsOf = cmp.Or(q.AsOf, ix.lastSeq)
-		found := t.selectRows(ix, &q.Filter, seqRange{0, page.AsOf})
+func (s *Store) Query(ctx context.Context, q activity.Query) (page activity.Page, err error) {
+	err = s.scan(ctx, func(sc *scan) {
+		page = activity.Page{Limit: cmp.Or(q.Limit, activity.DefaultLimit), Offset: q.Offset, AsOf: cmp.Or(q.AsOf, sc.ix.lastSeq)}
+		var around uint64
+		if q.Around != "" {
+			around = sc.find(q.Around)
+		}
+		found := sc.selectRows(&q.Filter, seqRange{0, page.AsOf})
+		order, search := newOrder(found.index, q.Sort, q.Ascending), sc.newSearch(found, q.Text)
+		if found.index.holder(around) != nil && search.confirms(found.locate(around)) {
+			search.settle(order, func(seq uint64, _ int) bool { return seq == around })
+			page.Offset = max(found.place(order, around)-page.Limit/2, 0)
+		}
+		search.settleFirst(order, page.Offset+min(page.Limit, math.MaxInt-page.Offset))
+		if page.TotalIsLeast = search.finish(countingBytes); !sc.rest() {
+			return
+		}
+		found.dropGone(sc)
 		page.Total = found.total
-		room := roomFor(!q.ExcludePayloads)
-		if room == allPayloads && !q.WholePayloads && min(page.Limit, found.total) > 1 {
-			room = pagePayloads
+		rows := sc.readRows(found.slice(order, page.Offset, page.Limit), !q.ExcludePayloads || q.Text != "")
+		for i := 0; i < len(rows) && q.Text != ""; i++ {
+			rows[i].Match = search.match(&rows[i])
 		}
-		page.Activities = t.readRows(ix, found.slice(newOrder(ix, q.Sort, q.Ascending), q.Offset, page.Limit), room)
+		room := payloadRoom{each: activity.ListedPayloadBytes, large: math.MaxInt64}
+		if q.ExcludePayloads {
+			room = payloadRoom{}
+		} else if !q.WholePayloads && min(page.Limit, found.total) > 1 {
+			room.large = pagePayloads
+		}
+		page.Activities = sc.records(rows, room)
 	})
-	return page, err
-}
-
-// payloadRoom is how many more bytes of large payloads a read may return.
-type payloadRoom int64
-
-const (
-	noPayloads payloadRoom = -1
-	// pagePayloads keeps a page quick to send and parse. With whole payloads it could be a hundred megabytes.
-	pagePayloads payloadRoom = 96 << 10
-	allPayloads  payloadRoom = math.MaxInt64
-	smallPayload             = 4 << 10
-)
-
-func roomFor(withPayloads bool) payloadRoom {
-	if withPayloads {
-		return allPayloads
+	if err != nil {
+		return activity.Page{}, err
 	}
-	return noPayloads
+	return page, nil
 }
 
-func (room *payloadRoom) admits(bytes int) bool {
-	if bytes > smallPayload {
-		if payloadRoom(bytes) > *room {
-			return false
+// Get returns the row with the given ID and its whole payloads, or ErrNotFound.
+func (s *Store) Get(id string) (activity.Record, error) { return s.Peek(id, math.MaxInt) }
+
+// Peek is Get with only the first so many bytes of each payload. It does not read the rest.
+func (s *Store) Peek(id string, bytes int) (found activity.Record, err error) {
+	err = s.scan(context.Background(), func(sc *scan) {
+		for _, row := range sc.readRows([]uint64{sc.find(id)}, bytes > 0) {
+			found = sc.withBlobs(&row, bytes)
 		}
-		*room -= payloadRoom(bytes)
-	}
-	return true
-}
-
-// readRows returns the rows that the index has, in the order of seqs. It decodes each block once,
-// and gives room to the newest first.
-func (t *transaction) readRows(ix *index, seqs []uint64, room payloadRoom) []activity.Record {
-	visits := make([]int, len(seqs))
-	for i := range visits {
-		visits[i] = i
-	}
-	slices.SortFunc(visits, func(i, j int) int { return cmp.Compare(seqs[j], seqs[i]) })
-	rows := make([]activity.Record, len(seqs))
-	reader := blockReaders.Get().(*blockReader)
-	defer blockReaders.Put(reader)
-	reader.first = 0
-	for _, i := range visits {
-		if b := ix.holder(seqs[i]); b != nil {
-			if reader.first != b.first {
-				reader.load(b.first, t.part, room != noPayloads)
-			}
-			rows[i] = reader.record(int(seqs[i]-b.first), &room)
-		}
-	}
-	return slices.DeleteFunc(rows, func(r activity.Record) bool { return r.Seq == 0 })
-}
-
-// Get returns the row with the given ID, or ErrNotFound.
-func (s *Store) Get(id string) (activity.Record, error) {
-	var rows []activity.Record
-	err := s.view(func(t *transaction, ix *index) { rows = t.readRows(ix, []uint64{t.find(ix, id)}, allPayloads) })
-	if len(rows) == 0 {
+	})
+	if err != nil || found.Seq == 0 {
 		return activity.Record{}, cmp.Or(err, ErrNotFound)
 	}
-	return rows[0], err
+	return found, nil
 }
 
 // find returns the Seq of the row with the given ID, or zero. People mostly ask for recent rows.
-func (t *transaction) find(ix *index, id string) uint64 {
+func (sc *scan) find(id string) uint64 {
+	ix := sc.ix
 	for _, b := range slices.Backward(ix.blocks) {
-		for row := range t.rowsLinked(b, idLink, []byte(id)).all {
-			return b.first + uint64(row)
+		if !sc.rest() {
+			break
+		}
+		if b = sc.present(ix, b); b != nil {
+			for row := range sc.rowsLinked(b, idLink, []byte(id)).all {
+				return b.first + uint64(row)
+			}
 		}
 	}
 	return 0
 }
 
-// sliceRows is how many rows All puts in order at a time.
+// sliceRows is how many rows are put in order at a time.
 const sliceRows = 1 << 16
 
-// All yields the rows of a query, without limit unless it has one. It holds no lock while it yields:
-// rows that arrive meanwhile are left out, and so are those that retention removes first.
-func (s *Store) All(q activity.Query) iter.Seq2[activity.Record, error] {
+// All yields the rows of a query with their whole payloads, without limit unless it has one. It holds no lock
+// while it yields: rows that arrive meanwhile are left out, and so are those that retention removes first.
+func (s *Store) All(ctx context.Context, q activity.Query) iter.Seq2[activity.Record, error] {
 	return func(yield func(activity.Record, error) bool) {
-		found, err := s.selection(&q.Filter, seqRange{0, cmp.Or(q.AsOf, everySeq.last)})
+		var found *selection
+		var order *order
+		err := s.scan(ctx, func(sc *scan) {
+			found = sc.selectRows(&q.Filter, seqRange{0, cmp.Or(q.AsOf, everySeq.last)})
+			order = newOrder(found.index, q.Sort, q.Ascending)
+			search := sc.newSearch(found, q.Text)
+			search.settleFirst(order, min(q.Offset, found.total)+min(cmp.Or(q.Limit, found.total), found.total))
+			search.finish(0)
+		})
 		if err != nil {
 			yield(activity.Record{}, err)
 			return
 		}
-		order := newOrder(found.index, q.Sort, q.Ascending)
+		largest := WholePayloads
+		if q.ExcludePayloads {
+			largest = NoPayloads
+		}
 		count := min(cmp.Or(q.Limit, found.total), found.total-q.Offset)
 		for done := 0; done < count; done += sliceRows {
-			if !s.yieldRows(found.slice(order, q.Offset+done, min(sliceRows, count-done)), !q.ExcludePayloads, yield) {
+			if !s.yieldRows(ctx, found.slice(order, q.Offset+done, min(sliceRows, count-done)), largest, yield) {
 				return
 			}
 		}
@@ -145,9 +126,9 @@ func (s *Store) All(q activity.Query) iter.Seq2[activity.Record, error] {
 }
 
 // Appended is All in order of Seq, for the rows with after < Seq <= through.
-func (s *Store) Appended(after, through uint64, filter activity.Filter, withPayloads bool) iter.Seq2[activity.Record, error] {
+func (s *Store) Appended(ctx context.Context, after, through uint64, filter activity.Filter, payloads Payloads) iter.Seq2[activity.Record, error] {
 	return func(yield func(activity.Record, error) bool) {
-		found, err := s.selection(&filter, seqRange{after + 1, through})
+		found, err := s.selection(ctx, &filter, seqRange{after + 1, through})
 		if err != nil {
 			yield(activity.Record{}, err)
 			return
@@ -158,7 +139,7 @@ func (s *Store) Appended(after, through uint64, filter activity.Filter, withPayl
 				seqs = append(seqs, b.first+uint64(row))
 			}
 			if len(seqs) >= sliceRows || i == len(found.blocks)-1 {
-				if !s.yieldRows(seqs, withPayloads, yield) {
+				if !s.yieldRows(ctx, seqs, payloads, yield) {
 					return
 				}
 				seqs = seqs[:0]
@@ -167,14 +148,14 @@ func (s *Store) Appended(after, through uint64, filter activity.Filter, withPayl
 	}
 }
 
-// yieldRows reads rows in short transactions, and reports whether the consumer wants more.
-func (s *Store) yieldRows(seqs []uint64, withPayloads bool, yield func(activity.Record, error) bool) bool {
+// yieldRows reads rows a few megabytes at a time, and reports whether the consumer wants more.
+func (s *Store) yieldRows(ctx context.Context, seqs []uint64, payloads Payloads, yield func(activity.Record, error) bool) bool {
 	for len(seqs) > 0 {
 		var rows []activity.Record
 		var taken int
-		err := s.view(func(t *transaction, ix *index) {
-			taken = ix.batchLength(seqs)
-			rows = t.readRows(ix, seqs[:taken], roomFor(withPayloads))
+		err := s.scan(ctx, func(sc *scan) {
+			taken = sc.ix.batchLength(seqs, payloads)
+			rows = sc.records(sc.readRows(seqs[:taken], payloads != NoPayloads), payloadRoom{each: payloads, large: math.MaxInt64})
 		})
 		if err != nil {
 			yield(activity.Record{}, err)
@@ -190,13 +171,17 @@ func (s *Store) yieldRows(seqs []uint64, withPayloads bool, yield func(activity.
 	return true
 }
 
-// batchLength returns how many of the leading rows fit in a few megabytes. A row is taken to be its share of a full block.
-func (ix *index) batchLength(seqs []uint64) int {
+// batchLength returns how many of the leading rows fit in a few megabytes. A row is taken to be its blobs and its share of a full block.
+func (ix *index) batchLength(seqs []uint64, largest Payloads) int {
 	const batchBytes = 2 << 20
 	bytes := 0
 	for i, seq := range seqs {
 		if b := ix.holder(seq); b != nil {
-			bytes += max(blockBytes, int(b.bytes)) / b.rows()
+			if bytes += max(blockBytes, int(b.bytes)) / b.rows(); len(b.blobs) > 0 {
+				for _, use := range ix.blobsOf(seq) {
+					bytes += min(int(use.pieces)*pieceBytes, int(largest))
+				}
+			}
 		}
 		if bytes >= batchBytes {
 			return i + 1

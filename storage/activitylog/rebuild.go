@@ -65,7 +65,7 @@ func (s *Store) repair(suspect *file, damage error) error {
 }
 
 // rebuild copies what can be read to a new file, which takes the place of the old. It is the only way
-// that a bbolt file shrinks. Writers wait only for the last step. The caller holds s.upkeep.
+// that a bbolt file shrinks. Writers wait only for the last step. The caller holds s.maintenance.
 func (s *Store) rebuild(damaged bool) error {
 	target, err := openLogFile(s.rebuildPath(), false)
 	defer os.Remove(s.rebuildPath())
@@ -74,7 +74,7 @@ func (s *Store) rebuild(damaged bool) error {
 	}
 	defer target.db.Close()
 	target.db.NoSync, target.db.NoGrowSync = true, true
-	c := &logCopy{store: s, target: target, copied: map[uint64]*block{}, damaged: damaged}
+	c := &logCopy{store: s, target: target, blocks: map[uint64]*block{}, blobs: map[uint64]blobCopy{}, damaged: damaged}
 	if err := errors.Join(c.catchUp(), target.db.Sync()); err != nil {
 		return err
 	}
@@ -119,84 +119,4 @@ func (s *Store) switchFile(ix *index, keepOld bool) error {
 		s.file = reopened
 	}
 	return errors.Join(err, openErr)
-}
-
-// logCopy follows a log that is being written. A block that changes is a new *block, and is copied again.
-type logCopy struct {
-	store   *Store
-	target  *file
-	copied  map[uint64]*block
-	damaged bool
-}
-
-// copyStepBytes bounds one transaction of a copy.
-const copyStepBytes = 4 << 20
-
-// catchUp copies blocks until one step reaches the end of the log.
-func (c *logCopy) catchUp() (err error) {
-	for more := true; more && err == nil; {
-		err = c.store.viewAsIs(func(t *transaction, ix *index) error {
-			var blocks []storedBlock
-			blocks, more = c.nextBlocks(t, ix)
-			return c.target.update(func(target *transaction) error { return target.putBlocks(blocks...) })
-		})
-		err = errors.Join(err, c.store.closing.Err())
-	}
-	return err
-}
-
-func (c *logCopy) nextBlocks(t *transaction, ix *index) (blocks []storedBlock, more bool) {
-	var bytes int64
-	for _, b := range ix.blocks {
-		if c.copied[b.first] == b {
-			continue
-		}
-		if bytes >= copyStepBytes {
-			return blocks, true
-		}
-		c.copied[b.first], bytes = b, bytes+b.bytes
-		c.salvage(func() error {
-			stored := storedBlock{first: b.first}
-			for part := range stored.parts {
-				stored.parts[part] = t.part(part, b.first)
-				checked(stored.parts[part])
-			}
-			blocks = append(blocks, stored)
-			return nil
-		})
-	}
-	return blocks, false
-}
-
-// salvage notes damage and carries on without what was being read.
-func (c *logCopy) salvage(read func() error) {
-	if boltfile.Guard(read) != nil {
-		c.damaged = true
-	}
-}
-
-// finish drops the blocks that were trimmed during the copy, and adds the rollups and the counters.
-func (c *logCopy) finish() error {
-	return c.store.viewAsIs(func(t *transaction, ix *index) error {
-		return c.target.update(func(target *transaction) (err error) {
-			for first, b := range c.copied {
-				if ix.holder(first) != b {
-					err = errors.Join(err, target.deleteBlock(first))
-				}
-			}
-			facts, rollups := ix.counters, target.tx.Bucket(rollupsBucket)
-			facts.rollupBytes, rollups.FillPercent = 0, 1
-			c.salvage(func() error {
-				return t.tx.Bucket(rollupsBucket).ForEach(func(key, value []byte) error {
-					c.salvage(func() error {
-						readRollup(key, value)
-						facts.rollupBytes += rollupSize(key, value)
-						return rollups.Put(key, value)
-					})
-					return nil
-				})
-			})
-			return errors.Join(err, target.putCounters(facts))
-		})
-	})
 }

@@ -2,6 +2,7 @@ package activitylog
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 // DataMap returns a row for each subject, server, tool, model and class in the rollups, in that order.
 func (s *Store) DataMap(q activity.RollupQuery) (activity.DataMap, error) {
 	var sums rollupSums[rollupKey]
-	err := s.view(func(t *transaction, _ *index) {
+	err := s.scan(context.Background(), func(t *scan) {
 		sums = rollupSums[rollupKey]{}
 		t.eachRollup(q, func(key rollupKey, r rollup) {
 			if key.hour, key.environment = 0, ""; key.class != "" {
@@ -37,7 +38,7 @@ func (s *Store) DataMap(q activity.RollupQuery) (activity.DataMap, error) {
 
 // RollupUsage returns the totals, groups and timeline of the rollups, each in order of name.
 func (s *Store) RollupUsage(q activity.RollupQuery) (report activity.RollupUsage, err error) {
-	err = s.view(func(t *transaction, _ *index) {
+	err = s.scan(context.Background(), func(t *scan) {
 		type sums = rollupSums[string]
 		var total rollup
 		subjects, servers, tools, days, environments := sums{}, sums{}, sums{}, sums{}, sums{}

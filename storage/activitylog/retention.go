@@ -2,7 +2,6 @@ package activitylog
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"slices"
 	"time"
@@ -31,9 +30,14 @@ const (
 	exactRows    = 10_000
 	// trimBlocks bounds one transaction, and so the wait of a writer or reader behind it.
 	trimBlocks = 512
+	// trimBytes does the same for payloads.
+	trimBytes = 32 << 20
+	// Rows go before the newest payloads only when these have less than 1/payloadShare of the room.
+	payloadShare = 10
 )
 
-// SetRetention puts limits in force. What is over them goes in the background, oldest first.
+// SetRetention puts limits in force. What is over them goes in the background, oldest first,
+// and payloads before rows.
 func (s *Store) SetRetention(limits Retention) {
 	if *s.retention.Swap(&limits) != limits {
 		wait.Wake(s.wake)
@@ -72,7 +76,7 @@ func (s *Store) keepUp() {
 func (s *Store) maintain(now time.Time) error {
 	s.maintenance.Lock()
 	defer s.maintenance.Unlock()
-	for _, step := range []func(time.Time) (bool, error){s.trimRollups, s.trimRows} {
+	for _, step := range []func(time.Time) (bool, error){s.upgradeBlocks, s.trimRollups, s.trimRows} {
 		for more := true; more; {
 			var err error
 			s.writing.Lock()
@@ -105,7 +109,7 @@ func (s *Store) bloated() bool {
 func (s *Store) wakeIfUntidy() {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.excess(0, 0).any() || s.rollupsTooLarge(s.index.Load().rollupBytes) || s.bloated() {
+	if s.excess(0, 0, 0).any() || s.rollupsTooLarge(s.index.Load().rollupBytes) || s.bloated() {
 		wait.Wake(s.wake)
 	}
 }
@@ -113,8 +117,8 @@ func (s *Store) wakeIfUntidy() {
 // excess is what has to go.
 type excess struct {
 	rows int
-	// bytes are counted as blocks count theirs.
-	bytes int64
+	// bytes are counted as blocks and blobs count theirs. payloadBytes is how many of them payloads can give.
+	bytes, payloadBytes int64
 	// before is the time of the oldest row that may stay.
 	before int64
 }
@@ -122,7 +126,7 @@ type excess struct {
 func (e excess) any() bool { return e.rows > 0 || e.bytes > 0 }
 
 // excess returns what is over the limits of count and size once so many rows and bytes are added.
-func (s *Store) excess(newRows int, newBytes int64) excess {
+func (s *Store) excess(newRows int, newBytes, newPayloadBytes int64) excess {
 	ix, limits := s.index.Load(), s.retention.Load()
 	over := excess{before: math.MinInt64}
 	if limits.MaxRows > 0 && ix.rows+newRows > limits.MaxRows {
@@ -133,38 +137,107 @@ func (s *Store) excess(newRows int, newBytes int64) excess {
 	}
 	_, used := s.file.size()
 	if room := limits.MaxBytes / 100 * fillPercent; room > 0 && used+newBytes > room {
-		overhead := float64(used) / float64(max(ix.bytes+ix.rollupBytes, 1))
+		overhead := float64(used) / float64(max(ix.bytes+ix.blobBytes+ix.rollupBytes, 1))
 		over.bytes = int64(float64(used+newBytes-room+room/slackDivisor)/overhead) + 1
+		if spare := ix.payloadBytes + ix.blobBytes + newPayloadBytes - room/payloadShare; spare > room/slackDivisor {
+			over.payloadBytes = min(over.bytes, spare, trimBytes)
+		}
 	}
 	return over
 }
 
 // makeRoom trims before a write, so that the write reuses the freed pages and the file does not grow.
 // A failure here must not cost the new rows; maintenance meets it again and reports it.
-// It returns true if it cut into the last block, whose rows the new blocks may repeat.
-func (s *Store) makeRoom(rows []activity.Record, blocks []storedBlock) (stale bool) {
+// It reports whether it changed the log, and so whether the rows must be packed again.
+func (s *Store) makeRoom(rows []activity.Record, p *packer) (stale bool) {
 	// Imported rows may be older than those that would make way for them, so maintenance decides afterwards.
 	if slices.ContainsFunc(rows, func(r activity.Record) bool { return r.Imported }) {
 		return false
 	}
-	var bytes int64
-	for i := range blocks {
-		bytes += blocks[i].size()
+	bytes, payloadBytes := p.size()
+	const steps = 3 // The count, the payloads and the size may each need one. Maintenance does what is left.
+	for range steps {
+		over := s.excess(len(rows), bytes, payloadBytes)
+		if !over.any() {
+			break
+		}
+		if more, err := s.trim(over, math.MaxUint64); !more || err != nil {
+			break
+		}
 	}
-	ix, over := s.index.Load(), s.excess(len(rows), bytes)
-	if over.any() {
-		_ = s.cut(ix.cuts(over))
-	}
-	return s.index.Load().holder(ix.lastSeq) != ix.holder(ix.lastSeq)
+	return s.index.Load() != p.ix
 }
 
 func (s *Store) trimRows(now time.Time) (more bool, err error) {
-	over := s.excess(0, 0)
+	over := s.excess(0, 0, 0)
 	if age := s.retention.Load().MaxAge; age > 0 {
 		over.before = nanosOr(now.Add(-age), 0)
 	}
-	cuts := s.index.Load().cuts(over)
-	return len(cuts) > 0, s.cut(cuts)
+	return s.trim(over, s.index.Load().newestPayload()) // However large it is, it stays until the next write.
+}
+
+// trim takes one step against an excess, and spares the payloads from the given Seq on. The caller holds s.writing.
+func (s *Store) trim(over excess, spared uint64) (more bool, err error) {
+	ix := s.index.Load()
+	if over.payloadBytes > 0 {
+		over.bytes = 0
+	}
+	if cuts := ix.cuts(over); len(cuts) > 0 {
+		return true, s.cut(cuts)
+	}
+	return s.expire(over.payloadBytes, spared)
+}
+
+func (ix *index) newestPayload() (seq uint64) {
+	for _, b := range slices.Backward(ix.blocks) {
+		for row := range b.withPayload.all {
+			seq = b.first + uint64(row)
+		}
+		if seq > 0 {
+			break
+		}
+	}
+	return seq
+}
+
+// expire removes the oldest payloads, which take about so many bytes unless newer rows share them.
+func (s *Store) expire(bytes int64, spared uint64) (more bool, err error) {
+	var p packer
+	var journalSeq uint64
+	err = s.pack(&p, func() {
+		counted := map[uint64]bool{}
+		for _, b := range p.ix.blocks {
+			if bytes <= 0 || len(p.gone) == trimBlocks {
+				break
+			}
+			due := b.withPayload.and(firstRows(int(min(max(spared, b.first)-b.first, blockRows))))
+			if due.empty() {
+				continue
+			}
+			rows := p.t.readBlock(b.first)
+			for i := range due.all {
+				row := &rows[i]
+				if bytes <= 0 || !row.hasPayload() {
+					continue
+				}
+				bytes -= b.payloadBytes / int64(b.withPayload.count())
+				for _, large := range row.blobs {
+					if !counted[large.unit] {
+						counted[large.unit], bytes = true, bytes-large.stored
+					}
+				}
+				row.Record, row.blobs, journalSeq = row.Expired(), [2]blob{}, max(journalSeq, row.JournalSeq)
+			}
+			p.replace(b, rows)
+		}
+	})
+	if err == nil && journalSeq > 0 && s.options.BeforeExpire != nil {
+		err = s.options.BeforeExpire(journalSeq)
+	}
+	if err != nil || len(p.gone) == 0 {
+		return false, err
+	}
+	return true, s.rewrite(&p, false)
 }
 
 // cut is the removal of a block's first rows, or of them all.
@@ -174,6 +247,7 @@ type cut struct {
 }
 
 func (ix *index) cuts(over excess) (cuts []cut) {
+	var pieces int
 	for i, b := range ix.oldestFirst() {
 		rows := min(max(over.rows, 0), b.rows())
 		if over.bytes > 0 && i < len(ix.blocks)-1 { // However large the newest block is, it stays.
@@ -185,8 +259,11 @@ func (ix *index) cuts(over excess) (cuts []cut) {
 		if rows > 0 {
 			cuts = append(cuts, cut{b, rows})
 			over.rows, over.bytes = over.rows-rows, over.bytes-b.bytes
+			for _, use := range b.blobs {
+				pieces += int(use.pieces)
+			}
 		}
-		if len(cuts) == trimBlocks {
+		if len(cuts) == trimBlocks || pieces > trimBytes/smallPayload {
 			break
 		}
 	}
@@ -214,30 +291,26 @@ func (ix *index) oldestFirst() []*block {
 
 // cut removes rows. The caller holds s.writing.
 func (s *Store) cut(cuts []cut) error {
-	if len(cuts) == 0 {
-		return nil
-	}
-	gone := map[*block]bool{}
-	var remainders []storedBlock
+	var p packer
 	var journalSeq uint64
 	retire := func(b *block, seq uint64) {
 		if !b.imported { // These leave out of turn, so they would vouch for the absence of rows that are still here.
 			journalSeq = max(journalSeq, seq)
 		}
 	}
-	err := s.file.view(func(t *transaction) error {
+	err := s.pack(&p, func() {
 		for _, c := range cuts {
-			if gone[c.block] = true; c.rows == c.block.rows() {
+			if c.rows == c.block.rows() {
 				retire(c.block, c.block.journalSeq)
+				p.replace(c.block, nil)
 				continue
 			}
-			rows := t.readBlock(c.block.first)
+			rows := p.t.readBlock(c.block.first)
 			for i := range rows[:c.rows] {
 				retire(c.block, rows[i].JournalSeq)
 			}
-			remainders = append(remainders, encodeBlock(rows[c.rows:]))
+			p.replace(c.block, rows[c.rows:])
 		}
-		return nil
 	})
 	if err == nil && journalSeq > 0 && s.options.BeforeTrim != nil {
 		err = s.options.BeforeTrim(journalSeq)
@@ -245,13 +318,5 @@ func (s *Store) cut(cuts []cut) error {
 	if err != nil {
 		return err
 	}
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	return s.commit(func(t *transaction, next *index) (_ []storedBlock, err error) {
-		next.remove(gone)
-		for _, c := range cuts {
-			err = errors.Join(err, t.deleteBlock(c.block.first))
-		}
-		return remainders, err
-	})
+	return s.rewrite(&p, false)
 }

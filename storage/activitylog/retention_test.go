@@ -158,8 +158,8 @@ func TestTheFileStaysWithinItsLimitAndMostlyFull(t *testing.T) {
 					t.Fatalf("the file has %d bytes after %d were written", size, written)
 				}
 			}
-			if kept := s.index.Load().bytes; kept < limit*3/4 {
-				t.Errorf("only %d bytes of rows were kept", kept)
+			if kept := s.index.Load().bytes + s.index.Load().blobBytes; kept < limit/2 { // Their signatures take most of the rest.
+				t.Errorf("only %d bytes of rows and payloads were kept", kept)
 			}
 		})
 	}
@@ -185,10 +185,14 @@ func TestALowerLimitShrinksTheFileWhileRowsArrive(t *testing.T) {
 	}
 	testkit.Check(t, s.Close())
 	kept := everyRow(t, openAt(t, s.path, Options{}))
-	if len(kept) < 150 {
-		t.Fatalf("only %d rows were kept", len(kept))
+	expired := slices.IndexFunc(kept, func(row activity.Record) bool { return row.PayloadState == "" })
+	if expired < 1 || expired > 900 {
+		t.Fatalf("%d payloads of 1000 expired", expired)
 	}
-	sameRows(t, "the newest rows", kept, written[len(written)-len(kept):])
+	for i := range expired {
+		written[i] = written[i].Expired()
+	}
+	sameRows(t, "the rows", kept, written)
 }
 
 func TestRollupsKeepToTheirShareOfTheLimit(t *testing.T) {
@@ -227,7 +231,7 @@ func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
 		})
 	}
 	repeat(func() error {
-		page, err := s.Query(activity.Query{Filter: activity.Filter{Text: "number", IncludeCallTool: true}, Ascending: true, Limit: 1000})
+		page, err := s.Query(background, activity.Query{Filter: activity.Filter{Text: "number", IncludeCallTool: true}, Ascending: true, Limit: 1000})
 		for i, row := range page.Activities { // An erased row has lost the text, and leaves a gap.
 			if len(page.Activities) != page.Total || row.ID != rows[row.Seq-1].ID || row.Seq > page.AsOf-uint64(page.Total-1-i) {
 				return fmt.Errorf("row %d of %d, with a total of %d as of %d, has Seq %d", i, len(page.Activities), page.Total, page.AsOf, row.Seq)

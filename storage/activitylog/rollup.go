@@ -171,11 +171,11 @@ func (s *Store) trimRollups(now time.Time) (more bool, err error) {
 	if err != nil || len(keys) == 0 {
 		return false, err
 	}
-	return true, s.commit(func(t *transaction, next *index) (_ []storedBlock, err error) {
+	return true, s.commit(nil, func(t *transaction, next *index) (err error) {
 		next.rollupBytes = left
 		for _, key := range keys {
 			err = errors.Join(err, t.tx.Bucket(rollupsBucket).Delete(key))
 		}
-		return nil, err
+		return err
 	})
 }

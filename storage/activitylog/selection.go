@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
-	"strings"
+	"sort"
 	"time"
 
 	"mcpproxy/core/activity"
@@ -27,28 +27,23 @@ var everySeq = seqRange{0, math.MaxUint64}
 type rowFilter struct {
 	seqs       seqRange
 	start, end int64
-	// accepted and named hold 1 for each kind that passes the filter, and whose names contain its text.
-	accepted, named []uint8
-	coarse          bool
-	links           [linkCount][]byte
-	text            []byte
-	tenant          string
-	headers         packedTexts
+	// accepted holds 1 for each kind that passes the filter.
+	accepted []uint8
+	coarse   bool
+	links    [linkCount][]byte
+	context  [contextColumns][]byte
+	headers  packedTexts
 }
 
 func newRowFilter(ix *index, filter *activity.Filter, seqs seqRange) *rowFilter {
-	text := activity.Fold(filter.Text)
-	s := &rowFilter{seqs: seqs, text: []byte(text), accepted: make([]uint8, len(ix.kinds)), named: make([]uint8, len(ix.kinds))}
-	s.coarse, s.tenant = filter.IsCoarse(), filter.Tenant
+	s := &rowFilter{seqs: seqs, accepted: make([]uint8, len(ix.kinds)), coarse: filter.IsCoarse()}
 	s.start, s.end = nanosOr(filter.Start, math.MinInt64), nanosOr(filter.End, math.MaxInt64)
 	s.links[requestLink], s.links[sessionLink] = []byte(filter.RequestID), []byte(filter.SessionID)
-	s.links[parentLink] = []byte(filter.ParentID)
+	s.links[parentLink], s.context[tenantColumn] = []byte(filter.ParentID), []byte(filter.Tenant)
+	s.context[conversationColumn], s.context[targetColumn] = []byte(filter.ConversationID), []byte(filter.Target)
 	for i := range ix.kinds {
-		if kind := &ix.kinds[i]; filter.MatchesKind(kind) {
+		if filter.MatchesKind(&ix.kinds[i]) {
 			s.accepted[i] = 1
-			if text != "" && strings.Contains(activity.Fold(kind.Names()), text) {
-				s.named[i] = 1
-			}
 		}
 	}
 	return s
@@ -62,18 +57,66 @@ func nanosOr(moment time.Time, unset int64) int64 {
 	return int64(moment.Sub(time.Unix(0, 0)))
 }
 
-func (t *transaction) selectRows(ix *index, filter *activity.Filter, seqs seqRange) *selection {
-	wanted := newRowFilter(ix, filter, seqs)
-	blocks := ix.blocks[ix.search(seqs.first):]
-	found := &selection{index: ix, blocks: blocks, rows: make([]rowSet, len(blocks))}
+// selectRows applies all of a filter but its text.
+func (sc *scan) selectRows(filter *activity.Filter, seqs seqRange) *selection {
+	wanted := newRowFilter(sc.ix, filter, seqs)
+	blocks := sc.ix.blocks[sc.ix.search(seqs.first):]
+	found := &selection{index: sc.ix, blocks: blocks, rows: make([]rowSet, len(blocks))}
+	isSet := func(value []byte) bool { return len(value) > 0 }
+	onDisk := slices.ContainsFunc(wanted.links[:], isSet) || slices.ContainsFunc(wanted.context[:], isSet)
 	for i, b := range blocks {
-		if b.first > seqs.last {
+		if b.first > seqs.last || !sc.rest() {
 			break
 		}
-		found.rows[i] = wanted.narrowOnDisk(t, b, wanted.inMemory(b))
-		found.total += found.rows[i].count()
+		rows := wanted.inMemory(b)
+		if now := sc.present(found.index, b); now == nil {
+			continue
+		} else if onDisk && !rows.empty() {
+			rows = wanted.narrowOnDisk(sc.transaction, now, rows.moved(b, now)).moved(now, b)
+		}
+		found.rows[i], found.total = rows, found.total+rows.count()
 	}
 	return found
+}
+
+// selectAll applies all of a filter.
+func (sc *scan) selectAll(filter *activity.Filter, seqs seqRange) *selection {
+	found := sc.selectRows(filter, seqs)
+	sc.newSearch(found, filter.Text).finish(math.MaxInt)
+	return found
+}
+
+func (s *selection) drop(block int, rows rowSet) {
+	s.total -= s.rows[block].and(rows).count()
+	s.rows[block] = s.rows[block].without(rows)
+}
+
+// dropGone drops the rows that have left the log since they were selected.
+func (s *selection) dropGone(sc *scan) {
+	for i := 0; i < len(s.blocks) && s.index != sc.ix; i++ {
+		if s.rows[i].empty() {
+			continue
+		}
+		var left rowSet
+		if now := sc.present(s.index, s.blocks[i]); now != nil {
+			left = firstRows(now.rows()).moved(now, s.blocks[i])
+		}
+		s.drop(i, s.rows[i].without(left))
+	}
+}
+
+// locate returns the place of a row that one of the blocks has.
+func (s *selection) locate(seq uint64) (block, row int) {
+	block = sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].last() >= seq })
+	return block, int(seq - s.blocks[block].first)
+}
+
+func (s *selection) blocksInUse(yield func(*block) bool) {
+	for i, b := range s.blocks {
+		if !s.rows[i].empty() && !yield(b) {
+			return
+		}
+	}
 }
 
 func (s *rowFilter) inMemory(b *block) rowSet {
@@ -121,31 +164,43 @@ func (s *rowFilter) narrowOnDisk(t *transaction, b *block, rows rowSet) rowSet {
 			rows = rows.and(t.rowsLinked(b, link, wanted))
 		}
 	}
-	if s.tenant != "" && !rows.empty() {
+	if b.legacy {
+		return s.narrowLegacy(t, b, rows)
+	}
+	for i, wanted := range &s.context {
+		if len(wanted) > 0 && !rows.empty() {
+			rows = rows.and(nthColumn(t.part(contextPart, b.first), i).rowsWhere(wanted, bytes.Equal))
+		}
+	}
+	return rows
+}
+
+// narrowLegacy applies the context to rows that have none of it but a tenant, which is in their headers.
+func (s *rowFilter) narrowLegacy(t *transaction, b *block, rows rowSet) rowSet {
+	if len(s.context[conversationColumn])+len(s.context[targetColumn]) > 0 {
+		return rowSet{}
+	}
+	if tenant := s.context[tenantColumn]; len(tenant) > 0 && !rows.empty() {
 		s.headers.unpack(t.part(headersPart, b.first))
 		for row := range b.rows() {
 			var header activity.Record
-			if readHeader(string(s.headers.texts[row]), &header); header.Access.Tenant != s.tenant {
+			if readHeader(string(s.headers.texts[row]), &header); header.Access.Tenant != string(tenant) {
 				rows.remove(row)
 			}
 		}
 	}
-	if len(s.text) == 0 || rows.empty() {
-		return rows
-	}
-	named := rows.and(b.rowsOfKinds(s.named))
-	if named == rows {
-		return rows
-	}
-	prose := readColumn(&decoder[[]byte]{checked(t.part(prosePart, b.first))})
-	return named.or(rows.and(prose.rowsWhere(s.text, bytes.Contains)))
+	return rows
 }
 
 // rowsLinked returns the rows that have the wanted identifier. It may include rows added since b was indexed.
 func (t *transaction) rowsLinked(b *block, link int, wanted []byte) rowSet {
-	d := decoder[[]byte]{checked(t.part(linksPart, b.first))}
-	for range link {
+	return nthColumn(t.part(linksPart, b.first), link).rowsWhere(wanted, bytes.Equal)
+}
+
+func nthColumn(stored []byte, n int) column {
+	d := decoder[[]byte]{checked(stored)}
+	for range n {
 		readColumn(&d)
 	}
-	return readColumn(&d).rowsWhere(wanted, bytes.Equal)
+	return readColumn(&d)
 }

@@ -2,13 +2,15 @@
 //
 // Rows are packed into blocks (format.go). Memory holds each row's kind, time and duration (index.go),
 // which settles most filters, every order and every count; the file is read for the other filters
-// (selection.go) and for the rows of the page asked for.
+// (selection.go) and for the rows of the page asked for. Large payloads lie outside the blocks (blob.go),
+// and a search reads only the blocks and pieces whose signatures admit its text (signature.go, search.go).
 package activitylog
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +19,7 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/wait"
 	"mcpproxy/storage/boltfile"
 )
 
@@ -25,6 +28,9 @@ type Options struct {
 	// BeforeTrim is told the greatest JournalSeq among the rows that retention is about to remove,
 	// imported ones aside. They stay while it fails.
 	BeforeTrim func(journalSeq uint64) error
+	// BeforeExpire is told the greatest JournalSeq among the rows whose payloads are about to make room.
+	// Payloads expire in order of Seq, and stay while it fails.
+	BeforeExpire func(journalSeq uint64) error
 	// OnProblem is called when Problems may have changed.
 	OnProblem func()
 	// ReadOnly opens an existing file and never changes it.
@@ -79,6 +85,9 @@ func Open(path string, options Options) (*Store, error) {
 		return nil, fmt.Errorf("open the activity log %s: %w", path, err)
 	}
 	if !options.ReadOnly {
+		if slices.ContainsFunc(s.index.Load().blocks, func(b *block) bool { return b.legacy }) {
+			wait.Wake(s.wake)
+		}
 		s.workers.Go(s.keepUp)
 	}
 	return s, nil
@@ -159,9 +168,11 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 			return errOverwritten
 		}
 		first := s.index.Load().lastSeq + 1
-		blocks, err := s.encode(rows)
-		if err == nil && s.makeRoom(rows, blocks) {
-			blocks, err = s.encode(rows)
+		var p packer
+		pack := func() error { return s.pack(&p, func() { p.append(rows) }) }
+		err := pack()
+		if err == nil && !s.options.ReadOnly && s.makeRoom(rows, &p) {
+			err = pack()
 		}
 		if err != nil {
 			return err
@@ -170,12 +181,12 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 			rows[i].Seq = first + uint64(i)
 		}
 		if s.options.ReadOnly {
-			s.show(blocks, len(rows), journalSeq)
+			s.show(p.blocks, len(rows), journalSeq)
 			return nil
 		}
-		return s.commit(func(t *transaction, next *index) ([]storedBlock, error) {
+		return s.commit(p.blocks, func(t *transaction, next *index) error {
 			next.lastSeq, next.journalSeq = next.lastSeq+uint64(len(rows)), journalSeq
-			return blocks, t.rollUp(rows, &next.counters)
+			return errors.Join(p.store(t, next, false), t.rollUp(rows, &next.counters))
 		})
 	})
 	if err != nil {
@@ -185,48 +196,40 @@ func (s *Store) Append(rows []activity.Record, journalSeq uint64) error {
 	return nil
 }
 
-// encode packs rows into blocks. It begins by refilling the last block, so that rows that arrive
-// one by one are stored exactly as a burst is.
-func (s *Store) encode(rows []activity.Record) (blocks []storedBlock, err error) {
-	ix := s.index.Load()
-	first := ix.lastSeq + 1
-	w := blockWriters.Get().(*blockWriter)
-	if open := ix.holder(ix.lastSeq); len(rows) > 0 && open != nil && !open.full && open.imported == rows[0].Imported {
-		first = open.first
-		err = s.file.view(func(t *transaction) error {
-			for _, row := range t.readBlock(first) {
-				w.add(&row)
-			}
-			return nil
-		})
-	}
-	for i := range rows {
-		if w.add(&rows[i]); w.full() || i == len(rows)-1 || rows[i+1].Imported != w.imported {
-			count := w.rows()
-			blocks = append(blocks, w.finish(first))
-			first += uint64(count)
-		}
-	}
-	blockWriters.Put(w)
-	return blocks, err
-}
-
-// commit runs change in a transaction, stores the blocks that it returns, and publishes the index that
-// results. Each block replaces the one that has its first row. The caller holds s.writing.
-func (s *Store) commit(change func(t *transaction, next *index) ([]storedBlock, error)) error {
+// commit runs change in a transaction, and publishes the index that results with the blocks that it stored.
+// Each block replaces the one that has its first row. The caller holds s.writing.
+func (s *Store) commit(blocks []storedBlock, change func(t *transaction, next *index) error) error {
 	next := s.index.Load().next()
-	var blocks []storedBlock
-	err := s.file.update(func(t *transaction) (err error) {
-		if blocks, err = change(t, next); err != nil {
+	err := s.file.update(func(t *transaction) error {
+		if err := change(t, next); err != nil {
 			return err
 		}
-		return errors.Join(t.putBlocks(blocks...), t.putCounters(next.counters))
+		return t.putCounters(next.counters)
 	})
 	if err == nil {
 		next.putStored(blocks)
 		s.publish(next)
 	}
 	return err
+}
+
+// Reach says how far back the rows and their payloads go.
+func (s *Store) Reach() (reach activity.Reach) {
+	row, payload := int64(math.MaxInt64), int64(math.MaxInt64)
+	for _, b := range s.index.Load().blocks {
+		if row = min(row, b.oldest); b.oldest < payload {
+			for i := range b.withPayload.all {
+				payload = min(payload, b.times[i])
+			}
+		}
+	}
+	if row < math.MaxInt64 {
+		reach.OldestRow = time.Unix(0, row).UTC()
+	}
+	if payload < math.MaxInt64 {
+		reach.OldestPayload = time.Unix(0, payload).UTC()
+	}
+	return reach
 }
 
 // Problems returns what a person should know about the log, one sentence each.
@@ -245,7 +248,7 @@ func (s *Store) Problems() (problems []string) {
 		problems = append(problems, notice)
 	}
 	if failure := s.maintenanceError.Load(); failure != nil {
-		problems = append(problems, fmt.Sprintf("Old activity could not be removed (%v); check the free space in %s.",
+		problems = append(problems, fmt.Sprintf("Old activity could not be removed or upgraded (%v); check the free space in %s.",
 			*failure, filepath.Dir(s.path)))
 	}
 	return problems

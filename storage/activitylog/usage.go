@@ -2,6 +2,7 @@ package activitylog
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ func (s *Store) SummaryOf(tenant, period string, now time.Time) (activity.Summar
 	if err != nil {
 		return activity.Summary{}, err
 	}
-	found, err := s.selection(&activity.Filter{Start: start, Tenant: tenant}, everySeq)
+	found, err := s.selection(context.Background(), &activity.Filter{Start: start, Tenant: tenant}, everySeq)
 	if err != nil {
 		return activity.Summary{}, err
 	}
@@ -51,7 +52,7 @@ func (s *Store) SummaryOf(tenant, period string, now time.Time) (activity.Summar
 }
 
 // Usage reports on the calls that a query selects. Its percentiles are exact, by nearest rank.
-func (s *Store) Usage(q activity.UsageQuery, now time.Time) (activity.Usage, error) {
+func (s *Store) Usage(ctx context.Context, q activity.UsageQuery, now time.Time) (activity.Usage, error) {
 	start, err := activity.PeriodStart(q.Window, now)
 	if err != nil {
 		return activity.Usage{}, err
@@ -60,11 +61,11 @@ func (s *Store) Usage(q activity.UsageQuery, now time.Time) (activity.Usage, err
 	if len(q.Types) == 0 {
 		q.Types = activity.CallTypes
 	}
-	found, err := s.selection(&q.Filter, everySeq)
+	found, totals, err := s.totals(ctx, &q.Filter)
 	if err != nil {
 		return activity.Usage{}, err
 	}
-	kinds, totals, durations := found.index.kinds, found.totalsByKind(), found.sortedDurations()
+	kinds, durations := found.index.kinds, found.sortedDurations()
 	top := func(name func(*activity.Kind) groupName) []activity.UsageGroup {
 		groups := newGrouping(kinds, totals, name)
 		groups.findPercentiles(durations)
@@ -83,11 +84,49 @@ func (s *Store) Usage(q activity.UsageQuery, now time.Time) (activity.Usage, err
 	return usage, nil
 }
 
+// KindCost is what the results of the rows of one kind cost in the models' context.
+type KindCost struct {
+	Kind         activity.Kind
+	Rows, Tokens int
+}
+
+// ResultCosts sums by kind the rows that a filter selects.
+func (s *Store) ResultCosts(ctx context.Context, filter activity.Filter) (costs []KindCost, err error) {
+	found, totals, err := s.totals(ctx, &filter)
+	for i, total := range totals {
+		if total.rows > 0 {
+			costs = append(costs, KindCost{found.index.kinds[i], total.rows, total.tokens})
+		}
+	}
+	return costs, err
+}
+
+// totals is totalsByKind with the tokens, which are in the file.
+func (s *Store) totals(ctx context.Context, filter *activity.Filter) (found *selection, totals []kindTotal, err error) {
+	err = s.scan(ctx, func(sc *scan) {
+		found = sc.selectAll(filter, everySeq)
+		totals = found.totalsByKind()
+		var facts contextValue
+		for i, b := range found.blocks {
+			if found.rows[i].empty() || !sc.rest() {
+				continue
+			}
+			if now := sc.present(found.index, b); now != nil && !now.legacy {
+				facts.read(sc.part(contextPart, now.first))
+				for row := range found.rows[i].moved(b, now).all {
+					totals[b.kinds[now.first+uint64(row)-b.first]].tokens += int(facts.tokens[row])
+				}
+			}
+		}
+	})
+	return found, totals, err
+}
+
 // kindTotal sums the selected rows of one kind.
 type kindTotal struct {
-	rows, timed int
-	durationMs  int64
-	newest      int64
+	rows, timed, tokens int
+	durationMs          int64
+	newest              int64
 }
 
 func (s *selection) totalsByKind() []kindTotal {
@@ -180,6 +219,7 @@ func newGrouping(kinds []activity.Kind, totals []kindTotal, name func(*activity.
 			result.groups[key] = g
 		}
 		g.Add(tally)
+		g.ResultTokens += total.tokens
 		if newest := time.Unix(0, total.newest).UTC(); newest.After(g.LastUsed) {
 			g.LastUsed = newest
 		}

@@ -31,7 +31,7 @@ func naiveGroup(calls []activity.Record) (g activity.UsageGroup) {
 				durations, sum = append(durations, *row.DurationMs), sum+*row.DurationMs
 			}
 		}
-		if row.Timestamp.After(g.LastUsed) {
+		if g.ResultTokens += row.ResultTokens; row.Timestamp.After(g.LastUsed) {
 			g.LastUsed = row.Timestamp
 		}
 	}
@@ -54,7 +54,7 @@ func TestUsageAgreesWithANaiveModel(t *testing.T) {
 	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		q := activity.UsageQuery{Filter: randomFilter(r, len(log)), Window: pick(r, "all", "10h", "7d"), Sort: pick(r, activity.UsageSorts...), Top: 100}
-		usage, err := s.Usage(q, now)
+		usage, err := s.Usage(background, q, now)
 		testkit.Check(t, err)
 		q.Start = usage.Start
 		calls := func(keep func(activity.Record) bool) []activity.Record {

@@ -32,9 +32,9 @@ func (s *server) listActivity(r *http.Request) (activity.Page, error) {
 	}
 	query.Limit = min(query.Limit, activity.MaxLimit)
 	if query.AsOf > 0 { // A later page has nothing to wait for.
-		return tenantLog{s.Recorder.Store(), tenantOf(r)}.Query(query)
+		return tenantLog{s.Recorder.Store(), tenantOf(r)}.Query(r.Context(), query)
 	}
-	return s.logOf(tenantOf(r)).Query(query)
+	return s.logOf(tenantOf(r)).Query(r.Context(), query)
 }
 
 func (s *server) showActivity(r *http.Request) (api.ActivityDetail, error) {
@@ -59,7 +59,7 @@ func (s *server) reportUsage(r *http.Request) (activity.Usage, error) {
 	if err != nil {
 		return activity.Usage{}, call.Invalid.Wrap(err)
 	}
-	return s.logOf(tenantOf(r)).Usage(query, now)
+	return s.logOf(tenantOf(r)).Usage(r.Context(), query, now)
 }
 
 func (s *server) importActivity(_ *http.Request, request api.ActivityImport) (activity.Imported, error) {
@@ -93,7 +93,7 @@ func (s *server) exportActivity(w http.ResponseWriter, r *http.Request) error {
 	if export.Format == activity.FormatCSV {
 		write, contentType, name = export.WriteCSV, "text/csv; charset=utf-8", "activity.csv"
 	}
-	return attach(w, name, contentType, func(out io.Writer) error { return write(out, s.activityLog().All(export.Query)) })
+	return attach(w, name, contentType, func(out io.Writer) error { return write(out, s.activityLog().All(r.Context(), export.Query)) })
 }
 
 func writeJSONLines(w io.Writer, records iter.Seq2[activity.Record, error]) error {

@@ -40,6 +40,8 @@ type eventStream struct {
 	query    activity.Query
 	reached  uint64
 	done     <-chan struct{}
+	// reading ends a little after done, so that a stopping core can still send its last rows.
+	reading context.Context
 	// failure is the first failed write, which out repeats from then on.
 	failure error
 }
@@ -60,7 +62,13 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	news := s.Hub.Subscribe(ignored...)
 	defer news.Close()
-	defer context.AfterFunc(r.Context(), func() { _ = stream.response.SetWriteDeadline(time.Now().Add(farewellLimit)) })()
+	reading, stopReading := context.WithCancel(context.WithoutCancel(r.Context()))
+	defer stopReading()
+	stream.reading = reading
+	defer context.AfterFunc(r.Context(), func() {
+		_ = stream.response.SetWriteDeadline(time.Now().Add(farewellLimit))
+		time.AfterFunc(farewellLimit, stopReading)
+	})()
 	setPrivate(w, "text/event-stream")
 	// A failure from here on can only end the stream, and the reader will connect again.
 	_ = stream.run(news, call.FromContext(r.Context()).Lifetime())
@@ -128,7 +136,7 @@ func (e *eventStream) run(news *events.Subscription, credential context.Context)
 func (e *eventStream) sendNotice() {
 	after, concerned := e.reached, e.query.Tenant == ""
 	if e.reached = e.store.LastSeq(); !concerned {
-		for range e.store.Appended(after, e.reached, activity.Filter{Tenant: e.query.Tenant, IncludeCallTool: true}, false) {
+		for range e.store.Appended(e.reading, after, e.reached, activity.Filter{Tenant: e.query.Tenant, IncludeCallTool: true}, activitylog.NoPayloads) {
 			concerned = true
 			break
 		}
@@ -177,8 +185,11 @@ func (e *eventStream) sendRows() error {
 	if e.rows != api.RowsInFull {
 		return nil
 	}
-	last := e.store.LastSeq()
-	for record, err := range e.store.Appended(e.reached, last, e.query.Filter, !e.query.ExcludePayloads) {
+	last, payloads := e.store.LastSeq(), activitylog.ListedPayloads
+	if e.query.ExcludePayloads {
+		payloads = activitylog.NoPayloads
+	}
+	for record, err := range e.store.Appended(e.reading, e.reached, last, e.query.Filter, payloads) {
 		if err = cmp.Or(err, e.failure); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"time"
@@ -51,14 +52,14 @@ type tenantLog struct {
 
 func (s *server) logOf(tenant string) tenantLog { return tenantLog{s.activityLog(), tenant} }
 
-func (l tenantLog) Query(q activity.Query) (activity.Page, error) {
+func (l tenantLog) Query(ctx context.Context, q activity.Query) (activity.Page, error) {
 	q.Tenant = l.tenant
-	return l.store.Query(q)
+	return l.store.Query(ctx, q)
 }
 
-func (l tenantLog) Usage(q activity.UsageQuery, now time.Time) (activity.Usage, error) {
+func (l tenantLog) Usage(ctx context.Context, q activity.UsageQuery, now time.Time) (activity.Usage, error) {
 	q.Tenant = l.tenant
-	return l.store.Usage(q, now)
+	return l.store.Usage(ctx, q, now)
 }
 
 func (l tenantLog) Get(id string) (activity.Record, error) {

@@ -1,0 +1,253 @@
+package activitylog
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"strings"
+
+	"mcpproxy/core/activity"
+)
+
+// search narrows a selection to the rows that have a text. Names are judged in memory and most other rows by their
+// signatures. The rest are doubtful, and are read only as far as the answer needs.
+type search struct {
+	*scan
+	found *selection
+	// text is folded. If it is empty, no row is doubtful.
+	text     []byte
+	ruledOut unitSet
+	// doubtful is the part of found.rows that has yet to be read, and opened marks the blocks whose own text has been.
+	doubtful []rowSet
+	opened   []bool
+	// firstPieces has the piece in which the text first starts, or -1, for each blob that has been read.
+	firstPieces        map[uint64]int
+	payloads           packedTexts
+	raw, shown, folded []byte
+}
+
+func (sc *scan) newSearch(found *selection, text string) *search {
+	s := &search{scan: sc, found: found, text: []byte(activity.Fold(text))}
+	if text == "" {
+		return s
+	}
+	s.doubtful, s.opened, s.firstPieces = make([]rowSet, len(found.blocks)), make([]bool, len(found.blocks)), map[uint64]int{}
+	s.ruledOut = sc.ruleOut(s.text, firstUnit(found.blocksInUse))
+	named, anyNamed := make([]uint8, len(found.index.kinds)), false
+	for i := range named {
+		if strings.Contains(activity.Fold(found.index.kinds[i].Names()), string(s.text)) {
+			named[i], anyNamed = 1, true
+		}
+	}
+	for i, b := range found.blocks {
+		if s.doubtful[i] = found.rows[i]; anyNamed {
+			s.doubtful[i] = s.doubtful[i].without(b.rowsOfKinds(named))
+		}
+		if !s.doubtful[i].empty() && s.ruledOut.has(b.unit) {
+			s.opened[i] = true
+			s.drop(i, s.doubtful[i].without(s.rowsWithLikelyBlobs(b)))
+		}
+	}
+	return s
+}
+
+func (s *search) drop(block int, rows rowSet) {
+	s.found.drop(block, rows)
+	s.doubtful[block] = s.doubtful[block].without(rows)
+}
+
+func (s *search) rowsWithLikelyBlobs(b *block) (rows rowSet) {
+	for _, use := range b.blobs {
+		for i := range uint64(use.pieces) {
+			if !s.ruledOut.has(use.unit + 1 + i) {
+				rows.add(int(use.row))
+				break
+			}
+		}
+	}
+	return rows
+}
+
+// confirms reports whether a row is selected and has the text.
+func (s *search) confirms(block, row int) bool {
+	isDoubtful := func() bool { return s.doubtful != nil && s.doubtful[block].has(row) }
+	if isDoubtful() && !s.opened[block] && s.rest() {
+		s.open(block)
+	}
+	if isDoubtful() {
+		seq := s.found.blocks[block].first + uint64(row)
+		inBlob := func(use blobUse) bool { return s.firstPiece(seq, use) >= 0 }
+		if s.doubtful[block].remove(row); !slices.ContainsFunc(s.ix.blobsOf(seq), inBlob) {
+			var rows rowSet
+			rows.add(row)
+			s.drop(block, rows)
+		}
+	}
+	return s.found.rows[block].has(row)
+}
+
+// open reads a block's prose and small payloads, which leaves in doubt only rows that have blobs.
+func (s *search) open(block int) {
+	s.opened[block] = true
+	b := s.found.blocks[block]
+	now := s.present(s.found.index, b)
+	if now == nil {
+		s.drop(block, s.doubtful[block])
+		return
+	}
+	matching := readColumn(&decoder[[]byte]{checked(s.part(prosePart, now.first))}).rowsWhere(s.text, bytes.Contains)
+	if rest := s.doubtful[block].moved(b, now).without(matching).and(now.withPayload); !rest.empty() {
+		s.payloads.unpack(s.part(payloadsPart, now.first))
+		for row := range rest.all {
+			if s.isIn(s.payloads.texts[2*row]) || s.isIn(s.payloads.texts[2*row+1]) {
+				matching.add(row)
+			}
+		}
+		s.work += len(s.payloads.plain)
+	}
+	s.doubtful[block] = s.doubtful[block].without(matching.moved(now, b))
+	s.drop(block, s.doubtful[block].without(s.rowsWithLikelyBlobs(now).moved(now, b)))
+}
+
+func (s *search) isIn(payload []byte) bool {
+	s.work += 64
+	for span := range activity.Spans(payload, math.MaxInt) {
+		s.shown = span.AppendText(s.shown[:0])
+		if s.folded = activity.AppendFolded(s.folded[:0], s.shown); bytes.Contains(s.folded, s.text) {
+			return true
+		}
+	}
+	return false
+}
+
+// firstPiece returns the piece of a row's blob in which the text first starts, or -1.
+func (s *search) firstPiece(seq uint64, use blobUse) int {
+	if piece, known := s.firstPieces[use.unit]; known {
+		return piece
+	}
+	found := -1
+	for piece := 0; piece < int(use.pieces) && found < 0; piece++ {
+		if s.ruledOut.has(use.unit + 1 + uint64(piece)) {
+			continue
+		}
+		if !s.rest() || !s.ix.stillHas(seq, use.unit) {
+			return -1
+		}
+		if s.startsIn(use, piece) {
+			found = piece
+		}
+	}
+	s.firstPieces[use.unit] = found
+	return found
+}
+
+func (s *search) startsIn(use blobUse, piece int) bool {
+	s.shown, _ = s.appendShown(s.shown[:0], use, piece)
+	if s.folded = activity.AppendFolded(s.folded[:0], s.shown); bytes.Contains(s.folded, s.text) {
+		return true
+	}
+	tail := s.folded[max(len(s.folded)-len(s.text)+1, 0):]
+	for len(tail) > 0 && !bytes.HasPrefix(s.text, tail) {
+		tail = tail[1:]
+	}
+	if len(tail) == 0 {
+		return false
+	}
+	s.shown = s.appendFollowing(s.shown[:0], use, piece+1, mostUnfolded*len(s.text))
+	at := bytes.Index(activity.AppendFolded(slices.Clone(tail), s.shown), s.text)
+	return 0 <= at && at < len(tail)
+}
+
+// mostUnfolded is how many bytes can fold to one: the Kelvin sign becomes k.
+const mostUnfolded = 3
+
+func (s *search) appendShown(out []byte, use blobUse, piece int) ([]byte, activity.Form) {
+	var form activity.Form
+	s.raw, form = s.appendPiece(s.raw[:0], use.unit+1+uint64(piece))
+	return activity.Span{Raw: s.raw, Form: form}.AppendText(out), form
+}
+
+// appendFollowing appends the text of pieces until there are so many more bytes, or the text ends.
+func (s *search) appendFollowing(out []byte, use blobUse, piece, bytes int) []byte {
+	var form activity.Form
+	for end := len(out) + bytes; len(out) < end && piece < int(use.pieces) && form != activity.FormMedia; piece++ {
+		out, form = s.appendShown(out, use, piece)
+	}
+	return out
+}
+
+// settle reads the doubtful rows in an order, until enough says so of a row that has the text and its place among those.
+func (s *search) settle(o *order, enough func(seq uint64, place int) bool) {
+	if !slices.ContainsFunc(s.doubtful, func(rows rowSet) bool { return !rows.empty() }) {
+		return
+	}
+	possible, place := *s.found, 0
+	possible.rows = slices.Clone(possible.rows)
+	for offset, count := 0, 1024; offset < possible.total; offset, count = offset+count, min(4*count, sliceRows) {
+		for _, seq := range possible.slice(o, offset, count) {
+			if s.confirms(s.found.locate(seq)) {
+				if enough(seq, place) {
+					return
+				}
+				place++
+			}
+			if s.err != nil {
+				return
+			}
+		}
+	}
+}
+
+// settleFirst reads doubtful rows until the first so many in an order are known.
+func (s *search) settleFirst(o *order, rows int) {
+	if rows >= s.found.total {
+		s.finish(math.MaxInt)
+	}
+	s.settle(o, func(_ uint64, place int) bool { return place+1 >= rows })
+}
+
+// finish reads doubtful rows, newest first, for about so many bytes. It drops the rest, and reports whether there were any.
+func (s *search) finish(bytes int) (gaveUp bool) {
+	start := s.worked + s.work
+	for block, rows := range slices.Backward(s.doubtful) {
+		for row := range rows.all {
+			if s.err != nil || s.worked+s.work-start > bytes {
+				break
+			}
+			s.confirms(block, row)
+		}
+		gaveUp = gaveUp || !s.doubtful[block].empty()
+		s.drop(block, s.doubtful[block])
+	}
+	return gaveUp
+}
+
+// match returns where a row's payloads first have the text, or nil.
+func (s *search) match(row *storedRow) *activity.Match {
+	for which, payload := range row.payloads() {
+		in, b := [...]string{activity.InArguments, activity.InResponse}[which], row.blobs[which]
+		if match := activity.MatchInPayload(in, payload, string(s.text)); match != nil {
+			return match
+		}
+		use := blobUse{unit: b.unit, pieces: uint32(b.pieces)}
+		if piece := s.firstPiece(row.Seq, use); piece >= 0 && s.rest() && s.ix.stillHas(row.Seq, b.unit) {
+			return s.matchInPiece(in, use, piece)
+		}
+	}
+	return nil
+}
+
+// matchInPiece reads the pieces around only if the match may be cut short without them.
+func (s *search) matchInPiece(in string, use blobUse, piece int) *activity.Match {
+	s.shown, _ = s.appendShown(s.shown[:0], use, piece)
+	match := activity.MatchInText(in, s.shown, string(s.text))
+	if match != nil && len(match.Before) == activity.MatchBefore && len(match.After) == activity.MatchAfter {
+		return match
+	}
+	if s.shown = s.shown[:0]; piece > 0 {
+		s.shown, _ = s.appendShown(s.shown, use, piece-1)
+	}
+	s.shown, _ = s.appendShown(s.shown, use, piece)
+	s.shown = s.appendFollowing(s.shown, use, piece+1, mostUnfolded*len(s.text)+activity.MatchAfter)
+	return activity.MatchInText(in, s.shown, string(s.text))
+}
