@@ -45,6 +45,10 @@ type Server struct {
 	// connection is set for a wrapped server, which the pool does not know.
 	connection call.Connection
 	direct     func() map[string]*Tool
+	// A server with per_session has one of variants for each of listings. unlistedIn is set instead for a folder that has none.
+	listings   upstream.Listings
+	variants   []*Server
+	unlistedIn *string
 }
 
 // Tool returns the tool with the given name, or nil.
@@ -92,6 +96,16 @@ type Snapshot struct {
 	Config *config.Config
 	// Servers is ordered by name.
 	Servers []*Server
+	// inFolders keeps what In has returned. It is nil unless a server has per_session.
+	inFolders *sync.Map
+}
+
+func newSnapshot(cfg *config.Config, servers []*Server) *Snapshot {
+	s := &Snapshot{Config: cfg, Servers: servers}
+	if slices.ContainsFunc(servers, func(server *Server) bool { return server.Config.PerSession }) {
+		s.inFolders = new(sync.Map)
+	}
+	return s
 }
 
 // Server returns the server with the given name, or nil.
@@ -157,19 +171,20 @@ func (c *Catalog) Configure(cfg *config.Config) {
 }
 
 func (c *Catalog) configure(cfg *config.Config) {
-	previous, next := c.Snapshot(), &Snapshot{Config: cfg}
+	previous := c.Snapshot()
+	var servers []*Server
 	for _, entry := range c.withWrapped(cfg.Servers) {
 		old := previous.Server(entry.Name)
-		if old != nil && !old.IsWrapped() && entry.Transport() != config.Wrap && cfg.QuarantineEnabled == previous.Config.QuarantineEnabled && sameToolSettings(old.Config, entry) && c.isCurrent(old, entry) {
+		if old != nil && !old.IsWrapped() && entry.Transport() != config.Wrap && !entry.PerSession && cfg.QuarantineEnabled == previous.Config.QuarantineEnabled && sameToolSettings(old.Config, entry) && c.isCurrent(old, entry) {
 			kept := *old
 			kept.Config = entry
-			next.Servers = append(next.Servers, &kept)
+			servers = append(servers, &kept)
 		} else {
-			next.Servers = append(next.Servers, c.describe(entry, cfg.QuarantineEnabled, old))
+			servers = append(servers, c.describe(entry, cfg.QuarantineEnabled, old))
 		}
 	}
-	slices.SortFunc(next.Servers, func(a, b *Server) int { return strings.Compare(a.Config.Name, b.Config.Name) })
-	c.current.Store(next)
+	slices.SortFunc(servers, func(a, b *Server) int { return strings.Compare(a.Config.Name, b.Config.Name) })
+	c.current.Store(newSnapshot(cfg, servers))
 }
 
 // sameToolSettings compares what newTool reads of a server.
@@ -192,49 +207,51 @@ func (c *Catalog) Refresh(name string) {
 }
 
 func (c *Catalog) rebuild(server *Server) {
-	next := *c.Snapshot()
-	i, _ := next.find(server.Config.Name)
-	next.Servers = slices.Clone(next.Servers)
-	next.Servers[i] = c.describe(server.Config, next.Config.QuarantineEnabled, server)
-	c.current.Store(&next)
+	previous := c.Snapshot()
+	i, _ := previous.find(server.Config.Name)
+	servers := slices.Clone(previous.Servers)
+	servers[i] = c.describe(server.Config, previous.Config.QuarantineEnabled, server)
+	c.current.Store(newSnapshot(previous.Config, servers))
 }
 
-// definitions is nil, not empty, until a running server has answered.
-func (c *Catalog) definitions(entry config.Server) []json.RawMessage {
+// said returns what a server last said, which outlasts a connection. Its definitions are nil, not empty, until it has answered.
+func (c *Catalog) said(entry config.Server) (hello mcp.Hello, definitions []json.RawMessage, listings upstream.Listings) {
 	if running := c.options.Pool.Get(entry.Name); running != nil && entry.Enabled && !entry.Quarantined {
-		return running.Tools()
+		return running.Hello(), running.Tools(), running.Listings()
 	}
-	return nil
-}
-
-// hello is empty until a running server has answered. It outlasts a connection.
-func (c *Catalog) hello(entry config.Server) (hello mcp.Hello) {
-	if running := c.options.Pool.Get(entry.Name); running != nil && entry.Enabled && !entry.Quarantined {
-		hello = running.Hello()
-	}
-	return hello
+	return hello, nil, nil
 }
 
 // isCurrent reports whether s was built from what its server says now.
 func (c *Catalog) isCurrent(s *Server, entry config.Server) bool {
-	return s.Lists(c.definitions(entry)) && reflect.DeepEqual(s.said, c.hello(entry))
+	hello, definitions, listings := c.said(entry)
+	return s.Lists(definitions) && reflect.DeepEqual(s.said, hello) && slices.Equal(s.listings, listings)
 }
 
-// describe builds a server's entry, keeping the previous one's index while the tools are the same.
+// describe builds a server's entry.
 func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *Server {
 	if entry.Transport() == config.Wrap {
 		return c.describeWrapped(entry, review)
 	}
-	s := newServer(entry, c.definitions(entry))
-	s.said = c.hello(entry)
-	if s.Hello = s.said; review && s.said.Version != "" {
-		if s.newInstructions = c.waitingInstructions(entry, s.said.Instructions, true); s.newInstructions != nil {
+	hello, definitions, listings := c.said(entry)
+	s, instructions := newServer(entry, definitions), hello.Instructions
+	if len(listings) > 0 {
+		s, instructions = c.withVariants(s, instructions, listings, review, previous)
+	}
+	if s.said, s.Hello = hello, hello; review && hello.Version != "" {
+		if s.newInstructions = c.waitingInstructions(entry, instructions, true); s.newInstructions != nil {
 			s.Hello.Instructions = ""
 		}
 	}
 	if review && s.definitions != nil {
 		c.compareWithBaseline(s)
 	}
+	s.index(append([]*Server{previous}, s.variants...))
+	return s
+}
+
+// index makes the tools findable. It takes the index of an earlier server that has the same ones.
+func (s *Server) index(earlier []*Server) {
 	s.direct = sync.OnceValue(func() map[string]*Tool {
 		byName := make(map[string]*Tool, len(s.Tools))
 		for _, tool := range s.Tools {
@@ -242,16 +259,17 @@ func (c *Catalog) describe(entry config.Server, review bool, previous *Server) *
 		}
 		return byName
 	})
-	if previous != nil && !previous.IsWrapped() && previous.Lists(s.definitions) {
-		s.Index = previous.Index
-		return s
+	for _, other := range earlier {
+		if other != nil && other.Index != nil && slices.EqualFunc(other.Tools, s.Tools, func(a, b *Tool) bool { return bytes.Equal(a.Definition, b.Definition) }) {
+			s.Index = other.Index
+			return
+		}
 	}
 	documents := make([]search.Document, len(s.Tools))
 	for i, tool := range s.Tools {
-		documents[i] = search.Describe(entry.Name, gjson.ParseBytes(tool.Definition))
+		documents[i] = search.Describe(s.Config.Name, gjson.ParseBytes(tool.Definition))
 	}
 	s.Index = search.NewSegment(documents)
-	return s
 }
 
 func (c *Catalog) Connection(s *Server) call.Connection {
@@ -269,9 +287,22 @@ func (c *Catalog) Connection(s *Server) call.Connection {
 	if running == nil {
 		return call.Connection{State: call.ServerStopped}
 	}
-	status := running.Status()
+	if s.unlistedIn != nil {
+		if status, found := running.LearningIn(*s.unlistedIn); found {
+			return status
+		}
+		return call.Connection{State: call.ServerIdle}
+	}
+	status, isCurrent := running.Status(), s.Lists(running.Tools())
+	if len(s.listings) > 0 {
+		isCurrent = slices.Equal(s.listings, running.Listings())
+		// The failure may be another folder's. A call starts the server, and is told of its own.
+		if status.State == call.ServerFailed && s.variants == nil {
+			status = call.Connection{State: call.ServerIdle}
+		}
+	}
 	// A server is ready only once its tools can be found.
-	if (status.State == call.ServerReady || status.State == call.ServerIdle) && !s.Lists(running.Tools()) {
+	if (status.State == call.ServerReady || status.State == call.ServerIdle) && !isCurrent {
 		status.State = call.ServerConnecting
 	}
 	return status

@@ -85,6 +85,9 @@ func lettersOf(name string) string {
 }
 
 func (c *run) hello() (hello mcp.Hello) {
+	if c.server.Config.PerSession {
+		return c.server.Hello
+	}
 	if server := c.pipeline.options.Pool.Get(c.request.Server); server != nil {
 		hello = server.Hello()
 	}

@@ -171,7 +171,7 @@ func (c *Caller) session() upstream.Session {
 	if c.Bridge != "" {
 		return upstream.Session{ID: bridgeKey(c.Principal, c.Bridge), IsBridge: true}
 	}
-	return upstream.Session{ID: cmp.Or(c.SessionID, c.Principal.Key()+"\x00\x00"+c.ClientName)}
+	return upstream.Session{ID: cmp.Or(c.SessionID, c.Principal.Key()+"\x00\x00"+c.ClientName), SeesAllFolders: c.Principal.IsOwner()}
 }
 
 // Stamp makes a request the caller's, and gives it an id and a time.

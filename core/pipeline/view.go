@@ -60,6 +60,11 @@ type View struct {
 
 func (p *Pipeline) View(caller *Caller) View {
 	snapshot := p.options.Catalog.Snapshot()
+	if snapshot.VariesByFolder() && caller.Wrapped == nil {
+		if session := caller.session(); !session.SeesAllFolders {
+			snapshot = snapshot.In(p.options.Pool.BridgeOf(session).Dir)
+		}
+	}
 	v := View{Caller: caller, Config: snapshot.Config, Policy: p.options.Enforcer.Files.InForce(), snapshot: snapshot, pipeline: p}
 	if caller.Wrapped != nil {
 		v.own = caller.Wrapped.Server()

@@ -61,8 +61,9 @@ type Server struct {
 	attempted chan struct{}
 	starting  bool
 	instances []*Server
-	// learning is the latest run for the tools of a server that runs only for sessions.
-	learning *learning
+	// listings and, by folder, learning are those of a server that runs only for sessions.
+	listings Listings
+	learning map[string]*learning
 }
 
 func newServer(lifetime context.Context, pool *Pool, settings config.Server) *Server {
@@ -115,7 +116,7 @@ func (s *Server) configure(settings config.Server) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.settings.SameConnection(settings) {
-		s.hello, s.tools = mcp.Hello{}, toolList{}
+		s.hello, s.tools, s.listings = mcp.Hello{}, toolList{}, nil
 		s.releaseLocked(func(*Server) bool { return s.settings.PerSession || settings.PerSession })
 		s.restartLocked()
 	}

@@ -169,10 +169,15 @@ type WrappedServer struct {
 // KnownServers has, by name, what the servers that run only for a session last said, so that none is started merely to ask.
 func (db *DB) KnownServers() Table[KnownServer] { return newTable[KnownServer](db, "known_servers") }
 
-// KnownServer holds a server's own JSON as text.
 type KnownServer struct {
 	// Launch is a digest of how it was started.
-	Launch       string   `json:"launch"`
+	Launch   string    `json:"launch"`
+	Listings []Listing `json:"listings"`
+}
+
+// Listing is what a server said in some folders. It holds the server's own JSON as text.
+type Listing struct {
+	Folders      []string `json:"folders"`
 	Version      string   `json:"version"`
 	Capabilities string   `json:"capabilities,omitempty"`
 	ServerInfo   string   `json:"server_info,omitempty"`

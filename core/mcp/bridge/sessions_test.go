@@ -57,14 +57,15 @@ func TestEachBridgeGetsItsOwnProcessInItsFolder(t *testing.T) {
 	testkit.Contains(t, textOf(t, first, "retrieve_tools", testkit.Object{"query": "folders"}), "git:roots")
 	core.AwaitServer("git", isIdle)
 	second := startIn(t, core.Home, two, []string{"file:///two"}, "MY_TOKEN=second-canary")
+	testkit.Contains(t, textOf(t, second, "retrieve_tools", testkit.Object{"query": "folders"}), "git:roots")
 	roots := testkit.Object{"name": "git:roots"}
 	for range 2 {
 		testkit.Contains(t, textOf(t, first, "call_tool_read", roots), "file:///one")
 		testkit.Contains(t, textOf(t, second, "call_tool_read", roots), "file:///two")
 	}
 
-	// The first run was only for the list of tools.
-	processes := server.Processes()
+	// The first run in each folder was only for the list of tools.
+	processes := server.Processes()[1:]
 	testkit.Equal(t, "processes", len(processes), 3)
 	testkit.Equal(t, "the folders", textfile.Same(processes[1].Dir, one) && textfile.Same(processes[2].Dir, two), true)
 	testkit.Contains(t, strings.Join(processes[1].Env, "\n"), "GIT_TOKEN=first-canary", "PROJECT_FLAG=1")
@@ -79,9 +80,9 @@ func TestEachBridgeGetsItsOwnProcessInItsFolder(t *testing.T) {
 	core.Stop()
 	core = core.Serve()
 	testkit.Contains(t, textOf(t, first, "retrieve_tools", testkit.Object{"query": "folders"}), "git:roots")
-	testkit.Equal(t, "processes after a search", len(server.Processes()), 3)
+	testkit.Equal(t, "processes after a search", len(server.Processes()), 4)
 	testkit.Contains(t, textOf(t, first, "call_tool_read", roots), "file:///one")
-	testkit.Equal(t, "the folder after a restart", textfile.Same(server.Processes()[3].Dir, one), true)
+	testkit.Equal(t, "the folder after a restart", textfile.Same(server.Processes()[4].Dir, one), true)
 	testkit.Check(t, first.Close())
 	core.AwaitServer("git", isIdle)
 }
