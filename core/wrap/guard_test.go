@@ -1,6 +1,7 @@
 package wrap_test
 
 import (
+	"os"
 	"slices"
 	"testing"
 
@@ -197,6 +198,8 @@ func TestAnAccessModeStaysWithItsServer(t *testing.T) {
 	core.AwaitServer("notes@cursor", func(s api.Server) bool { return s.Connection.State == call.ServerIdle })
 	core.Run("upstream", "remove", "notes@cursor", "--yes")
 	second.isRefused("write", "policy_denied")
-	core.CrashAndRestart()
+	core.Stop()
+	testkit.Check(t, os.Remove(core.Dir.State()))
+	core.Serve()
 	second.isRefused("write", "policy_denied")
 }

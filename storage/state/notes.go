@@ -176,7 +176,10 @@ func withTexts(b Baseline, replace func(string) string) Baseline {
 }
 
 func noteWrapped(s WrappedServer) WrappedServer {
-	return WrappedServer{Client: s.Client, Server: s.Server, Project: s.Project, AddedAt: s.AddedAt, Capabilities: s.Capabilities}
+	return WrappedServer{
+		Client: s.Client, Server: s.Server, Project: s.Project, AddedAt: s.AddedAt,
+		ListedAs: s.ListedAs, FormerNames: s.FormerNames, Capabilities: s.Capabilities,
+	}
 }
 
 func restoreWrapped(stored, noted WrappedServer) WrappedServer {
