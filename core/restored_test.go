@@ -86,12 +86,39 @@ func TestAStateFileIsBroughtForwardFromTheJournal(t *testing.T) {
 	}
 }
 
+func (g *guarded) restore(folder string) {
+	testkit.Check(g.T, os.RemoveAll(string(g.Dir)))
+	testkit.Check(g.T, os.CopyFS(string(g.Dir), os.DirFS(folder)))
+}
+
 func TestAWholeOlderFolderIsToldByTheExportedCheckpoints(t *testing.T) {
 	t.Parallel()
 	g := newGuarded(t, "MCP_AUDIT_CHECKPOINT_EXPORT_DIR="+t.TempDir())
-	testkit.Check(t, os.RemoveAll(string(g.Dir)))
-	testkit.Check(t, os.CopyFS(string(g.Dir), os.DirFS(g.older)))
+	testkit.Check(t, os.RemoveAll(g.Path))
+	g.restore(g.older)
 	g.allowsNoMore(t, "all tokens are revoked")
+}
+
+func TestAWholeOlderFolderIsToldUnderDefaultSettings(t *testing.T) {
+	t.Parallel()
+	g := newGuarded(t)
+	g.restore(g.older)
+	g.allowsNoMore(t, "all tokens are revoked")
+}
+
+func TestAFolderThatLacksNoChangeOfAccessLocksNobodyOut(t *testing.T) {
+	t.Parallel()
+	g, backup := newGuarded(t), t.TempDir()
+	testkit.Check(t, os.CopyFS(backup, os.DirFS(string(g.Dir))))
+	rig.Serve(t, g.Home).Stop()
+	g.restore(backup)
+	r := rig.Serve(t, g.Home)
+	r.ConnectAs(g.agent, "/mcp/all").MustCall("notes__read", nil)
+	r.Stop()
+
+	testkit.Check(t, os.RemoveAll(string(g.Dir)))
+	g.Configure(nil)
+	testkit.Lacks(t, rig.Serve(t, g.Home).CrashAndRestart().Try("status").Stdout, "state.db")
 }
 
 func TestABlockedToolStaysBlockedWithoutTheStateFile(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"time"
 
 	"mcpproxy/storage/journal"
 	"mcpproxy/storage/state"
@@ -28,51 +27,98 @@ func (s stateJournal) Recovered(reason string) error {
 	return err
 }
 
+func (s stateJournal) Witness(seq uint64) { s.journal.Options().Witness(seq) }
+
 // tieState brings the state forward by the records that it does not know of. It reads only those.
 func (r *Recorder) tieState(db *state.DB) error {
 	recovery, through, at := db.Recover()
-	reader, err := journal.NewReader(context.Background(), r.journal.Options().Dir)
+	options, end := r.journal.Options(), r.journal.State()
+	reader, err := journal.NewReader(context.Background(), options.Dir)
 	if err == nil {
 		defer reader.Close()
-		if !replay(reader, recovery, through, at) {
-			replay(reader, recovery, 0, at)
+		p := replay{Recovery: recovery, through: through, at: journal.FormatTime(at)}
+		if through > end.LastSeq || !p.byNumber(reader) {
+			p.byTime(reader)
+		}
+		if end.Running && !p.restarted {
+			recovery.Crashed()
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if r.journal.Options().NewestExport() > max(through, r.journal.State().LastSeq) {
+	if max(options.NewestExport(), options.Witnessed(), r.store.JournalSeq()) > max(through, end.LastSeq) {
 		recovery.Cut()
 	}
 	r.state = db
 	return recovery.Finish(stateJournal{r})
 }
 
-// replay reports false, and does nothing, if the record at through is not the one that the state knows: the journal was begun again.
-func replay(reader *journal.Reader, recovery *state.Recovery, through uint64, at time.Time) bool {
-	next, garbled := through+1, false
-	for line, err := range reader.Lines(through) {
-		seq, timestamp, kind := line.Head()
-		switch {
-		case err != nil || seq == 0 && line.Whole():
-			garbled = true // The next number shows whether it hides a record.
-			continue
-		case !line.Whole(): // Its write never returned.
-			continue
-		case seq == through && next == through+1:
-			if string(timestamp) > journal.FormatTime(at) {
-				return false
-			}
-			continue
-		case seq != next:
-			recovery.Gap()
+// replay gives a Recovery the records that came after its file was written, which was at a time and after a record.
+type replay struct {
+	*state.Recovery
+	through uint64
+	at      string
+
+	next               uint64
+	garbled, restarted bool
+}
+
+// byNumber reports false, and does nothing, if the record at through is not the one that the state knows.
+func (p *replay) byNumber(reader *journal.Reader) bool {
+	p.next = p.through + 1
+	for line, err := range reader.Lines(p.through) {
+		if seq, timestamp, _ := line.Head(); seq == 0 || seq != p.through || p.next != p.through+1 {
+			p.take(line, err)
+		} else if string(timestamp) > p.at {
+			return false
 		}
-		next, garbled = seq+1, false
-		replayLine(recovery, line, journal.Kind(kind))
 	}
-	if garbled {
-		recovery.Gap()
-	}
+	p.end()
 	return true
+}
+
+// byTime is for a journal that has lost records which the state knows of, as in a power cut, and so gives their numbers
+// to others. What it still has from before the file was written is older than the file, and must not be put back.
+func (p *replay) byTime(reader *journal.Reader) {
+	p.next, p.garbled = 1, false
+	known := true
+	for line, err := range reader.Lines(0) {
+		seq, timestamp, _ := line.Head()
+		if known && string(timestamp) <= p.at {
+			p.next = max(p.next, seq+1)
+			continue
+		}
+		// A core that finds the journal cut numbers on from the last record that it knows of.
+		if known && seq <= p.through+1 && (line.Is(journal.KindDamaged) || line.Is(journal.KindRecovered)) {
+			p.next = seq
+		}
+		known = false
+		p.take(line, err)
+	}
+	p.end()
+	p.Pruned()
+}
+
+func (p *replay) take(line journal.Line, err error) {
+	seq, _, kind := line.Head()
+	switch {
+	case err != nil || seq == 0 && line.Whole():
+		p.garbled = true // The next number shows whether it hides a record.
+		return
+	case !line.Whole(): // Its write never returned.
+		return
+	case seq != p.next:
+		p.Gap()
+	}
+	p.next, p.garbled = seq+1, false
+	p.restarted = p.restarted || line.Is(journal.KindSystemStart) || line.Is(journal.KindSystemStop)
+	replayLine(p.Recovery, line, journal.Kind(kind))
+}
+
+func (p *replay) end() {
+	if p.garbled {
+		p.Gap()
+	}
 }
 
 func replayLine(recovery *state.Recovery, line journal.Line, kind journal.Kind) {

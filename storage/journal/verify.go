@@ -89,7 +89,13 @@ func (v *verifier) take(line Line, err error) {
 			v.report.ExportsMatched++
 		}
 		v.pruned = cmp.Or(marker, v.pruned)
-	case string(KindPruned), string(KindRecovered), string(KindDamaged), string(KindKeyChanged):
+	case string(KindDamaged):
+		found := "no details"
+		if record, err := line.Record(); err == nil && record.Control != nil && len(record.Problems) > 0 {
+			found = record.Problems[0].Message
+		}
+		v.Add(line.Seq(), ProblemDamageNoted, "record %d says that the core found the journal damaged: %s", line.Seq(), found)
+	case string(KindPruned), string(KindRecovered), string(KindKeyChanged):
 		if record, err := line.Record(); err == nil && record.Control != nil {
 			v.maintenance(record)
 		}
@@ -115,12 +121,6 @@ func (v *verifier) maintenance(record *Record) {
 	switch record.Kind {
 	case KindPruned:
 		v.marker = record
-	case KindDamaged:
-		found := audit.Problem{Message: "no details"}
-		if len(record.Problems) > 0 {
-			found = record.Problems[0]
-		}
-		v.Add(record.Seq, ProblemDamageNoted, "record %d says that the core found the journal damaged: %s", record.Seq, found.Message)
 	case KindRecovered, KindKeyChanged:
 		if record.Unsealed != (Range{}) || record.Torn != nil {
 			v.recoveries = append(v.recoveries, describeCrash(record))

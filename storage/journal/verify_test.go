@@ -143,6 +143,15 @@ func TestAnUnsealedLineIsMoreThanItsCRC(t *testing.T) {
 	}
 }
 
+func TestARecordOfDamageIsAProblemWhateverItHolds(t *testing.T) {
+	const head = `{"seq":14,"timestamp":"2027-01-02T09:36:42.454018610Z","kind":"journal_damaged"`
+	for _, body := range []string{head, head + `,"problems":7`} {
+		o := sealedJournal(t)
+		write(t, livePath(o), fmt.Appendf(read(t, livePath(o)), "%s,\"crc\":\"%08x\"}\n", body, crc32.ChecksumIEEE([]byte(body))))
+		mustFind(t, verify(t, o), journal.ProblemDamageNoted, 14)
+	}
+}
+
 func TestAnEndlessLineIsAProblemAndNotABurden(t *testing.T) {
 	o := sealedJournal(t)
 	editLines(t, o, func(lines [][]byte) [][]byte { return append(lines, make([]byte, 9<<20), []byte("\n")) })

@@ -43,6 +43,9 @@ type Recovery struct {
 	part          int
 	noted, stated bool
 	cut, unstated bool
+	// writes counts those that the file has missed.
+	writes  int
+	crashed bool
 }
 
 // Recover starts a Recovery. The file takes account of the records up to through, all written before the given time.
@@ -80,6 +83,9 @@ func (r *Recovery) Gap() { r.gap, r.lost, r.part = true, true, 0 }
 // Cut takes evidence that the journal once went further than it does.
 func (r *Recovery) Cut() { r.cut = true }
 
+// Crashed takes the news that the core which last wrote the file was also the last to run, and never stopped.
+func (r *Recovery) Crashed() { r.crashed = true }
+
 // Pruned takes a sign that the journal has lost what it was told of the state.
 func (r *Recovery) Pruned() {
 	r.db.tie.Owed, r.stated = r.db.tie.Owed || r.db.tie.Stated || r.noted, false
@@ -97,7 +103,9 @@ func (r *Recovery) Changed(text json.RawMessage) {
 			err = noter.restore(r, entry.Key, entry.Value)
 		}
 	}
-	r.noted = true
+	if r.noted = true; note.Part <= 1 {
+		r.writes++
+	}
 	if err != nil {
 		r.Gap()
 	} else if note.Part == 1 || note.Part == r.part+1 {
@@ -122,6 +130,7 @@ func (r *Recovery) Ended(key, id string) {
 	if stored := r.db.values["approvals"][key]; stored != nil {
 		if approval := decode[Approval](stored); approval.ID == id && approval.State != call.ApprovalRejected {
 			r.set("approvals", key, nil)
+			r.writes++
 		}
 	}
 }
@@ -148,6 +157,7 @@ func (r *Recovery) Finish(journal Journal) error {
 	}
 	if r.lost {
 		r.doubt()
+		db.unwitnessed = true
 	}
 	if condition == Whole && !r.changed(sortedKeys(r.before)...) {
 		return nil
@@ -157,6 +167,9 @@ func (r *Recovery) Finish(journal Journal) error {
 		for key := range db.values["config_snapshot"] {
 			r.set("config_snapshot", key, nil)
 		}
+	}
+	if condition == Whole && r.crashed && r.writes <= 1 && !r.gap && !r.lost {
+		return nil // The journal comes first, so any crash may leave the file one write behind.
 	}
 	if condition == Whole {
 		condition = Older

@@ -54,6 +54,8 @@ type DB struct {
 	journal Journal
 	// tiedAt is where the journal ended when it was given.
 	tiedAt uint64
+	// unwitnessed says that access has changed since the last save.
+	unwitnessed bool
 	// unkept says why a change that is in force is neither in the file nor in the journal.
 	unkept            error
 	timer             *time.Timer
@@ -127,6 +129,7 @@ func (db *DB) write(changes tables, keep bool) error {
 		return noteErr
 	}
 	db.tie.Owed = db.tie.Owed || noteErr != nil
+	db.unwitnessed = db.unwitnessed || len(notes) > 0 || changes["approvals"] != nil || changes["last_good"] != nil
 	err := db.save(changes)
 	if err != nil && !keep {
 		return err
@@ -179,6 +182,10 @@ func (db *DB) save(changes tables) error {
 		// A journal that was cut has yet to say where it goes on.
 		t.Through = max(t.Through, db.tie.Through)
 	}
+	// The witness must never be ahead of the file, so it goes back before the file does and on only after it.
+	if t.Through < db.tie.Through {
+		db.journal.Witness(t.Through)
+	}
 	err := db.file.save(batch, func() tables {
 		all := tables{}
 		all.add(db.values)
@@ -188,7 +195,10 @@ func (db *DB) save(changes tables) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", db.file.path, err)
 	}
-	db.tie, db.unsaved, db.unkept = t, tables{}, nil
+	if db.unwitnessed && db.journal != nil {
+		db.journal.Witness(t.Through)
+	}
+	db.tie, db.unsaved, db.unkept, db.unwitnessed = t, tables{}, nil, false
 	return nil
 }
 

@@ -20,6 +20,7 @@ type silent uint64
 func (s silent) LastSeq() uint64             { return uint64(s) }
 func (silent) Changed(json.RawMessage) error { return nil }
 func (silent) Recovered(string) error        { return nil }
+func (silent) Witness(uint64)                {}
 
 // open returns the state in a file with the given bytes, and what the status says of it.
 func open(t *testing.T, path string, content []byte) (*state.DB, string) {

@@ -12,6 +12,8 @@ type Journal interface {
 	Changed(note json.RawMessage) error
 	// Recovered appends a record of what Recovery.Finish found.
 	Recovered(reason string) error
+	// Witness leaves word outside the data folder that a state which ends before a record lacks a change of access.
+	Witness(seq uint64)
 }
 
 // tie is the file's place in the journal.
@@ -67,6 +69,12 @@ func (db *DB) note(entries []Entry) error {
 
 // restate gives the journal the whole state, with changes that are about to be made.
 func (db *DB) restate(changes []Entry) error {
+	if db.file.condition == unsealed {
+		// Beside notes, a file that has no place in the journal would look older than them after a crash.
+		if err := db.save(nil); err != nil && len(changes) == 0 {
+			return err
+		}
+	}
 	if db.tie.Recovered != "" {
 		if err := db.journal.Recovered(db.tie.Recovered); err != nil {
 			return err
