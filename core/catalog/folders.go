@@ -51,7 +51,7 @@ func (s *Snapshot) In(folder string) *Snapshot {
 		if !server.Config.PerSession {
 			continue
 		}
-		if place := server.listings.For(folder); place >= 0 {
+		if place := server.listings.PlaceOf(folder); place >= 0 {
 			there.Servers[i] = server.variants[place]
 			continue
 		}

@@ -36,9 +36,9 @@ type Listing struct {
 // Listings are the different listings of one server, the latest last.
 type Listings []*Listing
 
-// For returns the place of the listing that holds in a folder, or -1. A server may describe the project that it
+// PlaceOf returns the place of the listing that holds in a folder, or -1. A server may describe the project that it
 // finds itself in, so a listing is taken for a new folder only if several have had it and none has had another.
-func (all Listings) For(folder string) int {
+func (all Listings) PlaceOf(folder string) int {
 	if len(all) == 1 && len(all[0].Folders) > 1 {
 		return 0
 	}
@@ -206,7 +206,7 @@ func (s *Server) Learn(session Session) (began time.Time, done <-chan struct{}) 
 	folder := s.pool.BridgeOf(session).Dir
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.standsBy() || s.starting || s.listings.For(folder) >= 0 || session.SeesAllFolders && len(s.listings) > 0 {
+	if !s.standsBy() || s.starting || s.listings.PlaceOf(folder) >= 0 || session.SeesAllFolders && len(s.listings) > 0 {
 		return time.Time{}, learned
 	}
 	if l := s.learning[folder]; l != nil && (l.status.State == call.ServerConnecting || l.session == session.ID && time.Since(l.began) < relearnGap) {
