@@ -223,6 +223,18 @@ func TestImportWritesOnlyAfterConsentAndOnlyOnce(t *testing.T) {
 	testkit.Equal(t, "the servers", proxiedNames(home), "asks notes")
 }
 
+func TestDoctorDoesNotTakeASlowStartForAFault(t *testing.T) {
+	t.Parallel()
+	server := mock.New(t)
+	server.Handle("initialize", func(*mock.Request) (json.RawMessage, error) {
+		<-t.Context().Done()
+		return nil, t.Context().Err()
+	})
+	core := testkit.NewHome(t, server.Stdio("slow")).Serve()
+	core.AwaitServer("slow", func(s api.Server) bool { return s.Connection.LastError != "" })
+	testkit.Contains(t, core.Run("doctor"), "still starting")
+}
+
 func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {
 	t.Parallel()
 	home := testkit.NewHome(t, testkit.Object{"name": "fine", "command": testkit.Binary(t)})

@@ -173,6 +173,8 @@ func (d *checkup) checkServers(ctx context.Context, cfg *config.Config) {
 			d.add(check, healthy, "connected", "")
 		case connection.State == call.ServerNeedsSignIn:
 			d.add(check, broken, "it needs you to sign in", "mcpproxy auth login "+s.Name)
+		case connection.State == call.ServerConnecting && connection.LastError != "":
+			d.add(check, notable, connection.LastError, "wait, or follow it with `mcpproxy upstream logs "+s.Name+"`")
 		case connection.LastError != "":
 			d.add(check, broken, connection.LastError, "`mcpproxy upstream logs "+s.Name+"` may say more")
 		case s.PerSession && bytes.Contains(s.Entry(), []byte("${env:")):
