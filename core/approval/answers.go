@@ -115,7 +115,7 @@ func (r *Request) mayAnswer(by *call.Principal, verdict call.ApprovalState) erro
 }
 
 // patience is how long a held call waits. Many MCP clients give up on a call after 60 seconds,
-// and `mcpproxy call` after 30.
+// and a person at the command line wants to hear sooner.
 func patience(source call.Source) time.Duration {
 	if source == call.SourceCLI {
 		return 25 * time.Second
