@@ -61,7 +61,7 @@ func (p *approvalsPage) show(approvals []api.Approval) {
 		rows[i].Cells = []kit.Cell{
 			{Text: view.Time(approval.CreatedAt, time.Now()), Tone: view.Muted},
 			{Text: view.OneLine(approval.Client)},
-			riskCell(approval.Risk, wantsTo(approval)),
+			riskCell(call.Worst(approval.Risk, approval.MayDestroy), wantsTo(approval)),
 			{Text: view.OrDash(view.OneLine(approval.Intent.Reason))},
 		}
 	}
@@ -111,7 +111,7 @@ func (p *approvalsPage) showRequest(approval api.Approval) {
 func approvalFacts(approval api.Approval) []view.Fact {
 	return view.Facts(
 		"It says", view.IntentText(approval.Intent),
-		"Tool's risk", view.Sentence(approval.Risk),
+		"Tool's risk", view.Sentence(view.Risk(approval.Risk, approval.MayDestroy)),
 		"Server", approval.Server,
 		"Tool", approval.Tool,
 		"Host", approval.Host,

@@ -19,13 +19,15 @@ type Approval struct {
 	// Summary is one line for a list or a notification. It quotes no argument.
 	Summary string `json:"summary"`
 	// Client is who asked, as the activity log names them.
-	Client  string      `json:"client"`
-	Subject string      `json:"subject"`
-	Server  string      `json:"server,omitempty"`
-	Tool    string      `json:"tool,omitempty"`
-	Host    string      `json:"host,omitempty"`
-	Risk    call.Risk   `json:"risk,omitempty"`
-	Intent  call.Intent `json:"intent,omitzero"`
+	Client  string    `json:"client"`
+	Subject string    `json:"subject"`
+	Server  string    `json:"server,omitempty"`
+	Tool    string    `json:"tool,omitempty"`
+	Host    string    `json:"host,omitempty"`
+	Risk    call.Risk `json:"risk,omitempty"`
+	// MayDestroy marks a write of which nobody has said whether it is destructive.
+	MayDestroy bool        `json:"may_destroy,omitzero"`
+	Intent     call.Intent `json:"intent,omitzero"`
 	// Operation is an administrator's change, such as "DELETE /servers/{name}". Summary names its target.
 	Operation string `json:"operation,omitempty"`
 	// Arguments are the call's exact arguments, or the body of the change.

@@ -101,7 +101,8 @@ func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string,
 	client := redactor.Redact(cmp.Or(texts.Name(c.Client()), c.Principal.Subject))
 	draft := &Request{exact: slices.Clone(c.Arguments), Approval: state.Approval{
 		Key: key, Kind: call.ApprovalOfCall, Asker: state.AskerOf(c.Principal), Span: span, Client: client,
-		Server: c.Server, Tool: c.Tool, Host: host, Risk: c.Risk, Intent: state.Intent(c.Intent), RuleID: decision.RuleID, Reason: decision.Reason,
+		Server: c.Server, Tool: c.Tool, Host: host, Risk: c.Risk, MayDestroy: c.MayDestroy,
+		Intent: state.Intent(c.Intent), RuleID: decision.RuleID, Reason: decision.Reason,
 		Summary: fmt.Sprintf("%s wants to call %s:%s", client, c.Server, c.Tool),
 	}}
 	if host != "" {

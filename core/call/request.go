@@ -67,11 +67,14 @@ func (r *Request) LeavesRecord() bool {
 }
 
 // WorstRisk is the risk that a rule or a token must allow.
-func (r *Request) WorstRisk() Risk {
-	if r.MayDestroy {
+func (r *Request) WorstRisk() Risk { return Worst(r.Risk, r.MayDestroy) }
+
+// Worst takes a write that may be destructive for a destructive call.
+func Worst(risk Risk, mayDestroy bool) Risk {
+	if mayDestroy {
 		return Destructive
 	}
-	return r.Risk
+	return risk
 }
 
 // Action is the request as the journal names it.

@@ -15,6 +15,13 @@ func TestAnUnlistedToolMeetsRulesOnWritesToo(t *testing.T) {
 	testkit.Contains(t, core.Run("policy", "explain", "notes:unlisted"), "deny", "may be destructive")
 }
 
+func TestWhoeverApprovesIsToldThatACallMayBeDestructive(t *testing.T) {
+	t.Parallel()
+	core := rig.Start(t, "rules: [{id: ask, effect: require_approval, risks: [destructive]}]")
+	wrapped(t, core.Home, mock.New(t, mock.Tool{Name: "clean"})).greet().call("clean", "{}")
+	testkit.Contains(t, core.Run("approvals", "list"), "may be destructive")
+}
+
 func TestAPersonClassifiesAServersToolsFromSuggestions(t *testing.T) {
 	t.Parallel()
 	core := rig.Start(t, "rules: [{id: keep, effect: deny, risks: [destructive]}]")

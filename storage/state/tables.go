@@ -43,25 +43,26 @@ func (db *DB) Approvals() Table[Approval] { return newTable[Approval](db, "appro
 // Approval is a held call or change. Its arguments are masked.
 type Approval struct {
 	// Key is the digest of the asker and of exactly what it asked for.
-	Key       string             `json:"key"`
-	ID        string             `json:"id"`
-	Kind      call.ApprovalKind  `json:"kind"`
-	State     call.ApprovalState `json:"state"`
-	Summary   string             `json:"summary"`
-	Client    string             `json:"client"`
-	Asker     Asker              `json:"asker"`
-	Server    string             `json:"server,omitempty"`
-	Tool      string             `json:"tool,omitempty"`
-	Host      string             `json:"host,omitempty"`
-	Risk      call.Risk          `json:"risk,omitempty"`
-	Intent    Intent             `json:"intent,omitzero"`
-	Operation string             `json:"operation,omitempty"`
-	Arguments json.RawMessage    `json:"arguments,omitempty"`
-	Masked    bool               `json:"masked,omitzero"`
-	RuleID    string             `json:"rule_id,omitempty"`
-	Reason    string             `json:"reason,omitempty"`
-	CreatedAt time.Time          `json:"created_at"`
-	ExpiresAt time.Time          `json:"expires_at"`
+	Key        string             `json:"key"`
+	ID         string             `json:"id"`
+	Kind       call.ApprovalKind  `json:"kind"`
+	State      call.ApprovalState `json:"state"`
+	Summary    string             `json:"summary"`
+	Client     string             `json:"client"`
+	Asker      Asker              `json:"asker"`
+	Server     string             `json:"server,omitempty"`
+	Tool       string             `json:"tool,omitempty"`
+	Host       string             `json:"host,omitempty"`
+	Risk       call.Risk          `json:"risk,omitempty"`
+	MayDestroy bool               `json:"may_destroy,omitzero"`
+	Intent     Intent             `json:"intent,omitzero"`
+	Operation  string             `json:"operation,omitempty"`
+	Arguments  json.RawMessage    `json:"arguments,omitempty"`
+	Masked     bool               `json:"masked,omitzero"`
+	RuleID     string             `json:"rule_id,omitempty"`
+	Reason     string             `json:"reason,omitempty"`
+	CreatedAt  time.Time          `json:"created_at"`
+	ExpiresAt  time.Time          `json:"expires_at"`
 	// Span is how long the request, and then its answer, stays good.
 	Span time.Duration `json:"span"`
 	// Objection is the reason that came with a rejection.

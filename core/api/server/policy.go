@@ -124,7 +124,7 @@ func (s *server) clearMarks(r *http.Request) error {
 func describeApproval(a state.Approval) api.Approval {
 	return api.Approval{
 		ID: a.ID, Kind: a.Kind, State: a.State, Summary: a.Summary, Client: a.Client, Subject: a.Asker.Subject,
-		Server: a.Server, Tool: a.Tool, Host: a.Host, Risk: a.Risk, Intent: call.Intent(a.Intent), Operation: a.Operation,
+		Server: a.Server, Tool: a.Tool, Host: a.Host, Risk: a.Risk, MayDestroy: a.MayDestroy, Intent: call.Intent(a.Intent), Operation: a.Operation,
 		Arguments: rawjson.Shallow(a.Arguments), Masked: a.Masked, RuleID: a.RuleID, Reason: a.Reason, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
 	}
 }
