@@ -98,3 +98,19 @@ func TestTwoCoresOnOneConfigKeepEveryEdit(t *testing.T) {
 	wg.Wait()
 	testkit.Equal(t, "the servers in the file", strings.Count(first.Read(first.Dir.Config()), `"added-`), 40)
 }
+
+func TestARevocationDoesNotWaitForAFaultyListToBeMended(t *testing.T) {
+	t.Parallel()
+	r := startDenying(t)
+	token, list := r.Token("gone"), r.Dir.Join("revocations.yaml")
+	r.Write(list, "subjects: [first\n")
+	r.Run("token", "revoke", "--subject", "gone")
+	testkit.Equal(t, "the token", r.StatusWith(token), http.StatusUnauthorized)
+	testkit.Equal(t, "the faulty list", r.Read(list), "subjects: [first\n")
+
+	r = r.CrashAndRestart()
+	r.Write(list, "subjects: [first]\n")
+	testkit.Eventually(t, "the list to have both", func() bool { return strings.Contains(r.Read(list), "gone") })
+	testkit.Contains(t, r.Read(list), "first")
+	testkit.Equal(t, "the token afterwards", r.StatusWith(token), http.StatusUnauthorized)
+}

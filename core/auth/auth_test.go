@@ -190,7 +190,6 @@ func TestOnlyTheOwnerAdministersWhileTheRevocationListIsFaulty(t *testing.T) {
 	testkit.Equal(t, "an administrator's status", status(administrator), http.StatusForbidden)
 	testkit.Equal(t, "the owner's", status(testkit.APIKey), http.StatusOK)
 	testkit.Contains(t, r.Last(journal.KindRevocationRejected).Reason, "line 2")
-	testkit.Contains(t, r.Try("token", "revoke", "--subject", "other").Stderr, "was not changed", "line 2")
 
 	r.Save(list, "subjects: []\n")
 	testkit.Equal(t, "an administrator's status once it is mended", status(administrator), http.StatusOK)

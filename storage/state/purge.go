@@ -9,6 +9,8 @@ func (db *DB) Purge() error {
 	}
 	if db.file.condition == Whole {
 		db.file.condition = Missing
+		// Without room for a new file, the old one must go on taking revocations.
+		defer func() { db.file.condition = Whole }()
 	}
 	return db.save(nil)
 }

@@ -96,3 +96,14 @@ func TestADamagedFileIsSetAsideByTheFirstWrite(t *testing.T) {
 		testkit.Equal(t, "a write when read-only", db.Tokens().Delete("new"), state.ErrReadOnly)
 	}
 }
+
+func TestAPurgeThatFindsNoRoomLeavesTheFileWritable(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "state.db")
+	db, err := state.Open(path)
+	testkit.Check(t, err)
+	testkit.Check(t, errors.Join(db.Tokens().Put("one", state.Token{ID: "1"}), os.MkdirAll(filepath.Join(path+".part", "in the way"), 0o700)))
+	if db.Purge() == nil {
+		t.Fatal("a new file was written")
+	}
+	testkit.Check(t, errors.Join(db.Tokens().Delete("one"), db.Close()))
+}

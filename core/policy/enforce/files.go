@@ -105,11 +105,12 @@ func (f *Files) load(previous *InForce) {
 	}
 	var err, unsaved error
 	if f.key == nil && f.journals() {
-		if unsaved = f.saveRevocations(); unsaved != nil {
-			f.retry()
-		}
+		unsaved = f.saveRevocations()
 	}
 	next, bundle := *previous, ReadBundle(f.path)
+	if unsaved != nil && bundle.RevocationsErr == nil { // The watcher sees a faulty list mended.
+		f.retry()
+	}
 	next.unrecorded = false
 	saving := false
 	if f.key != nil {

@@ -12,8 +12,8 @@ import (
 // unsavedKey names, in the table of last good files, a list of the revocations that have yet to reach theirs.
 const unsavedKey = "unsaved revocations"
 
-// Revoke adds to the revocation list. Empty values add nothing. If the disk is full, or an editor
-// is saving the list, the revocation is in force all the same and is written as soon as it can be.
+// Revoke adds to the revocation list. Empty values add nothing. If the disk is full, or the list
+// is faulty or being saved, the revocation is in force all the same and is written as soon as it can be.
 func (f *Files) Revoke(subject, tokenID string, notBefore time.Time) error {
 	if subject == "" && tokenID == "" && notBefore.IsZero() {
 		return call.Invalid.Errorf("name a subject, a token_id or a not_before time")
@@ -23,9 +23,6 @@ func (f *Files) Revoke(subject, tokenID string, notBefore time.Time) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := ReadBundle(f.path).RevocationsErr; err != nil && !textfile.IsBeingWritten(f.list.path) {
-		return call.Conflict.Errorf("%s was not changed: %w", f.list.path, err)
-	}
 	earlier, _, err := f.lastGood.Get(unsavedKey)
 	if err != nil {
 		return err
