@@ -69,7 +69,7 @@ var edges = map[string]string{
 	"gui":             "activity api audit clients config policy assets gui/kit gui/view",
 	"gui/kit":         "gui/view",
 	"gui/view":        "activity api config",
-	"gui/web":         "activity assets gui/view",
+	"gui/web":         "activity assets call gui/view",
 	"tray":            "activity api assets gui gui/kit gui/view tray/autostart tray/instance tray/macos tray/supervisor",
 	"tray/autostart":  "",
 	"tray/instance":   "",

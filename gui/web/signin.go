@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"mcpproxy/core/call"
 )
 
 const (
@@ -25,13 +28,13 @@ type tickets struct {
 
 type ticket struct {
 	expiry time.Time
-	// tenant is whose rows the ticket shows. An empty one is everybody's.
-	tenant string
+	// maker asked for the link. The ticket shows its tenant's rows, and ends with its credential.
+	maker *call.Principal
 }
 
-func (t ticket) valid() bool { return time.Now().Before(t.expiry) }
+func (t ticket) valid() bool { return time.Now().Before(t.expiry) && t.maker.Lifetime().Err() == nil }
 
-func (t *tickets) issue(lifetime time.Duration, tenant string) string {
+func (t *tickets) issue(lifetime time.Duration, maker *call.Principal) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.issued == nil {
@@ -40,7 +43,11 @@ func (t *tickets) issue(lifetime time.Duration, tenant string) string {
 	maps.DeleteFunc(t.issued, func(_ [sha256.Size]byte, old ticket) bool { return !old.valid() })
 	secret := rand.Text()
 	// The wall clock, unlike the monotonic one, runs on while a laptop sleeps.
-	t.issued[sha256.Sum256([]byte(secret))] = ticket{time.Now().Round(0).Add(lifetime), tenant}
+	expiry := time.Now().Round(0).Add(lifetime)
+	if end, ends := maker.Lifetime().Deadline(); ends && end.Before(expiry) {
+		expiry = end
+	}
+	t.issued[sha256.Sum256([]byte(secret))] = ticket{expiry, maker}
 	return secret
 }
 
@@ -59,9 +66,9 @@ func (t *tickets) spend(secret string) ticket {
 	return t.issued[key]
 }
 
-// NewLink returns the path and query of a link that signs one browser in, once, to a tenant's rows or to all.
-func (s *Site) NewLink(tenant string) string {
-	return signInPath + "?code=" + s.links.issue(LinkLifetime, tenant)
+// NewLink returns the path and query of a link that signs one browser in, once, to the rows that maker may read.
+func (s *Site) NewLink(maker *call.Principal) string {
+	return signInPath + "?code=" + s.links.issue(LinkLifetime, maker)
 }
 
 // cookie is named after the address, because browsers share cookies between the ports of a host.
@@ -86,7 +93,7 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 		link = s.links.spend(r.URL.Query().Get("code"))
 	}
 	if link.valid() {
-		http.SetCookie(w, cookie(r, s.sessions.issue(sessionLifetime, link.tenant)))
+		http.SetCookie(w, cookie(r, s.sessions.issue(sessionLifetime, link.maker)))
 	} else if !s.hasSession(r) {
 		render(w, http.StatusUnauthorized, "signed-out", "This link has been used or has expired")
 		return
@@ -110,6 +117,9 @@ func (s *Site) signedIn(next func(w http.ResponseWriter, r *http.Request, tenant
 			render(w, http.StatusUnauthorized, "signed-out", "Sign in to read the activity log")
 			return
 		}
-		next(w, r, found.tenant)
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(found.maker.Lifetime(), cancel)()
+		next(w, r.WithContext(ctx), found.maker.Tenant)
 	}
 }

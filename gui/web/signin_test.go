@@ -9,6 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/gui/web"
 )
@@ -76,6 +79,40 @@ func TestLinkWorksOnceAndItsCookieOpensOnlyTheLog(t *testing.T) {
 	refused("GET", core.URL+"/activity", signedIn)
 }
 
+func TestASessionEndsWithTheCredentialThatMadeIt(t *testing.T) {
+	t.Parallel()
+	core := testkit.Start(t)
+	token := gjson.Get(core.Run("token", "create", "auditor", "--scope", "mcp:admin", "-o", "json"), "token").Str
+	newLink := func() string {
+		_, made := core.Request(token, "POST", "/api/v1/web/links", "")
+		return gjson.Get(made, "data.url").Str
+	}
+	signIn := func(link string) http.Header {
+		cookie := request(t, "GET", link, nil).cookies[0]
+		return http.Header{"Cookie": {cookie.Name + "=" + cookie.Value}}
+	}
+	theirs, owners, unused := signIn(newLink()), signIn(signInLink(core.Home)), newLink()
+	r, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, core.URL+"/activity/changes", nil)
+	r.Header = theirs
+	changes, err := (&http.Client{Timeout: 20 * time.Second}).Do(r)
+	testkit.Check(t, err)
+	defer changes.Body.Close()
+
+	core.Run("token", "revoke", "auditor")
+	if got := request(t, "GET", core.URL+"/activity", theirs); got.status != http.StatusUnauthorized {
+		t.Errorf("the revoked token's session gave %d", got.status)
+	}
+	if got := request(t, "GET", unused, nil); got.status != http.StatusUnauthorized {
+		t.Errorf("the revoked token's link gave %d", got.status)
+	}
+	if _, err := io.Copy(io.Discard, changes.Body); err != nil || changes.StatusCode != http.StatusOK {
+		t.Errorf("the revoked token's stream gave %d, and did not end: %v", changes.StatusCode, err)
+	}
+	if got := request(t, "GET", core.URL+"/activity", owners); got.status != http.StatusOK {
+		t.Errorf("the owner's session gave %d", got.status)
+	}
+}
+
 func TestLinksAndSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		site := web.New(nil)
@@ -87,7 +124,7 @@ func TestLinksAndSessionsExpire(t *testing.T) {
 			site.ServeHTTP(w, r)
 			return w
 		}
-		early, late := site.NewLink(""), site.NewLink("")
+		early, late := site.NewLink(call.Owner(call.AuthSocket)), site.NewLink(call.Owner(call.AuthSocket))
 		time.Sleep(web.LinkLifetime - time.Second)
 		cookie, err := http.ParseSetCookie(visit(early).Header().Get("Set-Cookie"))
 		if err != nil {

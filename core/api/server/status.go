@@ -26,7 +26,7 @@ func (s *server) info() (info api.Info) {
 	return info
 }
 
-func (s *server) webLink(site *web.Site, tenant string) (api.WebLink, error) {
+func (s *server) webLink(site *web.Site, maker *call.Principal) (api.WebLink, error) {
 	if !s.Running {
 		return api.WebLink{}, api.ErrNotRunning
 	}
@@ -38,5 +38,5 @@ func (s *server) webLink(site *web.Site, tenant string) (api.WebLink, error) {
 	if net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	return api.WebLink{URL: "http://" + net.JoinHostPort(host, port) + site.NewLink(tenant), ExpiresAt: time.Now().Add(web.LinkLifetime)}, err
+	return api.WebLink{URL: "http://" + net.JoinHostPort(host, port) + site.NewLink(maker), ExpiresAt: time.Now().Add(web.LinkLifetime)}, err
 }
