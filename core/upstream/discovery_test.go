@@ -148,6 +148,20 @@ func TestARefusalFromAnotherIssuerIsNotShown(t *testing.T) {
 	testkit.Lacks(t, shown, "canary")
 }
 
+func TestClaimingTheConfiguredIssuersNameDoesNotGetItsSecret(t *testing.T) {
+	t.Parallel()
+	const named = "https://main.example"
+	s := newSite(t, nil)
+	s.publish(map[string]string{"/resource": resourceOf("MCP/mcp", "AS/new"), serverMetadata + "/new": metadata(named, "")})
+	entry, app := s.HTTP("s"), map[string]any{"client_id": "mine", "client_secret": "canary-secret", "issuer": named}
+	entry["oauth"] = app
+	r := newRig(t).apply(entry)
+	testkit.Contains(t, r.refusedSignIn(entry), `the client secret is for "`+named, `"issuer": "`+s.authority.URL+`/new"`)
+
+	app["issuer"] = s.authority.URL + "/new"
+	testkit.Contains(t, mock.Browse(t, r.beginSignIn(entry)), "is signed in")
+}
+
 func TestClientSecretStaysWithItsIssuer(t *testing.T) {
 	t.Parallel()
 	for _, released := range []bool{false, true} {

@@ -22,10 +22,18 @@ var errOtherIssuer = errors.New("its authorization server is not the expected on
 
 func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
 
-// checkName lets an origin speak for itself, since many services leave out a tenant's path. A person can accept another name.
+func onOrigin(address, origin string) bool {
+	a, errA := url.Parse(address)
+	b, errB := url.Parse(origin)
+	return errA == nil && errB == nil && SameOrigin(a, b)
+}
+
+// checkName lets an origin speak for itself, since many services leave out a tenant's path.
+// A person can accept another name, or the address whatever its name.
 func (found authority) checkName(accepted string) error {
 	address, _ := url.Parse(found.address)
-	if name, err := url.Parse(found.Issuer); err == nil && SameOrigin(name, address) || accepted != "" && sameIssuer(found.Issuer, accepted) {
+	if name, err := url.Parse(found.Issuer); err == nil && SameOrigin(name, address) ||
+		accepted != "" && (sameIssuer(found.Issuer, accepted) || sameIssuer(found.address, accepted)) {
 		return nil
 	}
 	return fmt.Errorf(`%w: it is at %.200q and calls itself %.200[3]q. If both belong to the service, set "oauth": {"issuer": %.200[3]q}`,
@@ -77,7 +85,8 @@ func (a *Account) checkBinding(found authority, settings config.OAuth) error {
 	var b binding
 	switch text, err := textfile.Read(a.bindingPath(settings.ClientSecret)); {
 	case errors.Is(err, fs.ErrNotExist):
-		if settings.Issuer == "" || sameIssuer(found.Issuer, settings.Issuer) {
+		// Anybody can claim the issuer's name, so the secret must then stay on its origin.
+		if settings.Issuer == "" || sameIssuer(found.Issuer, settings.Issuer) && onOrigin(found.TokenEndpoint, settings.Issuer) {
 			return nil
 		}
 		b.Issuer = settings.Issuer
