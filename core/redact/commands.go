@@ -29,6 +29,7 @@ var tools = []tool{
 	{names: "ldappasswd", flags: "-w -s -a"},
 	{names: "redis-cli redis-benchmark valkey-cli keydb-cli", flags: "-a --pass"},
 	{names: "sqlcmd osql isql tsql bcp ipmitool mosquitto_pub mosquitto_sub zip unzip", flags: "-P"}, //nolint:misspell // The program is spelled so.
+	{names: "secret", flags: "--body -b"},                                                            // gh secret set
 	{names: "ssh-keygen", flags: "-N -P"},
 	{names: "plink pscp psftp putty", flags: "-pw"},
 	{names: "snmpwalk snmpget snmpset snmpbulkwalk", flags: "-c -A -X"},
@@ -228,6 +229,47 @@ func (t tool) appendPassword(found []span, text string, start, end int) []span {
 	}
 	start += len(user) + len(t.after)
 	return appendFound(found, text, start, start+len(password))
+}
+
+// matchNetCommand masks the password in Windows' "net user NAME X /add" and "net use DRIVE SHARE X /user:NAME".
+func matchNetCommand(found []span, text string, at int) []span {
+	if !startsWord(text, at) {
+		return found
+	}
+	var room [8]span
+	words := appendWords(room[:0], text, at+len("net"))
+	var password span
+	isUser, named, hasSwitch := hasPrefixFold(text[at:], "net user "), false, false
+	for _, word := range words[min(1, len(words)):] {
+		switch {
+		case byteAt(text, word.start) == '/':
+			hasSwitch = true
+		case !named:
+			named = isUser || byteAt(text, word.start) == '\\'
+		case password.end == 0:
+			password = word
+		}
+	}
+	if !hasSwitch || text[password.start:password.end] == "*" {
+		return found
+	}
+	return appendFound(found, text, password.start, password.end)
+}
+
+// matchSecretLiteral masks the value in kubectl's "create secret generic NAME --from-literal=KEY=X".
+func matchSecretLiteral(found []span, text string, at int) []span {
+	command := text[max(0, at-longestCommand):at]
+	if !strings.HasPrefix(command[max(0, strings.LastIndex(command, "create ")):], "create secret ") {
+		return found
+	}
+	var room [1]span
+	for _, word := range appendWords(room[:0], text, min(len(text), at+len("--from-literal="))) {
+		if name, _, ok := strings.Cut(text[word.start:word.end], "="); ok {
+			start := word.start + len(name) + 1
+			found = appendFound(found, text, min(start+len(quoteAt(text, start)), word.end), word.end)
+		}
+	}
+	return found
 }
 
 // matchPiped masks what echo hands to a program that reads a password from its input.

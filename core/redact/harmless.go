@@ -17,6 +17,8 @@ func (a *assignment) isHarmless(start, end int) bool {
 		return false
 	case slices.Contains(keywords, value), repeatsName(name, strings.TrimRight(value, "],;")), a.isVariable(start, end):
 		return true
+	case endsWithAny(name, "mnemonic") && len(value) < 16 && !strings.Contains(value, " "): // An instruction, or a menu's key.
+		return true
 	case isVersion(value):
 		return !a.isPassword() || !isDigit(value[0])
 	case name == "pwd" && value[0] == '/' && value == strings.ToLower(value) && all(value[1:], isLetter):

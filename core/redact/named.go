@@ -14,10 +14,13 @@ func namedValue(word string) matcher {
 			return found
 		}
 		end := skip(text[:min(len(text), at+len(word)+len("s_confirmation"))], at+len(word), isNameByte)
-		if !oneOf(byteAt(text, end), "\"'\\:=>( \t\r\n") {
+		if !oneOf(byteAt(text, end), "\"'\\:=>( \t\r\n,|") {
 			return found
 		}
 		a := assignment{text: text, name: span{start: nameStart(text, at), end: end}}
+		if found = a.appendColumn(found); oneOf(byteAt(text, end), ",|") {
+			return found
+		}
 		isElement := angleAt(text, end, '>') > 0 && endsWithAny(text[:a.name.start], "<", "u003c")
 		if !isElement && !a.findValue() {
 			return found
@@ -152,6 +155,8 @@ func (a *assignment) findValue() bool {
 		attribute = strings.TrimRight(strings.TrimRightFunc(attribute, func(r rune) bool { return r == '.' || isNameByte(byte(r)) }), `"'\`)
 		return a.isPassword() && endsWithAny(attribute, "property name=", "entry key=", "param name=", "parameter name=") &&
 			a.end > a.value && byteAt(text, a.end+angleAt(text, a.end, '<')) == '/'
+	case c == '{' && quote != "":
+		return a.findDefault(at, quote)
 	case a.findValueMember(at):
 		return true
 	case c == ',' && quote != "":
@@ -205,7 +210,7 @@ func (a *assignment) closesString() bool {
 	}
 	next := skipSpace(a.text, a.value+len(quote))
 	c := byteAt(a.text, next)
-	return oneOf(c, ",:}]\x00") || c == '+' && next > a.value+len(quote) || c == ')' && oneOf(byteAt(a.text, next+1), " ;)\n\\\x00")
+	return oneOf(c, ",:}]\x00") || c == '+' && next > a.value+len(quote) || c == ')' && oneOf(byteAt(a.text, next+1), " ;)\n\\\"\x00")
 }
 
 // appendElement adds the text of an XML element that has nothing else in it.

@@ -11,7 +11,7 @@ const longestName = 64
 var secretWords = []string{
 	"token", "secret", "password", "passwd", "passphrase", "passcode", "pass", "pwd", "key",
 	"credential", "authorization", "auth", "cookie", "jwt", "pat", "sig", "signature",
-	"psk", "bindpw", "rootpw", "salt", "code_verifier", "dockerconfigjson",
+	"psk", "bindpw", "rootpw", "salt", "code_verifier", "dockerconfigjson", "mnemonic", "phrase",
 }
 
 // fillers may follow the word that makes a name secret.
@@ -60,7 +60,12 @@ func IsSecretName(name string) bool {
 			return endsWithAny(before, secretKeys...) || isVariable && !endsWithAny(before, publicKeys...)
 		case "pwd":
 			return name != "PWD" && name != "OLDPWD"
+		case "phrase":
+			return endsWithAny(before, "seed", "recovery", "secret", "mnemonic", "pass")
 		case "pass", "pat":
+			if word == "pass" && !plural && endsWithAny(before, "db", "root", "admin", "user", "smtp", "ftp", "sql", "mail") {
+				return true
+			}
 			return name == "requirepass" || !plural && before != "" && endsWithWord(name, []string{word}) && !endsWithWord(before, publicPasses)
 		case "auth":
 			return (endsWithWord(name, []string{word}) || name == "masterauth") && !endsWithWord(before, []string{"no", "require", "mcp"})

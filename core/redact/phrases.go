@@ -110,6 +110,30 @@ func (a *assignment) findArgument(at int, quote string) bool {
 	return ok && endsWithAny(function, setters...) && !isGetter && quoteAt(a.text, a.value) != ""
 }
 
+// findDefault reads Terraform's variable "password" { default = "x" }, whose brace is at text[at].
+func (a *assignment) findDefault(at int, quote string) bool {
+	if !strings.HasSuffix(a.text[:a.name.start], "variable "+quote) {
+		return false
+	}
+	block, _, _ := strings.Cut(a.text[at:min(len(a.text), at+longestElement)], "}")
+	for name := range places(block, 0, "default") {
+		if equals := skip(block, name+len("default"), isBlank); byteAt(block, equals) == '=' {
+			a.value = skip(a.text, at+equals+1, isBlank)
+			return quoteAt(a.text, a.value) != ""
+		}
+	}
+	return false
+}
+
+// matchLoginCall masks the second string of login("me", "x").
+func matchLoginCall(found []span, text string, at int) []span {
+	a := assignment{text: text, name: span{start: at, end: at + len("login")}}
+	if !a.findInCall(a.name.end) {
+		return found
+	}
+	return appendLiteral(found, text, a.value)
+}
+
 // findInCall reads setPassword("x"), and the second string of auth=("me", "x"). The bracket is at text[at].
 func (a *assignment) findInCall(at int) bool {
 	text, name := a.text, a.text[a.name.start:a.name.end]
@@ -118,7 +142,7 @@ func (a *assignment) findInCall(at int) bool {
 	if quote == "" || a.closesString() {
 		return false
 	}
-	if !endsWithAny(name, "auth", "credential", "credentials") {
+	if !endsWithAny(name, "auth", "credential", "credentials", "login") {
 		return hasPrefixFold(name, "set") || hasPrefixFold(name, "with") || byteAt(text, a.name.start-1) == '.' && (name == "password" || name == "apiKey")
 	}
 	near := text[:min(len(text), a.value+2*longestName)]

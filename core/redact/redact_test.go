@@ -95,6 +95,20 @@ var examples = []string{
 	"cannot fetch token: 404 Not Found\nAF_KEY = 0x1e\nf(password=passwd, a=1)\ntoken = next_token\n--api-key KEY\nAPI_KEY=your-key-here",
 	"password: «1234»\npassword: «1.2.3»\nDB_PASSWORD=«my_secret»\nAPI_TOKEN=«ABCDEF»\nsecret_key: «/Jalr/XUtnFEMIK7MDENGbPxRfiCY»\na=1;Pwd=«mysecret»;",
 	`<property name="db.password">«pw»</property> <a href="/password">Reset</a> log("token=%s", t)`,
+	"apiVersion: v1\ndata:\n  DB_URL: «cG9zdA==»\n  ca.crt: \"«QQ==»\"\nkind: Secret\nmetadata:\n  name: db\n---\napiVersion: v1\nkind: ConfigMap\ndata:\n  URL: a\n",
+	"items:\n- kind: Secret\n  apiVersion: v1\n  metadata:\n    name: db\n  stringData:\n    conf: |\n      «a: b»\n\n      «c»\n    url: «d e»\n  type: Opaque\n",
+	`{"apiVersion": "v1", "data": {"url": "«cG9zdA==»"}, "kind": "Secret", "metadata": {"name": "db"}}`,
+	"apiVersion: v1\nkind: SecretStore\ndata:\n  url: a\n",
+	"| Service | Password | Note |\n|---|---|---|\n| db | «pw-1» | a b |\n| mq |  | c |\n| ci | ask the team | d |\n\n| x | y | z |",
+	"name,url,username,password\r\nshop,https://h,me,«pw1»\r\nbank,https://i,you,«pw2»\r\nthe end, at last",
+	" id | api_key | n\n----+---------+---\n  1 | «k-1»  | 2\n(1 row)",
+	"f(user, password, host)\ng(a, b, c)\nuser,password,\na,b,\n| password | string | The password |\n| port | number | The port |\nok = a || password || b\nx = c || d || e",
+	`net use Z: \\srv\a /user:me «pw» /persistent:no; net user me «pw» /add; net use Z: \\srv\a; net user me; net use Z: \\srv\a * /user:me; the net use of it all`,
+	`gh secret set A --body "«a b»"; kubectl create secret generic db --from-literal=url=«pw» -n a; kubectl create configmap c --from-literal=url=a`,
+	`smtp.login("me", "«pw»"); login("me"); --dbpass=«pw» bypass=1 MNEMONIC="«a b c»" seed_phrase: "«a b»" {"mnemonic":"MOV"}`,
+	"variable \"db_password\" {\n  type = string\n  default = \"«pw»\"\n}\nvariable \"token\" {\n}\nvariable \"zone\" {\n  default = \"a\"\n}",
+	"root:«$6$salt$" + strings.Repeat("aB3./", 12) + "»:19000:0 echo $6$7",
+	`getpass("Password: ")`,
 	`a «known"<välue>/1» and «pin7» but not spin78`,
 }
 
@@ -150,7 +164,7 @@ func TestValidJSONStaysValid(t *testing.T) {
 	piece := rapid.SampledFrom([]string{
 		"token", "--password", "cookie", "Authorization", "value", `"`, `'`, `\`, ":", "=", ",", " ", "\n", "{", "[", "]", "}", "12345678",
 		"nabcdefgh", "abcdefgh", "://", "@", "&", "é", "Bearer ", githubToken, keyArmour,
-		"pass", "mysql -p", "token: |\n ", "/", "curl -u", "sqlplus ", "echo ", "|", "(", "password", " is ", `"kty"`, "@tcp(", ":5432:", "code=", keyLine,
+		"pass", "mysql -p", "token: |\n ", "/", "curl -u", "sqlplus ", "echo ", "|", "(", ",password\n", "apiVersion: v1\nkind: Secret\ndata:\n ", "password", " is ", `"kty"`, "@tcp(", ":5432:", "code=", keyLine,
 	})
 	text := rapid.Map(rapid.SliceOfN(piece, 0, 8), func(parts []string) string { return strings.Join(parts, "") })
 	r := New()

@@ -85,6 +85,10 @@ var builtIn = sync.OnceValue(func() *scanner {
 	s.onWord("identified ", matchIdentifiedBy)
 	s.onWord("code=", matchGrantCode)
 	s.onWord("echo ", matchPiped)
+	s.onWord("login(", matchLoginCall)
+	s.onWord("net use", matchNetCommand)
+	s.onWord("--from-literal", matchSecretLiteral)
+	s.onWord(manifestStart, matchSecretManifest)
 	s.onWord("dsn", matchNamedAddress)
 	s.onWord("jdbc:oracle:", matchOracleAddress)
 	for _, network := range []string{"@tcp(", "@tcp4(", "@tcp6(", "@unix(", "@cloudsql("} {

@@ -29,6 +29,9 @@ var tokenShapes = []tokenShape{
 	{"figd_", 30, "_-"}, {"tvly-", 30, "-"}, {"r8_", 36, ""}, {"sb_secret_", 20, "_-"}, {"PMAK-", 50, "-"}, {"1//0", 40, "_-"},
 	{"discord.com/api/webhooks/", 60, "/_-"}, {"api.telegram.org/bot", 40, ":_-"}, {"AGE-SECRET-KEY-", 50, ""},
 	{"dapi", 32, "-"}, {"dp.pt.", 40, ""}, {"dp.st.", 40, "._-"}, {"pul-", 40, ""}, {"nfp_", 36, ""}, {"sq0atp-", 22, "_-"}, {"sq0csp-", 40, "_-"},
+	// Hashes of passwords, which can be guessed at leisure.
+	{"$5$", 44, "./$="}, {"$6$", 44, "./$="}, {"$y$", 44, "./$"}, {"$2a$", 56, "./$"}, {"$2b$", 56, "./$"}, {"$2y$", 56, "./$"},
+	{"$apr1$", 24, "./$"}, {"$argon2", 44, "+/$=,"},
 	{"eyJ", 30, "_-."}, // JSON Web Tokens
 	{bearerPrefix, 16, "_-.~+/="},
 }
