@@ -43,7 +43,8 @@ type keySet struct {
 
 	mu sync.Mutex
 	// signed has the thumbprint of the key that each live credential rests on.
-	signed map[*credential]string
+	signed   map[*credential]string
+	watching bool
 }
 
 // signingKeys is the outcome of a fetch. A failed one keeps the keys before it.
@@ -108,7 +109,22 @@ func (s *keySet) tie(c *credential, thumbprint string) {
 	if _, kept := s.latest.Load().byThumbprint[thumbprint]; !kept {
 		c.end()
 	}
-	s.signed[c] = thumbprint
+	if s.signed[c] = thumbprint; !s.watching {
+		s.watching = true
+		s.watch()
+	}
+}
+
+// watch keeps the keys fresh while a credential rests on one, since an open stream makes no request that would. The caller holds mu.
+func (s *keySet) watch() {
+	time.AfterFunc(max(time.Until(s.latest.Load().due), fetchPause), func() {
+		_, _ = s.current(nil)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.watching = len(s.signed) > 0; s.watching {
+			s.watch()
+		}
+	})
 }
 
 var maxAge = texts.Regexp(`\bmax-age=(\d{1,6})\b`)

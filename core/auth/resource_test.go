@@ -5,11 +5,13 @@ import (
 	"crypto/rsa"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
@@ -115,4 +117,17 @@ func TestSigningKeysComeAndGo(t *testing.T) {
 	if fetches := c.fetches.Load() - before; fetches >= 50 {
 		t.Errorf("bad tokens caused %d fetches", fetches)
 	}
+}
+
+func TestAStreamEndsWithItsKeyThoughNoRequestComes(t *testing.T) {
+	t.Parallel()
+	r, c := startWithCompany(t)
+	client := &http.Client{Transport: testkit.Bearer(c.mint(object{"scope": "mcp:tools mcp:admin"})), Timeout: 20 * time.Second}
+	stream, err := client.Get(r.URL + "/events")
+	testkit.Check(t, err)
+	defer stream.Body.Close()
+	testkit.Equal(t, "the stream's status", stream.StatusCode, http.StatusOK)
+	c.rotate(t)
+	_, err = io.Copy(io.Discard, stream.Body)
+	testkit.Check(t, err)
 }
