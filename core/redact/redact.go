@@ -29,7 +29,7 @@ func New() *Redactor {
 	return r
 }
 
-// Add makes values secret for good, in their JSON-escaped and URL-encoded spellings too.
+// Add makes values secret for good, in their JSON, URL and Base64 spellings too.
 // Use Secrets first for a configured value that may well be harmless.
 func (r *Redactor) Add(secrets ...string) {
 	r.adding.Lock()

@@ -160,6 +160,20 @@ func TestKnownValueIsMaskedHoweverWrittenOrCut(t *testing.T) {
 	})
 }
 
+func TestKnownValueIsMaskedInBase64(t *testing.T) {
+	const secret = "canary?value>>?-1"
+	r := New()
+	r.Add(secret)
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+		for _, plain := range []string{secret, "a" + secret + "\n", "me:" + secret, "user:" + secret + "@db"} {
+			encoded := encoding.EncodeToString([]byte(plain))
+			if got := r.Redact(encoded); len(encoded)-len(strings.Replace(got, Mask, "", 1)) < len(secret) {
+				t.Errorf("%q became %s", plain, got)
+			}
+		}
+	}
+}
+
 func TestValidJSONStaysValid(t *testing.T) {
 	piece := rapid.SampledFrom([]string{
 		"token", "--password", "cookie", "Authorization", "value", `"`, `'`, `\`, ":", "=", ",", " ", "\n", "{", "[", "]", "}", "12345678",

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"net/url"
@@ -168,6 +169,9 @@ func spellings(value string) []string {
 		strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(component), // JavaScript
 		strings.ReplaceAll(component, "%2F", "/"),                                                          // Python
 	}
+	if len(value) >= shortestInWord {
+		all = append(all, inBase64(value)...)
+	}
 	styles := []func(rune) bool{
 		func(rune) bool { return false },
 		func(r rune) bool { return strings.ContainsRune("<>&\u2028\u2029", r) }, // Go
@@ -184,6 +188,17 @@ func spellings(value string) []string {
 		all = slices.Compact(all)
 	}
 	return all
+}
+
+// inBase64 lists the characters that a value alone decides, wherever it stands in encoded text.
+func inBase64(value string) (forms []string) {
+	for offset := range 3 {
+		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+			encoded := encoding.EncodeToString(append(make([]byte, offset), value...))
+			forms = append(forms, encoded[(8*offset+5)/6:8*(offset+len(value))/6])
+		}
+	}
+	return forms
 }
 
 func escapeJSON(value string, alsoEscape func(rune) bool) string {
