@@ -96,7 +96,14 @@ func atOnce(count int, do func() []int) (all []int) {
 
 // BenchmarkPeakMemory reports the core's peak while it passes on sixteen results of 30 MB, and fails at 400 MB.
 func BenchmarkPeakMemory(b *testing.B) {
-	text := mock.Returns(string(mock.Text(strings.Repeat("a line of a large result, of about sixty bytes in all, or so\n", largeResult/62))))
+	const line = "a line of a large result, of about sixty bytes in all, or so"
+	text := string(mock.Text(strings.Repeat(line+"\n", largeResult/62)))
+	rows := `{"count":1,"rows":[` + strings.Repeat(`{"text":"`+line+`"}, `, largeResult/2/74) + "{}]}"
+	structured := string(rawjson.Set(mock.Text(rows+"\n"), "structuredContent", []byte(rows)))
+	plainJSON := func(server *mock.Server, name string) map[string]any {
+		server.PlainJSON = true
+		return server.HTTP(name)
+	}
 	for _, c := range []struct {
 		name  string
 		entry func(*mock.Server, string) map[string]any
@@ -105,6 +112,7 @@ func BenchmarkPeakMemory(b *testing.B) {
 		least int
 	}{
 		{"search", (*mock.Server).Stdio, overHTTP("/mcp", toolCall(2, "call_tool_read", `{"name":"notes:large"}`)), 20_000},
+		{"search-structured", (*mock.Server).Stdio, overHTTP("/mcp", toolCall(2, "call_tool_read", `{"name":"notes:structured"}`)), 20_000},
 		{"all", (*mock.Server).Stdio, overHTTP("/mcp/all", toolCall(2, "notes__large", "{}")), largeResult},
 		{"one", (*mock.Server).Stdio, overHTTP("/mcp/s/notes", toolCall(2, "large", "{}")), largeResult},
 		{"rest", (*mock.Server).Stdio, overHTTP("/api/v1/tools/call", `{"tool_name":"notes:large"}`), largeResult},
@@ -112,10 +120,12 @@ func BenchmarkPeakMemory(b *testing.B) {
 		{"wrap", (*mock.Server).Stdio, overCommands(1), largeResult},
 		{"wraps", (*mock.Server).Stdio, overCommands(largeCalls), largeResult},
 		{"remote-search", (*mock.Server).HTTP, overHTTP("/mcp", toolCall(2, "call_tool_read", `{"name":"notes:large"}`)), 20_000},
+		{"remote-json", plainJSON, overHTTP("/mcp/s/notes", toolCall(2, "large", "{}")), largeResult},
 		{"remote-one", (*mock.Server).HTTP, overHTTP("/mcp/s/notes", toolCall(2, "large", "{}")), largeResult},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			server := mock.New(b, mock.Tool{Name: "large", Annotations: mock.ReadOnly, Handle: text})
+			server := mock.New(b, mock.Tool{Name: "large", Annotations: mock.ReadOnly, Handle: mock.Returns(text)},
+				mock.Tool{Name: "structured", Annotations: mock.ReadOnly, Handle: mock.Returns(structured)})
 			core := testkit.Start(b, c.entry(server, "notes"))
 			for b.Loop() {
 				sizes := c.way(b, core, server)

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"mcpproxy/core/base/bulk"
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/mcp"
@@ -34,14 +36,23 @@ func (t *Tools) callWithIntent(ctx context.Context, view pipeline.View, request 
 	body := result.Body
 	if own, isOwn := errors.AsType[*mcp.Error](result.Err); isOwn {
 		// The request to us was sound, and a model can act only on a result.
-		body = call.ErrorBody(call.Meta{Code: result.Code}, fmt.Sprintf("%s:%s answered with error %d: %s", request.Server, request.Tool, own.Code, WithLinks(own)))
-		shown := mcp.Error{Code: own.Code, Message: own.Message, Data: rawjson.Shallow(own.Data)}
-		body = mcp.EditMeta(body, rawjson.Member{Name: "error", Value: rawjson.Marshal(shown)})
+		body = errorAsResult(request, own, responseLimit(view))
 	}
 	if body = t.shorten(view, request.ID, body); refusesArguments(result) {
 		return withSchemaHint(body, t.options.Pipeline.View(view.Caller), request)
 	}
 	return body
+}
+
+// errorAsResult has the whole message in its text, which is paged, and at most limit bytes of it in _meta.
+func errorAsResult(request *call.Request, own *mcp.Error, limit int) json.RawMessage {
+	defer bulk.Copying(len(own.Message))()
+	text := fmt.Sprintf("%s:%s answered with error %d: ", request.Server, request.Tool, own.Code) + WithLinks(own)
+	shown := mcp.Error{Code: own.Code, Message: own.Message, Data: rawjson.Shallow(own.Data)}
+	if limit > 0 {
+		shown.Message = texts.Cut(own.Message, limit)
+	}
+	return mcp.EditMeta(call.ErrorBody(call.Meta{Code: call.CodeProtocolError}, text), rawjson.Member{Name: "error", Value: rawjson.Marshal(shown)})
 }
 
 // runForModel is pipeline.Run for a caller that chooses among tools whose markings it has not seen.

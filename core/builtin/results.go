@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpproxy/core/base/bulk"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
@@ -30,6 +34,7 @@ func (t *Tools) shorten(view pipeline.View, requestID string, result json.RawMes
 	if limit == 0 || len(result) <= limit {
 		return result
 	}
+	defer bulk.Copying(len(result))()
 	var parts []string
 	var blocks []json.RawMessage
 	room := limit
@@ -62,7 +67,7 @@ func (t *Tools) shorten(view pipeline.View, requestID string, result json.RawMes
 	}
 	if structured != nil && !repeatsText(structured, whole) {
 		// A few fields beside a long text, such as a count or a cursor, are worth their bytes.
-		shown := texts.Prefix(string(structured), max(room, limit/20))
+		shown := string(texts.Prefix([]byte(structured), max(room, limit/20)))
 		if blocks = append(blocks, TextBlock(shown)); len(shown) < len(structured) {
 			cut("structured result", string(structured), len(shown))
 		}
@@ -78,7 +83,27 @@ func repeatsText(structured json.RawMessage, text string) bool {
 	if members := rawjson.Others(structured); len(members) == 1 && text != "" && rawjson.GetString(members[0].Value) == text {
 		return true
 	}
-	return bytes.Equal(rawjson.Canonical(structured), rawjson.Canonical([]byte(text)))
+	if start := strings.TrimSpace(text); start == "" || start[0] != structured[0] {
+		return false
+	}
+	// Putting members in order takes several copies.
+	return sameTokens(structured, text) ||
+		len(text) <= bulk.Threshold && len(structured) <= bulk.Threshold && bytes.Equal(rawjson.Canonical(structured), rawjson.Canonical([]byte(text)))
+}
+
+// sameTokens reports whether a text is a JSON value in another layout.
+func sameTokens(value json.RawMessage, text string) bool {
+	ours, theirs := jsontext.NewDecoder(bytes.NewReader(value)), jsontext.NewDecoder(strings.NewReader(text))
+	for {
+		a, errA := ours.ReadToken()
+		b, errB := theirs.ReadToken()
+		if errA != nil || errB != nil {
+			return errors.Is(errA, io.EOF) && errors.Is(errB, io.EOF)
+		}
+		if a.Kind() != b.Kind() || a.String() != b.String() {
+			return false
+		}
+	}
 }
 
 // withContent leaves a result nothing but these blocks for a client to show.

@@ -63,6 +63,17 @@ func TestASearchLeavesOutDefinitionsThatAToolDoesNotUse(t *testing.T) {
 	testkit.Contains(t, session.MustCall("describe_tool", object{"tool_ids": []string{"s:pointer"}}), definitions)
 }
 
+func TestAProtocolErrorKeepsToTheResponseLimit(t *testing.T) {
+	core, _ := serve(t, object{"tool_response_limit": 1000}, mock.New(t, mock.Tool{Name: "fail", Annotations: mock.ReadOnly, Handle: func(*mock.Request) (json.RawMessage, error) {
+		return nil, mcp.Errorf(-32000, "%s", strings.Repeat("x", 50_000))
+	}}).Stdio("s"))
+	result := core.Connect("/mcp").Call("call_tool_read", object{"name": "s:fail"})
+	testkit.Contains(t, result.Text, "read_cache")
+	if size := len(rawjson.Marshal(result.Meta)); size > 1500 {
+		t.Errorf("_meta has %d bytes", size)
+	}
+}
+
 func TestStructuredContentDoesNotGetAroundPaging(t *testing.T) {
 	_, session := serve(t, object{"tool_response_limit": 1000}, mock.New(t, mock.Tool{Name: "give", Annotations: mock.ReadOnly, Handle: func(r *mock.Request) (json.RawMessage, error) {
 		return rawjson.Set(mock.Text(r.Argument("text")), "structuredContent", rawjson.Get(r.Arguments, "structured")), nil

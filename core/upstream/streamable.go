@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/base/bulk"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/wait"
 	"mcpproxy/core/config"
@@ -134,18 +135,18 @@ func (t *streamable) mirror(header http.Header, m mcp.Message, x *exchange) {
 }
 
 func (t *streamable) readWhole(response *http.Response, x *exchange) error {
-	var body bytes.Buffer
+	var body []byte
 	if response.ContentLength <= mcp.MaxMessageSize {
-		body.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
-		if _, err := body.ReadFrom(io.LimitReader(response.Body, mcp.MaxMessageSize+1)); err != nil {
+		var err error
+		if body, err = bulk.ReadAll(response.Body, response.ContentLength, mcp.MaxMessageSize); err != nil {
 			return brokenOff(x, err)
 		}
 	}
-	if response.ContentLength > mcp.MaxMessageSize || body.Len() > mcp.MaxMessageSize {
+	if response.ContentLength > mcp.MaxMessageSize || len(body) > mcp.MaxMessageSize {
 		return fmt.Errorf("its response was refused: %w", mcp.ErrTooLarge)
 	}
 	if mediaType(response) != "text/html" {
-		t.conn.receive(body.Bytes(), nil, x)
+		t.conn.receive(body, nil, x)
 	}
 	if x.replied.Load() || x.ctx.Err() != nil {
 		return nil

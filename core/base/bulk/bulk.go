@@ -76,6 +76,22 @@ func Grow(old []byte, size int) []byte {
 	return grown
 }
 
+// copying is held by whoever is making copies of a large message.
+var copying sync.Mutex
+
+// Copying takes turns among those who decode a message of this size. Their copies have
+// no places, so done collects them before the next begins. Nothing in between may wait.
+func Copying(size int) (done func()) {
+	if size <= Threshold || !limited.Load() {
+		return func() {}
+	}
+	copying.Lock()
+	return func() {
+		runtime.GC()
+		copying.Unlock()
+	}
+}
+
 func freePlace() *place {
 	mu.Lock()
 	defer mu.Unlock()
