@@ -21,6 +21,9 @@ func TestEveryCommandReportsAFrozenCore(t *testing.T) {
 			testkit.Contains(t, out.Stderr, "not responding", fmt.Sprint("kill -CONT ", core.Process.Pid))
 		})
 	}
+	report := core.Try("doctor").Stdout
+	testkit.Contains(t, report, "not responding")
+	testkit.Lacks(t, report, "is not running")
 	commands.Wait()
 	core.Kill()
 }

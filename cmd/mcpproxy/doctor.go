@@ -80,7 +80,12 @@ func (d *checkup) show(p *printer) {
 }
 
 func (d *checkup) run(ctx context.Context) {
-	d.status, _ = d.cli.running().Status(ctx) // A stopped core is no fault.
+	var err error
+	// A stopped core is no fault. Nearly every check would wait for a frozen one.
+	if d.status, err = d.cli.running().Status(ctx); errors.Is(err, api.ErrFrozen) {
+		d.add("core", broken, err.Error(), "")
+		return
+	}
 	if cfg := d.checkConfig(d.cli.activeConfig(ctx)); cfg != nil {
 		d.checkPort(cfg)
 		d.checkServers(ctx, cfg)
