@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -82,13 +83,14 @@ func TestNoRouteShowsATenantsAdministratorAnotherTenant(t *testing.T) {
 func TestATenantsEventsAndWebPageHaveOnlyItsRows(t *testing.T) {
 	t.Parallel()
 	r, admin, theirs := twoTenants(t)
-	stream, err := (&http.Client{Transport: testkit.Bearer(admin)}).Get(r.URL + "/events?last_event_id=0")
+	stream, err := (&http.Client{Transport: testkit.Bearer(admin), Timeout: time.Minute}).Get(r.URL + "/events?last_event_id=0")
 	testkit.Check(t, err)
 	defer stream.Body.Close()
 	theirs.MustCall("call_tool_read", testkit.Object{"name": "notes:read"})
 	r.ConnectAs(admin, "/mcp").MustCall("call_tool_read", testkit.Object{"name": "notes:read", "intent_reason": "last"})
+	// A call's start is told at once, and the earlier rows only when they have been stored.
 	var events string
-	for lines := bufio.NewScanner(stream.Body); !strings.Contains(events, `"last"`) && lines.Scan(); {
+	for lines := bufio.NewScanner(stream.Body); (!strings.Contains(events, `"last"`) || !strings.Contains(events, `"ours"`)) && lines.Scan(); {
 		events += lines.Text()
 	}
 	testkit.Contains(t, events, `"ours"`, `"last"`)
