@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -146,6 +147,7 @@ func (r *Recovery) Finish(journal Journal) error {
 	case unsealed:
 		// It does not say where it belongs in the journal, so only notes can show it to be older than a gap.
 		condition, r.gap, r.lost = Whole, r.gap && r.noted, r.lost && r.noted
+		r.keepStricter()
 	case Missing, Damaged:
 		if last == 0 && !r.cut && len(db.values) == 0 {
 			return r.begin()
@@ -178,6 +180,28 @@ func (r *Recovery) Finish(journal Journal) error {
 	r.set("origin", originKey, encode(origin))
 	db.tie.Owed, db.tie.Recovered = true, origin.reason()
 	return nil
+}
+
+// keepStricter is for a file that may be newer than the notes: the first release, which writes none, may have run after them.
+func (r *Recovery) keepStricter() {
+	for key, stored := range r.before["marks"] {
+		marks := decode[map[string]Mark](r.db.values["marks"][key])
+		for class, mark := range decode[map[string]Mark](stored) {
+			if mark.ExpiresAt.After(marks[class].ExpiresAt) {
+				if marks == nil {
+					marks = map[string]Mark{}
+				}
+				marks[class] = mark
+				r.set("marks", key, encode(marks))
+			}
+		}
+	}
+	for key, stored := range r.before["budgets"] {
+		own, noted := decode[Count](stored), decode[Count](r.db.values["budgets"][key])
+		if cmp.Or(own.Start.Compare(noted.Start), own.Used-noted.Used) > 0 {
+			r.set("budgets", key, stored)
+		}
+	}
 }
 
 // begin makes the first file at once, so that the journal never has a record without one.

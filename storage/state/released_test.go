@@ -25,13 +25,48 @@ func stored[T any](t *testing.T, table state.Table[T]) map[string]any {
 	return testkit.Decode[map[string]any](t, text)
 }
 
-func TestEveryReleasedValueIsReadWhole(t *testing.T) {
+func releasedFile(t *testing.T) (path string) {
 	archive, err := zip.OpenReader(filepath.Join(testkit.Root(t), "core", "testdata", "released-1.zip"))
 	testkit.Check(t, err)
 	defer archive.Close()
 	folder := t.TempDir()
 	testkit.Check(t, os.CopyFS(folder, archive))
-	path := filepath.Join(folder, ".mcpproxy", "state.db")
+	return filepath.Join(folder, ".mcpproxy", "state.db")
+}
+
+// A person went back to the release with a copy of its file, and has now upgraded again.
+func TestNotesTakeNoMarkOrCountFromAReleasedFile(t *testing.T) {
+	db, err := state.Open(releasedFile(t))
+	testkit.Check(t, err)
+	marks, _ := db.Marks().All()
+	counts, _ := db.Budgets().All()
+	var note state.Note
+	noted := func(table, key string, value any) {
+		text, _ := json.Marshal(value)
+		note.Entries = append(note.Entries, state.Entry{Table: table, Key: key, Value: text})
+	}
+	for key, own := range marks {
+		noted("marks", key, map[string]state.Mark{"other": {Class: "other"}})
+		own["other"] = state.Mark{Class: "other"}
+	}
+	for key, count := range counts {
+		count.Used--
+		noted("budgets", key, count)
+	}
+	testkit.Equal(t, "the notes", len(note.Entries), 2)
+	text, _ := json.Marshal(note)
+	recovery, _, _ := db.Recover()
+	recovery.Changed(text)
+	testkit.Check(t, recovery.Finish(silent(1)))
+
+	marksNow, _ := db.Marks().All()
+	countsNow, _ := db.Budgets().All()
+	testkit.Equal(t, "the marks", marksNow, marks)
+	testkit.Equal(t, "the counts", countsNow, counts)
+}
+
+func TestEveryReleasedValueIsReadWhole(t *testing.T) {
+	path, folder := releasedFile(t), t.TempDir()
 
 	// The first write migrates a copy, over what a crash left of an earlier try.
 	original, err := os.ReadFile(path)
