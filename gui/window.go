@@ -201,9 +201,10 @@ func (w *Window) setStatus(status *api.Status) {
 
 func (w *Window) showBanners() {
 	var banners []fyne.CanvasObject
-	if w.frozen != nil {
+	switch {
+	case w.frozen != nil:
 		banners = append(banners, kit.Notice(view.Bad, w.frozen.Error()+"."))
-	} else if w.coreDown {
+	case w.coreDown:
 		tone, message := view.Warning, "MCPProxy is not running, so your AI clients cannot reach their servers."
 		if w.coreError != "" {
 			tone, message = view.Bad, "MCPProxy is not running: "+w.coreError
@@ -212,7 +213,7 @@ func (w *Window) showBanners() {
 			message += "\n" + fileName(w.waitingFiles[0]) + " opens once it is running."
 		}
 		banners = append(banners, kit.Notice(tone, message, kit.NewButton(kit.Primary, "Start", nil, w.options.StartCore)))
-	} else if w.status != nil {
+	case w.status != nil:
 		for _, problem := range w.status.Problems {
 			banners = append(banners, kit.Notice(view.Bad, view.Sentence(problem.Area)+": "+problem.Message))
 		}

@@ -124,14 +124,14 @@ func TestRequestsReachTheServerInTheirOrder(t *testing.T) {
 	t.Parallel()
 	core, server := testkit.Start(t), mock.New(t)
 	// A write waits for the disk and a read does not. Nothing waits for an answer.
-	script := rig.Initialize + "\n"
+	script := []string{rig.Initialize}
 	const calls = 40
 	for n := range calls {
-		script += fmt.Sprintf(`{"jsonrpc":"2.0","id":7,"method":"tools/call","params":%s}`+"\n", callParams([]string{"write", "read"}[n%2], fmt.Sprintf(`{"n":%d}`, n)))
+		script = append(script, fmt.Sprintf(`{"jsonrpc":"2.0","id":7,"method":"tools/call","params":%s}`, callParams([]string{"write", "read"}[n%2], fmt.Sprintf(`{"n":%d}`, n))))
 	}
-	script += `[{"jsonrpc":"2.0","id":"a","method":"ping"},{"jsonrpc":"2.0","method":"notifications/x"},{"jsonrpc":"2.0","id":"b","method":"ping"}]` + "\n"
+	script = append(script, `[{"jsonrpc":"2.0","id":"a","method":"ping"},{"jsonrpc":"2.0","method":"notifications/x"},{"jsonrpc":"2.0","id":"b","method":"ping"}]`)
 	c := wrapped(t, core.Home, server)
-	_, err := io.WriteString(c.in, script)
+	_, err := io.WriteString(c.in, strings.Join(script, "\n")+"\n")
 	testkit.Check(t, err)
 	answered := map[int64]bool{}
 	for range calls {

@@ -23,7 +23,7 @@ func startIn(t *testing.T, home *testkit.Home, dir string, roots []string, varia
 	cmd.Dir, cmd.Env = dir, append(slices.Clone(cmd.Env), variables...)
 	client := sdk.NewClient(&sdk.Implementation{Name: "editor", Version: "1"}, nil)
 	for _, root := range roots {
-		client.AddRoots(&sdk.Root{URI: root})
+		client.AddRoots(&sdk.Root{URI: root}) //nolint:staticcheck // Today's clients still give roots.
 	}
 	session, err := client.Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
 	testkit.Check(t, err)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -128,10 +129,7 @@ var codex = client{
 	// Codex shows a server's tools only to a model that searches for them.
 	tools: func(c *chat) map[string]string {
 		tools := byName(c.turn.request.Get("tools"), "[type,name].@tostr")
-		query := "mcpproxy remote"
-		for name := range c.setup.all() {
-			query += " " + name
-		}
+		query := "mcpproxy remote " + strings.Join(slices.Collect(maps.Keys(c.setup.all())), " ")
 		c.turn.answer <- codexResponse(object{"type": "tool_search_call", "call_id": "search", "execution": "client", "arguments": object{"query": query, "limit": 1000}})
 		for _, server := range last(c.listen().Get("input")).Get("tools").Array() {
 			tools[server.Get("name").Str] = server.Get("description").Raw

@@ -5,6 +5,7 @@ package real
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,7 +25,7 @@ type process struct {
 
 func (h *home) command(dir string, line []string, env ...string) *exec.Cmd {
 	cmd := exec.Command(line[0], line[1:]...)
-	cmd.Dir, cmd.Env = dir, append(env, h.Env...)
+	cmd.Dir, cmd.Env = dir, slices.Concat(env, h.Env)
 	return cmd
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/upstream/child"
@@ -194,7 +194,7 @@ func (s *session) receive(line []byte, err error) {
 	case err != nil:
 		// A client that is more forgiving than we are would take it for a result that nobody has inspected.
 		if id, isResponse := mcp.Salvage(line); isResponse {
-			s.deliver(id, &reply{fault: fmt.Errorf("its response was refused: %.200s", err)})
+			s.deliver(id, &reply{fault: errors.New("its response was refused: " + texts.Cut(err.Error(), 200))})
 		}
 		if len(bytes.TrimSpace(line)) > 0 {
 			s.log("stdout", line)
