@@ -80,7 +80,12 @@ func (d *checkup) show(p *printer) {
 }
 
 func (d *checkup) run(ctx context.Context) {
-	d.status, _ = d.cli.running().Status(ctx) // A stopped core is no fault.
+	var err error
+	// A stopped core is no fault. Nearly every check would wait for a frozen one.
+	if d.status, err = d.cli.running().Status(ctx); errors.Is(err, api.ErrFrozen) {
+		d.add("core", broken, err.Error(), "")
+		return
+	}
 	if cfg := d.checkConfig(d.cli.activeConfig(ctx)); cfg != nil {
 		d.checkPort(cfg)
 		d.checkServers(ctx, cfg)
@@ -173,6 +178,8 @@ func (d *checkup) checkServers(ctx context.Context, cfg *config.Config) {
 			d.add(check, healthy, "connected", "")
 		case connection.State == call.ServerNeedsSignIn:
 			d.add(check, broken, "it needs you to sign in", "mcpproxy auth login "+s.Name)
+		case connection.State == call.ServerConnecting && connection.LastError != "":
+			d.add(check, notable, connection.LastError, "wait, or follow it with `mcpproxy upstream logs "+s.Name+"`")
 		case connection.LastError != "":
 			d.add(check, broken, connection.LastError, "`mcpproxy upstream logs "+s.Name+"` may say more")
 		case s.PerSession && bytes.Contains(s.Entry(), []byte("${env:")):

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -43,6 +44,9 @@ type Recovery struct {
 	part          int
 	noted, stated bool
 	cut, unstated bool
+	// writes counts those that the file has missed.
+	writes  int
+	crashed bool
 }
 
 // Recover starts a Recovery. The file takes account of the records up to through, all written before the given time.
@@ -80,6 +84,9 @@ func (r *Recovery) Gap() { r.gap, r.lost, r.part = true, true, 0 }
 // Cut takes evidence that the journal once went further than it does.
 func (r *Recovery) Cut() { r.cut = true }
 
+// Crashed takes the news that the core which last wrote the file was also the last to run, and never stopped.
+func (r *Recovery) Crashed() { r.crashed = true }
+
 // Pruned takes a sign that the journal has lost what it was told of the state.
 func (r *Recovery) Pruned() {
 	r.db.tie.Owed, r.stated = r.db.tie.Owed || r.db.tie.Stated || r.noted, false
@@ -97,7 +104,9 @@ func (r *Recovery) Changed(text json.RawMessage) {
 			err = noter.restore(r, entry.Key, entry.Value)
 		}
 	}
-	r.noted = true
+	if r.noted = true; note.Part <= 1 {
+		r.writes++
+	}
 	if err != nil {
 		r.Gap()
 	} else if note.Part == 1 || note.Part == r.part+1 {
@@ -122,6 +131,7 @@ func (r *Recovery) Ended(key, id string) {
 	if stored := r.db.values["approvals"][key]; stored != nil {
 		if approval := decode[Approval](stored); approval.ID == id && approval.State != call.ApprovalRejected {
 			r.set("approvals", key, nil)
+			r.writes++
 		}
 	}
 }
@@ -137,6 +147,7 @@ func (r *Recovery) Finish(journal Journal) error {
 	case unsealed:
 		// It does not say where it belongs in the journal, so only notes can show it to be older than a gap.
 		condition, r.gap, r.lost = Whole, r.gap && r.noted, r.lost && r.noted
+		r.keepStricter()
 	case Missing, Damaged:
 		if last == 0 && !r.cut && len(db.values) == 0 {
 			return r.begin()
@@ -148,6 +159,7 @@ func (r *Recovery) Finish(journal Journal) error {
 	}
 	if r.lost {
 		r.doubt()
+		db.unwitnessed = true
 	}
 	if condition == Whole && !r.changed(sortedKeys(r.before)...) {
 		return nil
@@ -158,6 +170,9 @@ func (r *Recovery) Finish(journal Journal) error {
 			r.set("config_snapshot", key, nil)
 		}
 	}
+	if condition == Whole && r.crashed && r.writes <= 1 && !r.gap && !r.lost {
+		return nil // The journal comes first, so any crash may leave the file one write behind.
+	}
 	if condition == Whole {
 		condition = Older
 	}
@@ -165,6 +180,28 @@ func (r *Recovery) Finish(journal Journal) error {
 	r.set("origin", originKey, encode(origin))
 	db.tie.Owed, db.tie.Recovered = true, origin.reason()
 	return nil
+}
+
+// keepStricter is for a file that may be newer than the notes: the first release, which writes none, may have run after them.
+func (r *Recovery) keepStricter() {
+	for key, stored := range r.before["marks"] {
+		marks := decode[map[string]Mark](r.db.values["marks"][key])
+		for class, mark := range decode[map[string]Mark](stored) {
+			if mark.ExpiresAt.After(marks[class].ExpiresAt) {
+				if marks == nil {
+					marks = map[string]Mark{}
+				}
+				marks[class] = mark
+				r.set("marks", key, encode(marks))
+			}
+		}
+	}
+	for key, stored := range r.before["budgets"] {
+		own, noted := decode[Count](stored), decode[Count](r.db.values["budgets"][key])
+		if cmp.Or(own.Start.Compare(noted.Start), own.Used-noted.Used) > 0 {
+			r.set("budgets", key, stored)
+		}
+	}
 }
 
 // begin makes the first file at once, so that the journal never has a record without one.

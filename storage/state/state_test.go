@@ -20,6 +20,7 @@ type silent uint64
 func (s silent) LastSeq() uint64             { return uint64(s) }
 func (silent) Changed(json.RawMessage) error { return nil }
 func (silent) Recovered(string) error        { return nil }
+func (silent) Witness(uint64)                {}
 
 // open returns the state in a file with the given bytes, and what the status says of it.
 func open(t *testing.T, path string, content []byte) (*state.DB, string) {
@@ -94,4 +95,15 @@ func TestADamagedFileIsSetAsideByTheFirstWrite(t *testing.T) {
 		testkit.Equal(t, name+", the new token", token.ID, "3")
 		testkit.Equal(t, "a write when read-only", db.Tokens().Delete("new"), state.ErrReadOnly)
 	}
+}
+
+func TestAPurgeThatFindsNoRoomLeavesTheFileWritable(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "state.db")
+	db, err := state.Open(path)
+	testkit.Check(t, err)
+	testkit.Check(t, errors.Join(db.Tokens().Put("one", state.Token{ID: "1"}), os.MkdirAll(filepath.Join(path+".part", "in the way"), 0o700)))
+	if db.Purge() == nil {
+		t.Fatal("a new file was written")
+	}
+	testkit.Check(t, errors.Join(db.Tokens().Delete("one"), db.Close()))
 }
