@@ -28,12 +28,15 @@ var edges = map[string]string{
 	"content":  "activity redact",
 	"api":      "activity audit config content mcp policy",
 
+	"activity/target": "activity",
+	"activity/tokens": "",
+
 	// Stores, and their one writer.
 	"storage/boltfile":    "",
 	"storage/state":       "storage/boltfile",
 	"storage/activitylog": "activity storage/boltfile",
 	"storage/journal":     "activity audit",
-	"recorder":            "activity audit mcp redact storage/activitylog storage/journal storage/state",
+	"recorder":            "activity activity/target activity/tokens audit mcp redact storage/activitylog storage/journal storage/state",
 	"audit/report":        "activity audit policy storage/journal",
 	"audit/otlp":          "storage/journal storage/state",
 
@@ -48,7 +51,7 @@ var edges = map[string]string{
 	"approval":       "recorder redact storage/journal storage/state",
 	"policy/enforce": "activity approval audit mcp policy recorder redact storage/journal storage/state",
 	"auth":           "activity api config policy policy/enforce recorder storage/journal storage/state",
-	"pipeline":       "catalog config mcp policy/enforce recorder redact upstream",
+	"pipeline":       "activity/target catalog config mcp policy/enforce recorder redact upstream",
 
 	// Ways in. None of them can reach a server but through the pipeline.
 	"builtin":        "admin api approval builtin/script catalog config mcp pipeline policy/enforce recorder redact",
@@ -58,7 +61,7 @@ var edges = map[string]string{
 	"mcp/bridge":     "api mcp",
 	"wrap":           "api config mcp mcp/bridge upstream/child wrap/handover",
 	"wrap/handover":  "api config mcp",
-	"wrap/relay":     "api auth catalog config mcp pipeline policy/enforce redact upstream upstream/child wrap/handover",
+	"wrap/relay":     "activity/target api auth catalog config mcp pipeline policy/enforce redact upstream upstream/child wrap/handover",
 	"api/server": `activity admin api approval audit audit/otlp audit/report auth builtin catalog config content mcp pipeline
 		policy policy/enforce recorder wrap/handover gui/web storage/activitylog storage/journal storage/state`,
 	"core": `activity admin api api/server approval audit/otlp auth builtin catalog config mcp/server pipeline

@@ -8,6 +8,7 @@ import (
 // Erased returns the row without what its caller and its server wrote. The error goes too, since it may quote them.
 func (r Record) Erased() Record {
 	r.Arguments, r.Response, r.ErrorMessage, r.PayloadState = nil, "", "", PayloadErased
+	r.Target, r.TargetKind = "", ""
 	if kept := (call.Intent{Risk: r.Intent.Risk}); kept != r.Intent {
 		if r.Intent = kept; rawjson.Get(r.Metadata, "intent") != nil {
 			r.Metadata = rawjson.Set(r.Metadata, "intent", rawjson.Marshal(kept))

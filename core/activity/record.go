@@ -144,6 +144,14 @@ func (r *Record) MarshalJSONTo(encoder *jsontext.Encoder) error {
 	return jsonv2.MarshalEncode(encoder, &shown)
 }
 
+// IsCall reports whether the row is an attempt to call a server's tool, of which each has one.
+// The steps of an approval are policy decisions too, and are none.
+func (k *Kind) IsCall() bool {
+	return k.Type == TypeToolCall || k.Type == TypePolicyDecision && k.Status != call.StatusWaiting && k.Status != call.StatusSuccess
+}
+
+func (r *Record) IsCall() bool { return new(r.Kind()).IsCall() }
+
 // EventName is the name under which the event stream sends the record.
 func (r *Record) EventName() string {
 	switch {

@@ -55,7 +55,7 @@ type ToolCount struct {
 	Count  int    `json:"count"`
 }
 
-// CallTypes are the types of the rows that usage counts: one row for each attempt to call a server's tool.
+// CallTypes are the types of the rows that may be calls. IsCall says which are.
 var CallTypes = []Type{TypeToolCall, TypePolicyDecision}
 
 // Decision is what became of an attempt to call a tool.
@@ -70,7 +70,7 @@ const (
 // Decision is empty for a row that is not an attempt to call a server's tool.
 func (k *Kind) Decision() Decision {
 	switch {
-	case k.Type != TypeToolCall && k.Type != TypePolicyDecision:
+	case !k.IsCall():
 		return ""
 	case k.Status == call.StatusHeld:
 		return Held

@@ -131,8 +131,8 @@ func (t *Tools) Call(ctx context.Context, view pipeline.View, name string, argum
 	}
 
 	defer view.Track()()
-	c := &invocation{&call.Request{Method: mcp.MethodCallTool, Tool: name, Arguments: arguments, Intent: intent}, view}
-	view.Caller.Stamp(c.Request)
+	c := &invocation{&call.Request{Method: mcp.MethodCallTool, Tool: name, Arguments: arguments, Meta: meta, Intent: intent}, view}
+	view.Stamp(c.Request)
 	if result == nil {
 		result = tool.run(t, ctx, c)
 	}

@@ -90,7 +90,7 @@ func (t *Tools) runScript(ctx context.Context, c *invocation, caller *pipeline.C
 		Timeout: time.Duration(cmp.Or(int(options.TimeoutMs), cfg.CodeExecutionTimeoutMs, maxScriptTimeoutMs)) * time.Millisecond,
 		Call: func(ctx context.Context, wanted script.Call) script.Outcome {
 			view, request := t.options.Pipeline.View(caller), pipeline.ToolCall(wanted.Server, wanted.Tool, wanted.Args)
-			request.ParentID = c.ID
+			request.ParentID, request.ConversationID = c.ID, c.ConversationID
 			var refused script.Outcome
 			switch {
 			case len(options.AllowedServers) > 0 && !slices.Contains(options.AllowedServers, wanted.Server):

@@ -32,7 +32,12 @@ type intentArguments struct {
 
 // callWithIntent is call_tool_read, call_tool_write and call_tool_destructive.
 func (t *Tools) callWithIntent(ctx context.Context, view pipeline.View, request *call.Request) json.RawMessage {
-	result := runForModel(ctx, view, request)
+	request.Show = func(result *call.Result) json.RawMessage { return t.forModel(view, request, result) }
+	return runForModel(ctx, view, request).Reply()
+}
+
+// forModel makes a result one that a model has room for and can act on.
+func (t *Tools) forModel(view pipeline.View, request *call.Request, result *call.Result) json.RawMessage {
 	body := result.Body
 	if own, isOwn := errors.AsType[*mcp.Error](result.Err); isOwn {
 		// The request to us was sound, and a model can act only on a result.
@@ -99,7 +104,7 @@ func readIntent(intent *call.Intent, arguments, meta json.RawMessage) (*call.Req
 	}
 	intent.Sensitivity = given.Sensitivity
 	server, tool, ok := catalog.SplitID(given.Name)
-	if !ok {
+	if !ok || server == "" {
 		return nil, fmt.Errorf("name must be in the form server:tool, as retrieve_tools gives it, and is %q", given.Name)
 	}
 	if arguments = embeddedJSON(given.ArgsJSON); arguments == nil {

@@ -11,6 +11,8 @@ type Request struct {
 	// ID ties the request's records and rows together. ParentID is that of the script that made it.
 	ID, ParentID string
 	Started      time.Time
+	// ConversationID and Project say what the caller is working on. ReplayOf is the row whose call this one runs again.
+	ConversationID, Project, ReplayOf string
 
 	// Method is the MCP method. For any but tools/call, rules and records take it as the Tool too.
 	Method, Server, Tool string
@@ -19,6 +21,8 @@ type Request struct {
 	Alias []string
 	// Params are sent to the server. Arguments are the part of them that is judged and recorded.
 	Params, Arguments json.RawMessage
+	// Meta is the _meta that the caller sent.
+	Meta json.RawMessage
 	// Masked says that secrets have been taken out of Arguments already.
 	Masked bool
 	Intent Intent
@@ -30,10 +34,21 @@ type Request struct {
 	MayDestroy bool
 	// Site is nil unless the server runs on this machine.
 	Site Site
+	// Locate, if set, makes absolute a path that the server would take to be in one of its folders.
+	Locate func(path string) string
+	// Show, if set, makes of a result what the caller is given in place of its Body.
+	Show func(*Result) json.RawMessage
 	// OnHold, if set, is called when the request begins to wait for a person.
 	OnHold func()
 
 	Admission
+}
+
+// Present settles what the caller is given, so that the records can say what that costs.
+func (r *Request) Present(result *Result) {
+	if r.Show != nil {
+		result.Shown = r.Show(result)
+	}
 }
 
 // Mode is how much of the pipeline a request takes. Every mode meets the policy.

@@ -20,11 +20,21 @@ type Result struct {
 	// Body is the MCP result. It is nil when the server answered with the protocol error Err.
 	Body json.RawMessage
 	Err  error
+	// Shown is what the caller is given, if that is not Body.
+	Shown json.RawMessage
 	Effects
 }
 
 // Outcome is the journal's label for the result.
 func (r *Result) Outcome() string { return cmp.Or(string(r.Code), string(r.Status)) }
+
+// Reply is what the caller is given.
+func (r *Result) Reply() json.RawMessage {
+	if r.Shown != nil {
+		return r.Shown
+	}
+	return r.Body
+}
 
 // Status is how an event ended.
 type Status string
@@ -37,13 +47,15 @@ const (
 	StatusBlocked Status = "blocked"
 	// StatusRejected is a call turned away for its form or for a limit.
 	StatusRejected Status = "rejected"
-	// StatusHeld is a call that waits for a person's approval.
+	// StatusWaiting is the moment at which a call or a change begins to wait for a person. Another row says how it ends.
+	StatusWaiting Status = "waiting"
+	// StatusHeld is a call that was not sent, and may be made again once a person has approved it.
 	StatusHeld Status = "held"
 	// StatusInterrupted is a call that was sent and whose outcome is unknown.
 	StatusInterrupted Status = "interrupted"
 )
 
-var Statuses = []Status{StatusSuccess, StatusError, StatusBlocked, StatusRejected, StatusHeld, StatusInterrupted}
+var Statuses = []Status{StatusSuccess, StatusError, StatusBlocked, StatusRejected, StatusWaiting, StatusHeld, StatusInterrupted}
 
 // Code labels a refusal or a failure of ours, in a reply's _meta.code and in the journal.
 type Code string

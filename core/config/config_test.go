@@ -32,7 +32,7 @@ func server(t testing.TB, entry string) config.Server {
 func TestDefaultsAreSafe(t *testing.T) {
 	c := parse(t, `{"listen": ":8080", "tools_limit": 0, "call_tool_timeout": "0s", "routing_mode": "", "mcpServers": {"s": {"command": "x"}}}`)
 	if c.Listen != "127.0.0.1:8080" || !c.RequireMCPAuth || !c.QuarantineEnabled || c.EnableCodeExecution || !c.StrictServerValidation ||
-		c.ActivityMaxRecords != 1_000_000 || c.ActivityMaxSizeMB != 512 || c.ToolsLimit != 15 || c.RoutingMode != config.RoutingRetrieve {
+		c.ActivityMaxRecords != 1_000_000 || c.ActivityMaxSizeMB != 2048 || c.ToolsLimit != 15 || c.RoutingMode != config.RoutingRetrieve {
 		t.Errorf("settings are %+v", c.Settings)
 	}
 	if s := c.Servers[0]; !s.Enabled || s.Quarantined || s.CallTimeout != 0 || s.InitTimeout != 0 {

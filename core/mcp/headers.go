@@ -24,6 +24,9 @@ const (
 // HeaderBridge is our own header. It names one run of the stdio bridge, and so one client.
 const HeaderBridge = "Mcpproxy-Bridge"
 
+// HeaderOrigin is ours too. It has what the bridge knows of its client's conversation and project.
+const HeaderOrigin = "Mcpproxy-Origin"
+
 const base64Open, base64Close = "=?base64?", "?="
 
 // Subject returns what the Mcp-Name header of a stateless request must say, and whether the method has one.

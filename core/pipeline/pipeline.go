@@ -17,7 +17,7 @@ import (
 // A completion, a subscription or a list takes the same stages, but skips the journal unless the policy acts on it.
 func Run(ctx context.Context, view View, request *call.Request) *call.Result {
 	defer view.Track()()
-	c := &run{View: view, request: request}
+	c := newRun(view, request)
 
 	c.identify()
 	if refusal := c.resolve(ctx); refusal != nil {
@@ -59,10 +59,16 @@ type run struct {
 	sent bool
 }
 
+func newRun(view View, request *call.Request) *run {
+	c := &run{View: view, request: request}
+	c.site.run, request.Locate = c, c.site.locate
+	return c
+}
+
 // identify says who asks. The way in has checked the credential, and the policy checks that it still holds.
 func (c *run) identify() {
 	r := c.request
-	c.Caller.Stamp(r)
+	c.Stamp(r)
 	r.Model = cmp.Or(r.Principal.Model, texts.Name(c.pipeline.options.Redactor.Redact(r.Model)))
 }
 
@@ -71,8 +77,7 @@ func (c *run) applyPolicy(ctx context.Context) (refusal *call.Result) {
 	r := c.request
 	r.Upstream = destination(&c.server.Config)
 	if c.server.Config.RunsCommand() {
-		c.site = site{run: c, ctx: ctx}
-		r.Site = &c.site
+		c.site.ctx, r.Site = ctx, &c.site
 	}
 	if c.ticket, refusal = c.pipeline.options.Enforcer.Admit(ctx, c.Policy, r, c.Caller.Script); refusal != nil {
 		return refusal
@@ -106,7 +111,7 @@ func (c *run) journalOutcome(result *call.Result) {
 	if c.entry == nil && (result.Marked != nil || result.Status == call.StatusBlocked || result.Status == call.StatusHeld) {
 		c.entry, err = c.pipeline.options.Recorder.Begin(c.request)
 	}
-	if c.entry != nil {
+	if c.request.Present(result); c.entry != nil {
 		seq, err = c.entry.Finish(result)
 	}
 	recorder.LogFailure(err)
@@ -120,7 +125,7 @@ func (c *run) refuseEarly(refusal *call.Result) *call.Result {
 }
 
 func (c *run) refuse(refusal *call.Result) *call.Result {
-	if c.request.LeavesRecord() {
+	if c.request.Present(refusal); c.request.LeavesRecord() {
 		recorder.LogFailure(c.pipeline.options.Recorder.Refuse(c.request, refusal))
 	}
 	return refusal
@@ -128,7 +133,7 @@ func (c *run) refuse(refusal *call.Result) *call.Result {
 
 // Refuse records a request that its way in has turned down.
 func Refuse(view View, request *call.Request, refusal *call.Result) {
-	c := &run{View: view, request: request}
+	c := newRun(view, request)
 	c.identify()
 	c.refuseEarly(refusal)
 }

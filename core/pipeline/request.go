@@ -7,17 +7,16 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
+	"mcpproxy/core/base/origin"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/policy/enforce"
-	"mcpproxy/core/recorder"
 	"mcpproxy/core/upstream"
 )
 
@@ -26,7 +25,7 @@ func ToolCall(server, tool string, arguments json.RawMessage, extras ...rawjson.
 	r := &call.Request{Method: mcp.MethodCallTool, Server: server, Tool: tool, Arguments: OrNoArguments(arguments)}
 	for _, extra := range extras {
 		if extra.Name == "_meta" {
-			r.Model = rawjson.GetString(extra.Value, "model")
+			r.Meta, r.Model = extra.Value, rawjson.GetString(extra.Value, "model")
 		}
 	}
 	members := []rawjson.Member{{Name: "name", Value: rawjson.AppendString(nil, tool)}, {Name: "arguments", Value: r.Arguments}}
@@ -62,7 +61,7 @@ func SplitToolCall(params json.RawMessage) (name string, arguments json.RawMessa
 // Forward is a request with any other method, which rules and records take as a tool of that name.
 // checked names the members of params that hold no text of the caller's choosing, as the way in has made sure.
 func Forward(server, method string, params json.RawMessage, checked ...string) *call.Request {
-	r := &call.Request{Method: method, Server: server, Tool: method, Params: params, Risk: call.Write}
+	r := &call.Request{Method: method, Server: server, Tool: method, Params: params, Meta: rawjson.Get(params, "_meta"), Risk: call.Write}
 	// Nobody has said what an unknown method does, so only these count as reads, and it may be destructive.
 	if r.Mode() != call.Recorded || method == mcp.MethodReadResource || method == mcp.MethodGetPrompt || method == "tasks/result" {
 		r.Risk = call.Read
@@ -135,6 +134,10 @@ type Caller struct {
 	Scope Scope
 	// Bridge identifies the `mcpproxy stdio` process that the caller comes through, if any.
 	Bridge string
+	// Origin is what that process or a `mcpproxy wrap` has found out about its client.
+	Origin origin.Origin
+	// RootFolders are the client's roots, if it has told them already.
+	RootFolders []string
 	// Wrapped is set for a request to the caller's own server, which is then the only one that it knows of.
 	Wrapped Wrapped
 	// Peer is nil for a caller that cannot be notified or asked.
@@ -172,9 +175,4 @@ func (c *Caller) session() upstream.Session {
 		return upstream.Session{ID: bridgeKey(c.Principal, c.Bridge), IsBridge: true}
 	}
 	return upstream.Session{ID: cmp.Or(c.SessionID, c.Principal.Key()+"\x00\x00"+c.ClientName), SeesAllFolders: c.Principal.IsOwner()}
-}
-
-// Stamp makes a request the caller's, and gives it an id and a time.
-func (c *Caller) Stamp(r *call.Request) {
-	r.Actor, r.ID, r.Started = c.Actor, recorder.NewRequestID(), time.Now()
 }

@@ -3,10 +3,12 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
-	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"mcpproxy/core/activity/target"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/core/upstream"
@@ -25,11 +27,7 @@ func (s *site) Folders() call.Folders {
 		return *s.known
 	}
 	c := s.run
-	var bridge upstream.Bridge
-	if c.server.Config.PerSession {
-		bridge = c.pipeline.options.Pool.BridgeOf(c.Caller.session())
-	}
-	s.known = new(c.server.Config.FoldersAmong(bridge.Dir, bridge.Env))
+	s.known = new(s.configured())
 	// A stateless client gives its roots with the call that asked for them.
 	for _, answer := range rawjson.Others(rawjson.Get(c.request.Params, "inputResponses")) {
 		s.addRoots(answer.Value)
@@ -43,15 +41,49 @@ func (s *site) Folders() call.Folders {
 	return *s.known
 }
 
+func (s *site) configured() call.Folders {
+	c := s.run
+	var bridge upstream.Bridge
+	if c.server.Config.PerSession {
+		bridge = c.pipeline.options.Pool.BridgeOf(c.Caller.session())
+	}
+	return c.server.Config.FoldersAmong(bridge.Dir, bridge.Env)
+}
+
 func (s *site) addRoots(roots json.RawMessage) {
+	s.known.Bases = append(s.known.Bases, RootFolders(roots)...)
+}
+
+// RootFolders returns the folders on this machine that an answer to roots/list names.
+func RootFolders(roots json.RawMessage) (folders []string) {
 	for _, root := range rawjson.Elements(rawjson.Get(roots, "roots")) {
-		if address, err := url.Parse(rawjson.GetString(root, "uri")); err == nil {
-			// On Windows a slash comes before the drive.
-			for _, path := range []string{address.Path, strings.TrimPrefix(address.Path, "/")} {
-				if filepath.IsAbs(path) {
-					s.known.Bases = append(s.known.Bases, filepath.Clean(path))
-				}
+		if folder := target.FromFileURL(rawjson.GetString(root, "uri")); folder != "" {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// locate says which file a server on this machine most likely means by a path that is not absolute. It asks the client nothing.
+func (s *site) locate(path string) string {
+	if server := s.run.server; server == nil || !server.Config.RunsCommand() {
+		return path
+	}
+	folders := s.configured()
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(folders.Home, path[1:])
+	}
+	// A server that is given folders starts from those, and not from where it runs.
+	bases := slices.Concat(folders.Bases[1:], folders.Bases[:1])
+	if c := s.run; c.own != nil || c.server.Config.PerSession || c.Caller.Scope.Server != "" {
+		bases = slices.Concat(c.Caller.RootFolders, bases)
+	}
+	for _, sought := range []string{path, filepath.Dir(path)} {
+		for _, base := range bases {
+			if _, err := os.Lstat(filepath.Join(base, sought)); err == nil {
+				return filepath.Join(base, path)
 			}
 		}
 	}
+	return filepath.Join(bases[0], path)
 }

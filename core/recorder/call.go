@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/activity/target"
+	"mcpproxy/core/activity/tokens"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
@@ -100,11 +102,13 @@ func (r *Recorder) newEntry(request *call.Request) *Entry {
 		Source: c.Source, Client: actor.Client(), SessionID: texts.Cut(c.SessionID, texts.MaxName),
 		ServerName: s.name(c.Server), ToolName: s.name(c.Tool), RequestID: c.ID, ParentID: c.ParentID,
 		Intent: s.intent(c.Intent), RequestBytes: len(c.Arguments),
+		ConversationID: c.ConversationID, Project: s.text(c.Project, target.MaxLength), Risk: c.Risk, ReplayOf: c.ReplayOf,
 	}
 	if c.Principal != nil {
 		c.row.Access.Tenant = c.Principal.Tenant
 	}
 	c.row.Arguments, c.row.ArgumentsTruncated = s.arguments(c.Arguments)
+	c.row.Target, c.row.TargetKind = s.target(c.row.Arguments, c.Locate)
 	c.row.Sensitive = s.found || c.Masked
 	return c
 }
@@ -120,6 +124,7 @@ func (c *Entry) event(kind journal.Kind) *event {
 	record := &e.record
 	*record = journal.Record{
 		Kind: kind, RequestID: c.ID, ParentID: c.ParentID, SessionID: c.row.SessionID,
+		ConversationID: c.row.ConversationID, Project: c.row.Project, ReplayOf: c.row.ReplayOf,
 		Principal: c.Principal, Via: c.Source, ClientName: c.clientName, Admission: c.Admission,
 		Action: call.Action{
 			Tool: c.row.ToolName, Server: c.row.ServerName, Environment: c.Environment, Risk: c.Risk, MayDestroy: c.MayDestroy, Method: c.method,
@@ -156,13 +161,16 @@ func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activit
 	row.ResponseBytes = len(result.Body)
 	row.Response, row.ResponseTruncated = s.response(result.Body)
 	row.Sensitive = row.Sensitive || s.found
+	if c.IsAgent() && c.ParentID == "" {
+		row.ResultTokens = tokens.Result(result.Reply())
+	}
 	describe(row, &e.record, c.version)
 
 	if e.record.Action.Variant != "" {
 		e.rows = append(e.rows, *row)
 		wrapper := &e.rows[1]
 		wrapper.ID, wrapper.Type, wrapper.Arguments = NewRequestID(), activity.TypeInternalToolCall, wrapArguments(row)
-		wrapper.Response, wrapper.ResponseTruncated = "", false
+		wrapper.Response, wrapper.ResponseTruncated, wrapper.ResultTokens = "", false, 0
 		describe(wrapper, &e.record, c.version)
 	}
 	return e

@@ -120,6 +120,7 @@ func (d *digester) vouch(row *activity.Record) journal.Row {
 	m.numbers(row.Timestamp.UnixNano(), duration, int64(row.RequestBytes), int64(row.ResponseBytes))
 	m.flags(row.Sensitive, row.ArgumentsTruncated, row.ResponseTruncated, row.PayloadState == activity.PayloadLost, row.Imported)
 	m.texts(row.Access.Classes...)
+	m.laterFields(row)
 	vouched := journal.Row{ID: row.ID, Type: row.Type, Digest: d.finish(m)}
 
 	if hasPayload(row) {

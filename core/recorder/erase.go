@@ -37,7 +37,7 @@ func (r *Recorder) Erase(actor call.Actor, id string, forget func(Copies) error)
 	var records []journal.Record
 	for _, row := range rows {
 		// A rebuilt row holds nothing that a caller or a server wrote.
-		if row.PayloadState == activity.PayloadLost || !hasPayload(&row) && row.Intent == row.Erased().Intent {
+		if row.PayloadState == activity.PayloadLost || !hasPayload(&row) && row.Target == "" && row.Intent == row.Erased().Intent {
 			continue
 		}
 		record, err := r.erasure(actor, &row)

@@ -122,6 +122,7 @@ func rebuild(record *journal.Record, id string, rowType activity.Type) activity.
 		Client:     call.Actor{Principal: record.Principal, ClientName: record.ClientName}.Client(),
 		ServerName: record.Action.Server, DurationMs: record.DurationMs,
 		SessionID: record.SessionID, RequestID: record.RequestID, ParentID: record.ParentID,
+		ConversationID: record.ConversationID, Project: record.Project, Risk: record.Action.Risk, ReplayOf: record.ReplayOf,
 		Metadata: record.Details, PayloadState: activity.PayloadLost,
 	}
 	if record.RequestID == "" {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcpproxy/core/activity"
+	"mcpproxy/core/activity/target"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
@@ -14,7 +16,7 @@ import (
 )
 
 const (
-	defaultPayloadLimit = 64 << 10
+	defaultPayloadLimit = 16 << 20
 	maxReason           = 1000
 	maxError            = 4096
 	// lookahead is read past a cut, so that the redactor sees enough of a secret that straddles it.
@@ -74,6 +76,15 @@ func (s *scrubber) text(text string, limit int) string {
 func (s *scrubber) intent(intent call.Intent) call.Intent {
 	intent.Sensitivity, intent.Reason = s.name(intent.Sensitivity), s.text(intent.Reason, maxReason)
 	return intent
+}
+
+// target takes masked arguments. The folder that locate adds has not been masked yet.
+func (s *scrubber) target(arguments json.RawMessage, locate func(string) string) (string, activity.TargetKind) {
+	found := target.Of(arguments, locate)
+	if found.Kind == activity.TargetPath {
+		found.Text = s.redactor.Redact(found.Text)
+	}
+	return found.Text, found.Kind
 }
 
 func (s *scrubber) response(result []byte) (string, bool) {

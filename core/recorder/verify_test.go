@@ -82,6 +82,7 @@ func TestEveryFieldOfARowIsDigested(t *testing.T) {
 			*value = time.Unix(1_800_000_000, 1)
 		case *activity.PayloadState:
 			*value = activity.PayloadLost
+		case **activity.Match:
 		default:
 			switch field.Kind() {
 			case reflect.Struct:
@@ -100,12 +101,15 @@ func TestEveryFieldOfARowIsDigested(t *testing.T) {
 				field.Set(reflect.MakeSlice(field.Type(), 1, 1))
 			}
 		}
-		// The walk checks a row's place, and PayloadOmitted is not stored.
-		if d.vouch(&row) == before && !slices.Contains([]string{"Seq", "JournalSeq", "PayloadOmitted"}, name) {
+		// The walk checks a row's place, and the others are not stored.
+		if d.vouch(&row) == before && !slices.Contains([]string{"Seq", "JournalSeq", "PayloadOmitted", "Match"}, name) {
 			t.Errorf("%s is not digested", name)
 		}
 	}
 	visit(reflect.ValueOf(&row).Elem(), "")
+	for _, later := range laterFields {
+		reflect.ValueOf(&row).Elem().Field(later.index).SetZero()
+	}
 	if got := d.vouch(&row); got.Digest != "b8e5d1575d34e19bb19d0d7c00398550" || got.PayloadDigest != "c152a639db84beb8c0e2dae4e905d6be" {
 		t.Errorf("the digests, which are frozen, changed to %+v", got)
 	}

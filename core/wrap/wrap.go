@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/origin"
 	"mcpproxy/core/base/wait"
 	"mcpproxy/core/config"
 	"mcpproxy/core/mcp/bridge"
@@ -144,7 +145,7 @@ func describe(options Options, pid int) handover.Offer {
 		masked.WorkingDir, _ = os.Getwd()
 	}
 	return handover.Offer{
-		Name: options.Name, Client: options.Client, Project: options.Project, Session: rand.Text(), PID: pid,
+		Name: options.Name, Client: options.Client, Project: options.Project, Session: rand.Text(), Origin: origin.Here(options.Project), PID: pid,
 		Launch: config.Launch{Command: masked.Command, Args: masked.Args, WorkingDir: masked.WorkingDir, URL: masked.URL}, Secrets: secrets,
 	}
 }

@@ -16,7 +16,8 @@ func (r *Record) isPlain() bool {
 // Reflection over so wide a struct was the largest single cost of a call.
 func (r *Record) appendPlain(dst []byte) []byte {
 	b := rawjson.Builder(append(dst, '{')).Text("kind", string(r.Kind)).
-		OptionalText("request_id", r.RequestID).OptionalText("parent_id", r.ParentID).OptionalText("session_id", r.SessionID)
+		OptionalText("request_id", r.RequestID).OptionalText("parent_id", r.ParentID).OptionalText("session_id", r.SessionID).
+		OptionalText("conversation_id", r.ConversationID).OptionalText("project", r.Project).OptionalText("replay_of", r.ReplayOf)
 	if p := r.Principal; p != nil {
 		b = b.Open("principal", '{').Text("subject", p.Subject).OptionalText("subject_display", p.Display).OptionalText("tenant", p.Tenant).
 			Text("method", string(p.Method)).OptionalText("token_id", p.TokenID).Close('}')

@@ -95,10 +95,14 @@ type Record struct {
 	Timestamp time.Time `json:"timestamp,omitzero"`
 	Kind      Kind      `json:"kind"`
 
-	RequestID string          `json:"request_id,omitzero"`
-	ParentID  string          `json:"parent_id,omitzero"`
-	SessionID string          `json:"session_id,omitzero"`
-	Principal *call.Principal `json:"principal,omitzero"`
+	RequestID string `json:"request_id,omitzero"`
+	ParentID  string `json:"parent_id,omitzero"`
+	SessionID string `json:"session_id,omitzero"`
+	// ConversationID and Project come from the client, and prove nothing. ReplayOf is a row.
+	ConversationID string          `json:"conversation_id,omitzero"`
+	Project        string          `json:"project,omitzero"`
+	ReplayOf       string          `json:"replay_of,omitzero"`
+	Principal      *call.Principal `json:"principal,omitzero"`
 	// Via is the way by which the request came in.
 	Via call.Source `json:"via,omitzero"`
 	// ClientName is what the client says of itself, and proves nothing.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/origin"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/wait"
 	"mcpproxy/core/mcp"
@@ -50,7 +51,7 @@ type Options struct {
 func Run(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := &coreEndpoint{Options: options, id: rand.Text(), path: "/mcp", lifetime: ctx}
+	c := &coreEndpoint{Options: options, id: rand.Text(), origin: origin.Here("").Header(), path: "/mcp", lifetime: ctx}
 	if options.Server != "" {
 		c.path = "/mcp/s/" + url.PathEscape(options.Server)
 	}
@@ -62,7 +63,8 @@ type coreEndpoint struct {
 	Options
 	path string
 	// id tells this client from others with the same name and token.
-	id string
+	id     string
+	origin string
 	// starting is held by the one request that starts the core.
 	starting sync.Mutex
 	// reached says that a core has answered at some time.
@@ -80,6 +82,7 @@ func (c *coreEndpoint) do(ctx context.Context, method string, _ *url.URL, header
 	}
 	setIfAny(header, api.ClientHeader, url.QueryEscape(c.ClientName))
 	header.Set(mcp.HeaderBridge, c.id)
+	header.Set(mcp.HeaderOrigin, c.origin)
 	response, err := c.Core.Do(ctx, method, c.path, header, bytes.NewReader(body))
 	if errors.Is(err, api.ErrNotRunning) {
 		return nil, err

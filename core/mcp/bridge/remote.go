@@ -71,7 +71,7 @@ type remoteEndpoint struct {
 	sessionOrigin string
 }
 
-func origin(address *url.URL) string {
+func originOf(address *url.URL) string {
 	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
 	return address.Scheme + " " + strings.ToLower(address.Hostname()) + " " + port
 }
@@ -115,15 +115,15 @@ func (e *remoteEndpoint) roundTrip(ctx context.Context, method string, address *
 	if response.Header.Get(mcp.HeaderSession) != "" && header.Get(mcp.HeaderSession) == "" {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		e.sessionOrigin = origin(address)
+		e.sessionOrigin = originOf(address)
 	}
 	return response, nil
 }
 
 // addCredentials gives a request those that belong to its origin, and returns that origin's cookies.
 func (e *remoteEndpoint) addCredentials(request *http.Request) http.CookieJar {
-	to := origin(request.URL)
-	if to == origin(e.address) {
+	to := originOf(request.URL)
+	if to == originOf(e.address) {
 		if user := e.address.User; user != nil {
 			password, _ := user.Password()
 			request.SetBasicAuth(user.Username(), password)

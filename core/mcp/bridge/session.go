@@ -284,7 +284,7 @@ func (l *link) openSSE(ctx context.Context, s *session) error {
 		}
 	}
 	stream := response.Request.URL
-	if s.postTo, err = stream.Parse(strings.TrimSpace(string(event.Data))); err != nil || origin(s.postTo) != origin(stream) {
+	if s.postTo, err = stream.Parse(strings.TrimSpace(string(event.Data))); err != nil || originOf(s.postTo) != originOf(stream) {
 		return errors.New("the server wants its messages sent to another origin, which is not allowed")
 	}
 	go func() {

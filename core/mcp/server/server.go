@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/origin"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/builtin"
@@ -162,7 +163,8 @@ func unsupportedVersion(requested string) *mcp.Error {
 
 func (x *exchange) caller(clientName, clientVersion string) pipeline.Caller {
 	given, _ := url.QueryUnescape(x.request.Header.Get(api.ClientHeader))
-	return pipeline.Caller{Scope: x.scope, Bridge: x.request.Header.Get(mcp.HeaderBridge), Actor: call.Actor{
+	from := origin.FromHeader(x.request.Header.Get(mcp.HeaderOrigin))
+	return pipeline.Caller{Scope: x.scope, Bridge: x.request.Header.Get(mcp.HeaderBridge), Origin: from, Actor: call.Actor{
 		Principal:     x.principal,
 		Source:        call.SourceMCP,
 		ClientName:    texts.Cut(cmp.Or(given, clientName), maxClientName),

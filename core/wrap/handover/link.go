@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/origin"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/call"
 	"mcpproxy/core/config"
@@ -34,7 +35,8 @@ type Offer struct {
 	Client  string `json:"client,omitempty"`
 	Project string `json:"project,omitempty"`
 	// Session stays the same across restarts of the core.
-	Session string `json:"session"`
+	Session string        `json:"session"`
+	Origin  origin.Origin `json:"origin,omitzero"`
 	// Launch is masked. Secrets are the values to keep out of every record.
 	Launch  config.Launch `json:"launch"`
 	Secrets []string      `json:"secrets,omitempty"`

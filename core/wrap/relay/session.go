@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mcpproxy/core/activity/target"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
@@ -220,7 +221,13 @@ func (s *session) caller() (*pipeline.Caller, error) {
 	if s.joined.Load() == nil {
 		s.join(principal)
 	}
-	return &pipeline.Caller{Wrapped: &request{session: s}, Roots: s.roots, Actor: call.Actor{
+	var folders []string
+	for _, uri := range state.Roots {
+		if folder := target.FromFileURL(uri); folder != "" {
+			folders = append(folders, folder)
+		}
+	}
+	return &pipeline.Caller{Wrapped: &request{session: s}, Origin: s.offer.Origin, Roots: s.roots, RootFolders: folders, Actor: call.Actor{
 		Principal: principal, Source: call.SourceMCP, SessionID: s.offer.Session,
 		ClientName: cmp.Or(state.ClientName, s.offer.Client), ClientVersion: state.ClientVersion,
 	}}, nil

@@ -1,0 +1,55 @@
+// Package origin tells, in a process that an AI client has started, which conversation and project it works for.
+package origin
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+)
+
+// Origin is what the client's side says of itself. It proves nothing, and any part may be empty.
+type Origin struct {
+	// Conversation is the client's own name for it.
+	Conversation string `json:"conversation,omitempty"`
+	// Process stands for the client's process, and so is the same for all the servers that it starts.
+	Process string `json:"process,omitempty"`
+	// Project is the folder that the client works in.
+	Project string `json:"project,omitempty"`
+}
+
+// Here returns this process's origin. project is the folder whose client config names it, or empty.
+func Here(project string) Origin {
+	o := Origin{Conversation: os.Getenv("CLAUDE_CODE_SESSION_ID"), Project: cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), project, workingFolder())}
+	// A process id alone is used again. An orphan's parent is the system's first process, and nobody's client.
+	if parent := os.Getppid(); parent > 1 {
+		if started, err := startOf(parent); err == nil {
+			o.Process = fmt.Sprint(parent, "-", started)
+		}
+	}
+	return o
+}
+
+// workingFolder is empty for the folders in which a desktop program starts its servers for want of a project.
+func workingFolder() string {
+	working, _ := os.Getwd()
+	if home, _ := os.UserHomeDir(); working == home || working == filepath.Dir(working) {
+		return ""
+	}
+	return working
+}
+
+// Header is the origin as the value of an HTTP header.
+func (o Origin) Header() string {
+	return url.Values{"conversation": {o.Conversation}, "process": {o.Process}, "project": {o.Project}}.Encode()
+}
+
+// FromHeader reads as much as it can of what Header wrote.
+func FromHeader(header string) Origin {
+	if header == "" {
+		return Origin{}
+	}
+	values, _ := url.ParseQuery(header)
+	return Origin{Conversation: values.Get("conversation"), Process: values.Get("process"), Project: values.Get("project")}
+}
