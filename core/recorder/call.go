@@ -107,8 +107,9 @@ func (r *Recorder) newEntry(request *call.Request) *Entry {
 	if c.Principal != nil {
 		c.row.Access.Tenant = c.Principal.Tenant
 	}
-	c.row.Arguments, c.row.ArgumentsTruncated = s.arguments(c.Arguments)
-	c.row.Target, c.row.TargetKind = s.target(c.row.Arguments, c.Locate)
+	masked, isOver := s.mask(c.Arguments)
+	c.row.Arguments, c.row.ArgumentsTruncated = s.keep(masked, isOver)
+	c.row.Target, c.row.TargetKind = s.target(masked, c.Locate)
 	c.row.Sensitive = s.found || c.Masked
 	return c
 }
@@ -159,9 +160,17 @@ func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activit
 	row.ID, row.Type, row.Timestamp, row.Status = NewRequestID(), rowType, now.UTC(), result.Status
 	row.DurationMs, row.ErrorMessage = e.record.DurationMs, s.text(result.Message, maxError)
 	row.ResponseBytes = len(result.Body)
-	row.Response, row.ResponseTruncated = s.response(result.Body)
-	row.Sensitive = row.Sensitive || s.found
-	if c.IsAgent() && c.ParentID == "" {
+	// The calls of a script answer the script, and no model.
+	countTokens := c.IsAgent() && c.ParentID == ""
+	if size := len(row.Arguments) + len(result.Body); size <= largeSize {
+		row.Response, row.ResponseTruncated = s.response(result.Body)
+	} else {
+		e.large = &largePayload{rowID: row.ID, size: size, split: len(row.Arguments), arguments: row.Arguments, result: result.Body}
+		// Of a result that the model gets as it is, the tokens can wait too.
+		e.large.countTokens = countTokens && len(result.Reply()) == len(result.Body)
+		row.Arguments, countTokens = nil, countTokens && !e.large.countTokens
+	}
+	if row.Sensitive = row.Sensitive || s.found; countTokens {
 		row.ResultTokens = tokens.Result(result.Reply())
 	}
 	describe(row, &e.record, c.version)
@@ -169,7 +178,8 @@ func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activit
 	if e.record.Action.Variant != "" {
 		e.rows = append(e.rows, *row)
 		wrapper := &e.rows[1]
-		wrapper.ID, wrapper.Type, wrapper.Arguments = NewRequestID(), activity.TypeInternalToolCall, wrapArguments(row)
+		wrapper.ID, wrapper.Type = NewRequestID(), activity.TypeInternalToolCall
+		wrapper.Arguments, wrapper.ArgumentsTruncated = wrapArguments(&c.row)
 		wrapper.Response, wrapper.ResponseTruncated, wrapper.ResultTokens = "", false, 0
 		describe(wrapper, &e.record, c.version)
 	}
@@ -203,17 +213,21 @@ func describe(row *activity.Record, record *journal.Record, clientVersion string
 	row.Metadata = encodeMetadata(&metadata)
 }
 
-// wrapArguments returns the input of the call_tool_* that made the row's call.
-func wrapArguments(row *activity.Record) json.RawMessage {
-	if row.ArgumentsTruncated {
-		return row.Arguments
+// wrapArguments returns the input of the call_tool_* that made the row's call. Large arguments are kept once, in that row.
+func wrapArguments(row *activity.Record) (_ json.RawMessage, wasCut bool) {
+	const start = 1 << 10
+	switch {
+	case len(row.Arguments) > largeSize:
+		return rawjson.Truncated(texts.Prefix([]byte(row.Arguments), start)), true
+	case row.ArgumentsTruncated:
+		return row.Arguments, true
 	}
 	input := make([]byte, 0, len(row.ServerName)+len(row.ToolName)+len(row.Arguments)+24)
 	input = rawjson.AppendString(append(input, `{"name":`...), row.ServerName+":"+row.ToolName)
 	if len(row.Arguments) > 0 {
 		input = append(append(input, `,"args":`...), row.Arguments...)
 	}
-	return append(input, '}')
+	return append(input, '}'), false
 }
 
 // encodeMetadata writes a call's metadata as its tags would, without reflection; a test holds the two together.

@@ -131,6 +131,11 @@ func (d *digester) vouch(row *activity.Record) journal.Row {
 		m.texts(row.Response, row.ErrorMessage)
 		vouched.PayloadDigest = d.finish(m)
 	}
+	if row.ErrorMessage != "" {
+		m = d.start("error")
+		m.texts(row.ID, row.ErrorMessage)
+		vouched.ErrorDigest = d.finish(m)
+	}
 	return vouched
 }
 

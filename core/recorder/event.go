@@ -3,6 +3,7 @@ package recorder
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"mcpproxy/core/activity"
@@ -64,13 +65,15 @@ func withoutValues(metadata any) any {
 	return metadata
 }
 
-// retire journals that retention is about to remove rows, so that their absence can be told from tampering.
-func (r *Recorder) retire(through uint64) error {
-	_, err := r.commit(controlEvent(journal.KindActivityRetired, journal.Control{ThroughSeq: through}))
-	if err == nil {
-		r.retired.Store(max(through, r.retired.Load()))
+// announceLoss returns what journals that retention is about to remove rows or payloads, so that their absence can be told from tampering.
+func (r *Recorder) announceLoss(kind journal.Kind, last *atomic.Uint64) func(through uint64) error {
+	return func(through uint64) error {
+		_, err := r.commit(controlEvent(kind, journal.Control{ThroughSeq: through}))
+		if err == nil {
+			last.Store(max(through, last.Load()))
+		}
+		return err
 	}
-	return err
 }
 
 // Import adds rows from another program's log, capped and redacted as ours are.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,6 +27,8 @@ const (
 type event struct {
 	record journal.Record
 	rows   []activity.Record
+	// large is the payload of the first row, if that is to get it later.
+	large *largePayload
 	// happened says that the event cannot be called off, so it is written late rather than never.
 	happened bool
 	encoded  bool
@@ -65,7 +68,11 @@ func (r *Recorder) encode(e *event) error {
 		}
 		e.record.Rows = make([]journal.Row, len(e.rows))
 		for i := range e.rows {
-			e.record.Rows[i] = d.vouch(&e.rows[i])
+			if row := &e.rows[i]; i == 0 && e.large != nil {
+				e.record.Rows[i] = journal.Row{ID: row.ID, Type: row.Type, Pending: true}
+			} else {
+				e.record.Rows[i] = d.vouch(row)
+			}
 		}
 	}
 	e.entry, e.encoded = e.entry.Reuse(&e.record), true
@@ -139,7 +146,7 @@ func (r *Recorder) append(e *event) (seq uint64, err error) {
 	for i := range e.rows {
 		row := &e.rows[i]
 		row.JournalSeq = cmp.Or(row.JournalSeq, seq)
-		r.queuedBytes += len(row.Arguments) + len(row.Response) + len(row.Metadata) + len(row.ErrorMessage)
+		r.queuedBytes += sizeOf(row)
 		r.flushAfter(batchDelay)
 	}
 	if r.queue == nil && len(e.rows) > 0 {
@@ -147,7 +154,9 @@ func (r *Recorder) append(e *event) (seq uint64, err error) {
 			r.queue = *spare
 		}
 	}
-	r.queue = append(r.queue, e.rows...)
+	if r.queue = append(r.queue, e.rows...); e.large != nil {
+		r.putAside(e.large, seq)
+	}
 	return seq, nil
 }
 
@@ -167,10 +176,10 @@ func (r *Recorder) writeBacklog() error {
 
 // makeRoom is the back-pressure: whoever finds the queue full empties it.
 func (r *Recorder) makeRoom() error {
-	for len(r.queue) >= maxQueuedRows || r.queuedBytes >= maxQueuedBytes {
-		if r.committing {
+	for len(r.queue) >= maxQueuedRows || r.queuedBytes >= maxQueuedBytes || r.waiting.isFull() {
+		if r.committing || r.waiting.spooling {
 			r.committed.Wait()
-		} else if err := r.storeQueue(); err != nil {
+		} else if err := r.storeBatch(true); err != nil {
 			return err
 		}
 	}
@@ -186,7 +195,7 @@ func (r *Recorder) flushAfter(delay time.Duration) {
 		defer r.mu.Unlock()
 		r.timer = nil
 		// A failure is kept for Problems, and tried again.
-		_ = r.flush()
+		_ = r.flushUntil(r.waiting.isFilling)
 	})
 }
 
@@ -197,24 +206,37 @@ func (r *Recorder) Flush() error {
 	return r.flush()
 }
 
-func (r *Recorder) flush() error {
-	for r.committing {
-		r.committed.Wait()
+func (r *Recorder) flush() error { return r.flushUntil(func() bool { return false }) }
+
+// flushUntil stores the rows that there are now, a batch at a time. Once it is told to pause it leaves the rest for later.
+func (r *Recorder) flushUntil(pause func() bool) error {
+	through := r.journal.State().LastSeq
+	for {
+		for r.committing {
+			r.committed.Wait()
+		}
+		if r.closed || r.readOnly {
+			return nil
+		}
+		paused := pause()
+		if err := cmp.Or(r.writeBacklog(), r.storeBatch(!paused)); err != nil {
+			r.flushAfter(retryDelay)
+			return err
+		}
+		if len(r.waiting.payloads) > 0 {
+			r.flushAfter(batchDelay)
+		}
+		if paused || len(r.queue) == 0 || r.queue[0].JournalSeq > through {
+			return nil
+		}
 	}
-	if r.closed || r.readOnly {
-		return nil
-	}
-	err := cmp.Or(r.writeBacklog(), r.storeQueue())
-	if err != nil {
-		r.flushAfter(retryDelay)
-	}
-	return err
 }
 
 var spareQueues sync.Pool
 
-// storeQueue moves the queue into the store, and lets calls go on meanwhile.
-func (r *Recorder) storeQueue() error {
+// storeBatch moves the queue into the store, up to a row whose payload waits, and lets calls go on meanwhile.
+// With complete it first gives some such rows their payloads.
+func (r *Recorder) storeBatch(complete bool) error {
 	defer r.markReplay()
 	if r.pruning > 0 && r.storeErr != nil { // These rows would take the room that the prune needs.
 		return r.storeErr
@@ -222,8 +244,17 @@ func (r *Recorder) storeQueue() error {
 	if err := r.reclaimStore(); err != nil || len(r.queue) == 0 {
 		return err
 	}
-	batch, size := r.queue, r.queuedBytes
-	r.queue, r.queuedBytes, r.committing = nil, 0, true
+	// After a failure the queue has a batch already, which must go first or it would grow without bound.
+	if complete && len(r.waiting.payloads) > 0 && (r.queuedBytes < maxQueuedBytes || r.queue[0].JournalSeq == r.waiting.payloads[0].seq) {
+		if err := r.completeRows(); err != nil {
+			return err
+		}
+	}
+	batch, size := r.takeBatch()
+	if len(batch) == 0 {
+		return nil
+	}
+	r.committing = true
 	r.mu.Unlock()
 	// The journal reaches the disk first, so that no power cut leaves a row without its record.
 	journalErr := r.journal.Sync(r.journal.State().LastSeq)
@@ -246,6 +277,24 @@ func (r *Recorder) storeQueue() error {
 	clear(batch)
 	spareQueues.Put(new(batch[:0]))
 	return nil
+}
+
+// takeBatch takes out of the queue the rows that are ready, and returns them with their size.
+func (r *Recorder) takeBatch() (batch []activity.Record, size int) {
+	batch, size = r.queue, r.queuedBytes
+	r.queue, r.queuedBytes = nil, 0
+	if waiting := r.waiting.payloads; len(waiting) > 0 {
+		ready := slices.IndexFunc(batch, func(row activity.Record) bool { return row.ID == waiting[0].rowID })
+		batch, r.queue = batch[:ready:ready], batch[ready:]
+		for i := range r.queue {
+			r.queuedBytes += sizeOf(&r.queue[i])
+		}
+	}
+	return batch, size - r.queuedBytes
+}
+
+func sizeOf(row *activity.Record) int {
+	return len(row.Arguments) + len(row.Response) + len(row.Metadata) + len(row.ErrorMessage)
 }
 
 // markReplay tells the journal where a recovery would have to start reading.

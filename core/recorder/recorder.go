@@ -46,10 +46,11 @@ type Recorder struct {
 	redactor     *redact.Redactor
 	hub          *events.Hub
 	readOnly     bool
+	spoolPath    string
 	payloadLimit atomic.Int64
 	digester     atomic.Pointer[digester]
-	// retired is the last record whose rows retention has removed since Open.
-	retired atomic.Uint64
+	// retired and expired are the last records whose rows, and whose payloads, retention has removed since Open.
+	retired, expired atomic.Uint64
 	// erasing keeps an erasure from falling between the two passes of VerifyActivity.
 	erasing    sync.RWMutex
 	loadingKey sync.Mutex
@@ -70,6 +71,7 @@ type Recorder struct {
 
 	queue        []activity.Record
 	queuedBytes  int
+	waiting      waitingRoom
 	committing   bool
 	committed    sync.Cond
 	timer, watch *time.Timer
@@ -92,12 +94,14 @@ func Open(options Options) (*Recorder, error) {
 	}
 	journalOptions.WrapFile = options.WrapJournalFile
 	r := &Recorder{redactor: options.Redactor, hub: options.Hub, readOnly: options.ReadOnly, open: map[uint64]struct{}{}}
-	r.committed.L = &r.mu
+	r.committed.L, r.spoolPath = &r.mu, options.Dir.Activity()+".spool"
 	r.SetPayloadLimit(0)
 	if r.journal, err = journal.Open(journalOptions); err != nil {
 		return nil, err
 	}
-	options.Store.BeforeTrim, options.Store.OnProblem = r.retire, r.announce
+	options.Store.BeforeTrim = r.announceLoss(journal.KindActivityRetired, &r.retired)
+	options.Store.BeforeExpire = r.announceLoss(journal.KindActivityExpired, &r.expired)
+	options.Store.OnProblem = r.announce
 	if err := r.openStore(options); err != nil {
 		return nil, cmp.Or(err, r.journal.Close())
 	}
@@ -187,9 +191,10 @@ func (r *Recorder) MakeRoomToPrune() (done func()) {
 func (r *Recorder) Close() error {
 	r.mu.Lock()
 	err := r.flush()
-	for r.committing {
+	for r.committing || r.waiting.spooling {
 		r.committed.Wait()
 	}
+	r.waiting.release(len(r.waiting.payloads)) // Some are left only if the disk fails.
 	// The room is freed only now, so that rows, which can be rebuilt, do not take it from the records.
 	r.journal.MakeRoomToStop()
 	err = cmp.Or(r.writeBacklog(), err)

@@ -83,7 +83,7 @@ func (r *Recorder) showBacklog() {
 
 // appendRebuilt adds a record's rows to the events that vouch for rebuilt rows.
 func appendRebuilt(events []*event, record *journal.Record) []*event {
-	if record.Kind == journal.KindActivityRebuilt || record.Kind == journal.KindActivityImported {
+	if record.Kind == journal.KindActivityRebuilt || record.Kind == journal.KindActivityCompleted || record.Kind == journal.KindActivityImported {
 		return events
 	}
 	for _, vouched := range record.Rows {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -42,35 +43,25 @@ func (r *Recorder) newScrubber() scrubber {
 	return scrubber{redactor: r.redactor, payloadLimit: int(r.payloadLimit.Load())}
 }
 
-// scrub returns the redacted start of data, which may share its memory, and whether that is not all of it.
-func scrub[T string | []byte](s *scrubber, data T, limit int, redact func(T) (T, bool)) (T, bool) {
-	if len(data) == 0 {
-		return data, false
-	}
-	window := data[:min(len(data), limit+lookahead)]
-	masked, found := redact(window)
-	s.found = s.found || found
-	if len(data) <= limit {
-		return masked, false
-	}
-	// Masks shift the text, so the window's last bytes are dropped by count, wherever they now are.
-	keep := len(masked)
-	if len(window) < len(data) {
-		keep = max(0, keep-lookahead)
-	}
-	kept := texts.Prefix(masked, min(keep, limit))
-	return kept, len(window) < len(data) || len(kept) < len(masked)
-}
-
 func (s *scrubber) name(text string) string { return s.text(text, texts.MaxName) }
 
+// text reads no more of a long text than it needs.
 func (s *scrubber) text(text string, limit int) string {
-	kept, wasCut := scrub(s, text, limit, s.redactor.Text)
-	if wasCut {
-		return texts.Valid(kept + texts.Ellipsis)
+	if text == "" {
+		return ""
+	}
+	window := text[:min(len(text), limit+lookahead)]
+	masked, found := s.redactor.Text(window)
+	s.found = s.found || found
+	switch {
+	case len(window) < len(text):
+		// Masks shift the text, so the window's last bytes are dropped by count, wherever they now are.
+		masked = texts.Prefix(masked, min(max(0, len(masked)-lookahead), limit)) + texts.Ellipsis
+	case len(text) > limit && len(masked) > limit:
+		masked = texts.Prefix(masked, limit) + texts.Ellipsis
 	}
 	// A short string may be a slice of a large message, which a waiting row must not keep alive.
-	return texts.Valid(strings.Clone(kept))
+	return texts.Valid(strings.Clone(masked))
 }
 
 func (s *scrubber) intent(intent call.Intent) call.Intent {
@@ -87,16 +78,37 @@ func (s *scrubber) target(arguments json.RawMessage, locate func(string) string)
 	return found.Text, found.Kind
 }
 
-func (s *scrubber) response(result []byte) (string, bool) {
-	kept, wasCut := scrub(s, result, s.payloadLimit, s.redactor.JSON)
+// mask returns a payload without its secrets, and whether it is over the limit. It may share the payload's memory.
+// A payload is masked before it is cut, so that no cut can hide what a secret is.
+func (s *scrubber) mask(payload []byte) (masked []byte, isOver bool) {
+	masked, found := s.redactor.JSON(payload)
+	s.found = s.found || found
+	return masked, min(len(payload), len(masked)) > s.payloadLimit
+}
+
+// response shares a large result's memory, which nobody changes, and so spares a copy of it.
+func (s *scrubber) response(result []byte) (_ string, wasCut bool) {
+	kept, wasCut := s.mask(result)
+	if wasCut {
+		kept = fit(kept, s.payloadLimit)
+	}
+	if len(kept) > largeSize {
+		return texts.Valid(unsafe.String(&kept[0], len(kept))), wasCut
+	}
 	return texts.Valid(string(kept)), wasCut
 }
 
 // arguments returns valid JSON whatever it is given, since a refused call's arguments may be anything.
-func (s *scrubber) arguments(arguments []byte) (json.RawMessage, bool) {
-	kept, wasCut := scrub(s, arguments, s.payloadLimit, s.redactor.JSON)
-	if len(arguments) == 0 || !wasCut && !rawjson.NestsOver(kept, rawjson.MaxDepth) && jsontext.Value(kept).IsValid(jsontext.AllowDuplicateNames(true)) {
-		return bytes.Clone(kept), false
+func (s *scrubber) arguments(arguments []byte) (_ json.RawMessage, wasCut bool) {
+	return s.keep(s.mask(arguments))
+}
+
+func (s *scrubber) keep(masked []byte, isOver bool) (_ json.RawMessage, wasCut bool) {
+	switch {
+	case isOver:
+		masked = texts.Prefix(masked, s.payloadLimit)
+	case len(masked) == 0 || !rawjson.NestsOver(masked, rawjson.MaxDepth) && jsontext.Value(masked).IsValid(jsontext.AllowDuplicateNames(true)):
+		return bytes.Clone(masked), false
 	}
-	return rawjson.Truncated(kept), true
+	return rawjson.Truncated(masked), true
 }

@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/audit"
+	"mcpproxy/core/call"
 	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/journal"
 )
@@ -58,14 +59,14 @@ type prover struct {
 	unstoredFrom, lastStart uint64
 
 	// What later records say of earlier rows.
-	retired, reset, rekeyed uint64
-	erased                  map[string]*journal.Control
-	rebuilt                 map[string]journal.Row
+	retired, expired, reset, rekeyed uint64
+	erased                           map[string]*journal.Control
+	rebuilt                          map[string]journal.Row
 
 	// voucher is the record that the walk has come to.
 	voucher
-	next                                            func() (voucher, bool)
-	lostToReset, unstored, underLostKey, withoutKey int
+	next                                                            func() (voucher, bool)
+	lostToReset, unstored, underLostKey, withoutKey, unprovedErrors int
 }
 
 func (r *Recorder) proveRows(ctx context.Context, report *audit.Report, through uint64) error {
@@ -112,7 +113,7 @@ func (p *prover) firstUnstored() uint64 {
 
 // readAmendments skips what it cannot read, which verifying the journal has reported already.
 func (p *prover) readAmendments(reader *journal.Reader) {
-	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired,
+	kinds := []journal.Kind{journal.KindActivityRebuilt, journal.KindActivityErased, journal.KindActivityRetired, journal.KindActivityExpired,
 		journal.KindActivityReset, journal.KindDigestKeyChanged, journal.KindSystemStart}
 	for record, err := range reader.Records(0, func(line journal.Line) bool { return slices.ContainsFunc(kinds, line.Is) }) {
 		if err != nil {
@@ -131,6 +132,8 @@ func (p *prover) readAmendments(reader *journal.Reader) {
 			p.erased[c.Target] = c
 		case record.Kind == journal.KindActivityRetired:
 			p.retired = max(p.retired, c.ThroughSeq)
+		case record.Kind == journal.KindActivityExpired:
+			p.expired = max(p.expired, c.ThroughSeq)
 		case record.Kind == journal.KindActivityReset:
 			p.reset = max(p.reset, c.ThroughSeq)
 		case record.Kind == journal.KindDigestKeyChanged:
@@ -139,14 +142,33 @@ func (p *prover) readAmendments(reader *journal.Reader) {
 	}
 }
 
+// vouchedRows holds back a record with a pending row, and those after it, until the row's digests have come.
 func vouchedRows(reader *journal.Reader) iter.Seq[voucher] {
+	const mostHeld = 16 * maxQueuedRows
 	return func(yield func(voucher) bool) {
+		var held []voucher
+		pending := map[string]*journal.Row{}
 		for line := range reader.Lines(0) {
 			rows, _ := line.Rows()
-			if len(rows) > 0 && !line.Is(journal.KindActivityRebuilt) && !yield(voucher{line.Seq(), rows, line.Is(journal.KindActivityImported)}) {
-				return
+			isLater := line.Is(journal.KindActivityCompleted) || line.Is(journal.KindActivityRebuilt)
+			for i, row := range rows {
+				if row.Pending {
+					pending[row.ID] = &rows[i]
+				} else if earlier := pending[row.ID]; isLater && earlier != nil {
+					*earlier = row
+					delete(pending, row.ID)
+				}
+			}
+			if len(rows) > 0 && !isLater {
+				held = append(held, voucher{line.Seq(), rows, line.Is(journal.KindActivityImported)})
+			}
+			for ; len(held) > mostHeld || len(held) > 0 && !held[0].expected[0].Pending; held = held[1:] {
+				if !yield(held[0]) {
+					return
+				}
 			}
 		}
+		slices.Values(held)(yield)
 	}
 }
 
@@ -218,10 +240,12 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 	switch {
 	case got.Digest != want.Digest && seq <= p.rekeyed:
 		p.underLostKey++
-	case got.Digest != want.Digest || !slices.Contains([]activity.PayloadState{"", activity.PayloadLost, activity.PayloadErased}, row.PayloadState):
+	case got.Digest != want.Digest || !slices.Contains([]activity.PayloadState{"", activity.PayloadLost, activity.PayloadErased, activity.PayloadExpired}, row.PayloadState):
 		p.Add(seq, audit.ProblemRowAltered, "row %s differs from what record %d vouches for", row.ID, seq)
 	case erased && p.erased[row.ID] == nil:
 		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s (record %d) is marked as erased, but no erasure was journaled", row.ID, seq)
+	case row.PayloadState == activity.PayloadExpired:
+		p.compareExpired(row, got, want)
 	case erased && hasPayload(row) || !erased && got.PayloadDigest != want.PayloadDigest:
 		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s differs from what record %d vouches for", row.ID, seq)
 	case erased:
@@ -232,6 +256,24 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 		p.Activity.Rebuilt++
 	default:
 		p.Activity.Proved++
+	}
+}
+
+// compareExpired accepts the loss of a payload that the journal has announced. Imported rows go by their age, unannounced.
+func (p *prover) compareExpired(row *activity.Record, got, want journal.Row) {
+	seq := row.JournalSeq
+	// Version 0.1.0 digested the error only together with the rest of the payload.
+	isUnproved := want.ErrorDigest == "" && row.ErrorMessage != "" && row.Status != call.StatusSuccess
+	switch {
+	case !row.Imported && seq > max(p.expired, p.recorder.expired.Load()):
+		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s (record %d) is marked as expired, but the journal does not say so", row.ID, seq)
+	case len(row.Arguments) > 0 || row.Response != "" || want.PayloadDigest == "" || got.ErrorDigest != want.ErrorDigest && !isUnproved:
+		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s differs from what record %d vouches for", row.ID, seq)
+	default:
+		p.Activity.Proved++
+		if p.Activity.Expired++; isUnproved {
+			p.unprovedErrors++
+		}
 	}
 }
 
@@ -250,6 +292,8 @@ func (p *prover) conclude() {
 		text string
 	}{
 		{proof.Erased, "Rows whose payload was erased, as the journal says"},
+		{proof.Expired, "Rows whose payload was removed to make room, as the journal says"},
+		{p.unprovedErrors, "Of those, rows from an earlier version whose error text could only be checked with the payload"},
 		{proof.Rebuilt, "Rows rebuilt from the journal after a crash, without their payloads"},
 		{proof.Pruned, "Rows from before the first record that the journal still has, which cannot be checked"},
 		{p.unstored, "Rows of the newest records that the log did not have yet when the core ended or was copied"},

@@ -99,6 +99,7 @@ var builtIn = sync.OnceValue(func() *scanner {
 		s.onWord(port, matchPgpass)
 	}
 	s.onTools()
+	s.onMedia()
 	s.on("://", matchUserInfo)
 	s.on(`:\/`, matchUserInfo)
 	return s
@@ -120,6 +121,10 @@ func (s *scanner) scan(text string) (found []span) {
 	for at := s.next(text, 0); at < len(text); at = s.next(text, at+1) {
 		if skipTo := furthest.end - longestName; furthest.start <= at && at < skipTo {
 			at = skipTo
+			continue
+		}
+		if end := mediaEnd(text, at); end > at {
+			at = end - 1
 			continue
 		}
 		before := len(found)

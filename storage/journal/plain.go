@@ -52,7 +52,7 @@ func (r *Record) appendPlain(dst []byte) []byte {
 		b = b.Open("rows", '[')
 		for _, row := range r.Rows {
 			b = b.Open("", '{').Text("id", row.ID).Text("type", string(row.Type)).Text("digest", row.Digest).
-				OptionalText("payload_digest", row.PayloadDigest).Close('}')
+				OptionalText("payload_digest", row.PayloadDigest).OptionalText("error_digest", row.ErrorDigest).OptionalFlag("pending", row.Pending).Close('}')
 		}
 		b = b.Close(']')
 	}

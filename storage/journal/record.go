@@ -65,6 +65,8 @@ const (
 	KindPruned           Kind = "journal_pruned"
 	KindKeyChanged       Kind = "journal_key_changed"
 	KindActivityRebuilt  Kind = "activity_rebuilt"
+	KindActivityCompleted Kind = "activity_completed"
+	KindActivityExpired Kind = "activity_expired"
 	KindActivityErased   Kind = "activity_erased"
 	KindActivityRetired  Kind = "activity_retired"
 	KindActivityReset    Kind = "activity_reset"
@@ -84,7 +86,7 @@ var Kinds = []Kind{
 	KindCallProposal, KindCallApproval, KindCallRejection, KindCallConsumption, KindCallApplication,
 	KindSystemStart, KindSystemStop, KindConfigChange, KindServerChange, KindQuarantineChange,
 	KindRecovered, KindDamaged, KindPruned, KindKeyChanged,
-	KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported,
+	KindActivityCompleted, KindActivityExpired, KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported,
 	KindDigestKeyChanged, KindStateReset, KindStateChanged,
 }
 
@@ -160,7 +162,7 @@ type Control struct {
 	Torn     *Torn `json:"torn,omitzero"`
 	// Problems are the faults that were found when the record was written.
 	Problems []audit.Problem `json:"problems,omitempty"`
-	// ThroughSeq is the last record that was pruned, or whose rows have left the activity log.
+	// ThroughSeq is the last record that was pruned, or whose rows or payloads have left the activity log.
 	ThroughSeq uint64    `json:"through_seq,omitzero"`
 	Before     time.Time `json:"before,omitzero"`
 }
@@ -184,6 +186,10 @@ type Row struct {
 	Type          activity.Type `json:"type"`
 	Digest        string        `json:"digest"`
 	PayloadDigest string        `json:"payload_digest,omitzero"`
+	// ErrorDigest covers the error's text alone, which stays when the rest of the payload expires.
+	ErrorDigest string `json:"error_digest,omitzero"`
+	// Pending says that the digests are empty, and follow in an activity_completed record.
+	Pending bool `json:"pending,omitzero"`
 }
 
 // Range is a run of sequence numbers, both ends included.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -47,6 +48,19 @@ func closingQuote(data []byte, at int) int {
 		}
 	}
 	return at
+}
+
+// Strings yields where the inside of each string in JSON starts and ends. It does not check the syntax.
+func Strings(data []byte) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for at := 0; at < len(data); at++ {
+			if start := at + 1; data[at] == '"' {
+				if at = closingQuote(data, at); at >= len(data) || !yield(start, at) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Truncated is the object that stands for JSON which is cut, broken or too deep, with its text in one string.
