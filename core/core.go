@@ -77,7 +77,7 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 	})
 	p.pool = upstream.NewPool(upstream.Options{
 		LogDir: p.Dir.Logs(), Redactor: redactor, Secrets: secrets.Open(p.Dir), WrapTransport: p.Enforcer.Transport,
-		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnNotification: p.serverNotified, Known: p.State.KnownServers(),
+		OnChange: p.serverChanged, OnCrash: p.serverCrashed, OnFailure: p.serverFailed, OnNotification: p.serverNotified, Known: p.State.KnownServers(),
 	})
 	p.Catalog, err = catalog.Open(catalog.Options{State: p.State, Pool: p.pool, OnChange: p.toolsChanged, OnBlocked: p.toolsBlocked, OnWrapped: p.serverWrapped})
 	if err != nil {
@@ -182,6 +182,14 @@ func (p *parts) announceServers() {
 func (p *parts) serverCrashed(server, reason string) {
 	slog.Warn("a server ended by itself", "server", server, "reason", reason)
 	recorder.LogFailure(p.Recorder.Event(call.Core, activity.TypeServerChange, server, activity.ServerChange{Action: "crashed"}, errors.New(reason)))
+}
+
+func (p *parts) serverFailed(server string, state call.ServerState, reason string) {
+	change := activity.ServerChange{Action: "start_failed"}
+	if state == call.ServerNeedsSignIn {
+		change.Action = "sign_in_needed"
+	}
+	recorder.LogFailure(p.Recorder.Event(call.Core, activity.TypeServerChange, server, change, errors.New(reason)))
 }
 
 func (p *parts) serverWrapped(server config.Wrapped) {

@@ -48,7 +48,7 @@ var edges = map[string]string{
 	"admin":          "activity api catalog config recorder redact upstream storage/state",
 
 	// Who may do what, and the pipeline.
-	"approval":       "recorder redact storage/journal storage/state",
+	"approval":       "activity activity/target recorder redact storage/journal storage/state",
 	"policy/enforce": "activity approval audit mcp policy recorder redact storage/journal storage/state",
 	"auth":           "activity api config policy policy/enforce recorder storage/journal storage/state",
 	"pipeline":       "activity/target catalog config mcp policy/enforce recorder redact upstream",

@@ -41,6 +41,29 @@ type Call struct {
 	// Code is the label of a refusal, as in the reply's _meta.code.
 	Code   string `json:"code,omitempty"`
 	RuleID string `json:"rule_id,omitempty"`
+	// ApprovalID is the approval that the call asked for, or used.
+	ApprovalID string `json:"approval_id,omitempty"`
+}
+
+// StepAction is what became of an approval.
+type StepAction string
+
+const (
+	StepAsked    StepAction = "asked"
+	StepApproved StepAction = "approved"
+	StepRejected StepAction = "rejected"
+	StepExpired  StepAction = "expired"
+)
+
+// ApprovalStep is the metadata of a policy_decision record about an answer, or about an administrator's change that waits for one.
+type ApprovalStep struct {
+	Action     StepAction `json:"action"`
+	ApprovalID string     `json:"approval_id"`
+	// Summary says who asked for what.
+	Summary string `json:"summary"`
+	// By is who answered, and Reason what they said.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // ConfigAction is what a configuration change did.
@@ -51,7 +74,18 @@ const (
 	ServerRemoved   ConfigAction = "server_removed"
 	ServerUpdated   ConfigAction = "server_updated"
 	SettingsChanged ConfigAction = "settings_changed"
+
+	PolicyChanged      ConfigAction = "policy_changed"
+	RevocationsChanged ConfigAction = "revocations_changed"
+	// The affected entity of the rest is the token's or the client's name.
+	TokenCreated       ConfigAction = "token_created"
+	TokenRevoked       ConfigAction = "token_revoked"
+	ClientConnected    ConfigAction = "client_connected"
+	ClientDisconnected ConfigAction = "client_disconnected"
 )
+
+// PolicyEntity is the affected entity of a change to the policy or the revocation list.
+const PolicyEntity = "policy"
 
 // GlobalEntity is the affected entity of a change to the settings.
 const GlobalEntity = "global"
@@ -66,7 +100,7 @@ type ConfigChange struct {
 }
 
 type ServerChange struct {
-	// Action is enabled, disabled, restarted, crashed, signed_in, sign_in_failed or signed_out.
+	// Action is enabled, disabled, restarted, wrapped, start_failed, crashed, sign_in_needed, signed_in, sign_in_failed or signed_out.
 	Action string `json:"action"`
 }
 

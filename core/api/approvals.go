@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/call"
 )
 
@@ -28,6 +29,9 @@ type Approval struct {
 	// MayDestroy marks a write of which nobody has said whether it is destructive.
 	MayDestroy bool        `json:"may_destroy,omitzero"`
 	Intent     call.Intent `json:"intent,omitzero"`
+	// Target is what the call's row is named by. It is masked.
+	Target     string              `json:"target,omitempty"`
+	TargetKind activity.TargetKind `json:"target_kind,omitempty"`
 	// Operation is an administrator's change, such as "DELETE /servers/{name}". Summary names its target.
 	Operation string `json:"operation,omitempty"`
 	// Arguments are the call's exact arguments, or the body of the change.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"mcpproxy/core/activity/target"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/recorder"
@@ -16,8 +17,14 @@ import (
 	"mcpproxy/storage/state"
 )
 
+// Shown is a request as a person is shown it.
+type Shown struct {
+	state.Approval
+	Target target.Target
+}
+
 // Pending lists what waits for an answer, oldest first.
-func (q *Queue) Pending() (pending []state.Approval) {
+func (q *Queue) Pending() (pending []Shown) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.sweep()
@@ -26,13 +33,16 @@ func (q *Queue) Pending() (pending []state.Approval) {
 			pending = append(pending, r.shown())
 		}
 	}
-	slices.SortFunc(pending, func(a, b state.Approval) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	slices.SortFunc(pending, func(a, b Shown) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return pending
 }
 
 // shown has the exact arguments, while they are at hand.
-func (r *Request) shown() state.Approval {
-	shown := r.Approval
+func (r *Request) shown() Shown {
+	shown := Shown{r.Approval, target.Target{Text: r.subject.Target, Kind: r.subject.TargetKind}}
+	if r.subject.RequestID == "" && r.Kind != call.ApprovalOfChange {
+		shown.Target = target.Of(r.Arguments, nil)
+	}
 	if r.exact != nil {
 		shown.Arguments, shown.Masked = r.exact, false
 	}
@@ -40,7 +50,7 @@ func (r *Request) shown() state.Approval {
 }
 
 // Approve lets a held call run once, or applies a held change if its request is still at hand.
-func (q *Queue) Approve(actor call.Actor, id string) (state.Approval, error) {
+func (q *Queue) Approve(actor call.Actor, id string) (Shown, error) {
 	answered, err := q.answer(actor, id, call.ApprovalApproved, "")
 	if err != nil || answered.repeat == nil {
 		return answered.shown(), err
@@ -53,7 +63,7 @@ func (q *Queue) Approve(actor call.Actor, id string) (state.Approval, error) {
 }
 
 // Reject refuses a held call or change, or takes back an approval that has not been used.
-func (q *Queue) Reject(actor call.Actor, id, reason string) (state.Approval, error) {
+func (q *Queue) Reject(actor call.Actor, id, reason string) (Shown, error) {
 	answered, err := q.answer(actor, id, call.ApprovalRejected, texts.Cut(q.options.Redactor.Redact(reason), 1000))
 	return answered.shown(), err
 }
@@ -79,11 +89,11 @@ func (q *Queue) answer(actor call.Actor, id string, verdict call.ApprovalState, 
 	record := answered.record(recorder.By(actor), journal.KindCallApproval, journal.KindAdminApproval)
 	if verdict == call.ApprovalRejected {
 		record = queued.record(recorder.By(actor), journal.KindCallRejection, journal.KindAdminRejection)
-		record.Reason = cmp.Or(reason, "rejected")
+		record.Reason = cmp.Or(reason, recorder.ReasonRejected)
 	}
 	if verdict == call.ApprovalRejected {
 		// Taking an approval back works on a full disk.
-		q.options.Recorder.ControlLate(record)
+		recorder.LogFailure(q.options.Recorder.Step(record, answered.about()))
 		err = q.table.Keep(map[string]state.Approval{answered.Key: answered.Approval})
 	} else {
 		err = q.store(record, &answered)
@@ -164,13 +174,15 @@ func (q *Queue) StopWaiting() {
 
 // Await waits for the answer while a person is attending, and returns the request as it is then.
 // A rejection counts as reported. An approval is left to be used by asking again.
-func (q *Queue) Await(ctx context.Context, asker call.Actor, asked *Request) *Request {
+func (q *Queue) Await(ctx context.Context, asker *call.Request, asked *Request) *Request {
 	q.attendance.Lock()
 	unattended := q.attendance.ended
 	q.attendance.Unlock()
 	if unattended == nil {
 		return asked
 	}
+	decision := call.Decision{Effect: call.RequireApproval, RuleID: asked.RuleID, PolicyVersion: asker.Decision.PolicyVersion, Reason: asked.Reason}
+	recorder.LogFailure(q.options.Recorder.Wait(asker, decision, asked.ID))
 	select {
 	case <-asked.answered:
 	case <-unattended:

@@ -23,7 +23,7 @@ func (q *Queue) Erase(actor call.Actor, copies recorder.Copies) error {
 		}
 		if r.State != call.ApprovalRejected {
 			record := r.record(recorder.By(actor), journal.KindCallRejection, journal.KindAdminRejection)
-			record.Reason = "erased"
+			record.Reason = recorder.ReasonErased
 			if _, err := q.options.Recorder.Control(record); err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
@@ -38,6 +39,8 @@ type Request struct {
 	// exact is the arguments without masks, and repeat makes an administrator's request again. A restart loses both.
 	exact  json.RawMessage
 	repeat func() error
+	// subject is what the rows of its answers say of the latest call that asked. A restart loses that too.
+	subject activity.Record
 	// answered is closed when the request stops being pending.
 	answered chan struct{}
 	// queued is the Queue's own, of which this may be a copy.
@@ -99,7 +102,7 @@ func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string,
 	}
 	redactor := q.options.Redactor
 	client := redactor.Redact(cmp.Or(texts.Name(c.Client()), c.Principal.Subject))
-	draft := &Request{exact: slices.Clone(c.Arguments), Approval: state.Approval{
+	draft := &Request{exact: slices.Clone(c.Arguments), subject: q.options.Recorder.Subject(c), Approval: state.Approval{
 		Key: key, Kind: call.ApprovalOfCall, Asker: state.AskerOf(c.Principal), Span: span, Client: client,
 		Server: c.Server, Tool: c.Tool, Host: host, Risk: c.Risk, MayDestroy: c.MayDestroy,
 		Intent: state.Intent(c.Intent), RuleID: decision.RuleID, Reason: decision.Reason,
@@ -149,6 +152,13 @@ func (r *Request) record(by journal.Record, forCall, forChange journal.Kind) jou
 	return by
 }
 
+// about is the start of a row about the request.
+func (r *Request) about() activity.Record {
+	row := r.subject
+	row.ServerName, row.ToolName, row.Risk, row.Access.Tenant = r.Server, r.Tool, r.Risk, r.Asker.Tenant
+	return row
+}
+
 // ask returns the request with the draft's key, or opens the draft if there is none.
 // A rejection is reported once and then forgotten. So is an approval, if use is set.
 func (q *Queue) ask(by journal.Record, draft *Request, use bool, change Change) (*Request, error) {
@@ -162,7 +172,7 @@ func (q *Queue) ask(by journal.Record, draft *Request, use bool, change Change) 
 	}
 	found := new(*queued)
 	if found.State == call.ApprovalPending {
-		queued.exact, queued.repeat = draft.exact, draft.repeat
+		queued.exact, queued.repeat, queued.subject = draft.exact, draft.repeat, draft.subject
 	}
 	if found.State == call.ApprovalPending || found.State == call.ApprovalApproved && !use {
 		return found, nil
@@ -201,7 +211,7 @@ func (q *Queue) open(by journal.Record, r *Request, change Change) error {
 
 // store journals a step of a request, and then saves it.
 func (q *Queue) store(record journal.Record, r *Request) error {
-	if _, err := q.options.Recorder.Control(record); err != nil {
+	if err := q.options.Recorder.Step(record, r.about()); err != nil {
 		return err
 	}
 	return q.table.Put(r.Key, r.Approval)
@@ -260,9 +270,8 @@ func (q *Queue) sweep() {
 		}
 		if r.State != call.ApprovalRejected {
 			record := r.record(journal.Record{Principal: r.Asker.Principal()}, journal.KindCallRejection, journal.KindAdminRejection)
-			record.Reason = "expired"
-			_, err := q.options.Recorder.Control(record)
-			recorder.LogFailure(err)
+			record.Reason = recorder.ReasonExpired
+			recorder.LogFailure(q.options.Recorder.Step(record, r.about()))
 		}
 		recorder.LogFailure(q.table.Delete(key))
 		if r.State == call.ApprovalPending {

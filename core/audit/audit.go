@@ -71,9 +71,10 @@ type Report struct {
 
 // ActivityProof counts the rows of the activity log by what the journal says of them.
 type ActivityProof struct {
-	// Proved includes Erased and Rebuilt, which are proved but for their payloads.
+	// Proved includes Erased, Expired and Rebuilt, which are proved but for their payloads.
 	Proved  int `json:"rows_proved"`
 	Erased  int `json:"rows_erased"`
+	Expired int `json:"rows_expired"`
 	Rebuilt int `json:"rows_rebuilt"`
 	// Pruned rows have no record left to be checked against.
 	Pruned int `json:"rows_pruned"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/policy"
@@ -65,6 +67,7 @@ func (a *Authenticator) CreateToken(actor call.Actor, request api.TokenRequest) 
 	if err := a.storeTokens(actor, active, map[string]state.Token{fingerprintOf(secret).String(): token}); err != nil {
 		return api.Token{}, err
 	}
+	a.noteToken(actor, activity.TokenCreated, token)
 	created := describe(token, in)
 	created.Secret = secret
 	return created, nil
@@ -147,7 +150,22 @@ func (a *Authenticator) storeTokens(actor call.Actor, revoke, add map[string]sta
 			a.end(key)
 		}
 	}
+	for _, token := range revoke {
+		a.noteToken(actor, activity.TokenRevoked, token)
+	}
 	return nil
+}
+
+// noteToken gives a token's making or its end a row. The journal had the request before its effect.
+func (a *Authenticator) noteToken(actor call.Actor, action activity.ConfigAction, token state.Token) {
+	change := activity.ConfigChange{Action: action, AffectedEntity: token.Name}
+	if action == activity.TokenCreated {
+		change.NewValues = map[string]json.RawMessage{"id": rawjson.Marshal(token.ID)}
+		for _, limit := range rawjson.Others(rawjson.Marshal(api.Grant(token.Grant))) {
+			change.NewValues[limit.Name] = limit.Value
+		}
+	}
+	recorder.LogFailure(a.recorder.Event(actor, activity.TypeConfigChange, "", change, nil))
 }
 
 // find returns the tokens with a name or id, by fingerprint. The caller holds the lock.

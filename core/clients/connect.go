@@ -103,7 +103,7 @@ func PlanConnect(ctx context.Context, core *api.Client, id ID, options ConnectOp
 	for _, e := range d.copied.ownEntries() {
 		c.agreed[e.id()] = entryDigest(e.node)
 	}
-	p.apply = c.apply
+	p.apply, p.connects = c.apply, true
 	c.findBypasses(after)
 	return p, p.preview(d.src, after)
 }

@@ -39,7 +39,8 @@ type Plan struct {
 	// core is nil for a plan that only restores files.
 	core *api.Client
 	address
-	apply func(context.Context) error
+	apply    func(context.Context) error
+	connects bool
 }
 
 // Apply makes the change. It reads the file anew, because a running client may have saved it meanwhile.
@@ -53,7 +54,13 @@ func (p *Plan) Apply(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	return p.apply(ctx)
+	if err := p.apply(ctx); err != nil || p.core == nil {
+		return err
+	}
+	if err := p.core.ReportClient(ctx, string(p.Client.ID), p.connects); err != nil {
+		p.report("The activity log has no row for this change: %v.", err)
+	}
+	return nil
 }
 
 func newPlan(ctx context.Context, core *api.Client, id ID) (p *Plan, err error) {

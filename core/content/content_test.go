@@ -61,7 +61,9 @@ func (l log) last(t testing.TB, q content.Query) content.Content {
 
 func quoted(text string) string { return string(rawjson.AppendString(nil, text)) }
 
-func textResult(text string) string { return `{"content":[{"type":"text","text":` + quoted(text) + `}]}` }
+func textResult(text string) string {
+	return `{"content":[{"type":"text","text":` + quoted(text) + `}]}`
+}
 
 // onFile is a successful call with a path, and more arguments.
 func onFile(tool, more, result string) activity.Record {

@@ -161,7 +161,7 @@ func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activit
 	row.DurationMs, row.ErrorMessage = e.record.DurationMs, s.text(result.Message, maxError)
 	row.ResponseBytes = len(result.Body)
 	// The calls of a script answer the script, and no model.
-	countTokens := c.IsAgent() && c.ParentID == ""
+	countTokens := c.IsAgent() && c.ParentID == "" && len(result.Reply()) > 0
 	if size := len(row.Arguments) + len(result.Body); size <= largeSize {
 		row.Response, row.ResponseTruncated = s.response(result.Body)
 	} else {
@@ -175,7 +175,7 @@ func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activit
 	}
 	describe(row, &e.record, c.version)
 
-	if e.record.Action.Variant != "" {
+	if e.record.Action.Variant != "" && kind != journal.KindCallWaiting {
 		e.rows = append(e.rows, *row)
 		wrapper := &e.rows[1]
 		wrapper.ID, wrapper.Type = NewRequestID(), activity.TypeInternalToolCall
@@ -191,7 +191,7 @@ func describe(row *activity.Record, record *journal.Record, clientVersion string
 	action := &record.Action
 	metadata := activity.Call{
 		ToolVariant: action.Variant, Intent: row.Intent, ClientName: record.ClientName, ClientVersion: clientVersion,
-		RuleID: record.Decision.RuleID,
+		RuleID: record.Decision.RuleID, ApprovalID: record.Approval.ID,
 	}
 	if record.Outcome != string(record.Status) {
 		metadata.Code = record.Outcome
@@ -240,5 +240,5 @@ func encodeMetadata(m *activity.Call) json.RawMessage {
 			OptionalText("data_sensitivity", m.Intent.Sensitivity).OptionalText("reason", m.Intent.Reason).Close('}')
 	}
 	return json.RawMessage(b.OptionalText("client_name", m.ClientName).OptionalText("client_version", m.ClientVersion).
-		OptionalText("code", m.Code).OptionalText("rule_id", m.RuleID).Close('}'))
+		OptionalText("code", m.Code).OptionalText("rule_id", m.RuleID).OptionalText("approval_id", m.ApprovalID).Close('}'))
 }

@@ -71,7 +71,9 @@ func (r *Recorder) heldBefore(first uint64, requestID string, copies *Copies) (r
 		if err != nil {
 			return nil, err
 		}
-		copies.alike = &row
+		if row.IsCall() {
+			copies.alike = &row
+		}
 	}
 	if copies.alike == nil {
 		return nil, nil

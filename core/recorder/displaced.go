@@ -63,7 +63,7 @@ func (r *Recorder) refill(through uint64) error {
 	var rebuilt []*event
 	for record, err := range reader.Records(kept+1, nil) {
 		if err == nil && record.Seq <= through {
-			rebuilt = appendRebuilt(rebuilt, record)
+			rebuilt = r.appendRebuilt(rebuilt, record)
 		}
 	}
 	r.backlog = append(rebuilt, r.backlog...)

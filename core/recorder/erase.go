@@ -36,8 +36,9 @@ func (r *Recorder) Erase(actor call.Actor, id string, forget func(Copies) error)
 	var erased []string
 	var records []journal.Record
 	for _, row := range rows {
-		// A rebuilt row holds nothing that a caller or a server wrote.
-		if row.PayloadState == activity.PayloadLost || !hasPayload(&row) && row.Target == "" && row.Intent == row.Erased().Intent {
+		// A row that was rebuilt holds nothing that a caller or a server wrote. One that only lost its payload may.
+		if row.PayloadState == activity.PayloadLost && row.Target == "" && row.Intent == row.Erased().Intent ||
+			!hasPayload(&row) && row.Target == "" && row.Intent == row.Erased().Intent {
 			continue
 		}
 		record, err := r.erasure(actor, &row)

@@ -100,6 +100,10 @@ func (r *Recorder) write(e *event) (seq uint64, err error) {
 		seq, err = r.append(e)
 	}
 	if err != nil && e.happened && !errors.Is(err, journal.ErrTooLarge) && (e.isOutcome() || len(r.backlog) < maxBacklog) {
+		// A caller can go on being refused for as long as the disk fails, and memory cannot keep all that it sends.
+		if e.large != nil && !e.isOutcome() {
+			e.large, e.encoded, e.rows[0].PayloadState = nil, false, activity.PayloadLost
+		}
 		r.backlog = append(r.backlog, e)
 		r.flushAfter(retryDelay)
 	}
@@ -210,16 +214,16 @@ func (r *Recorder) flush() error { return r.flushUntil(func() bool { return fals
 
 // flushUntil stores the rows that there are now, a batch at a time. Once it is told to pause it leaves the rest for later.
 func (r *Recorder) flushUntil(pause func() bool) error {
-	through := r.journal.State().LastSeq
-	for {
+	for through := uint64(0); ; {
 		for r.committing {
 			r.committed.Wait()
 		}
 		if r.closed || r.readOnly {
 			return nil
 		}
-		paused := pause()
-		if err := cmp.Or(r.writeBacklog(), r.storeBatch(!paused)); err != nil {
+		paused, err := pause(), r.writeBacklog()
+		through = cmp.Or(through, r.journal.State().LastSeq)
+		if err = cmp.Or(err, r.storeBatch(!paused)); err != nil {
 			r.flushAfter(retryDelay)
 			return err
 		}

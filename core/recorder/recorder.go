@@ -7,6 +7,7 @@ package recorder
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -119,6 +120,7 @@ func (r *Recorder) openStore(options Options) (err error) {
 	if r.readOnly {
 		r.store, err = activitylog.OpenAsFound(options.Dir.Activity())
 	} else {
+		_ = os.Remove(r.spoolPath) // A crash on Windows may have left one.
 		r.store, err = activitylog.Open(options.Dir.Activity(), options.Store)
 	}
 	if err == nil {

@@ -56,12 +56,12 @@ func (r *Recorder) recover() {
 		case opens(record):
 			open[record.Seq] = record
 		case record.Seq > stored:
-			r.backlog = appendRebuilt(r.backlog, record)
+			r.backlog = r.appendRebuilt(r.backlog, record)
 		}
 		delete(open, record.IntentSeq)
 	}
 	for _, seq := range slices.Sorted(maps.Keys(open)) {
-		r.backlog = append(r.backlog, interruption(open[seq]))
+		r.backlog = append(r.backlog, r.interruption(open[seq]))
 	}
 	if r.readOnly {
 		r.showBacklog()
@@ -82,7 +82,7 @@ func (r *Recorder) showBacklog() {
 }
 
 // appendRebuilt adds a record's rows to the events that vouch for rebuilt rows.
-func appendRebuilt(events []*event, record *journal.Record) []*event {
+func (r *Recorder) appendRebuilt(events []*event, record *journal.Record) []*event {
 	if record.Kind == journal.KindActivityRebuilt || record.Kind == journal.KindActivityCompleted || record.Kind == journal.KindActivityImported {
 		return events
 	}
@@ -90,7 +90,7 @@ func appendRebuilt(events []*event, record *journal.Record) []*event {
 		if n := len(events); n == 0 || len(events[n-1].rows) >= rowsPerRecord && vouched == record.Rows[0] {
 			events = append(events, &event{record: journal.Record{Kind: journal.KindActivityRebuilt}})
 		}
-		row := rebuild(record, vouched.ID, vouched.Type)
+		row := r.rebuild(record, vouched.ID, vouched.Type)
 		row.JournalSeq = record.Seq
 		last := events[len(events)-1]
 		last.rows = append(last.rows, row)
@@ -98,11 +98,11 @@ func appendRebuilt(events []*event, record *journal.Record) []*event {
 	return events
 }
 
-func interruption(intent *journal.Record) *event {
+func (r *Recorder) interruption(intent *journal.Record) *event {
 	outcome := *intent
 	outcome.Kind, outcome.IntentSeq, outcome.ArgumentsDigest = journal.KindOutcome, intent.Seq, ""
 	outcome.Status, outcome.Outcome = call.StatusInterrupted, string(call.CodeInterrupted)
-	return &event{record: outcome, rows: []activity.Record{rebuild(&outcome, interruptionID(intent), activity.TypeToolCall)}}
+	return &event{record: outcome, rows: []activity.Record{r.rebuild(&outcome, interruptionID(intent), activity.TypeToolCall)}}
 }
 
 // interruptionID is the same each time, so that a row can be shown before it is stored.
@@ -116,7 +116,7 @@ func interruptionID(intent *journal.Record) string {
 }
 
 // rebuild makes as much of a row as its record can tell.
-func rebuild(record *journal.Record, id string, rowType activity.Type) activity.Record {
+func (r *Recorder) rebuild(record *journal.Record, id string, rowType activity.Type) activity.Record {
 	row := activity.Record{
 		ID: id, Type: rowType, Timestamp: record.Timestamp, Status: record.Status, Source: record.Via,
 		Client:     call.Actor{Principal: record.Principal, ClientName: record.ClientName}.Client(),
@@ -125,6 +125,13 @@ func rebuild(record *journal.Record, id string, rowType activity.Type) activity.
 		ConversationID: record.ConversationID, Project: record.Project, Risk: record.Action.Risk, ReplayOf: record.ReplayOf,
 		Metadata: record.Details, PayloadState: activity.PayloadLost,
 	}
+	if record.Control != nil && record.Proposal != nil {
+		if tool, isCall := strings.CutPrefix(record.Source, "tool/"); isCall {
+			row.ServerName, row.ToolName = r.redactor.Redact(record.Version), r.redactor.Redact(tool)
+		}
+		r.describeStep(&row, record)
+		return row
+	}
 	if record.RequestID == "" {
 		return row
 	}
@@ -132,7 +139,7 @@ func rebuild(record *journal.Record, id string, rowType activity.Type) activity.
 		row.Intent.Risk = call.Risk(risk)
 	}
 	switch record.Status {
-	case call.StatusSuccess:
+	case call.StatusSuccess, call.StatusWaiting:
 	case call.StatusInterrupted:
 		row.ErrorMessage = interruptedMessage
 	default:

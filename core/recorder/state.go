@@ -151,8 +151,9 @@ func replayLine(recovery *state.Recovery, line journal.Line, kind journal.Kind) 
 
 // ControlLate is Control for a change that only takes access away, and so is made even on a full disk.
 // A record that cannot be written now is written before any other.
-func (r *Recorder) ControlLate(record journal.Record) {
-	e := &event{record: record}
+func (r *Recorder) ControlLate(record journal.Record) { r.commitLate(&event{record: record}) }
+
+func (r *Recorder) commitLate(e *event) {
 	seq, err := r.write(e)
 	if err == nil {
 		LogFailure(r.sync(seq))

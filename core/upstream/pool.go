@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync"
 
+	"mcpproxy/core/call"
 	"mcpproxy/core/config"
 	"mcpproxy/core/redact"
 	"mcpproxy/core/secrets"
@@ -33,6 +34,8 @@ type Options struct {
 	OnChange func(server string)
 	// OnCrash reports that the process of a server that was ready has ended by itself.
 	OnCrash func(server, reason string)
+	// OnFailure reports that a server could not be started or reached. Its retries are not reported.
+	OnFailure func(server string, state call.ServerState, reason string)
 	// OnNotification receives what a server says outside any call. It must not block.
 	OnNotification func(server, method string, params json.RawMessage)
 }

@@ -236,14 +236,17 @@ func (s *Server) fail(ctx context.Context, err error, attempts int) {
 	if errors.Is(err, errSignIn) {
 		state = call.ServerNeedsSignIn
 	}
-	var news bool
+	var news, isFirst bool
 	s.update(ctx, func() {
-		news = s.status.State != state || s.status.LastError != text
+		news, isFirst = s.status.State != state || s.status.LastError != text, attempts > 0 && s.status.RetryCount == 0
 		s.status, s.conn = call.Connection{State: state, LastError: text, RetryCount: s.status.RetryCount + attempts}, nil
 	})
 	if news {
 		s.log.printf("%s", text)
 		s.announce()
+	}
+	if onFailure := s.pool.options.OnFailure; isFirst && onFailure != nil {
+		onFailure(s.name, state, text)
 	}
 }
 

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -53,18 +54,16 @@ type Row struct {
 // NewRow returns the cells of a record. Times are written in the zone of now.
 func NewRow(r *activity.Record, now time.Time) Row {
 	row := Row{
-		Time:       Time(r.Timestamp, now),
-		Type:       TypeLabel(r.Type),
-		Server:     OrDash(OneLine(r.ServerName)),
-		Details:    OrDash(Details(r)),
-		Intent:     OrDash(cmp.Or(OneLine(r.Intent.Reason), Sentence(r.Intent.Risk))),
-		Risk:       r.Intent.Risk,
-		Status:     OrDash(Sentence(r.Status)),
-		StatusTone: StatusTone(r.Status),
-		Duration:   Dash,
-		Alarming:   r.Status == call.StatusInterrupted || followsUncleanShutdown(r),
+		Time:     Time(r.Timestamp, now),
+		Type:     TypeLabel(r.Type),
+		Server:   OrDash(OneLine(r.ServerName)),
+		Details:  OrDash(Details(r)),
+		Intent:   OrDash(cmp.Or(OneLine(r.Intent.Reason), Sentence(r.Intent.Risk))),
+		Risk:     r.Intent.Risk,
+		Duration: Dash,
+		Alarming: r.Status == call.StatusInterrupted || followsUncleanShutdown(r),
 	}
-	if r.DurationMs != nil {
+	if row.Status, row.StatusTone = Status(r); r.DurationMs != nil {
 		row.Duration = Milliseconds(*r.DurationMs)
 	}
 	return row
@@ -82,13 +81,70 @@ func TypeLabel(t activity.Type) string { return cmp.Or(typeLabels[t], Sentence(t
 // ToolName writes server:tool for a narrow place. It cuts a long server's name, so that the tool's stays in sight.
 func ToolName(server, tool string) string { return Shorten(OneLine(server), 16) + ":" + OneLine(tool) }
 
+// Status says in a word or two how a row's event ended. The stored status is coarser: that an event was recorded is a success.
+func Status(r *activity.Record) (string, Tone) {
+	switch {
+	case followsUncleanShutdown(r):
+		return "Recovered", Warning
+	case r.Type == activity.TypeQuarantineChange && metadata[activity.QuarantineChange](r).Quarantined:
+		return "Needs review", Warning
+	case r.Type == activity.TypeQuarantineChange:
+		return "Approved", Good
+	case r.Type == activity.TypeConfigChange && r.Status == call.StatusError:
+		return "Not applied", Bad
+	case r.Type == activity.TypeServerChange && metadata[activity.ServerChange](r).Action == "sign_in_needed":
+		return "Needs sign-in", Warning
+	case r.Status == call.StatusWaiting:
+		return "Asked", Accent
+	case r.Type == activity.TypePolicyDecision && r.Status == call.StatusSuccess:
+		if word, known := stepWords[metadata[activity.ApprovalStep](r).Action]; known {
+			return word.text, word.tone
+		}
+	case r.Status == call.StatusBlocked || r.Status == call.StatusRejected:
+		if word, known := refusalWords[call.Code(metadata[activity.Call](r).Code)]; known {
+			return word.text, word.tone
+		}
+	}
+	return OrDash(StatusLabel(r.Status)), StatusTone(r.Status)
+}
+
+// StatusLabel names a stored status. "Rejected" would read as a person's no.
+func StatusLabel(s call.Status) string {
+	if s == call.StatusRejected {
+		return "Not accepted"
+	}
+	return Sentence(s)
+}
+
+type statusWord struct {
+	text string
+	tone Tone
+}
+
+var stepWords = map[activity.StepAction]statusWord{
+	activity.StepApproved: {"Approved", Good},
+	activity.StepRejected: {"Turned down", Warning},
+	activity.StepExpired:  {"Expired", Warning},
+}
+
+var refusalWords = map[call.Code]statusWord{
+	call.CodeApprovalRejected:  {"Turned down", Warning},
+	call.CodeInvalidArguments:  {"Bad arguments", Warning},
+	call.CodeUnknownTool:       {"No such tool", Warning},
+	call.CodeServerUnavailable: {"Unavailable", Warning},
+	call.CodeServerQuarantined: {"Needs review", Warning},
+	call.CodeToolQuarantined:   {"Needs review", Warning},
+	call.CodeToolDisabled:      {"Turned off", Warning},
+	call.CodeBudgetExhausted:   {"Over budget", Warning},
+}
+
 func StatusTone(s call.Status) Tone {
 	switch s {
 	case call.StatusSuccess:
 		return Good
 	case call.StatusError, call.StatusInterrupted:
 		return Bad
-	case call.StatusHeld:
+	case call.StatusWaiting, call.StatusHeld:
 		return Accent
 	default:
 		return Warning
@@ -130,16 +186,12 @@ func details(r *activity.Record) string {
 		stop := metadata[activity.SystemStop](r)
 		return join(": ", "Stopped", cmp.Or(stop.ErrorMessage, stop.Signal, string(stop.Reason)))
 	case activity.TypeConfigChange:
-		change := metadata[activity.ConfigChange](r)
-		if r.Status == call.StatusError {
-			return join(": ", "Not applied", r.ErrorMessage)
-		}
-		if change.Action == activity.ServerAdded || change.Action == activity.ServerRemoved {
-			return Sentence(change.Action)
-		}
-		return join(": ", Sentence(change.Action), strings.Join(change.ChangedFields, ", "))
+		return configDetails(r)
 	case activity.TypeServerChange:
-		return join(": ", Sentence(metadata[activity.ServerChange](r).Action), r.ErrorMessage)
+		action := metadata[activity.ServerChange](r).Action
+		return join(": ", cmp.Or(serverSentences[action], Sentence(action)), r.ErrorMessage)
+	case activity.TypePolicyDecision:
+		return decisionDetails(r)
 	case activity.TypeQuarantineChange:
 		change := metadata[activity.QuarantineChange](r)
 		verdict := "Approved"
@@ -153,6 +205,48 @@ func details(r *activity.Record) string {
 	default:
 		return r.ToolName
 	}
+}
+
+var serverSentences = map[string]string{"start_failed": "Could not start", "sign_in_needed": "Waits for you to sign in"}
+
+var entitySentences = map[activity.ConfigAction]string{
+	activity.TokenCreated: "Made a token for %s", activity.TokenRevoked: "Revoked the token of %s",
+	activity.ClientConnected: "Connected %s", activity.ClientDisconnected: "Disconnected %s",
+}
+
+func configDetails(r *activity.Record) string {
+	change := metadata[activity.ConfigChange](r)
+	switch {
+	case r.Status == call.StatusError && change.AffectedEntity == activity.PolicyEntity:
+		return join(": ", "Policy not applied", r.ErrorMessage)
+	case r.Status == call.StatusError:
+		return join(": ", "Not applied", r.ErrorMessage)
+	case change.Action == activity.ServerAdded || change.Action == activity.ServerRemoved:
+		return Sentence(change.Action)
+	case entitySentences[change.Action] != "":
+		return fmt.Sprintf(entitySentences[change.Action], change.AffectedEntity)
+	}
+	return join(": ", Sentence(change.Action), strings.Join(change.ChangedFields, ", "))
+}
+
+func decisionDetails(r *activity.Record) string {
+	if r.IsCall() {
+		return r.ToolName
+	}
+	step := metadata[activity.ApprovalStep](r)
+	what := cmp.Or(r.ToolName, step.Summary)
+	switch step.Action {
+	case activity.StepApproved:
+		return "Approved by " + step.By + ": " + what
+	case activity.StepRejected:
+		if step.Reason != "" {
+			what += " (" + step.Reason + ")"
+		}
+		return "Turned down by " + step.By + ": " + what
+	case activity.StepExpired:
+		return "Approval expired: " + what
+	}
+	return "Asked for approval: " + what
 }
 
 func followsUncleanShutdown(r *activity.Record) bool {

@@ -42,6 +42,7 @@ const (
 	KindAdminApproval        Kind = "admin_approval"
 	KindAdminRejection       Kind = "admin_rejection"
 	KindCallProposal         Kind = "call_proposal"
+	KindCallWaiting          Kind = "call_waiting"
 	KindCallApproval         Kind = "call_approval"
 	KindCallRejection        Kind = "call_rejection"
 	KindCallConsumption      Kind = "call_consumption"
@@ -59,21 +60,21 @@ const (
 
 // The maintenance of the journal and of the activity log.
 const (
-	KindCheckpoint       Kind = "checkpoint"
-	KindRecovered        Kind = "journal_recovered"
-	KindDamaged          Kind = "journal_damaged"
-	KindPruned           Kind = "journal_pruned"
-	KindKeyChanged       Kind = "journal_key_changed"
-	KindActivityRebuilt  Kind = "activity_rebuilt"
+	KindCheckpoint        Kind = "checkpoint"
+	KindRecovered         Kind = "journal_recovered"
+	KindDamaged           Kind = "journal_damaged"
+	KindPruned            Kind = "journal_pruned"
+	KindKeyChanged        Kind = "journal_key_changed"
+	KindActivityRebuilt   Kind = "activity_rebuilt"
 	KindActivityCompleted Kind = "activity_completed"
-	KindActivityExpired Kind = "activity_expired"
-	KindActivityErased   Kind = "activity_erased"
-	KindActivityRetired  Kind = "activity_retired"
-	KindActivityReset    Kind = "activity_reset"
-	KindActivityImported Kind = "activity_imported"
-	KindDigestKeyChanged Kind = "digest_key_changed"
-	KindStateReset       Kind = "state_reset"
-	KindStateChanged     Kind = "state_changed"
+	KindActivityExpired   Kind = "activity_expired"
+	KindActivityErased    Kind = "activity_erased"
+	KindActivityRetired   Kind = "activity_retired"
+	KindActivityReset     Kind = "activity_reset"
+	KindActivityImported  Kind = "activity_imported"
+	KindDigestKeyChanged  Kind = "digest_key_changed"
+	KindStateReset        Kind = "state_reset"
+	KindStateChanged      Kind = "state_changed"
 )
 
 // Kinds lists every kind but the checkpoint.
@@ -83,7 +84,7 @@ var Kinds = []Kind{
 	KindPolicyLoaded, KindPolicyChanged, KindPolicyRejected,
 	KindRevocationLoaded, KindRevocationChanged, KindRevocationRejected, KindRevokedTokenRejected,
 	KindAdminMutation, KindAdminProposal, KindAdminApproval, KindAdminRejection,
-	KindCallProposal, KindCallApproval, KindCallRejection, KindCallConsumption, KindCallApplication,
+	KindCallProposal, KindCallWaiting, KindCallApproval, KindCallRejection, KindCallConsumption, KindCallApplication,
 	KindSystemStart, KindSystemStop, KindConfigChange, KindServerChange, KindQuarantineChange,
 	KindRecovered, KindDamaged, KindPruned, KindKeyChanged,
 	KindActivityCompleted, KindActivityExpired, KindActivityRebuilt, KindActivityErased, KindActivityRetired, KindActivityReset, KindActivityImported,

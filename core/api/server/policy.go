@@ -5,25 +5,25 @@ import (
 	"net/http"
 
 	"mcpproxy/core/api"
+	"mcpproxy/core/approval"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/pipeline"
 	"mcpproxy/core/policy"
-	"mcpproxy/storage/state"
 )
 
 func (s *server) createToken(r *http.Request, request api.TokenRequest) (api.Token, error) {
 	return s.Auth.CreateToken(actor(r), request)
 }
 
-func (s *server) revoke(_ *http.Request, what api.Revocation) error {
-	return s.Enforcer.Files.Revoke(what.Subject, what.TokenID, what.NotBefore)
+func (s *server) revoke(r *http.Request, what api.Revocation) error {
+	return s.Enforcer.Files.Revoke(actor(r), what.Subject, what.TokenID, what.NotBefore)
 }
 
-func (s *server) applyPolicy(_ *http.Request, files policy.Files) error {
-	return s.Enforcer.Files.Apply(files)
+func (s *server) applyPolicy(r *http.Request, files policy.Files) error {
+	return s.Enforcer.Files.Apply(actor(r), files)
 }
 
 func (s *server) setAccess(r *http.Request, change api.AccessChange) error {
@@ -32,7 +32,7 @@ func (s *server) setAccess(r *http.Request, change api.AccessChange) error {
 	if _, err := s.Admin.Server(server); err != nil && s.Enforcer.Files.Status().Access[server] == "" {
 		return err
 	}
-	return s.Enforcer.Files.SetAccess(server, change.Mode)
+	return s.Enforcer.Files.SetAccess(actor(r), server, change.Mode)
 }
 
 func (s *server) explain(_ *http.Request, q policy.Question) (none policy.Explanation, err error) {
@@ -121,10 +121,11 @@ func (s *server) clearMarks(r *http.Request) error {
 	return s.Enforcer.Marks.Clear(call.FromContext(r.Context()), r.PathValue("subject"), r.URL.Query().Get("class"))
 }
 
-func describeApproval(a state.Approval) api.Approval {
+func describeApproval(a approval.Shown) api.Approval {
 	return api.Approval{
 		ID: a.ID, Kind: a.Kind, State: a.State, Summary: a.Summary, Client: a.Client, Subject: a.Asker.Subject,
 		Server: a.Server, Tool: a.Tool, Host: a.Host, Risk: a.Risk, MayDestroy: a.MayDestroy, Intent: call.Intent(a.Intent), Operation: a.Operation,
+		Target: a.Target.Text, TargetKind: a.Target.Kind,
 		Arguments: rawjson.Shallow(a.Arguments), Masked: a.Masked, RuleID: a.RuleID, Reason: a.Reason, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
 	}
 }

@@ -135,6 +135,7 @@ func (s *server) routes() []route {
 		{"POST tokens", heldThenRepeated, withBody(s.createToken)},
 		{"DELETE tokens/{name}", journaled, onName(s.Auth.RevokeToken)},
 		{"POST revocations", journaled, changeWith(s.revoke)},
+		{"POST clients/{name}", journaled, changeWith(s.reportClient)},
 		{"POST secrets/set", journaled, changeWith(announceSecret)},
 		{"POST secrets/delete", journaled, changeWith(announceSecret)},
 

@@ -8,9 +8,9 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/approval"
 	"mcpproxy/core/call"
 	"mcpproxy/storage/activitylog"
-	"mcpproxy/storage/state"
 )
 
 // tenantRoutes are all that an administrator who belongs to a tenant may use: those whose handlers narrow what they give
@@ -81,8 +81,8 @@ func (s *server) statusFor(r *http.Request) api.Status {
 	return status
 }
 
-func (s *server) pendingFor(r *http.Request) []state.Approval {
-	return slices.DeleteFunc(s.Approvals.Pending(), func(a state.Approval) bool { return isHidden(r, a.Asker.Tenant) })
+func (s *server) pendingFor(r *http.Request) []approval.Shown {
+	return slices.DeleteFunc(s.Approvals.Pending(), func(a approval.Shown) bool { return isHidden(r, a.Asker.Tenant) })
 }
 
 func (s *server) listTokens(r *http.Request) ([]api.Token, error) {

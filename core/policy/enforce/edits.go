@@ -37,7 +37,7 @@ func (f *Files) isSigned() bool {
 }
 
 // SetAccess writes a server's access mode into the policy file.
-func (f *Files) SetAccess(server string, mode policy.AccessMode) error {
+func (f *Files) SetAccess(actor call.Actor, server string, mode policy.AccessMode) error {
 	effect, ok := accessEffects[mode]
 	if !ok {
 		return call.Invalid.Errorf("unknown access mode %q; use allow, ask or read_only", mode)
@@ -50,7 +50,7 @@ func (f *Files) SetAccess(server string, mode policy.AccessMode) error {
 	if err := f.setAccess(server, effect); err != nil {
 		return err
 	}
-	f.load(f.inForce.Load())
+	f.loadAs(actor, f.inForce.Load())
 	return nil
 }
 
@@ -79,7 +79,7 @@ func (f *Files) checkUnsigned(path string) error {
 }
 
 // Apply saves a policy and puts it in force. Unsigned, an empty revocation list leaves ours as it is.
-func (f *Files) Apply(given policy.Files) error {
+func (f *Files) Apply(actor call.Actor, given policy.Files) error {
 	contents := map[string]string{f.path: given.Policy, RevocationsBeside(f.path): given.Revocations, GenerationBeside(f.path): given.Generation}
 	bundle := readBundle(f.path, func(path string) ([]byte, error) {
 		if contents[path] == "" && path != f.path {
@@ -104,7 +104,7 @@ func (f *Files) Apply(given policy.Files) error {
 	if given.Revocations != "" {
 		f.list.wrote([]byte(given.Revocations))
 	}
-	f.load(f.inForce.Load())
+	f.loadAs(actor, f.inForce.Load())
 	if problem := f.inForce.Load().Problem; problem != "" {
 		return fmt.Errorf("the files are saved, but not in force. %s", problem)
 	}

@@ -42,6 +42,8 @@ type Files struct {
 	closed, retrying bool
 	// rejected is the last reason that was journaled for each kind of rejection.
 	rejected map[journal.Kind]string
+	// changes are those that the present load has met.
+	changes []change
 }
 
 func newFiles(o Options) *Files {
@@ -65,7 +67,7 @@ func (f *Files) Watch(onChange func(previous, now *InForce)) {
 		_, _, _ = f.list.check(noRevocations), f.rules.await(policy.None), f.list.await(noRevocations)
 	}
 	f.onChange, f.stop = onChange, func() { cancel(); wait() }
-	f.load(nil)
+	f.loadAs(fileEditor, nil)
 }
 
 func (f *Files) journals() bool { return f.stop != nil }
@@ -94,7 +96,7 @@ func (f *Files) reload() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.closed || f.inForce.Load() == nil {
-		f.load(f.inForce.Load())
+		f.loadAs(fileEditor, f.inForce.Load())
 	}
 }
 
@@ -182,6 +184,7 @@ func (f *Files) loadPolicy(in *InForce, b *Bundle) error {
 		}
 	}
 	if f.journals() || f.rules.ours {
+		f.notePolicy(f.rules.good, read)
 		f.rules.accept(read)
 	}
 	in.Policy, in.policyLoaded = read, true
@@ -212,6 +215,7 @@ func (f *Files) loadRevocations(in *InForce, b *Bundle) error {
 		}
 	}
 	if f.journals() || f.list.ours {
+		f.noteRevocations(f.list.good, b.Revocations)
 		f.list.accept(b.Revocations)
 	}
 	in.listed = b.Revocations
@@ -250,6 +254,9 @@ func (f *Files) loadGeneration(in *InForce, b *Bundle) error {
 	}
 	err = f.announce(loadedOrChanged(in.usable(), journal.KindGenerationLoaded, journal.KindGenerationChanged), control, false)
 	if err == nil && f.journals() {
+		if newest, _, _ := f.generations.Get(f.key.ID()); newest.Number != control.Generation {
+			f.noteGeneration(control)
+		}
 		err = f.generations.Keep(map[string]state.Generation{f.key.ID(): {Number: control.Generation, Signature: b.Manifest.Signature}})
 	}
 	if err != nil {
@@ -280,6 +287,7 @@ func (f *Files) reject(kind journal.Kind, control *journal.Control, fault error)
 		control.Reason = f.redactor.Redact(reason)
 		if f.announce(kind, control, false) == nil {
 			f.rejected[kind] = reason
+			f.noteRefusal(kind, control.Reason)
 		}
 	}
 	return fault

@@ -14,7 +14,7 @@ const unsavedKey = "unsaved revocations"
 
 // Revoke adds to the revocation list. Empty values add nothing. If the disk is full, or the list
 // is faulty or being saved, the revocation is in force all the same and is written as soon as it can be.
-func (f *Files) Revoke(subject, tokenID string, notBefore time.Time) error {
+func (f *Files) Revoke(actor call.Actor, subject, tokenID string, notBefore time.Time) error {
 	if subject == "" && tokenID == "" && notBefore.IsZero() {
 		return call.Invalid.Errorf("name a subject, a token_id or a not_before time")
 	}
@@ -37,7 +37,7 @@ func (f *Files) Revoke(subject, tokenID string, notBefore time.Time) error {
 	if !f.journals() {
 		_ = f.saveRevocations() // The next start tries again.
 	}
-	f.load(f.inForce.Load())
+	f.loadAs(actor, f.inForce.Load())
 	return nil
 }
 

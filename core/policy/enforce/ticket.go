@@ -54,7 +54,7 @@ func (e *Enforcer) await(ctx context.Context, r *call.Request, held *approval.Re
 	if r.OnHold != nil {
 		r.OnHold()
 	}
-	return e.approvals.Await(ctx, r.Actor, held)
+	return e.approvals.Await(ctx, r, held)
 }
 
 func (e *Enforcer) admit(in *InForce, r *call.Request, script *Script) (_ *Ticket, refusal *call.Result, held *approval.Request) {
