@@ -95,7 +95,7 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 	p.MCP = mcpserver.New(p.Pipeline, p.Builtins)
 	p.wraps = relay.New(relay.Options{
 		Pipeline: p.Pipeline, Catalog: p.Catalog, Pool: p.pool, Auth: p.Auth, Enforcer: p.Enforcer, Redactor: redactor,
-		OnCrash: p.serverCrashed, OnTraffic: func() { p.memory.watch() },
+		OnCrash: p.serverCrashed, OnFailure: p.serverFailed, OnTraffic: func() { p.memory.watch() },
 	})
 	p.ServeWrap = p.wraps.Serve
 	return nil

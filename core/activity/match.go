@@ -16,15 +16,18 @@ type Kind struct {
 	Client    string
 	Risk      call.Risk
 	Sensitive bool
+	Imported  bool
 }
 
 func (r *Record) Kind() Kind {
-	return Kind{r.Type, r.Status, r.ServerName, r.ToolName, r.Client, r.Intent.Risk, r.Sensitive}
+	return Kind{r.Type, r.Status, r.ServerName, r.ToolName, r.Client, r.Intent.Risk, r.Sensitive, r.Imported}
 }
 
-// repeatsToolCall reports whether a tool_call row tells the same story.
+// repeatsToolCall reports whether the row is that of a call_tool_* whose call has a row of its own. One that never became
+// a call names no server. The original MCPProxy may have no other row for one that failed.
 func (k *Kind) repeatsToolCall() bool {
-	return k.Type == TypeInternalToolCall && k.Status == call.StatusSuccess && strings.HasPrefix(k.Tool, call.VariantPrefix)
+	return k.Type == TypeInternalToolCall && strings.HasPrefix(k.Tool, call.VariantPrefix) &&
+		(k.Status == call.StatusSuccess || k.Server != "" && !k.Imported)
 }
 
 // Names is the part of the kind that Filter.Text is looked for in, before folding.

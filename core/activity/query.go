@@ -7,7 +7,7 @@ import (
 )
 
 // Filter selects records. Its fields combine with AND; the zero value selects all but
-// the successful call_tool_* rows, which repeat their tool_call rows.
+// the call_tool_* rows that repeat the row of their call.
 type Filter struct {
 	// Types combine with OR.
 	Types     []Type

@@ -244,6 +244,7 @@ func TestNoPartOfASecretSurvivesTheCut(t *testing.T) {
 
 func TestEverythingThatACallerSuppliesIsCapped(t *testing.T) {
 	f, huge := newFixture(t), secret+strings.Repeat(" x", 1<<20)
+	f.SetPayloadLimit(64 << 10)
 	c := newCall(`{"a":"` + huge + `"}`)
 	c.Server, c.Tool, c.ClientName, c.ClientVersion, c.Intent.Reason, c.Intent.Sensitivity = huge, huge, huge, huge, huge, huge
 	testkit.Check(t, errors.Join(f.Refuse(c, &call.Result{Message: huge, Body: c.Arguments}), f.Refuse(newCall("{\"a\":\xff"), &call.Result{}), f.Flush()))

@@ -259,13 +259,13 @@ func (p *prover) compare(row *activity.Record, want journal.Row) {
 	}
 }
 
-// compareExpired accepts the loss of a payload that the journal has announced. Imported rows go by their age, unannounced.
+// compareExpired accepts the loss of a payload that the journal has announced.
 func (p *prover) compareExpired(row *activity.Record, got, want journal.Row) {
 	seq := row.JournalSeq
 	// Version 0.1.0 digested the error only together with the rest of the payload.
 	isUnproved := want.ErrorDigest == "" && row.ErrorMessage != "" && row.Status != call.StatusSuccess
 	switch {
-	case !row.Imported && seq > max(p.expired, p.recorder.expired.Load()):
+	case seq > max(p.expired, p.recorder.expired.Load()):
 		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s (record %d) is marked as expired, but the journal does not say so", row.ID, seq)
 	case len(row.Arguments) > 0 || row.Response != "" || want.PayloadDigest == "" || got.ErrorDigest != want.ErrorDigest && !isUnproved:
 		p.Add(seq, audit.ProblemPayloadAltered, "the payload of row %s differs from what record %d vouches for", row.ID, seq)

@@ -80,6 +80,7 @@ func Run(options Options) (code int, err error) {
 		return 0, err
 	}
 	if w.server, err = startServer(options); err != nil {
+		w.reportFailure(err)
 		return 0, err
 	}
 	w.loan.ToServer, w.loan.FromServer, w.offer = w.server.input, w.server.output, describe(options, w.server.pid)
@@ -180,6 +181,17 @@ func (w *wrapper) openClient() (flush func(), err error) {
 		_ = w.loan.ToClient.Close()
 		<-copied
 	}, nil
+}
+
+// reportFailure tells a core that is running why there is no server. The client is told in any case.
+func (w *wrapper) reportFailure(failure error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lastWordsTime)
+	defer cancel()
+	w.offer = describe(w.Options, 0)
+	w.offer.Failure = failure.Error()
+	if link, err := w.dial(ctx); err == nil {
+		link.Close()
+	}
 }
 
 // keepLending gives the pipes to one core after another, until the session is over.

@@ -212,14 +212,14 @@ func (w *blockWriter) compress(plain []byte) []byte {
 
 func appendKind(out []byte, k *activity.Kind) []byte {
 	out = appendTexts(out, string(k.Type), string(k.Status), k.Server, k.Tool, k.Client, string(k.Risk))
-	return appendInts(out, packFlags(k.Sensitive))
+	return appendInts(out, packFlags(k.Sensitive, k.Imported))
 }
 
 func readKind(encoded string) activity.Kind {
 	d := decoder[string]{encoded}
 	kind := activity.Kind{Type: activity.Type(d.text()), Status: call.Status(d.text()),
 		Server: d.text(), Tool: d.text(), Client: d.text(), Risk: call.Risk(d.text())}
-	d.flags(&kind.Sensitive)
+	d.flags(&kind.Sensitive, &kind.Imported)
 	return kind
 }
 

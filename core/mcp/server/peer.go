@@ -10,6 +10,7 @@ import (
 
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
+	"mcpproxy/core/pipeline"
 )
 
 var errUnanswered = fmt.Errorf("the client did not answer within %.0f minutes", answerTime.Minutes())
@@ -52,10 +53,36 @@ func (r *sessionRequest) currentRoots(ctx context.Context) json.RawMessage {
 		asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), rootsTime)
 		defer cancel()
 		known.result, _ = r.Request(asking, mcp.MethodListRoots, nil)
+		r.noteFolders(known.result)
 		close(known.ready)
 	}
 	<-known.ready
 	return known.result
+}
+
+// learnFolders asks for the roots, which are all that a client over HTTP tells of its project. No call waits for the answer.
+func (s *session) learnFolders(ctx context.Context, out *stream) {
+	if s.rootFolders() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, rootsTime)
+	defer cancel()
+	if roots, err := (&sessionRequest{session: s, out: out}).Request(ctx, mcp.MethodListRoots, nil); err == nil {
+		s.noteFolders(roots)
+	}
+}
+
+func (s *session) noteFolders(roots json.RawMessage) {
+	folders := pipeline.RootFolders(roots)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.folders = folders
+}
+
+func (s *session) rootFolders() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.folders
 }
 
 // currentRoots asks with each call, because a stateless client announces no changes.

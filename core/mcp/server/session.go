@@ -39,6 +39,8 @@ type session struct {
 	logLevel string
 	ended    bool
 	roots    *knownRoots
+	// folders are those of the roots that the client gave last.
+	folders []string
 	// running is not keyed by id, because real clients send parallel requests under one.
 	running []*sessionRequest
 	// questions holds, by request id, where the client's answers go.
@@ -97,7 +99,7 @@ func (s *session) receive(m mcp.Message) {
 			answer <- m
 		}
 	case mcp.NotifyRootsChanged:
-		s.roots = nil
+		s.roots, s.folders = nil, nil
 	case mcp.NotifyCancelled:
 		id := rawjson.Get(m.Params, "requestId")
 		named := slices.DeleteFunc(slices.Clone(s.running), func(r *sessionRequest) bool { return !bytes.Equal(r.id, id) })

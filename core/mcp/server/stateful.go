@@ -116,7 +116,9 @@ func (s *Server) serveSessionStream(x *exchange) {
 		session.listener.SetCaller(caller)
 		ended, leave := session.listenOn(&x.stream)
 		defer leave()
-		x.keepAlive(0)
+		if x.keepAlive(0); session.hasRoots && !x.fromBridge() {
+			go session.learnFolders(x.request.Context(), &x.stream)
+		}
 		x.holdOpen(ended)
 		// Many clients end a bridge with a signal, which leaves it no time for DELETE.
 		if x.fromBridge() && x.request.Context().Err() != nil {
@@ -205,7 +207,7 @@ func (s *Server) runInSession(x *exchange, session *session, m mcp.Message) (jso
 	caller := session.caller
 	caller.Principal, caller.Peer = x.principal, request
 	if session.hasRoots {
-		caller.Roots = request.currentRoots
+		caller.Roots, caller.RootFolders = request.currentRoots, session.rootFolders()
 	}
 	result, err := emptyObject, error(nil)
 	switch m.Method {

@@ -41,6 +41,8 @@ type Offer struct {
 	Launch  config.Launch `json:"launch"`
 	Secrets []string      `json:"secrets,omitempty"`
 	PID     int           `json:"pid,omitzero"`
+	// Failure says why the server could not be started. Nothing is then lent.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Loan is what the core is lent.

@@ -11,6 +11,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/auth"
 	"mcpproxy/core/base/wait"
+	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/pipeline"
 	"mcpproxy/core/policy/enforce"
@@ -28,6 +29,8 @@ type Options struct {
 	Redactor *redact.Redactor
 	// OnCrash reports that a server has ended by itself, and badly.
 	OnCrash func(server, reason string)
+	// OnFailure reports that a server could not be started.
+	OnFailure func(server string, state call.ServerState, reason string)
 	// OnTraffic follows each request. It must not block.
 	OnTraffic func()
 }
@@ -54,6 +57,11 @@ func (h *Host) Serve(w http.ResponseWriter, r *http.Request, token string) error
 		return api.ErrNotRunning
 	}
 	h.options.Redactor.Add(offer.Secrets...)
+	if offer.Failure != "" {
+		h.options.OnFailure(offer.Name, call.ServerFailed, offer.Failure)
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
 	link, loan, err := handover.Accept(w)
 	if err == nil {
 		defer link.Close()
