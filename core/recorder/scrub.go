@@ -72,6 +72,9 @@ func (s *scrubber) intent(intent call.Intent) call.Intent {
 // target takes masked arguments. The folder that locate adds has not been masked yet.
 func (s *scrubber) target(arguments json.RawMessage, locate func(string) string) (string, activity.TargetKind) {
 	found := target.Of(arguments, locate)
+	if found.Text == redact.Mask {
+		return "", ""
+	}
 	if found.Kind == activity.TargetPath {
 		found.Text = s.redactor.Redact(found.Text)
 	}

@@ -59,7 +59,7 @@ func TestUsageAgreesWithANaiveModel(t *testing.T) {
 		q.Start = usage.Start
 		calls := func(keep func(activity.Record) bool) []activity.Record {
 			return slices.DeleteFunc(slices.Clone(log), func(c activity.Record) bool {
-				return !slices.Contains(activity.CallTypes, c.Type) || !q.Matches(&c) || !keep(c)
+				return !c.IsCall() || !q.Matches(&c) || !keep(c)
 			})
 		}
 		same := func(got activity.UsageGroup, keep func(activity.Record) bool) {

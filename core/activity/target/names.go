@@ -36,8 +36,9 @@ const (
 	isFolder     role = "folder"
 	isOwner      role = "owner"
 	isRepository role = "repository"
-	// isText marks the words that take their meaning from the one before.
+	// These words may take their meaning from the one before.
 	isText role = "text"
+	isKey  role = "key"
 )
 
 // meaning is what an argument's name says of its value.
@@ -52,7 +53,7 @@ func (m meaning) rankAs(form rank) rank {
 	switch {
 	case m.rank == aside:
 		return aside
-	case m.role != "" || m.rank == folder:
+	case m.role == isRepository || m.rank == folder:
 		return folder
 	}
 	return form
@@ -74,7 +75,8 @@ var meanings = func() map[string]meaning {
 		{query, activity.TargetQuery, ""}:       "query queries q sql search keyword term pattern regex glob question expression jql",
 		{file, activity.TargetPath, ""}:         "path file filename filepath",
 		{folder, activity.TargetPath, isFolder}: "dir directory directories folder cwd workdir",
-		{name, "", ""}:                          "name title slug symbol ticker username element selector table topic subject key address location city channel",
+		{name, "", ""}:                          "name title slug symbol ticker username element selector table topic subject address location city channel",
+		{name, "", isKey}:                       "key",
 		{identifier, "", ""}:                    "id uid uuid pid number ref sha",
 		{scope, "", isRepository}:               "repo repository",
 		{scope, "", isOwner}:                    "owner org organization",
@@ -82,7 +84,7 @@ var meanings = func() map[string]meaning {
 		{aside, "", ""}:                         "date time datetime timestamp since until option config metadata filter",
 		{never, "", isText}:                     "text string",
 		{never, "", ""}: "content body value data message description comment reason thought prompt input base64 markdown html script function " +
-			"password secret token credential header env cursor format encoding mode type kind lang language locale sort order direction theme style color level unit",
+			"api access private auth password secret token credential header env cursor format encoding mode type kind lang language locale sort order direction theme style color level unit",
 	} {
 		for word := range strings.FieldsSeq(words) {
 			all[word], all[word+"s"] = m, m
@@ -138,7 +140,7 @@ func (m meaning) before(last meaning) meaning {
 		return meaning{aside, last.kind, ""}
 	case m.rank == scope && last.rank == identifier: // project_id
 		return meaning{rank: scope}
-	case m.rank == query && last.role == isText: // search_text
+	case m.rank == query && last.role == isText, m.rank == never && last.role == isKey: // search_text, api_key
 		return m
 	}
 	return last

@@ -95,7 +95,7 @@ func (s *search) offer(text string, m meaning, depth int) {
 		s.repository = text
 	}
 	found, rank := m.read(text)
-	if found.Kind == activity.TargetPath && m.role != isOwner && m.role != "" && isAbsolute(found.Text) {
+	if found.Kind == activity.TargetPath && (m.role == isFolder || m.role == isRepository) && isAbsolute(found.Text) {
 		s.folder = found.Text
 	}
 	// Of equals the first counts, since callers give the main argument first.

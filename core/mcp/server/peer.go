@@ -60,18 +60,6 @@ func (r *sessionRequest) currentRoots(ctx context.Context) json.RawMessage {
 	return known.result
 }
 
-// learnFolders asks for the roots, which are all that a client over HTTP tells of its project. No call waits for the answer.
-func (s *session) learnFolders(ctx context.Context, out *stream) {
-	if s.rootFolders() != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, rootsTime)
-	defer cancel()
-	if roots, err := (&sessionRequest{session: s, out: out}).Request(ctx, mcp.MethodListRoots, nil); err == nil {
-		s.noteFolders(roots)
-	}
-}
-
 func (s *session) noteFolders(roots json.RawMessage) {
 	folders := pipeline.RootFolders(roots)
 	s.mu.Lock()

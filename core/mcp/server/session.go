@@ -39,7 +39,7 @@ type session struct {
 	logLevel string
 	ended    bool
 	roots    *knownRoots
-	// folders are those of the roots that the client gave last.
+	// folders are those of the roots that the client gave last. It is asked only for a server's sake.
 	folders []string
 	// running is not keyed by id, because real clients send parallel requests under one.
 	running []*sessionRequest

@@ -116,9 +116,7 @@ func (s *Server) serveSessionStream(x *exchange) {
 		session.listener.SetCaller(caller)
 		ended, leave := session.listenOn(&x.stream)
 		defer leave()
-		if x.keepAlive(0); session.hasRoots && !x.fromBridge() {
-			go session.learnFolders(x.request.Context(), &x.stream)
-		}
+		x.keepAlive(0)
 		x.holdOpen(ended)
 		// Many clients end a bridge with a signal, which leaves it no time for DELETE.
 		if x.fromBridge() && x.request.Context().Err() != nil {
