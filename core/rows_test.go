@@ -31,7 +31,7 @@ const askBeforeWrites = "version: v1\nrules:\n  - {id: ask, effect: require_appr
 func TestAHoldAndItsAnswerShowAtOnceAndTheCallCountsOnce(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, askBeforeWrites, mock.New(t).Stdio("notes"))
-	agent := r.Agent("cursor")
+	agent := r.ConnectAs(r.Token("cursor"), "/mcp")
 	write := func(file string) <-chan testkit.Result {
 		return rig.Later(agent, "call_tool_write", object{"name": "notes:write", "args": object{"url": "https://" + file}})
 	}
@@ -114,8 +114,9 @@ func TestTokensAreThoseThatTheModelGot(t *testing.T) {
 	agent.MustCall("code_execution", object{"code": `call_tool("notes", "long", {}); 1`})
 	rows, script := core.AwaitRows(activity.TypeToolCall, 3), core.AwaitRows(activity.TypeInternalToolCall, 1)[0]
 	for i, want := range []int{1000, 100_000, 0} {
-		if got := rows[i].ResultTokens; got < want*8/10 || got > want*12/10 || len(rows[i].Response) < 500_000 {
-			t.Errorf("call %d: %d tokens, and %d bytes kept", i, got, len(rows[i].Response))
+		whole, err := core.API.ActivityRecord(t.Context(), rows[i].ID)
+		if got := rows[i].ResultTokens; got < want*8/10 || got > want*12/10 || err != nil || len(whole.Response) < 500_000 {
+			t.Errorf("call %d: %d tokens, and %d bytes kept: %v", i, got, len(whole.Response), err)
 		}
 	}
 	testkit.Equal(t, "the script's conversation", fmt.Sprint(rows[2].ConversationID, script.ResultTokens > 0), fmt.Sprint(script.ConversationID, true))

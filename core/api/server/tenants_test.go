@@ -57,12 +57,12 @@ func TestNoRouteShowsATenantsAdministratorAnotherTenant(t *testing.T) {
 	}
 	// The tenant has a read, a hold with its call_tool_write, and the script that was just refused.
 	for path, want := range map[string]testkit.Object{
-		"/activity?tenant=other":               {"data.total": 4},
+		"/activity?tenant=other":               {"data.total": 3},
 		"/activity?as_of=1000&type=tool_call":  {"data.total": 1},
 		"/activity?q=THEIRS":                   {"data.total": 0},
 		"/activity/" + rows[0].ID:              {"data.activity.arguments.text": "ours"},
 		"/activity/" + rows[1].ID:              {"success": false},
-		"/activity/summary":                    {"data.total_count": 4},
+		"/activity/summary":                    {"data.total_count": 3},
 		"/activity/usage":                      {"data.total.calls": 2},
 		"/activity/export?type=tool_call":      {"client": "ours"},
 		"/audit/export?kind=tool_call_outcome": {"..#": 1, "subject": "ours"},
@@ -103,7 +103,7 @@ func TestATenantsEventsAndWebPageHaveOnlyItsRows(t *testing.T) {
 		testkit.Check(t, err)
 		page, _ := io.ReadAll(response.Body)
 		testkit.Check(t, response.Body.Close())
-		testkit.Contains(t, string(page), "4 events")
+		testkit.Contains(t, string(page), "3 events")
 		testkit.Lacks(t, string(page), "THEIRS")
 	}
 }
