@@ -66,9 +66,11 @@ func (old *released) says(command string, parts ...string) {
 func TestAReleasedDataFolderReadsAsItDid(t *testing.T) {
 	t.Parallel()
 	old := openReleased(t)
-	for _, command := range []string{"token list", "approvals list", "policy marks", "secrets list", "audit verify --activity"} {
+	for _, command := range []string{"token list", "policy marks", "secrets list", "audit verify --activity"} {
 		old.says(command)
 	}
+	// An approval has gained a target.
+	old.says("approvals list", "#.{id,kind,state,summary,client,subject,server,tool,risk,intent,arguments,masked,rule_id,reason,created_at,expires_at}")
 	rows := old.Read(filepath.Join(old.Path, "rows.jsonl"))
 	testkit.Equal(t, "the rows", old.Run("activity", "export", "--include-bodies"), rows)
 

@@ -60,7 +60,7 @@ func TestAHoldAndItsAnswerShowAtOnceAndTheCallCountsOnce(t *testing.T) {
 		"Error | fail", "Bad arguments | echo", "Error | call_tool_read",
 	})
 	want := object{"calls": 5, "allowed": 2, "denied": 2, "held": 1}
-	for _, report := range []string{r.Run("activity", "usage", "-o", "json"), r.Run("audit", "report", "--usage", "--format", "json")} {
+	for _, report := range []string{r.Run("activity", "usage", "-o", "json"), r.Run("audit", "report", "--usage", "-o", "json")} {
 		rig.Has(t, gjson.Get(report, "total").Raw, want)
 	}
 

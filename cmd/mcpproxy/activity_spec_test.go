@@ -130,10 +130,12 @@ func TestStory2InternalToolCalls(t *testing.T) {
 		script := wantNewest(t, core.Home, "--tool code_execution", map[string]string{"arguments.code": code, "arguments.input.word": "hello", "response": "hello!"})
 		wantNewest(t, core.Home, "--parent-id "+script.Get("request_id").Str, map[string]string{"type": "tool_call", "tool_name": "echo", "client": "test-client"})
 	})
-	t.Run("successful call_tool rows are hidden and failed ones show", func(t *testing.T) {
+	t.Run("call_tool rows are hidden unless their call has no row", func(t *testing.T) {
 		agent.Call("call_tool_read", notesCall("absent", "", nil))
+		agent.Call("call_tool_read", testkit.Object{"name": "no server"})
+		wantNewest(t, core.Home, "--tool absent", map[string]string{"type": "policy_decision", "metadata.tool_variant": "call_tool_read"})
 		hidden, shown := listActivity(core.Home, "--tool", "call_tool_read", "--include-call-tool"), listActivity(core.Home, "--tool", "call_tool_read")
-		if len(hidden) != 2 || len(shown) != 1 || shown[0].Status == call.StatusSuccess {
+		if len(hidden) != 3 || len(shown) != 1 || shown[0].Status == call.StatusSuccess || shown[0].ServerName != "" {
 			t.Errorf("%d rows in all, and by default %+v", len(hidden), shown)
 		}
 	})

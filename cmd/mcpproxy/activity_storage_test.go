@@ -35,7 +35,7 @@ func TestLargeCallsKeepTheLogNearItsSizeLimitAndTheJournalVerifies(t *testing.T)
 	for i := range 120 {
 		agent.MustCall("call_tool_read", notesCall("echo", fmt.Sprint("call ", i), testkit.Object{"text": randomWords(80_000)}))
 	}
-	wantNewest(t, core.Home, "-t tool_call", map[string]string{"intent.reason": "call 119", "response_truncated": "true"})
+	wantNewest(t, core.Home, "-t tool_call", map[string]string{"intent.reason": "call 119", "response_bytes": "80039"})
 	testkit.Eventually(t, "the file to be near its limit", func() bool {
 		info, err := os.Stat(core.Dir.Activity())
 		return err == nil && info.Size() < limit*5/4

@@ -74,7 +74,7 @@ type ActivityProof struct {
 	// Proved includes Erased, Expired and Rebuilt, which are proved but for their payloads.
 	Proved  int `json:"rows_proved"`
 	Erased  int `json:"rows_erased"`
-	Expired int `json:"rows_expired"`
+	Expired int `json:"rows_expired,omitzero"`
 	Rebuilt int `json:"rows_rebuilt"`
 	// Pruned rows have no record left to be checked against.
 	Pruned int `json:"rows_pruned"`
