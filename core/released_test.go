@@ -72,12 +72,15 @@ func TestAReleasedDataFolderReadsAsItDid(t *testing.T) {
 	// An approval has gained a target.
 	old.says("approvals list", "#.{id,kind,state,summary,client,subject,server,tool,risk,intent,arguments,masked,rule_id,reason,created_at,expires_at}")
 	rows := old.Read(filepath.Join(old.Path, "rows.jsonl"))
-	testkit.Equal(t, "the rows", old.Run("activity", "export", "--include-bodies"), rows)
+	// The one call_tool_* among them was held, and its row is now hidden behind that of its call.
+	testkit.Equal(t, "the rows", old.Run("activity", "export", "--include-bodies", "--include-call-tool"), rows)
 
 	r := rig.Serve(t, old.Home)
 	old.says("upstream inspect notes", "server", "tools.#.{server_name,name,description,risk,status,enabled,hash,definition,difference}")
 	old.says("upstream inspect local", "server", "difference")
-	testkit.Equal(t, "config changes", len(r.Rows(activity.TypeConfigChange)), strings.Count(rows, `"type":"config_change"`))
+	changes := r.Rows(activity.TypeConfigChange)
+	testkit.Equal(t, "config changes, with that of two defaults", len(changes), strings.Count(rows, `"type":"config_change"`)+1)
+	testkit.Contains(t, string(changes[len(changes)-1].Metadata), `"changed_fields":["activity_max_response_size","activity_max_size_mb"]`)
 	testkit.Equal(t, "reviews asked for", len(r.Rows(activity.TypeQuarantineChange)), strings.Count(rows, `"type":"quarantine_change"`))
 	testkit.Equal(t, "resets of the state", len(r.Records(journal.KindStateReset)), 0)
 

@@ -59,12 +59,12 @@ func TestAHoldAndItsAnswerShowAtOnceAndTheCallCountsOnce(t *testing.T) {
 		"Asked | Asked for approval: write", "Held | write",
 		"Error | fail", "Bad arguments | echo", "Error | call_tool_read",
 	})
-	want := object{"calls": 5, "allowed": 2, "denied": 2, "held": 1}
-	for _, report := range []string{r.Run("activity", "usage", "-o", "json"), r.Run("audit", "report", "--usage", "-o", "json")} {
-		rig.Has(t, gjson.Get(report, "total").Raw, want)
+	rollups, _, _ := strings.Cut(r.Run("audit", "report", "--usage", "--format", "jsonl"), "\n")
+	for _, total := range []string{gjson.Get(r.Run("activity", "usage", "-o", "json"), "total").Raw, rollups} {
+		rig.Has(t, total, object{"calls": 5, "allowed": 2, "denied": 2, "held": 1})
 	}
 
-	r.Run("activity", "erase", r.Rows(activity.TypeToolCall)[0].ID, "--yes")
+	r.Run("activity", "erase", r.Rows(activity.TypeToolCall)[0].ID)
 	testkit.Lacks(t, r.Run("activity", "export", "--include-bodies", "--include-call-tool"), "canary")
 	r.Run("audit", "verify", "--activity")
 }

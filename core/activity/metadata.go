@@ -75,6 +75,8 @@ const (
 	ServerUpdated   ConfigAction = "server_updated"
 	SettingsChanged ConfigAction = "settings_changed"
 
+	// PolicyLoaded is a policy found at a start that knows of no earlier one.
+	PolicyLoaded       ConfigAction = "policy_loaded"
 	PolicyChanged      ConfigAction = "policy_changed"
 	RevocationsChanged ConfigAction = "revocations_changed"
 	// The affected entity of the rest is the token's or the client's name.

@@ -184,7 +184,7 @@ func (f *Files) loadPolicy(in *InForce, b *Bundle) error {
 		}
 	}
 	if f.journals() || f.rules.ours {
-		f.notePolicy(f.rules.good, read)
+		f.notePolicy(f.rules.good, read, f.journals() && !in.policyLoaded)
 		f.rules.accept(read)
 	}
 	in.Policy, in.policyLoaded = read, true

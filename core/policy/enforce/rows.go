@@ -31,13 +31,16 @@ func (f *Files) loadAs(actor call.Actor, previous *InForce) {
 var fileEditor = call.Actor{Source: call.SourceFile}
 
 // notePolicy compares with the last policy that was in force, so a start is no change unless the file has changed since the stop.
-func (f *Files) notePolicy(before, after *policy.Policy) {
+func (f *Files) notePolicy(before, after *policy.Policy, isStart bool) {
 	if before.Version() == after.Version() {
 		return
 	}
-	was, is := ruleIDs(before), ruleIDs(after)
+	was, is, action := ruleIDs(before), ruleIDs(after), activity.PolicyChanged
+	if isStart && before == policy.None {
+		action = activity.PolicyLoaded
+	}
 	f.changes = append(f.changes, change{ConfigChange: activity.ConfigChange{
-		Action: activity.PolicyChanged, AffectedEntity: activity.PolicyEntity,
+		Action: action, AffectedEntity: activity.PolicyEntity,
 		ChangedFields:  slices.Concat(lacking(is, was), lacking(was, is)),
 		PreviousValues: values(before.Version(), map[string]int{"rules": len(was)}), NewValues: values(after.Version(), map[string]int{"rules": len(is)}),
 	}})
