@@ -13,8 +13,12 @@ import (
 //
 // Signatures only rule units out. A unit that has none is read, so losing one costs time and no match.
 
-// groupWidth lets two stripes fill two pages. bbolt keeps at least two values together.
-const groupWidth = boltfile.PageSize - 40
+// groupWidth is the length of a stripe in a new group. A search pays for each group, so a larger file has wider ones.
+// Two stripes fill their pages, because bbolt keeps at least two values together.
+func (t *transaction) groupWidth() int {
+	const bytesPerPage, mostPages, overhead = 32 << 20, 8, 40
+	return int(min(1+t.tx.Size()/bytesPerPage, mostPages))*boltfile.PageSize/2 - overhead
+}
 
 // member is a signature's place in a group.
 type member struct {
@@ -56,7 +60,7 @@ func (t *transaction) putSignature(unit uint64, s signature, facts *counters) er
 
 // formGroups makes as many full groups of the loose signatures as it can.
 func (t *transaction) formGroups(facts *counters) (err error) {
-	for facts.looseWidth > groupWidth && err == nil {
+	for groupWidth := t.groupWidth(); facts.looseWidth > groupWidth && err == nil; {
 		var members []byte
 		var units []uint64
 		var signatures []signature
@@ -115,13 +119,13 @@ func (t *transaction) dropSignatures(inUse unitSet, thorough bool, facts *counte
 	for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
 		t.touched()
 		members = readMembers(members[:0], value)
-		wasted := 0
+		wasted, width := 0, 0
 		for _, m := range members {
-			if !inUse.has(m.unit) {
+			if width += looseWeight(m.width); !inUse.has(m.unit) {
 				wasted += looseWeight(m.width)
 			}
 		}
-		if wasted > groupWidth/2 || thorough && wasted > 0 {
+		if wasted > width/2 || thorough && wasted > 0 {
 			worn = append(worn, keyNumber(key))
 		}
 	}

@@ -76,7 +76,7 @@ func (s *Store) keepUp() {
 func (s *Store) maintain(now time.Time) error {
 	s.maintenance.Lock()
 	defer s.maintenance.Unlock()
-	for _, step := range []func(time.Time) (bool, error){s.upgradeBlocks, s.trimRollups, s.trimRows} {
+	for _, step := range []func(time.Time) (bool, error){s.trimRollups, s.trimRows, s.upgradeBlocks, s.trimRows} {
 		for more := true; more; {
 			var err error
 			s.writing.Lock()

@@ -1,7 +1,6 @@
 package activitylog
 
 import (
-	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -26,17 +25,21 @@ const (
 	probedBytes = 64
 )
 
-// gramSizes go from the longest gram to the shortest. The long ones tell phrases of common words apart.
-// A short text has few grams to be ruled out by, so the short ones set more bits.
-var gramSizes = [...]struct{ bytes, bits int }{{6, 1}, {4, 1}, {3, 1}, {2, 2}, {1, 4}}
+// Every gram of up to shortGram bytes is in a signature, which serves short texts and sharpens long ones. A phrase of
+// common words has only common grams of that length, so one in four of longGram bytes is there too, chosen by its hash.
+const shortGram, longGram = 4, 8
 
-func (s signature) width() int { return len(s) / stripes }
+const goldenRatio = 0x9e3779b97f4a7c15
 
-// probe is one of the bits that stand for a gram.
+func isSampled(long uint64) bool { return long*goldenRatio>>62 == 0 }
+
+func (s signature) width() int { return int(uint(len(s)) / stripes) }
+
+// probe is the bit that stands for a gram.
 type probe uint64
 
-func newProbe(gram uint64, bytes, nth int) probe {
-	hash := (gram | uint64(bytes<<4|nth)<<56) * 0x9e3779b97f4a7c15
+func newProbe(gram uint64, bytes int) probe {
+	hash := (gram + uint64(bytes)<<56) * goldenRatio
 	return probe((hash ^ hash>>32) * 0xd6e8feb86659fd93)
 }
 
@@ -53,41 +56,51 @@ func (p probe) isSet(stripe []byte) bool {
 	return len(stripe) > 0 && stripe[at]&mask != 0
 }
 
+func (s signature) set(p probe) {
+	at, mask := p.bit(s.width())
+	s[p.stripe()*s.width()+at] |= mask
+}
+
 func (s signature) admits(probes []probe) bool {
 	return !slices.ContainsFunc(probes, func(p probe) bool { return !p.isSet(s[p.stripe()*s.width():][:s.width()]) })
 }
 
-func gramMask(bytes int) uint64 { return 1<<(8*bytes) - 1 }
+func gramMask(bytes int) uint32 { return 1<<(8*bytes) - 1 }
 
-// probesOf returns the bits that a signature has if a folded text starts in its unit, in the order of their stripes.
+// probesOf returns the bits that a signature has if a folded text starts in its unit, those of long grams first.
 func probesOf(text []byte) (probes []probe) {
+	const enough = 24
 	text = text[:min(len(text), probedBytes)]
-	padded := append(slices.Clone(text), make([]byte, 8)...)
-	for _, size := range gramSizes {
-		for i := 0; i+size.bytes <= len(text); i++ {
-			for nth := range size.bits {
-				probes = append(probes, newProbe(binary.LittleEndian.Uint64(padded[i:])&gramMask(size.bytes), size.bytes, nth))
-			}
-		}
-		if len(text) >= size.bytes+enoughGrams {
-			break
+	padded := append(slices.Clone(text), make([]byte, longGram)...)
+	add := func(p probe) {
+		if !slices.Contains(probes, p) {
+			probes = append(probes, p)
 		}
 	}
-	slices.SortFunc(probes, cmp.Compare)
-	return slices.Compact(probes)
+	for i := 0; i+longGram <= len(text); i++ {
+		if gram := binary.LittleEndian.Uint64(text[i:]); isSampled(gram) {
+			add(newProbe(gram, longGram))
+		}
+	}
+	for bytes := shortGram; bytes > 0 && len(probes) < enough; bytes-- {
+		for i := 0; i+bytes <= len(text); i++ {
+			add(newProbe(uint64(binary.LittleEndian.Uint32(padded[i:])&gramMask(bytes)), bytes))
+		}
+	}
+	return probes
 }
 
-// enoughGrams of one size make the shorter ones not worth reading.
-const enoughGrams = 12
-
 var signers = sync.Pool{New: func() any { return new(signer) }}
+
+const recentBits = 13
 
 // signer gathers the text of one signature.
 type signer struct {
 	text, unfolded []byte
-	grams          []uint64
+	short          []uint32
+	long           []uint64
 	// recent holds the grams last met, by their hash.
-	recent [1 << 13]uint64
+	recent [1 << recentBits]uint32
 }
 
 func (s *signer) add(span activity.Span) {
@@ -112,44 +125,56 @@ func (s *signer) addPayload(payload []byte) {
 
 // finish returns the signature of a text that takes so many bytes in the file, and empties the signer.
 func (s *signer) finish(stored int) signature {
-	length := len(s.text)
-	if length == 0 {
+	if len(s.text) == 0 {
 		return signature{}
 	}
 	width := min(max((stored*signaturePercent/100+stripes/2)/stripes, 1), widestStripe)
 	made := make(signature, stripes*width)
-	s.text = append(s.text, make([]byte, 8)...)
-	s.grams = slices.Grow(s.grams[:0], length)[:length]
-	for i := range s.grams {
-		s.grams[i] = binary.LittleEndian.Uint64(s.text[i:])
+	short, long := s.grams()
+	for _, gram := range long {
+		made.set(newProbe(gram, longGram))
 	}
-	for _, size := range gramSizes {
-		s.shorten(size.bytes)
-		for nth := range size.bits {
-			for _, gram := range s.grams {
-				p := newProbe(gram, size.bytes, nth)
-				at, mask := p.bit(width)
-				made[p.stripe()*width+at] |= mask
-			}
+	for bytes := shortGram; bytes > 0; bytes-- {
+		short = s.shorten(short, bytes)
+		for _, gram := range short {
+			made.set(newProbe(uint64(gram), bytes))
 		}
 	}
 	s.text = s.text[:0]
 	return made
 }
 
-// shorten cuts the grams to a length, and drops most repeats. It has no branch to mispredict.
-func (s *signer) shorten(bytes int) {
+// grams returns the short gram at each place of the text, and the sampled long ones. Those at the end run into zeros.
+func (s *signer) grams() (short []uint32, long []uint64) {
+	length := len(s.text)
+	s.text = append(s.text, make([]byte, longGram)...)
+	s.short, s.long = slices.Grow(s.short[:0], length), slices.Grow(s.long[:0], length)
+	text, short, long, sampled := s.text, s.short[:length], s.long[:length], 0
+	for i := range short {
+		gram, keep := binary.LittleEndian.Uint64(text[i:]), 0
+		if isSampled(gram) {
+			keep = 1
+		}
+		short[i], long[sampled] = uint32(gram), gram
+		sampled += keep
+	}
+	return short, long[:sampled]
+}
+
+// shorten cuts grams to a length, and drops most repeats. It has no branch to mispredict.
+func (s *signer) shorten(grams []uint32, bytes int) []uint32 {
+	// No gram may seem to have been met. Zero's slot is the first, and one's is another.
 	clear(s.recent[:])
-	grams, mask, kept := s.grams, gramMask(bytes), 0
+	s.recent[0] = 1
+	mask, kept := gramMask(bytes), 0
 	for _, gram := range grams {
 		gram &= mask
-		slot := &s.recent[gram*0x9e3779b97f4a7c15>>(64-13)]
-		isNew := 0
-		if *slot != ^gram { // The complement of no gram is zero.
+		slot, isNew := &s.recent[gram*0x9e3779b1>>(32-recentBits)], 0
+		if *slot != gram {
 			isNew = 1
 		}
-		*slot, grams[kept] = ^gram, gram
+		*slot, grams[kept] = gram, gram
 		kept += isNew
 	}
-	s.grams = grams[:kept]
+	return grams[:kept]
 }
