@@ -15,7 +15,9 @@ import (
 // are its pieces. The digests bucket leads from a digest back to the blob.
 const (
 	smallPayload = 4 << 10
-	pieceBytes   = 32 << 10
+	pieceBytes   = 4 * mediaPieceBytes
+	// Pictures do not compress. Two such pieces fill four pages, and fit the gaps that text leaves.
+	mediaPieceBytes = 8100
 )
 
 // blob is a row's reference to a large payload. The zero value is none.
@@ -46,8 +48,19 @@ type packedBlob struct {
 	signatures []signature
 }
 
+func piecesOf(payload []byte) (spans []activity.Span) {
+	for span := range activity.Spans(payload, pieceBytes) {
+		for span.Form == activity.FormMedia && len(span.Raw) > mediaPieceBytes {
+			spans = append(spans, activity.Span{Raw: span.Raw[:mediaPieceBytes], Form: span.Form})
+			span.Raw = span.Raw[mediaPieceBytes:]
+		}
+		spans = append(spans, span)
+	}
+	return spans
+}
+
 func packBlob(payload []byte, sum digest) *packedBlob {
-	spans := slices.Collect(activity.Spans(payload, pieceBytes))
+	spans := piecesOf(payload)
 	packed := &packedBlob{blob: blob{pieces: len(spans), size: int64(len(payload))}, digest: sum}
 	s := signers.Get().(*signer)
 	defer signers.Put(s)

@@ -37,15 +37,19 @@ func fullRow2() activity.Record {
 	return row
 }
 
-func TestAFileOfFormat1StaysReadable(t *testing.T) {
-	unzipped, err := gzip.NewReader(bytes.NewReader(readFile(t, "testdata/format1.db.gz")))
+// sample returns the path of a copy of a file in testdata.
+func sample(t *testing.T, name string) string {
+	unzipped, err := gzip.NewReader(bytes.NewReader(readFile(t, "testdata/"+name+".db.gz")))
 	testkit.Check(t, err)
 	data, err := io.ReadAll(unzipped)
 	testkit.Check(t, err)
 	path := newPath(t)
 	testkit.Check(t, os.WriteFile(path, data, 0o600))
+	return path
+}
 
-	s, bare := openAt(t, path, Options{}), rowAt("bare", epoch)
+func TestAFileOfFormat1StaysReadable(t *testing.T) {
+	s, bare := openAt(t, sample(t, "format1"), Options{}), rowAt("bare", epoch)
 	bare.Seq = 1
 	sameRows(t, "the rows", everyRow(t, s), []activity.Record{bare, fullRow()})
 	found := collect(t, s.All(background, activity.Query{Filter: activity.Filter{Text: "the notes", SessionID: "session"}}))
@@ -61,4 +65,24 @@ func TestTheFormatHasAPlaceForEveryField(t *testing.T) {
 			t.Errorf("Record.%s is new: add it to taggedFields", field.Name)
 		}
 	}
+}
+
+func TestFieldsOfALaterVersionOutliveTheRewritingOfTheirBlock(t *testing.T) {
+	s, later := openIdle(t, newPath(t)), string(appendText([]byte{99}, "a later version's"))
+	testkit.Check(t, s.Append([]activity.Record{rowAt("first", epoch), fullRow2()}, 1))
+	var p packer
+	testkit.Check(t, s.pack(&p, func() {
+		rows := p.t.readBlock(1)
+		rows[1].laterFields = later
+		p.replace(p.ix.blocks[0], rows)
+	}))
+	testkit.Check(t, s.rewrite(&p, false))
+
+	s.retention.Store(&Retention{MaxRows: 2})
+	testkit.Check(t, s.Append([]activity.Record{rowAt("third", epoch)}, 2))
+	_, err := s.expire(1<<20, 9)
+	testkit.Check(t, err)
+	testkit.Check(t, s.scan(background, func(sc *scan) {
+		testkit.Equal(t, "the row", sc.readBlock(2)[0], storedRow{Record: fullRow2().Expired(), laterFields: later})
+	}))
 }

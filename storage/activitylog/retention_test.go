@@ -259,3 +259,51 @@ func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
 		t.Error(s.Problems())
 	}
 }
+
+func TestOldPayloadsGoFirstAndTheJournalHearsBeforehand(t *testing.T) {
+	s, rows := openIdle(t, newPath(t)), noiseRows(200, 50_000)
+	rows[len(rows)-1].Response = rows[0].Response
+	var through uint64
+	s.options.BeforeTrim = func(uint64) error { t.Error("rows were removed"); return nil }
+	s.options.BeforeExpire = func(journalSeq uint64) error {
+		if row, err := s.Peek(rows[journalSeq-1].ID, 1); err != nil || row.Response == "" {
+			t.Errorf("payload %d had gone before the journal heard: %v", journalSeq, err)
+		}
+		through = journalSeq
+		return nil
+	}
+	s.retention.Store(&Retention{MaxBytes: 8 << 20})
+	for i := range rows {
+		rows[i].Target = "a target"
+		testkit.Check(t, s.Append(rows[i:i+1], 1))
+	}
+	if through < 80 || through > 140 {
+		t.Fatalf("%d of 200 payloads expired", through)
+	}
+	for i := range through {
+		rows[i] = rows[i].Expired()
+	}
+	sameRows(t, "the rows", everyRow(t, s), rows)
+	testkit.Equal(t, "the reach", s.Reach(), activity.Reach{OldestRow: epoch, OldestPayload: rows[through].Timestamp})
+
+	full := errors.New("no space left on device")
+	s.options.BeforeExpire = func(uint64) error { return full }
+	s.retention.Store(&Retention{MaxBytes: 4 << 20})
+	testkit.Equal(t, "the error", s.maintain(epoch), full)
+	sameRows(t, "the rows that the journal has not heard of", everyRow(t, s), rows)
+}
+
+func TestALogThatIsFullOfRowsStillHasItsNewestPayloads(t *testing.T) {
+	s, r := openIdle(t, newPath(t)), seeded()
+	s.retention.Store(&Retention{MaxBytes: 2 << 20})
+	for n := 0; n < 20_000; n += 100 {
+		batch := callRows(r, n, 100)
+		batch[0].Response = noise(r, 10_000)
+		testkit.Check(t, s.Append(batch, 1))
+	}
+	kept := everyRow(t, s)
+	expired := slices.IndexFunc(kept, func(row activity.Record) bool { return row.PayloadState == "" })
+	if kept[0].Seq == 1 || expired < len(kept)/2 || expired > len(kept)-500 {
+		t.Errorf("%d rows from Seq %d on were kept, the first %d without their payloads", len(kept), kept[0].Seq, expired)
+	}
+}
