@@ -11,8 +11,8 @@ import (
 )
 
 // A payload of more than smallPayload bytes is a blob: it is stored once, however many rows have it, in pieces
-// that are compressed and searched one by one. Under the blob's own unit is its digest, and under the units that follow
-// are its pieces. The digests bucket leads from a digest back to the blob.
+// that are compressed and searched one by one. Under the blob's own unit is its head, and under the units that follow
+// are its pieces. The digests bucket finds a blob by its payload, and a repair makes it anew from the heads.
 const (
 	smallPayload = 4 << 10
 	pieceBytes   = 4 * mediaPieceBytes
@@ -78,19 +78,24 @@ func packBlob(payload []byte, sum digest) *packedBlob {
 	return packed
 }
 
-func (t *transaction) findBlob(sum digest) (found blob) {
-	if t.digests == nil { // Nothing has been written to this file of format 1 yet.
-		return blob{}
-	}
-	if value := t.digests.Get(sum[:]); value != nil {
-		return readBlob(&decoder[[]byte]{checked(value)})
+func readHead(stored []byte) *packedBlob {
+	head := checked(stored)
+	return &packedBlob{digest: digest(head), blob: readBlob(&decoder[[]byte]{head[sha256.Size:]})}
+}
+
+func (t *transaction) findBlob(sum digest) blob {
+	if t.digests != nil { // A file of format 1 has none until it is written.
+		if value := t.digests.Get(sum[:]); value != nil {
+			return readBlob(&decoder[[]byte]{checked(value)})
+		}
 	}
 	return blob{}
 }
 
 func (t *transaction) putBlob(b *packedBlob, facts *counters) error {
 	facts.blobBytes += b.stored
-	err := errors.Join(t.digests.Put(b.digest[:], withChecksum(appendBlob(nil, b.blob))), t.pieces.Put(numberKey(b.unit), withChecksum(b.digest[:])))
+	head := appendBlob(slices.Clone(b.digest[:]), b.blob)
+	err := errors.Join(t.pieces.Put(numberKey(b.unit), withChecksum(head)), t.digests.Put(b.digest[:], withChecksum(head[sha256.Size:])))
 	for i, value := range b.values {
 		err = errors.Join(err, t.pieces.Put(numberKey(b.pieceUnit(i)), value))
 	}
@@ -102,10 +107,7 @@ func (t *transaction) putBlob(b *packedBlob, facts *counters) error {
 
 // readPacked returns a blob as it is stored, but for its signatures. Its values are valid until the transaction ends.
 func (t *transaction) readPacked(use blobUse) *packedBlob {
-	packed := &packedBlob{digest: digest(checked(t.get(t.pieces, use.unit)))}
-	if packed.blob = t.findBlob(packed.digest); packed.unit != use.unit {
-		panic(errChecksum)
-	}
+	packed := readHead(t.get(t.pieces, use.unit))
 	for i := range packed.pieces {
 		value := t.get(t.pieces, packed.pieceUnit(i))
 		checked(value)
@@ -115,9 +117,9 @@ func (t *transaction) readPacked(use blobUse) *packedBlob {
 }
 
 func (t *transaction) deleteBlob(use blobUse, facts *counters) error {
-	sum := digest(checked(t.get(t.pieces, use.unit)))
-	facts.blobBytes -= t.findBlob(sum).stored
-	err := t.digests.Delete(sum[:])
+	head := readHead(t.get(t.pieces, use.unit))
+	facts.blobBytes -= head.stored
+	err := t.digests.Delete(head.digest[:])
 	for i := range uint64(use.pieces) + 1 {
 		t.touched()
 		err = errors.Join(err, t.pieces.Delete(numberKey(use.unit+i)))

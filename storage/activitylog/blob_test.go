@@ -78,6 +78,10 @@ func TestEraseSparesASharedPayloadAndThenLeavesNothingOfIt(t *testing.T) {
 func TestADamagedBlobCostsNoRowAndADamagedSignatureNoMatch(t *testing.T) {
 	for name, stored := range map[string]func(*scan) []byte{
 		"piece": func(sc *scan) []byte { return sc.get(sc.pieces, sc.ix.blobsOf(8)[0].unit+1) },
+		"digest": func(sc *scan) []byte {
+			key, value := sc.digests.Cursor().First()
+			return slices.Concat(key, value)[20:]
+		},
 		"loose": func(sc *scan) []byte { _, value := sc.loose.Cursor().Last(); return value },
 		"group": func(sc *scan) []byte { _, value := sc.groups.Cursor().First(); return value },
 		"stripe": func(sc *scan) []byte {
@@ -92,12 +96,17 @@ func TestADamagedBlobCostsNoRowAndADamagedSignatureNoMatch(t *testing.T) {
 			testkit.Check(t, s.scan(background, func(sc *scan) { value = bytes.Clone(stored(sc)) }))
 			testkit.Check(t, s.Close())
 			data := readFile(t, s.path)
-			data[bytes.Index(data, value)+len(value)/2] ^= 1
+			data[bytes.Index(data, value)+len(value)-6] ^= 1
 			testkit.Check(t, os.WriteFile(s.path, data, 0o600))
 
 			s, matching := openAt(t, s.path, Options{}), len(rows)
 			if name == "piece" {
 				rows[7].Response, rows[7].PayloadState, matching = "", activity.PayloadLost, matching-1
+			}
+			if name == "digest" { // Only storing the payload again reads it.
+				testkit.Check(t, s.Append(slices.Clone(rows), 2))
+				rows, matching = everyRow(t, s), 2*matching
+				testkit.Equal(t, "rows without a payload", slices.ContainsFunc(rows, func(r activity.Record) bool { return r.Response == "" }), false)
 			}
 			found := collect(t, s.All(background, activity.Query{Filter: activity.Filter{Text: "the end"}}))
 			testkit.Equal(t, "the rows found", len(found), matching)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"go.etcd.io/bbolt"
+
 	"mcpproxy/core/activity"
 	"mcpproxy/storage/boltfile"
 )
@@ -141,73 +143,80 @@ func (c *logCopy) salvage(read func()) {
 	}
 }
 
-// finish drops what left the log during the copy, and adds the loose signatures, the rollups and the counters.
-func (c *logCopy) finish() error {
+// finish adds what is copied only once, drops what left the log during the copy, and returns the target's index.
+func (c *logCopy) finish() (*index, error) {
 	err := c.step(func(from, to *transaction, ix *index) (err error) {
 		for first, b := range c.blocks {
 			if ix.holder(first) != b {
 				err = errors.Join(err, to.deleteBlock(first))
 			}
 		}
-		c.salvage(func() {
-			if from.loose == nil {
-				return
-			}
-			_ = from.loose.ForEach(func(_, value []byte) error {
-				c.salvage(func() {
-					unit, s := readLoose(value)
-					err = errors.Join(err, to.putSignature(unit, s, &c.facts))
-				})
-				return nil
-			})
-		})
+		err = errors.Join(err, c.copyLoose(from, to), c.dropDissolved(from, to), c.copyRollups(from, to))
 		facts := ix.counters
-		facts.rollupBytes, facts.blobBytes, facts.looseWidth = 0, c.facts.blobBytes, c.facts.looseWidth
-		return errors.Join(err, c.copyRollups(from, to, &facts), to.putCounters(facts))
+		facts.rollupBytes, facts.blobBytes, facts.looseWidth = c.facts.rollupBytes, c.facts.blobBytes, c.facts.looseWidth
+		return errors.Join(err, to.putCounters(facts))
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ix, err := loadIndex(c.target)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return c.step(func(from, to *transaction, _ *index) (err error) {
-		inUse := ix.newUnitSet()
-		inUse.addBlocks(ix.blocks)
+	inUse := ix.newUnitSet()
+	inUse.addBlocks(ix.blocks)
+	return ix, c.target.update(func(to *transaction) (err error) {
 		for unit, b := range c.blobs {
 			if !b.damaged && !inUse.has(unit) {
 				err = errors.Join(err, to.deleteBlob(b.blobUse, &ix.counters))
 			}
 		}
-		var dissolved []uint64
-		_ = to.groups.ForEach(func(key, _ []byte) error {
-			c.salvage(func() {
-				if from.groups.Get(key) == nil {
-					dissolved = append(dissolved, keyNumber(key))
-				}
-			})
-			return nil
-		})
-		for _, group := range dissolved {
-			err = errors.Join(err, to.deleteGroup(group))
-		}
 		return errors.Join(err, to.putCounters(ix.counters))
 	})
 }
 
-func (c *logCopy) copyRollups(from, to *transaction, facts *counters) (err error) {
-	rollups := to.tx.Bucket(rollupsBucket)
-	rollups.FillPercent = 1
-	c.salvage(func() {
-		_ = from.tx.Bucket(rollupsBucket).ForEach(func(key, value []byte) error {
-			c.salvage(func() {
-				readRollup(key, value)
-				facts.rollupBytes += rollupSize(key, value)
-				err = errors.Join(err, rollups.Put(key, value))
+// salvageEach visits what can be read of a bucket, which a file of format 1 may lack.
+func (c *logCopy) salvageEach(bucket *bbolt.Bucket, visit func(key, value []byte) error) (err error) {
+	if bucket != nil {
+		c.salvage(func() {
+			_ = bucket.ForEach(func(key, value []byte) error {
+				c.salvage(func() { err = errors.Join(err, visit(key, value)) })
+				return nil
 			})
-			return nil
 		})
-	})
+	}
 	return err
+}
+
+func (c *logCopy) copyLoose(from, to *transaction) error {
+	return c.salvageEach(from.loose, func(_, value []byte) error {
+		unit, s := readLoose(value)
+		return to.putSignature(unit, s, &c.facts)
+	})
+}
+
+func (c *logCopy) dropDissolved(from, to *transaction) (err error) {
+	var dissolved []uint64
+	err = c.salvageEach(to.groups, func(key, _ []byte) error {
+		if from.groups.Get(key) == nil {
+			dissolved = append(dissolved, keyNumber(key))
+		}
+		return nil
+	})
+	for _, group := range dissolved {
+		err = errors.Join(err, to.deleteGroup(group))
+	}
+	return err
+}
+
+func (c *logCopy) copyRollups(from, to *transaction) error {
+	var source *bbolt.Bucket
+	c.salvage(func() { source = from.tx.Bucket(rollupsBucket) })
+	target := to.tx.Bucket(rollupsBucket)
+	target.FillPercent = 1
+	return c.salvageEach(source, func(key, value []byte) error {
+		readRollup(key, value)
+		c.facts.rollupBytes += rollupSize(key, value)
+		return target.Put(key, value)
+	})
 }

@@ -43,7 +43,7 @@ func (s *Store) Query(ctx context.Context, q activity.Query) (page activity.Page
 		found.dropGone(sc)
 		page.Total = found.total
 		rows := sc.readRows(found.slice(order, page.Offset, page.Limit), !q.ExcludePayloads || q.Text != "")
-		for i := 0; i < len(rows) && q.Text != ""; i++ {
+		for i := 0; i < len(rows) && q.Text != "" && sc.rest(); i++ {
 			rows[i].Match = search.match(&rows[i])
 		}
 		room := payloadRoom{each: activity.ListedPayloadBytes, large: math.MaxInt64}

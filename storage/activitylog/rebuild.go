@@ -83,10 +83,7 @@ func (s *Store) rebuild(damaged bool) error {
 	if err := c.catchUp(); err != nil {
 		return err
 	}
-	if err := c.finish(); err != nil {
-		return err
-	}
-	ix, err := loadIndex(target)
+	ix, err := c.finish()
 	if err = errors.Join(err, target.db.Sync(), target.db.Close()); err != nil {
 		return err
 	}

@@ -226,6 +226,7 @@ func (s *search) finish(bytes int) (gaveUp bool) {
 func (s *search) match(row *storedRow) *activity.Match {
 	for which, payload := range row.payloads() {
 		in, b := [...]string{activity.InArguments, activity.InResponse}[which], row.blobs[which]
+		s.work += len(payload)
 		if match := activity.MatchInPayload(in, payload, string(s.text)); match != nil {
 			return match
 		}

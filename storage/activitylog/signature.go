@@ -130,26 +130,28 @@ func (s *signer) finish(stored int) signature {
 	}
 	width := min(max((stored*signaturePercent/100+stripes/2)/stripes, 1), widestStripe)
 	made := make(signature, stripes*width)
-	short, long := s.grams()
-	for _, gram := range long {
-		made.set(newProbe(gram, longGram))
-	}
-	for bytes := shortGram; bytes > 0; bytes-- {
-		short = s.shorten(short, bytes)
-		for _, gram := range short {
-			made.set(newProbe(uint64(gram), bytes))
+	length := len(s.text)
+	s.text = append(s.text, make([]byte, longGram)...) // The last grams run into zeros.
+	for start := 0; start < length; start += blockBytes {
+		short, long := s.grams(s.text[start:], min(length-start, blockBytes))
+		for _, gram := range long {
+			made.set(newProbe(gram, longGram))
+		}
+		for bytes := shortGram; bytes > 0; bytes-- {
+			short = s.shorten(short, bytes)
+			for _, gram := range short {
+				made.set(newProbe(uint64(gram), bytes))
+			}
 		}
 	}
 	s.text = s.text[:0]
 	return made
 }
 
-// grams returns the short gram at each place of the text, and the sampled long ones. Those at the end run into zeros.
-func (s *signer) grams() (short []uint32, long []uint64) {
-	length := len(s.text)
-	s.text = append(s.text, make([]byte, longGram)...)
-	s.short, s.long = slices.Grow(s.short[:0], length), slices.Grow(s.long[:0], length)
-	text, short, long, sampled := s.text, s.short[:length], s.long[:length], 0
+// grams returns the short gram at each of the first so many places of a text, and the sampled long ones.
+func (s *signer) grams(text []byte, places int) (short []uint32, long []uint64) {
+	s.short, s.long = slices.Grow(s.short[:0], places), slices.Grow(s.long[:0], places)
+	short, long, sampled := s.short[:places], s.long[:places], 0
 	for i := range short {
 		gram, keep := binary.LittleEndian.Uint64(text[i:]), 0
 		if isSampled(gram) {
