@@ -43,6 +43,8 @@ type Call struct {
 	RuleID string `json:"rule_id,omitempty"`
 	// ApprovalID is the approval that the call asked for, or used.
 	ApprovalID string `json:"approval_id,omitempty"`
+	// Process is nil for a shared one.
+	Process *call.Process `json:"process,omitempty"`
 }
 
 // StepAction is what became of an approval.

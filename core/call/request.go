@@ -33,7 +33,8 @@ type Request struct {
 	// MayDestroy marks a write of which nobody has said whether it is destructive.
 	MayDestroy bool
 	// Site is nil unless the server runs on this machine.
-	Site Site
+	Site    Site
+	Process Process
 	// Locate, if set, makes absolute a path that the server would take to be in one of its folders.
 	Locate func(path string) string
 	// Show, if set, makes of a result what the caller is given in place of its Body.

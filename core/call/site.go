@@ -9,3 +9,22 @@ type Folders struct {
 	// Bases are its working folder, the folders on its command line, and its client's roots.
 	Bases []string
 }
+
+// Process says which of a server's processes a request is for. The zero value is the one that every client shares.
+type Process struct {
+	Kind ProcessKind `json:"kind,omitempty"`
+	// Client is whose wrapped server it is.
+	Client string `json:"client,omitempty"`
+	// Dir is where a session's process runs, and Roots are the folders that the client gave it: of a wrapped server, only the first.
+	Dir   string   `json:"dir,omitempty"`
+	Roots []string `json:"roots,omitempty"`
+}
+
+type ProcessKind string
+
+const (
+	WrappedProcess ProcessKind = "wrapped"
+	// SessionProcess is one of a server with per_session, and RootsProcess one that was started for a client's roots.
+	SessionProcess ProcessKind = "session"
+	RootsProcess   ProcessKind = "roots"
+)

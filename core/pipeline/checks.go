@@ -36,7 +36,7 @@ func (c *run) resolve(ctx context.Context) *call.Result {
 	case c.server == nil:
 		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "There is no server named %q here. retrieve_tools finds the tools that there are.", r.Server)
 	}
-	r.Environment = c.server.Config.Environment
+	r.Environment, r.Process = c.server.Config.Environment, c.process()
 	if isToolCall {
 		c.tool = c.server.Tool(r.Tool)
 	}

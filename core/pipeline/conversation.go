@@ -16,13 +16,18 @@ import (
 // Stamp makes a request the caller's: it gives it an id, a time, a conversation and a project.
 func (v View) Stamp(r *call.Request) {
 	c := v.Caller
-	r.Actor, r.ID, r.Started = c.Actor, recorder.NewRequestID(), time.Now()
-	if r.Project = c.Origin.Project; r.Project == "" && len(c.RootFolders) > 0 {
-		r.Project = c.RootFolders[0]
-	}
+	r.Actor, r.ID, r.Started, r.Project = c.Actor, recorder.NewRequestID(), time.Now(), c.Project()
 	if r.ConversationID == "" && c.IsAgent() {
 		r.ConversationID = v.conversation(cmp.Or(conversationIn(r.Meta), c.Origin.Conversation), r)
 	}
+}
+
+// Project is the folder that the caller works in, if that is known.
+func (c *Caller) Project() string {
+	if c.Origin.Project == "" && len(c.RootFolders) > 0 {
+		return c.RootFolders[0]
+	}
+	return c.Origin.Project
 }
 
 // conversationIn returns the name that a request's _meta gives its conversation. MCP has no member for it.

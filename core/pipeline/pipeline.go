@@ -62,6 +62,10 @@ type run struct {
 func newRun(view View, request *call.Request) *run {
 	c := &run{View: view, request: request}
 	c.site.run, request.Locate = c, c.site.locate
+	if c.own != nil {
+		roots := c.Caller.RootFolders
+		request.Process = call.Process{Kind: call.WrappedProcess, Client: c.own.Config.Wraps.Client, Roots: roots[:min(len(roots), 1)]}
+	}
 	return c
 }
 

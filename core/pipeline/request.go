@@ -160,8 +160,9 @@ type Wrapped interface {
 }
 
 // OpenBridge notes where a `mcpproxy stdio` runs. leave ends the processes that were started for it.
+// With a nil env they get the core's variables, as a shared server does.
 func (p *Pipeline) OpenBridge(principal *call.Principal, id, dir string, env []string) (leave func()) {
-	return p.options.Pool.OpenBridge(bridgeKey(principal, id), upstream.Bridge{Dir: dir, Env: append([]string{}, env...)})
+	return p.options.Pool.OpenBridge(bridgeKey(principal, id), upstream.Bridge{Dir: dir, Env: env})
 }
 
 // bridgeKey names a principal's bridge, so that no other principal can speak for it.

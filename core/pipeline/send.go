@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,7 +40,11 @@ func (c *run) send(ctx context.Context) *call.Result {
 			roots = func(context.Context) json.RawMessage { return nil }
 		}
 	}
-	server, err := c.instance(ctx, shared, roots)
+	server, err := c.instance(ctx, shared, func(ctx context.Context) json.RawMessage {
+		answer := roots(ctx)
+		r.Process.Kind, r.Process.Roots = cmp.Or(r.Process.Kind, call.RootsProcess), RootFolders(answer)
+		return answer
+	})
 	if err == nil && server != shared && c.tool != nil {
 		if refusal := c.reviewInstance(ctx, server); refusal != nil {
 			return refusal
@@ -104,6 +109,21 @@ func (c *run) resultOf(body json.RawMessage, err error) *call.Result {
 		return call.Refusalf(call.StatusError, call.CodeServerUnavailable, "%v", err)
 	}
 	return call.Refusalf(call.StatusInterrupted, call.CodeInterrupted, "%v", err)
+}
+
+// process says what instance would choose, for the record of a request that may never get that far.
+func (c *run) process() call.Process {
+	pool, caller := c.pipeline.options.Pool, c.Caller
+	if c.server.Config.PerSession {
+		return call.Process{Kind: call.SessionProcess, Dir: pool.BridgeOf(caller.session()).Dir, Roots: caller.RootFolders}
+	}
+	if caller.Scope.Server == "" || caller.Roots == nil {
+		return call.Process{}
+	}
+	if shared := pool.Get(c.request.Server); shared == nil || !shared.UsesRoots() {
+		return call.Process{}
+	}
+	return call.Process{Kind: call.RootsProcess, Roots: caller.RootFolders}
 }
 
 // instance returns the shared server, the caller's session's own, or on /mcp/s/NAME one that knows the caller's roots.

@@ -173,7 +173,7 @@ func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activit
 	if row.Sensitive = row.Sensitive || s.found; countTokens {
 		row.ResultTokens = tokens.Result(result.Reply())
 	}
-	describe(row, &e.record, c.version)
+	describe(row, &e.record, c.version, s.process(c.Process))
 
 	if e.record.Action.Variant != "" && kind != journal.KindCallWaiting {
 		e.rows = append(e.rows, *row)
@@ -181,17 +181,17 @@ func (c *Entry) conclude(result *call.Result, kind journal.Kind, rowType activit
 		wrapper.ID, wrapper.Type = NewRequestID(), activity.TypeInternalToolCall
 		wrapper.Arguments, wrapper.ArgumentsTruncated = wrapArguments(&c.row)
 		wrapper.Response, wrapper.ResponseTruncated, wrapper.ResultTokens = "", false, 0
-		describe(wrapper, &e.record, c.version)
+		describe(wrapper, &e.record, c.version, nil)
 	}
 	return e
 }
 
 // describe fills the parts of a call's row that depend on the row's type.
-func describe(row *activity.Record, record *journal.Record, clientVersion string) {
+func describe(row *activity.Record, record *journal.Record, clientVersion string, process *call.Process) {
 	action := &record.Action
 	metadata := activity.Call{
 		ToolVariant: action.Variant, Intent: row.Intent, ClientName: record.ClientName, ClientVersion: clientVersion,
-		RuleID: record.Decision.RuleID, ApprovalID: record.Approval.ID,
+		RuleID: record.Decision.RuleID, ApprovalID: record.Approval.ID, Process: process,
 	}
 	if record.Outcome != string(record.Status) {
 		metadata.Code = record.Outcome
@@ -239,6 +239,14 @@ func encodeMetadata(m *activity.Call) json.RawMessage {
 		b = b.Open("intent", '{').OptionalText("operation_type", string(m.Intent.Risk)).
 			OptionalText("data_sensitivity", m.Intent.Sensitivity).OptionalText("reason", m.Intent.Reason).Close('}')
 	}
-	return json.RawMessage(b.OptionalText("client_name", m.ClientName).OptionalText("client_version", m.ClientVersion).
-		OptionalText("code", m.Code).OptionalText("rule_id", m.RuleID).OptionalText("approval_id", m.ApprovalID).Close('}'))
+	b = b.OptionalText("client_name", m.ClientName).OptionalText("client_version", m.ClientVersion).
+		OptionalText("code", m.Code).OptionalText("rule_id", m.RuleID).OptionalText("approval_id", m.ApprovalID)
+	if p := m.Process; p != nil {
+		b = b.Open("process", '{').OptionalText("kind", string(p.Kind)).OptionalText("client", p.Client).OptionalText("dir", p.Dir)
+		if len(p.Roots) > 0 {
+			b = append(b.Open("roots", '['), rawjson.Marshal(p.Roots)[1:]...)
+		}
+		b = b.Close('}')
+	}
+	return json.RawMessage(b.Close('}'))
 }

@@ -145,6 +145,6 @@ func (r *Recorder) rebuild(record *journal.Record, id string, rowType activity.T
 	default:
 		row.ErrorMessage = cmp.Or(record.Decision.Reason, record.Outcome)
 	}
-	describe(&row, record, "")
+	describe(&row, record, "", nil)
 	return row
 }

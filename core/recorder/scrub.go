@@ -64,6 +64,18 @@ func (s *scrubber) text(text string, limit int) string {
 	return texts.Valid(strings.Clone(masked))
 }
 
+func (s *scrubber) process(p call.Process) *call.Process {
+	const mostRoots = 16
+	if p.Kind == "" {
+		return nil
+	}
+	kept := &call.Process{Kind: p.Kind, Client: p.Client, Dir: s.text(p.Dir, target.MaxLength)}
+	for _, root := range p.Roots[:min(len(p.Roots), mostRoots)] {
+		kept.Roots = append(kept.Roots, s.text(root, target.MaxLength))
+	}
+	return kept
+}
+
 func (s *scrubber) intent(intent call.Intent) call.Intent {
 	intent.Sensitivity, intent.Reason = s.name(intent.Sensitivity), s.text(intent.Reason, maxReason)
 	return intent

@@ -27,7 +27,7 @@ func (s *server) keepBridge(w http.ResponseWriter, r *http.Request) error {
 	if err = cmp.Or(err, json.Unmarshal(body, &bridge)); err != nil {
 		return call.Invalid.Wrap(err)
 	}
-	defer s.Pipeline.OpenBridge(call.FromContext(r.Context()), bridge.ID, bridge.Dir, bridge.Env)()
+	defer s.Pipeline.OpenBridge(call.FromContext(r.Context()), bridge.ID, bridge.Dir, append([]string{}, bridge.Env...))()
 	if http.NewResponseController(w).Flush() == nil {
 		<-r.Context().Done()
 	}
