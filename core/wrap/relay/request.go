@@ -38,6 +38,11 @@ func (r *request) Server() *catalog.Server { return r.joined.Load().Server() }
 func (s *session) start(m mcp.Message, gathered *batch) {
 	s.OnTraffic()
 	s.greet(m)
+	if s.connectionMeta.Load() == nil && s.saved().Stateless {
+		if meta := pipeline.ConnectionMeta(m.Params); meta != nil {
+			s.connectionMeta.Store(&meta)
+		}
+	}
 	r := &request{session: s, Message: m, turn: s.last.next(), gone: make(chan struct{})}
 	s.last, r.markGone = r.turn, sync.OnceFunc(func() { close(r.gone) })
 	var ctx context.Context

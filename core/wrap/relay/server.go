@@ -235,13 +235,19 @@ func (s *session) passOn(m mcp.Message, line []byte) {
 		_, server := s.view()
 		return server == nil
 	}
+	refuse := func(cause error) {
+		if m.IsRequest() {
+			// The server may be writing, and read nothing until we have.
+			s.workers.Go(func() { _ = s.toServer.send(mcp.Failure(m.ID, cause)) })
+		}
+	}
 	switch {
 	case m.Method == mcp.MethodPing || m.Method == mcp.NotifyCancelled || m.Method == mcp.NotifyListening:
 	case isShutOut():
-		if m.IsRequest() {
-			// The server may be writing, and read nothing until we have.
-			s.workers.Go(func() { _ = s.toServer.send(mcp.Failure(m.ID, errShutOut)) })
-		}
+		refuse(errShutOut)
+		return
+	case s.isForBorrower(m):
+		refuse(errNobodyToAsk)
 		return
 	case m.Method == mcp.NotifyResourceUpdated && !s.mayHear(m.Params):
 		return

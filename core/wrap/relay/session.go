@@ -59,6 +59,10 @@ type session struct {
 	changed chan struct{}
 	// listing is held from learning a list of tools until it is noted what the client was shown of it.
 	listing sync.Mutex
+	// borrowing is held for a person's call, and borrowed set while the server has it. It repeats a stateless client's connectionMeta.
+	borrowing      sync.Mutex
+	borrowed       atomic.Bool
+	connectionMeta atomic.Pointer[json.RawMessage]
 
 	mu      sync.Mutex
 	state   savedState
@@ -125,7 +129,9 @@ func (s *session) run() {
 	defer impatient.Stop()
 	<-reading
 	s.workers.Wait()
+	s.borrowing.Lock()
 	s.loan.Close()
+	s.borrowing.Unlock()
 	if errors.Is(context.Cause(s.life), errServerEnded) {
 		s.link.Tell(handover.OutputEnded, "")
 		// The server's last words and its exit code are still to come.
