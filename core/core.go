@@ -97,7 +97,7 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 		Pipeline: p.Pipeline, Catalog: p.Catalog, Pool: p.pool, Auth: p.Auth, Enforcer: p.Enforcer, Redactor: redactor,
 		OnCrash: p.serverCrashed, OnFailure: p.serverFailed, OnTraffic: func() { p.memory.watch() },
 	})
-	p.ServeWrap = p.wraps.Serve
+	p.ServeWrap, p.Borrowable = p.wraps.Serve, p.wraps.Borrowable
 	return nil
 }
 

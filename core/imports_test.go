@@ -58,12 +58,13 @@ var edges = map[string]string{
 	"builtin/script": "mcp",
 	"builtin/search": "",
 	"mcp/server":     "api builtin catalog config mcp pipeline",
+	"replay":         "activity api catalog mcp pipeline redact",
 	"mcp/bridge":     "api mcp",
 	"wrap":           "api config mcp mcp/bridge upstream/child wrap/handover",
 	"wrap/handover":  "api config mcp",
 	"wrap/relay":     "activity/target api auth catalog config mcp pipeline policy/enforce redact upstream upstream/child wrap/handover",
-	"api/server": `activity admin api approval audit audit/otlp audit/report auth builtin catalog config content mcp pipeline
-		policy policy/enforce recorder wrap/handover gui/web storage/activitylog storage/journal storage/state`,
+	"api/server": `activity activity/tokens admin api approval audit audit/otlp audit/report auth builtin catalog config content mcp pipeline
+		policy policy/enforce recorder replay wrap/handover gui/web storage/activitylog storage/journal storage/state`,
 	"core": `activity admin api api/server approval audit/otlp auth builtin catalog config mcp/server pipeline
 		policy/enforce recorder redact secrets upstream wrap/relay storage/activitylog storage/state`,
 

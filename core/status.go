@@ -12,7 +12,7 @@ import (
 func (p *parts) status() api.Status {
 	status := api.Status{
 		Running: p.Running, Version: version.Number, ConfigPath: p.configPath, DataDir: string(p.Dir),
-		Servers: p.Admin.Stats(), PendingApprovals: len(p.Approvals.Pending()),
+		Servers: p.Admin.Stats(), PendingApprovals: len(p.Approvals.Pending()), Reach: p.Recorder.Store().Reach(),
 	}
 	report := func(area string, messages ...string) {
 		for _, message := range messages {

@@ -21,6 +21,8 @@ const (
 	nameWidth    = 24
 	detailsWidth = 48
 	intentWidth  = 40
+	targetWidth  = 40
+	matchLead    = 20
 )
 
 func newActivityList(c *cli) *cobra.Command {
@@ -30,6 +32,7 @@ func newActivityList(c *cli) *cobra.Command {
 	}
 	flags := newFilterFlags(cmd)
 	flags.addPaging(fmt.Sprintf("records to show, at most %d (default %d)", activity.MaxLimit, activity.DefaultLimit))
+	flags.add("around", "", "around", "id", "the page that has this record in its middle")
 	ignoreFlag(cmd, "no-icons")
 	var query activity.Query
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
@@ -39,12 +42,12 @@ func newActivityList(c *cli) *cobra.Command {
 	cmd.RunE = showing(c, func(ctx context.Context, client *api.Client, _ []string) (activity.Page, error) {
 		query.ExcludePayloads, query.WholePayloads = c.format == formatTable, c.format != formatTable
 		return client.Activity(ctx, query)
-	}, func(p *printer, page activity.Page) { printActivityPage(p, page, query.Filter) })
+	}, func(p *printer, page activity.Page) { printActivityPage(p, page, query) })
 	return cmd
 }
 
-func printActivityPage(p *printer, page activity.Page, filter activity.Filter) {
-	now := time.Now()
+func printActivityPage(p *printer, page activity.Page, query activity.Query) {
+	now, filter := time.Now(), query.Filter
 	switch filters := view.FilterSummary(filter, now); {
 	case page.Total == 0 && len(filters) > 0:
 		p.text("No activity matches these filters. %s", strings.Join(filters, "; "))
@@ -56,16 +59,25 @@ func printActivityPage(p *printer, page activity.Page, filter activity.Filter) {
 		p.text("The offset is past the last of %s.", view.Count(page.Total, "record"))
 		return
 	}
-	p.row("ID", "TIME", "TYPE", "CLIENT", "SERVER", "DETAILS", "INTENT", "STATUS", "DURATION")
-	for _, record := range page.Activities {
-		row := activityRow(&record, now)
-		p.row(record.ID, row.Time, record.Type, view.Shorten(view.OrDash(record.Client), nameWidth), row.Server,
-			row.Details, row.Intent, record.Status, row.Duration)
+	titles := []any{"ID", "TIME", "TYPE", "CLIENT", "SERVER", "DETAILS", "TARGET", "INTENT", "STATUS", "DURATION", "MATCH"}
+	columns := len(titles)
+	if filter.Text == "" {
+		columns--
 	}
-	end := page.Offset + len(page.Activities)
-	if end < page.Total {
+	p.row(titles[:columns]...)
+	for _, record := range page.Activities {
+		row, id := activityRow(&record, now), record.ID
+		if id == query.Around {
+			id += " ◀"
+		}
+		p.row([]any{
+			id, row.Time, record.Type, view.Shorten(view.OrDash(record.Client), nameWidth), row.Server, row.Details,
+			targetCell(&record), row.Intent, record.Status, row.Duration, view.OrDash(marked(view.MatchTokens(record.Match, matchLead))),
+		}[:columns]...)
+	}
+	if end := page.Offset + len(page.Activities); end < page.Total || page.TotalIsLeast {
 		p.text("\n%s to %s of %s. For the next page add --offset %d --as-of %d",
-			view.Number(page.Offset+1), view.Number(end), view.Count(page.Total, "record"), end, page.AsOf)
+			view.Number(page.Offset+1), view.Number(end), view.Total(page, "record"), end, page.AsOf)
 	}
 }
 
@@ -80,42 +92,12 @@ func activityRow(record *activity.Record, now time.Time) view.Row {
 	return row
 }
 
-func newActivityShow(c *cli) *cobra.Command {
-	cmd := &cobra.Command{Use: "show ID", Short: "Show one record with its arguments", Args: cobra.ExactArgs(1)}
-	withResponse := cmd.Flags().Bool("include-response", false, "print the result too; JSON and YAML always have it")
-	ignoreFlag(cmd, "no-icons")
-	cmd.RunE = showing(c, func(ctx context.Context, client *api.Client, args []string) (detail api.ActivityDetail, err error) {
-		id := strings.TrimSpace(args[0])
-		if id == "" {
-			return detail, errors.New("the id is empty; `mcpproxy activity list` shows the ids")
-		}
-		detail.Activity, err = client.ActivityRecord(ctx, id)
-		return detail, err
-	}, func(p *printer, detail api.ActivityDetail) { printActivityDetail(p, detail.Activity, *withResponse) })
-	return cmd
-}
-
-func printActivityDetail(p *printer, record activity.Record, withResponse bool) {
-	hidden := !withResponse && record.Response != ""
-	if hidden {
-		record.Response = ""
+// targetCell keeps the end of a path, which names the file, and the start of anything else.
+func targetCell(record *activity.Record) string {
+	if record.TargetKind == activity.TargetPath {
+		return view.OrDash(view.ShortenStart(view.OneLine(record.Target), targetWidth))
 	}
-	detail := view.NewDetail(&record)
-	p.text("%s", detail.Title)
-	for _, notice := range detail.Notices {
-		p.text("%s", notice.Text)
-	}
-	p.text("")
-	p.facts("", detail.Facts)
-	for _, section := range detail.Sections {
-		p.text("\n%s", strings.TrimSuffix(section.Title+". "+section.Truncation, ". "))
-		for _, line := range view.JSON(section.Raw) {
-			p.text("%s%s", strings.Repeat("  ", line.Depth+1), view.Join(line.Tokens))
-		}
-	}
-	if hidden {
-		p.text("\nAdd --include-response for the result.")
-	}
+	return view.OrDash(view.Shorten(view.OneLine(record.Target), targetWidth))
 }
 
 func newActivityWatch(c *cli) *cobra.Command {
@@ -165,8 +147,8 @@ func (c *cli) printWatched(record *activity.Record) error {
 	}
 	return c.print(record, func(p *printer) {
 		row := activityRow(record, record.Timestamp.Local())
-		p.text("%s  %-18s  %-11s  %8s  %-14s  %-14s  %-28s  %s", row.Time, record.Type, record.Status, row.Duration,
-			view.Shorten(view.OneLine(cmp.Or(record.Client, view.Dash)), nameWidth), row.Server, row.Details, row.Intent)
+		p.text("%s  %-18s  %-11s  %8s  %-14s  %-14s  %-28s  %-28s  %s", row.Time, record.Type, record.Status, row.Duration,
+			view.Shorten(view.OneLine(cmp.Or(record.Client, view.Dash)), nameWidth), row.Server, row.Details, targetCell(record), row.Intent)
 	})
 }
 

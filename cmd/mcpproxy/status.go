@@ -9,6 +9,7 @@ import (
 
 	"mcpproxy/core"
 	"mcpproxy/core/api"
+	"mcpproxy/gui/view"
 )
 
 func newStatus(c *cli) *cobra.Command {
@@ -33,6 +34,9 @@ func printStatus(p *printer, status api.Status) {
 	}
 	p.row("Config", status.ConfigPath)
 	p.row("Data", status.DataDir)
+	if reach := view.ReachText(status.Reach, time.Now()); reach != "" {
+		p.row("Activity", reach)
+	}
 	if status.Servers.ToReview > 0 {
 		p.row("To review", fmt.Sprintf("%d; see `mcpproxy upstream list`", status.Servers.ToReview))
 	}

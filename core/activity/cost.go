@@ -1,6 +1,11 @@
 package activity
 
-import "time"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
 
 // Costs says what takes up the models' context. Every figure is an estimate in tokens.
 type Costs struct {
@@ -24,7 +29,7 @@ type Cost struct {
 	ResultTokens int `json:"result_tokens"`
 }
 
-// SearchSaving sets tool search beside listing every tool, over the period's conversations that used a built-in tool.
+// SearchSaving sets tool search beside listing every tool, over the period's conversations that searched.
 type SearchSaving struct {
 	Conversations int `json:"conversations"`
 	// ListedTokens is what those conversations would have been given, had each listed the tools that its client is offered now.
@@ -37,4 +42,37 @@ type SearchSaving struct {
 	SavedTokens int `json:"saved_tokens"`
 	// WrappedTokens is the definitions of wrapped servers, which their clients list whole, so that nothing of it is saved.
 	WrappedTokens int `json:"wrapped_tokens"`
+}
+
+// BuiltinServer stands for MCPProxy's own tools among the costs.
+const BuiltinServer = "(built-in)"
+
+// RankCosts adds up the costs of each tool and server. It keeps the top ones by results, and the top ones by definitions.
+func RankCosts(tools []Cost, top int) Costs {
+	rank := func(name func(Cost) Cost) []Cost {
+		sums := map[Cost]Cost{}
+		for _, tool := range tools {
+			key := name(tool)
+			sum := cmp.Or(sums[key], key)
+			sum.DefinitionTokens, sum.Calls, sum.ResultTokens = sum.DefinitionTokens+tool.DefinitionTokens, sum.Calls+tool.Calls, sum.ResultTokens+tool.ResultTokens
+			sums[key] = sum
+		}
+		byName := func(a, b Cost) int { return cmp.Or(cmp.Compare(a.Server, b.Server), cmp.Compare(a.Tool, b.Tool)) }
+		byDefinitions := func(a, b Cost) int { return cmp.Or(b.DefinitionTokens-a.DefinitionTokens, byName(a, b)) }
+		byResults := func(a, b Cost) int { return cmp.Or(b.ResultTokens-a.ResultTokens, byDefinitions(a, b)) }
+		kept := make([]Cost, 0, len(sums))
+		for _, order := range []func(a, b Cost) int{byDefinitions, byResults} {
+			kept = append(kept, slices.SortedFunc(maps.Values(sums), order)[:min(top, len(sums))]...)
+		}
+		slices.SortFunc(kept, byResults)
+		return slices.Compact(kept)
+	}
+	costs := Costs{
+		Tools:   rank(func(c Cost) Cost { return Cost{Server: c.Server, Tool: c.Tool} }),
+		Servers: rank(func(c Cost) Cost { return Cost{Server: c.Server} }),
+	}
+	if all := rank(func(Cost) Cost { return Cost{} }); len(all) > 0 {
+		costs.Total = all[0]
+	}
+	return costs
 }

@@ -71,14 +71,14 @@ func (e Export) WriteCSV(out io.Writer, records iter.Seq2[Record, error]) error 
 	return w.Flush()
 }
 
-// csvHeader names the columns. The first thirteen are the original MCPProxy's, in its order.
+// csvHeader names the columns. The first thirteen are the original MCPProxy's, in its order, and a new one goes last.
 func (e Export) csvHeader() []string {
 	header := []string{"id", "type", "source", "server_name", "tool_name", "status", "error_message", "duration_ms",
 		"timestamp", "session_id", "request_id", "response_truncated", "parent_id", "client", "intent_type", "intent_reason"}
 	if e.IncludeBodies {
 		header = append(header, "arguments", "response")
 	}
-	return header
+	return append(header, "target", "target_kind", "conversation_id", "project", "risk", "result_tokens", "replay_of")
 }
 
 func (e Export) csvRow(r *Record) []string {
@@ -92,7 +92,7 @@ func (e Export) csvRow(r *Record) []string {
 	if e.IncludeBodies {
 		row = append(row, string(r.Arguments), r.Response)
 	}
-	return row
+	return append(row, r.Target, string(r.TargetKind), r.ConversationID, r.Project, string(r.Risk), strconv.Itoa(r.ResultTokens), r.ReplayOf)
 }
 
 // Imported says what became of each record in the original MCPProxy's database.

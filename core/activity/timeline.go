@@ -1,7 +1,9 @@
 package activity
 
 import (
+	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"mcpproxy/core/base/texts"
@@ -62,14 +64,38 @@ func (r *Record) OnlyReads() bool {
 	return r.Risk == call.Read || has(readingVerbs) && !has(changingVerbs)
 }
 
-// ChangesFile reports whether the call may have changed the file that is its target.
+// ChangesFile reports whether the call may have changed the file that is its target. Git tools are given a repository, which is no file.
 func (r *Record) ChangesFile() bool {
-	return r.Type == TypeToolCall && r.TargetKind == TargetPath &&
+	return r.Type == TypeToolCall && r.TargetKind == TargetPath && r.Target != r.Project && !strings.HasPrefix(r.ToolName, "git_") &&
 		(r.Status == call.StatusSuccess || r.Status == call.StatusInterrupted) && !r.OnlyReads()
 }
 
-// Steps puts rows in the order in which they began, with each script's calls after it.
-func Steps(rows []Record, start time.Time) []Step {
+// NewTimeline takes one page of a conversation's rows, and all of them, oldest first.
+func NewTimeline(conversation Conversation, page Page, all iter.Seq2[Record, error]) (Timeline, error) {
+	t := Timeline{Conversation: conversation, Start: conversation.First, Files: []ChangedFile{}, Total: page.Total, Limit: page.Limit, Offset: page.Offset}
+	places := map[string]int{}
+	for row, err := range all {
+		if err != nil {
+			return t, err
+		}
+		if row.Began().Before(t.Start) {
+			t.Start = row.Began()
+		}
+		at, listed := places[row.Target]
+		if !row.ChangesFile() || !listed && len(t.Files) == MaxLimit {
+			continue
+		}
+		if !listed {
+			at, places[row.Target], t.Files = len(t.Files), len(t.Files), append(t.Files, ChangedFile{Path: row.Target})
+		}
+		t.Files[at].Calls, t.Files[at].LastID = t.Files[at].Calls+1, row.ID
+	}
+	t.Steps = nest(page.Activities, t.Start)
+	return t, nil
+}
+
+// nest puts rows in the order in which they began, with each script's calls after it.
+func nest(rows []Record, start time.Time) []Step {
 	rows = slices.Clone(rows)
 	slices.SortStableFunc(rows, func(a, b Record) int { return a.Began().Compare(b.Began()) })
 	scripts, children := map[string]bool{}, map[string][]Record{}

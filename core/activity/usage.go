@@ -36,6 +36,7 @@ type Summary struct {
 	Errors      int           `json:"error_count"`
 	Blocked     int           `json:"blocked_count"`
 	Rejected    int           `json:"rejected_count"`
+	Waiting     int           `json:"waiting_count"`
 	Held        int           `json:"held_count"`
 	Interrupted int           `json:"interrupted_count"`
 	TopServers  []ServerCount `json:"top_servers"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"mcpproxy/core/call"
 	"mcpproxy/core/content"
@@ -48,7 +49,11 @@ type ReplayPlan struct {
 	Command []string `json:"command"`
 }
 
-const MaxPlanArguments = 256 << 10
+const (
+	MaxPlanArguments = 256 << 10
+	// ReplayQuestion ends every Question, after the reasons for asking it.
+	ReplayQuestion = " Make the call?"
+)
 
 // MissingArgument is something that the log does not have as it was sent.
 type MissingArgument struct {
@@ -56,6 +61,23 @@ type MissingArgument struct {
 	Path string `json:"path"`
 	// Reason is masked, cut, expired, erased or lost.
 	Reason string `json:"reason"`
+}
+
+// Refusal says why the plan cannot be carried out as it is. It is nil for one that can.
+func (p *ReplayPlan) Refusal() error {
+	var paths []string
+	for _, missing := range p.Missing {
+		paths = append(paths, missing.Path)
+	}
+	switch {
+	case p.Obstacle != "":
+		return call.Conflict.Errorf("%s", p.Obstacle)
+	case len(paths) == 0:
+		return nil
+	case paths[0] == "":
+		return call.Invalid.Errorf("nothing was sent, because the log does not have the arguments whole (%s); give them all, to replace the row's", p.Missing[0].Reason)
+	}
+	return call.Invalid.Errorf("nothing was sent, because secrets were masked in the arguments; fill in %s", strings.Join(paths, ", "))
 }
 
 // PlanReplay sends nothing to any server.

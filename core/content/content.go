@@ -16,13 +16,28 @@ type Content struct {
 	Partial bool `json:"partial,omitzero"`
 }
 
+// Parts returns every part that the content has.
+func (c *Content) Parts() (parts []*Part) {
+	for _, side := range [][]Part{c.Arguments, c.Result} {
+		for i := range side {
+			parts = append(parts, &side[i])
+		}
+	}
+	if c.Comparison != nil && c.Comparison.Diff != nil {
+		parts = append(parts, c.Comparison.Diff)
+	}
+	return parts
+}
+
 // Query chooses what is shown of a row or of one part.
 type Query struct {
 	// Find is looked for in any letter case. Each part then opens at its first match, unless Window is set.
 	Find string
-	// Window counts from 1.
+	// Window counts from 1. Choosing one, like Find and Whole, has all of the payload read.
 	Window int
 	Whole  bool
+	// Raw gives a Content the payloads as they are stored, in place of their parts.
+	Raw bool
 }
 
 type Kind string
@@ -69,7 +84,7 @@ type Part struct {
 // Window is a piece of a part's text, of about WindowSize bytes at most. It ends with a line where it can.
 type Window struct {
 	Text string `json:"text"`
-	// Number counts from 1, up to Count. Count is zero for the part in which a Partial content ends.
+	// Number counts from 1, up to Count. In the part in which a Partial content ends, Count is zero and Text may be short of the first window.
 	Number int `json:"number"`
 	Count  int `json:"count"`
 	// Line is the number of the line in which the window starts.

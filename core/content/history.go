@@ -34,11 +34,11 @@ type unknown string
 func (u unknown) Error() string { return string(u) }
 
 func unknownSince(row *activity.Record, what string) unknown {
-	return unknown(describe(row) + " " + what)
+	return unknown(describe(row, what))
 }
 
-func describe(row *activity.Record) string {
-	return fmt.Sprintf("%s:%s at %s", row.ServerName, row.ToolName, row.Timestamp.Local().Format(time.DateTime))
+func describe(row *activity.Record, what string) string {
+	return fmt.Sprintf("%s:%s %s (%s)", row.ServerName, row.ToolName, what, row.Timestamp.Local().Format(time.DateTime))
 }
 
 // changePiece is a write's diff.
@@ -48,7 +48,7 @@ func (k *known) changePiece(row *activity.Record, after string) *piece {
 		verb = "read"
 	}
 	p := diffPiece("change", texts.Cut(row.Target, texts.MaxName), hunks(k.text, after, udiff.DefaultContextLines))
-	against := fmt.Sprintf("what %s %s", describe(&k.basis), verb)
+	against := "what " + describe(&k.basis, verb)
 	if k.edits == 1 {
 		against += ", with the edit since"
 	} else if k.edits > 1 {

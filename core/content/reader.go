@@ -24,7 +24,7 @@ type Log interface {
 const (
 	// A payload of up to largePayload bytes is read whole at once. Of a larger one, only firstBytes are until more is asked for.
 	largePayload = 2 << 20
-	firstBytes   = 2 * WindowSize
+	firstBytes   = 3 * WindowSize
 	// keepTime is how long a large row stays open, for the next window or search.
 	keepTime = time.Minute
 )
@@ -71,6 +71,9 @@ func (r *Reader) Content(ctx context.Context, log Log, id string, q Query) (Cont
 		return parts
 	}
 	c := Content{Activity: d.row, Arguments: show(d.arguments), Result: show(d.result), Partial: d.partial}
+	if q.Raw {
+		c.Arguments, c.Result = show(d.named(RawArguments)), show(d.named(RawResult))
+	}
 	if d.comparison != nil {
 		c.Comparison = new(*d.comparison)
 		if diff := d.piece(comparisonID); diff != nil {
@@ -123,11 +126,13 @@ func (r *Reader) File(ctx context.Context, log Log, id, part string) (File, erro
 
 func (d *document) pieces() []*piece { return slices.Concat(d.arguments, d.result, d.unlisted) }
 
+func (d *document) named(id string) []*piece {
+	return slices.DeleteFunc(d.pieces(), func(p *piece) bool { return p.ID != id })
+}
+
 func (d *document) piece(id string) *piece {
-	for _, p := range d.pieces() {
-		if p.ID == id {
-			return p
-		}
+	if found := d.named(id); len(found) > 0 {
+		return found[0]
 	}
 	return nil
 }
@@ -155,7 +160,7 @@ func (r *Reader) open(ctx context.Context, log Log, id string, q Query) (*docume
 		return nil, err
 	case kept != nil && kept.row.ID == id && kept.row.PayloadState == row.PayloadState:
 		return kept, nil
-	case isStart && isLarge && !q.Whole && q.Find == "" && q.Window <= 1:
+	case isStart && isLarge && !q.Whole && q.Find == "" && q.Window == 0:
 		return newDocument(ctx, log, row, true)
 	case isStart:
 		if row, err = log.Get(id); err != nil {

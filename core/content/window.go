@@ -23,7 +23,7 @@ type piece struct {
 
 func (p *piece) isText() bool { return p.Kind != Picture && p.Kind != Binary }
 
-// textPiece tells JSON that a program wrote on one line, and a diff, from other text.
+// textPiece tells a diff, and JSON that is hard to read as it is, from other text.
 func textPiece(id, title string, v value) *piece {
 	text := v.text()
 	switch trimmed := strings.TrimSpace(text); {
@@ -32,7 +32,7 @@ func textPiece(id, title string, v value) *piece {
 		p.unfinished = v.cut
 		return p
 	case len(trimmed) > 2 && len(trimmed) <= mostIndented && strings.ContainsAny(trimmed[:1], "{[") &&
-		!strings.Contains(trimmed, "\n") && jsontext.Value(trimmed).IsValid():
+		(!strings.Contains(trimmed, "\n") || strings.Contains(trimmed, `\n`)) && jsontext.Value(trimmed).IsValid():
 		return jsonPiece(id, title, value{raw: []byte(trimmed)})
 	}
 	return &piece{Part: Part{ID: id, Kind: Text, Title: title}, text: text, unfinished: v.cut}

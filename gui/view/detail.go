@@ -81,8 +81,8 @@ func notices(r *activity.Record) []Notice {
 	add(r.PayloadState == activity.PayloadLost, Warning, "This row was rebuilt from the audit journal, which holds no arguments or results.")
 	add(r.PayloadState == activity.PayloadErased, Muted, "The arguments and the result were erased.")
 	add(r.PayloadState == activity.PayloadExpired, Muted, "The arguments and the result were removed to make room.")
-	add(r.ArgumentsTruncated && r.PayloadState == "", Warning, "Only the start of the arguments was kept"+outOf(r.RequestBytes))
-	add(r.ResponseTruncated && r.PayloadState == "", Warning, "Only the start of the result was kept"+outOf(r.ResponseBytes))
+	add(r.ArgumentsTruncated && r.PayloadState == "", Warning, "Truncated: only the start of the arguments was kept"+outOf(r.RequestBytes))
+	add(r.ResponseTruncated && r.PayloadState == "", Warning, "Truncated: only the start of the result was kept"+outOf(r.ResponseBytes))
 	add(r.Sensitive, Muted, "Secrets in this record are masked.")
 	return all
 }
@@ -101,7 +101,8 @@ func facts(r *activity.Record) []Fact {
 	add("Intent", IntentText(r.Intent))
 	add("Time", FullTime(r.Timestamp))
 	add("Type", TypeLabel(r.Type))
-	add("Status", Sentence(r.Status))
+	status, _ := Status(r)
+	add("Status", status)
 	if r.DurationMs != nil {
 		add("Duration", Milliseconds(*r.DurationMs))
 	}

@@ -60,3 +60,11 @@ type Period struct{ Label, Span string }
 var Periods = []Period{
 	{"Last 15 minutes", "15m"}, {"Last hour", "1h"}, {"Last 24 hours", "24h"}, {"Last 7 days", "7d"}, {"Last 30 days", "30d"},
 }
+
+// Total counts a page's rows. A search may have stopped before it had found them all.
+func Total(page activity.Page, noun string) string {
+	if page.TotalIsLeast {
+		return "at least " + Count(page.Total, noun)
+	}
+	return Count(page.Total, noun)
+}

@@ -53,6 +53,14 @@ func Shorten(s string, limit int) string {
 	return strings.TrimRight(start, " ") + texts.Ellipsis
 }
 
+// ShortenStart is Shorten that keeps the end.
+func ShortenStart(s string, limit int) string {
+	if letters := []rune(s); len(letters) > limit {
+		return texts.Ellipsis + string(letters[len(letters)-limit+1:])
+	}
+	return s
+}
+
 func OrDash(s string) string { return cmp.Or(s, Dash) }
 
 // Sentence turns an identifier such as server_added into "Server added".

@@ -2,7 +2,9 @@ package view
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"time"
 
 	"mcpproxy/core/activity"
 )
@@ -43,4 +45,18 @@ func Offset(step activity.Step) string {
 		return "0"
 	}
 	return "+" + Milliseconds(step.StartMs)
+}
+
+// CallName is a step's server and tool, or else what happened.
+func CallName(r *activity.Record) string {
+	if r.ServerName == "" || r.Type == activity.TypeInternalToolCall {
+		return Details(r)
+	}
+	return ToolName(r.ServerName, Details(r))
+}
+
+// ConversationText sums a conversation up on one line.
+func ConversationText(c activity.Conversation, now time.Time) string {
+	return fmt.Sprintf("%s, %s to %s: %s, %s, about %s", OneLine(join(" in ", cmp.Or(c.Client, "A client"), c.Project)),
+		Time(c.First, now), Time(c.Last, now), Count(c.Calls, "call"), Count(c.Errors, "error"), Count(c.ResultTokens, "token"))
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -32,12 +31,14 @@ type form struct {
 	Types      []choice
 	DropDowns  []dropDown
 	Text       string
+	Hidden     bool
 	// Kept are the parameters that have no control, such as the order, and outlast a change of filter.
 	Kept url.Values
 }
 
 func newForm(ctx context.Context, log Log, here address, filter activity.Filter, now time.Time) form {
-	f := form{TypesLabel: view.TypesLabel(filter.Types), Text: filter.Text, Kept: url.Values(maps.Clone(here))}
+	f := form{TypesLabel: view.TypesLabel(filter.Types), Text: filter.Text, Kept: url.Values(here.without(detailParams...))}
+	f.Hidden = here.get("view") == timelineView
 	for _, t := range activity.Types {
 		f.Types = append(f.Types, choice{view.TypeLabel(t), string(t), slices.Contains(filter.Types, t)})
 	}
@@ -45,7 +46,7 @@ func newForm(ctx context.Context, log Log, here address, filter activity.Filter,
 	usage, _ := log.Usage(ctx, activity.UsageQuery{Window: activity.AllTime, Top: maxChoices}, now)
 	var statuses, periods []choice
 	for _, status := range call.Statuses {
-		statuses = append(statuses, choice{Label: view.Sentence(status), Value: string(status)})
+		statuses = append(statuses, choice{Label: view.StatusLabel(status), Value: string(status)})
 	}
 	for _, period := range view.Periods {
 		periods = append(periods, choice{Label: period.Label, Value: period.Span})
@@ -58,7 +59,7 @@ func newForm(ctx context.Context, log Log, here address, filter activity.Filter,
 		{"client", "Client", offer("All clients", clients, filter.Client)},
 		{"start_time", "Time range", offer("Any time", periods, f.Kept.Get("start_time"))},
 	}
-	for _, name := range []string{"type", "server", "status", "client", "agent", "start_time", "q", "offset", "as_of", "id"} {
+	for _, name := range []string{"type", "server", "status", "client", "agent", "start_time", "q", "offset", "as_of", "around", "id"} {
 		f.Kept.Del(name)
 	}
 	return f
@@ -90,10 +91,10 @@ func offer(unfiltered string, choices []choice, current string) []choice {
 }
 
 // views are the sidebar's ready-made filters.
-func views(current activity.Filter) (links []choice) {
+func views(here address, current activity.Filter) (links []choice) {
 	add := func(label string, filter activity.Filter) {
 		target := link(filter.Values())
-		links = append(links, choice{label, target, target == link(current.Values())})
+		links = append(links, choice{label, target, here.get("view") == "" && target == link(current.Values())})
 	}
 	add("Tool calls", activity.Filter{Types: []activity.Type{activity.TypeToolCall}})
 	add("Errors", activity.Filter{Status: call.StatusError})

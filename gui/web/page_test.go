@@ -18,7 +18,7 @@ const (
 	markup     = `<img src=x onerror="document.title='run'"></script></textarea>"'&amp;`
 	longReason = "Keep a copy of the release checklist where the rest of the team can find it before the freeze on Friday"
 	// The cells of the table, by column.
-	serverCells  = "tbody td:nth-child(3)"
+	serverCells  = "tbody td:nth-child(4)"
 	detailsCells = "tbody th"
 )
 
@@ -49,7 +49,7 @@ func TestPageInChromium(t *testing.T) {
 	p.do(chromedp.Navigate(signInLink(core.Home)))
 	p.await("location.pathname + location.search + document.cookie", "/activity")
 	p.awaitText("nav [aria-current=page]", "Activity Log")
-	p.awaitText("thead th", "Time|Type|Server|Details|Intent|Status|Duration")
+	p.awaitText("thead th", "Time|Type|Client|Server|Details|Target|Intent|Status|Duration")
 	p.awaitText("#connection", "Live")
 	p.screenshot("new")
 
@@ -121,7 +121,7 @@ func (p page) intentAndDetail() {
 	p.await(`document.querySelector(".intent").title.endsWith("`+longReason+`")`, "true")
 	p.await(`(cell => cell.scrollWidth > cell.clientWidth && cell.firstChild.ariaLabel)(document.querySelector(".intent"))`, "write")
 
-	p.click("tbody .intent")
+	p.click("tbody th")
 	p.awaitText("#detail h2", "archive · write")
 	p.await(`new Set(["key", "string", "number", "bool", "null"].map(kind => getComputedStyle(document.querySelector(".json ." + kind)).color)).size`, "5")
 	p.screenshot("detail")
@@ -162,6 +162,7 @@ func (p page) liveUpdates() {
 }
 
 func (p page) loggedTextStaysText() {
+	p.click("#close")
 	p.call("read", "notes:read", markup, testkit.Object{markup: markup})
 	p.awaitText("tbody tr:first-child .intent", markup)
 	p.click("tbody .intent")

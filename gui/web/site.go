@@ -17,6 +17,7 @@ import (
 
 	"mcpproxy/assets"
 	"mcpproxy/core/activity"
+	"mcpproxy/core/content"
 )
 
 // Path is the address of the page, and starts the address of all that belongs to it.
@@ -36,8 +37,12 @@ var templates = sync.OnceValue(func() *template.Template { return template.Must(
 
 type Log interface {
 	Query(context.Context, activity.Query) (activity.Page, error)
-	Get(id string) (activity.Record, error)
 	Usage(context.Context, activity.UsageQuery, time.Time) (activity.Usage, error)
+	Conversations(context.Context, activity.Query) (activity.Conversations, error)
+	Timeline(context.Context, activity.Query) (activity.Timeline, error)
+	Content(ctx context.Context, id string, q content.Query) (content.Content, error)
+	Part(ctx context.Context, id, part string, q content.Query) (content.Part, error)
+	File(ctx context.Context, id, part string) (content.File, error)
 	// Changed returns a channel that the next change closes.
 	Changed() <-chan struct{}
 }
@@ -66,6 +71,7 @@ func New(log func(tenant string) Log) *Site {
 	s.mux.Handle("GET "+Path+"/{$}", http.RedirectHandler(Path, http.StatusSeeOther))
 	s.mux.HandleFunc("GET "+Path, s.signedIn(s.servePage))
 	s.mux.HandleFunc("GET "+Path+"/changes", s.signedIn(s.serveChanges))
+	s.mux.HandleFunc("GET "+Path+"/parts/{id}/{part}", s.signedIn(s.servePart))
 	return s
 }
 
@@ -77,6 +83,15 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
 	s.mux.ServeHTTP(w, r)
+}
+
+func (s *Site) servePart(w http.ResponseWriter, r *http.Request, tenant string) {
+	file, err := s.log(tenant).File(r.Context(), r.PathValue("id"), r.PathValue("part"))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	file.ServeHTTP(w, r)
 }
 
 // serveChanges is an event stream with one empty message for each burst of changes.

@@ -39,7 +39,7 @@ func (s *Store) SummaryOf(tenant, period string, now time.Time) (activity.Summar
 		Period: cmp.Or(period, activity.DefaultPeriod), Start: start.UTC(), End: now.UTC(), Total: found.total,
 		Success: statuses[call.StatusSuccess], Errors: statuses[call.StatusError],
 		Blocked: statuses[call.StatusBlocked], Rejected: statuses[call.StatusRejected],
-		Held: statuses[call.StatusHeld], Interrupted: statuses[call.StatusInterrupted],
+		Waiting: statuses[call.StatusWaiting], Held: statuses[call.StatusHeld], Interrupted: statuses[call.StatusInterrupted],
 		TopServers: []activity.ServerCount{}, TopTools: []activity.ToolCount{},
 	}
 	for _, g := range newGrouping(found.index.kinds, totals, byServer).top(activity.ByCalls, summaryTop) {

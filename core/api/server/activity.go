@@ -3,7 +3,6 @@ package server
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"io"
 	"iter"
 	"net/http"
@@ -26,22 +25,18 @@ func (s *server) activityLog() *activitylog.Store {
 }
 
 func (s *server) listActivity(r *http.Request) (activity.Page, error) {
-	query, err := activity.ParseQuery(r.URL.Query(), time.Now())
+	query, err := pageQuery(r)
 	if err != nil {
-		return activity.Page{}, call.Invalid.Wrap(err)
+		return activity.Page{}, err
 	}
-	query.Limit = min(query.Limit, activity.MaxLimit)
 	if query.AsOf > 0 { // A later page has nothing to wait for.
-		return tenantLog{s.Recorder.Store(), tenantOf(r)}.Query(r.Context(), query)
+		return tenantLog{store: s.Recorder.Store(), tenant: tenantOf(r)}.Query(r.Context(), query)
 	}
 	return s.logOf(tenantOf(r)).Query(r.Context(), query)
 }
 
 func (s *server) showActivity(r *http.Request) (api.ActivityDetail, error) {
 	record, err := s.logOf(tenantOf(r)).Get(r.PathValue("id"))
-	if errors.Is(err, activitylog.ErrNotFound) {
-		err = api.NoActivityRecord(r.PathValue("id"))
-	}
 	return api.ActivityDetail{Activity: record}, err
 }
 

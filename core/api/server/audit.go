@@ -59,14 +59,15 @@ func (s *server) pruneAudit(r *http.Request, request audit.Prune) (audit.Pruned,
 
 func (s *server) erasePayload(r *http.Request) (api.Erased, error) {
 	var ids []string
-	_, err := s.logOf(tenantOf(r)).Get(r.PathValue("id"))
+	_, err := s.logOf(tenantOf(r)).Peek(r.PathValue("id"), 0)
 	if err == nil {
+		defer s.reader.Forget()
 		ids, err = s.Recorder.Erase(actor(r), r.PathValue("id"), func(copies recorder.Copies) error {
 			s.Builtins.Forget(copies)
 			return s.Approvals.Erase(actor(r), copies)
 		})
 	}
-	if errors.Is(err, activitylog.ErrNotFound) {
+	if errors.Is(err, activitylog.ErrNotFound) || errors.Is(err, call.NotFound) {
 		err = call.NotFound.Errorf("there is no row %q; `mcpproxy activity list` shows the ids", r.PathValue("id"))
 	}
 	return api.Erased{IDs: ids}, err

@@ -167,8 +167,8 @@ func (e *eventStream) sendNews(news []events.Event) {
 		case event.Name == events.StatusChanged:
 			statusChanged = true
 		case isRecord && !e.query.Matches(&record):
-		case isRecord && e.query.ExcludePayloads:
-			record.Arguments = nil
+		case isRecord && (e.query.ExcludePayloads || len(record.Arguments) > activity.ListedPayloadBytes):
+			record.Arguments, record.PayloadOmitted = nil, !e.query.ExcludePayloads
 			e.sendPayload(event.Name, &record, event.Time)
 		case event.Payload == nil:
 			e.sendPayload(event.Name, struct{}{}, event.Time)

@@ -15,7 +15,7 @@ import (
 // A route gets less than the usual protection only by being named here too.
 func TestWhichRoutesAreOpenOrUnjournaled(t *testing.T) {
 	var open, unjournaled []string
-	for _, route := range (&server{Core{Enforcer: new(enforce.Enforcer)}}).routes() {
+	for _, route := range (&server{Core: Core{Enforcer: new(enforce.Enforcer)}}).routes() {
 		switch {
 		case route.protection == public:
 			open = append(open, route.pattern)
@@ -28,8 +28,9 @@ func TestWhichRoutesAreOpenOrUnjournaled(t *testing.T) {
 		"/", web.Path, web.Path + "/", "GET " + resourceMetadataPath, "GET " + resourceMetadataPath + "/", "GET /healthz", "GET /readyz", "GET /ui/", "GET /{$}",
 	})
 	testkit.Equal(t, "the changes that make their own records, or none", unjournaled, []string{
-		"POST wrap", "POST bridges", "POST shutdown", "POST admin/reports/data-map", "POST /admin/reports/data-map", "POST admin/reports/usage", "POST /admin/reports/usage",
-		"POST audit/verify", "POST tools/call", "POST code/exec", "POST approvals/{id}/approve", "POST approvals/{id}/reject",
+		"POST wrap", "POST bridges", "POST shutdown", "POST activity/{id}/replay/plan", "POST activity/{id}/replay",
+		"POST admin/reports/data-map", "POST /admin/reports/data-map", "POST admin/reports/usage", "POST /admin/reports/usage",
+		"POST audit/verify", "POST tools/call", "POST tools/try/plan", "POST tools/try", "POST code/exec", "POST approvals/{id}/approve", "POST approvals/{id}/reject",
 		"POST policy/explain", "POST policy/simulate",
 	})
 }
@@ -38,7 +39,7 @@ func TestEveryProtectedRouteRefusesAStrangerAndAClientsToken(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, "")
 	client := r.Token("cursor")
-	for _, route := range (&server{Core{Enforcer: new(enforce.Enforcer)}}).routes() {
+	for _, route := range (&server{Core: Core{Enforcer: new(enforce.Enforcer)}}).routes() {
 		method, path, hasMethod := strings.Cut(route.path(), " ")
 		if !hasMethod {
 			method, path = http.MethodPost, method

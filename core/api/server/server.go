@@ -20,6 +20,7 @@ import (
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
 	"mcpproxy/core/config"
+	"mcpproxy/core/content"
 	"mcpproxy/core/pipeline"
 	"mcpproxy/core/policy/enforce"
 	"mcpproxy/core/recorder"
@@ -41,7 +42,9 @@ type Core struct {
 	Builtins  *builtin.Tools
 	MCP       http.Handler
 	ServeWrap func(w http.ResponseWriter, r *http.Request, token string) error
-	OIDC      config.OIDC
+	// Borrowable returns the clients that are running a wrapped server.
+	Borrowable func() []*pipeline.Caller
+	OIDC       config.OIDC
 	// Running is false while a command has the files of a stopped core open.
 	Running bool
 	// ReadOnly is set when that command only reads.
@@ -50,11 +53,14 @@ type Core struct {
 	Shutdown func()
 }
 
-type server struct{ Core }
+type server struct {
+	Core
+	reader content.Reader
+}
 
 // New returns the handler for the TCP port and the local socket alike.
 func New(core Core) http.Handler {
-	s, mux := &server{core}, http.NewServeMux()
+	s, mux := &server{Core: core}, http.NewServeMux()
 	for _, route := range s.routes() {
 		mux.Handle(route.path(), s.serve(s.protect(route)))
 	}

@@ -1,7 +1,10 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -10,6 +13,7 @@ import (
 	"mcpproxy/core/api"
 	"mcpproxy/core/approval"
 	"mcpproxy/core/call"
+	"mcpproxy/core/content"
 	"mcpproxy/storage/activitylog"
 )
 
@@ -18,6 +22,9 @@ import (
 var tenantRoutes = []string{
 	"GET /events", "GET status", "GET info", "POST web/links",
 	"GET activity", "GET activity/{id}", "GET activity/summary", "GET activity/usage", "GET activity/export", "DELETE activity/{id}/payload",
+	"GET activity/conversations", "GET activity/timeline", "GET activity/costs",
+	"GET activity/{id}/content", "GET activity/{id}/content/{part}", "GET activity/{id}/content/{part}/bytes",
+	"POST activity/{id}/replay", "POST activity/{id}/replay/plan", "POST tools/try", "POST tools/try/plan",
 	"POST admin/reports/data-map", "POST /admin/reports/data-map", "POST admin/reports/usage", "POST /admin/reports/usage",
 	"GET audit/export", "GET audit/key",
 	"GET tools", "GET index/search", "POST tools/call", "POST code/exec", "GET servers", "GET servers/{name}/tools",
@@ -47,14 +54,20 @@ func confineTenants(pattern string, next handler) handler {
 // tenantLog is the activity log as one tenant sees it, or all of it if the tenant is empty.
 type tenantLog struct {
 	store  *activitylog.Store
+	reader *content.Reader
 	tenant string
 }
 
-func (s *server) logOf(tenant string) tenantLog { return tenantLog{s.activityLog(), tenant} }
+func (s *server) logOf(tenant string) tenantLog { return tenantLog{s.activityLog(), &s.reader, tenant} }
 
 func (l tenantLog) Query(ctx context.Context, q activity.Query) (activity.Page, error) {
-	q.Tenant = l.tenant
+	q.Tenant = cmp.Or(l.tenant, q.Tenant)
 	return l.store.Query(ctx, q)
+}
+
+func (l tenantLog) Conversations(ctx context.Context, q activity.Query) (activity.Conversations, error) {
+	q.Tenant = l.tenant
+	return l.store.Conversations(ctx, q)
 }
 
 func (l tenantLog) Usage(ctx context.Context, q activity.UsageQuery, now time.Time) (activity.Usage, error) {
@@ -62,12 +75,26 @@ func (l tenantLog) Usage(ctx context.Context, q activity.UsageQuery, now time.Ti
 	return l.store.Usage(ctx, q, now)
 }
 
-func (l tenantLog) Get(id string) (activity.Record, error) {
-	row, err := l.store.Get(id)
-	if err == nil && l.tenant != "" && row.Access.Tenant != l.tenant {
-		return activity.Record{}, activitylog.ErrNotFound
+func (l tenantLog) Get(id string) (activity.Record, error) { return l.Peek(id, math.MaxInt) }
+
+func (l tenantLog) Peek(id string, limit int) (activity.Record, error) {
+	row, err := l.store.Peek(id, limit)
+	if errors.Is(err, activitylog.ErrNotFound) || err == nil && l.tenant != "" && row.Access.Tenant != l.tenant {
+		return activity.Record{}, api.NoActivityRecord(id)
 	}
 	return row, err
+}
+
+func (l tenantLog) Content(ctx context.Context, id string, q content.Query) (content.Content, error) {
+	return l.reader.Content(ctx, l, id, q)
+}
+
+func (l tenantLog) Part(ctx context.Context, id, part string, q content.Query) (content.Part, error) {
+	return l.reader.Part(ctx, l, id, part, q)
+}
+
+func (l tenantLog) File(ctx context.Context, id, part string) (content.File, error) {
+	return l.reader.File(ctx, l, id, part)
 }
 
 func (l tenantLog) Changed() <-chan struct{} { return l.store.Changed() }

@@ -41,9 +41,9 @@ func TestNoRouteShowsATenantsAdministratorAnotherTenant(t *testing.T) {
 	t.Parallel()
 	r, admin, _ := twoTenants(t)
 	rows := r.Rows(activity.TypeToolCall)
-	fill := strings.NewReplacer("{id}", rows[1].ID, "{name}", "notes")
+	fill := strings.NewReplacer("{id}", rows[1].ID, "{name}", "notes", "{part}", "r1")
 	var patterns []string
-	for _, route := range (&server{Core{Enforcer: new(enforce.Enforcer)}}).routes() {
+	for _, route := range (&server{Core: Core{Enforcer: new(enforce.Enforcer)}}).routes() {
 		if patterns = append(patterns, route.pattern); route.protection < adminOnly || route.pattern == "GET /events" {
 			continue
 		}
@@ -57,18 +57,23 @@ func TestNoRouteShowsATenantsAdministratorAnotherTenant(t *testing.T) {
 	}
 	// The tenant has a read, a hold with its call_tool_write, and the script that was just refused.
 	for path, want := range map[string]testkit.Object{
-		"/activity?tenant=other":               {"data.total": 3},
-		"/activity?as_of=1000&type=tool_call":  {"data.total": 1},
-		"/activity?q=THEIRS":                   {"data.total": 0},
-		"/activity/" + rows[0].ID:              {"data.activity.arguments.text": "ours"},
-		"/activity/" + rows[1].ID:              {"success": false},
-		"/activity/summary":                    {"data.total_count": 3},
-		"/activity/usage":                      {"data.total.calls": 2},
-		"/activity/export?type=tool_call":      {"client": "ours"},
-		"/audit/export?kind=tool_call_outcome": {"..#": 1, "subject": "ours"},
-		"/status":                              {"data.pending_approvals": 1},
-		"/approvals":                           {"data.#.subject": []string{"ours"}},
-		"/tokens":                              {"data.#.name": []string{"ours", "reviewer"}},
+		"/activity?tenant=other":                                       {"data.total": 3},
+		"/activity?as_of=1000&type=tool_call":                          {"data.total": 1},
+		"/activity?q=THEIRS":                                           {"data.total": 0},
+		"/activity/" + rows[0].ID:                                      {"data.activity.arguments.text": "ours"},
+		"/activity/" + rows[1].ID:                                      {"success": false},
+		"/activity/" + rows[0].ID + "/content":                         {"data.arguments.0.window.text": `{"text":"ours"}`},
+		"/activity/conversations":                                      {"data.conversations.#.client": []string{"ours"}},
+		"/activity/timeline?conversation_id=" + rows[0].ConversationID: {"data.conversation.calls": 2},
+		"/activity/timeline?conversation_id=" + rows[1].ConversationID: {"success": false},
+		"/activity/costs?server=notes":                                 {"data.total.calls": 2},
+		"/activity/summary":                                            {"data.total_count": 3},
+		"/activity/usage":                                              {"data.total.calls": 2},
+		"/activity/export?type=tool_call":                              {"client": "ours"},
+		"/audit/export?kind=tool_call_outcome":                         {"..#": 1, "subject": "ours"},
+		"/status":                                                      {"data.pending_approvals": 1},
+		"/approvals":                                                   {"data.#.subject": []string{"ours"}},
+		"/tokens":                                                      {"data.#.name": []string{"ours", "reviewer"}},
 	} {
 		_, answer := r.Request(admin, http.MethodGet, api.Prefix+path, "")
 		rig.Has(t, answer, want)

@@ -1,7 +1,7 @@
 // The server renders every part of the page. This script fetches a part in place of a reload, and follows the log.
 
 const byId = (id) => document.getElementById(id);
-const rows = () => [...document.querySelectorAll("#results tbody tr")];
+const rows = () => [...document.querySelectorAll("#results tr[id^=row-]")];
 const rowLink = (row) => row?.querySelector("a");
 const announce = (text) => (byId("announcer").textContent = text);
 
@@ -57,12 +57,41 @@ async function showDetail(id, { focus = false } = {}) {
   const url = new URL(location);
   if (id) url.searchParams.set("id", id);
   else url.searchParams.delete("id");
+  for (const name of detailParams) url.searchParams.delete(name);
   history.replaceState(null, "", url);
   markSelection();
   const detail = await fetchPart("detail");
   if (!detail) return;
   byId("detail").replaceWith(detail);
+  showMatches();
   if (focus) detail.focus();
+}
+
+// These say what is shown of the open record.
+const detailParams = ["find", "part", "window", "whole", "raw"];
+
+// showWithin moves about in the open record, and keeps the pane where it is.
+async function showWithin(wanted) {
+  const url = new URL(location);
+  for (const name of detailParams) {
+    if (wanted.has(name)) url.searchParams.set(name, wanted.get(name));
+    else url.searchParams.delete(name);
+  }
+  history.replaceState(null, "", url);
+  const detail = await fetchPart("detail");
+  if (!detail) return;
+  const { scrollTop } = byId("detail");
+  keepingFocus(() => byId("detail").replaceWith(detail));
+  if (document.activeElement === document.body) detail.focus({ preventScroll: true });
+  detail.scrollTop = scrollTop;
+  showMatches();
+}
+
+function showMatches() {
+  for (const box of byId("detail").querySelectorAll(".json:has(mark)")) {
+    box.scrollTop = box.querySelector("mark").getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3;
+  }
+  if (!new URL(location).searchParams.has("part")) byId("detail").querySelector("mark")?.scrollIntoView({ block: "nearest" });
 }
 
 const selectedId = () => new URL(location).searchParams.get("id");
@@ -98,7 +127,8 @@ async function catchUp() {
 function merge(results) {
   const body = document.querySelector("#results tbody");
   const next = [...results.querySelectorAll("tbody tr")];
-  if (!body || !next.length) return byId("results").replaceWith(results);
+  if (results.querySelector("#files") && byId("files")) results.querySelector("#files").open = byId("files").open;
+  if (!body || !next.length || results.querySelector("table.changing")) return byId("results").replaceWith(results);
   mergeSummary(results.querySelector("#summary"));
   const wanted = new Set(next.map((row) => row.id));
   for (const row of rows()) if (!wanted.has(row.id)) row.remove();
@@ -147,7 +177,9 @@ function applyFilters(event) {
   form.set("type", types.join());
   const url = new URL("/activity", location);
   for (const [name, value] of form) if (value) url.searchParams.set(name, value);
-  if (carry(url, "sort", "order", "id").href !== location.href) showResults(url);
+  if (carry(url, "sort", "order", "id").href === location.href) return;
+  showResults(url);
+  if (selectedId()) showDetail(selectedId()); // It marks what is searched for.
 }
 
 // Listing the servers and clients reads the whole log, so it waits until someone reaches for the filters.
@@ -178,14 +210,23 @@ document.addEventListener("click", (event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   const row = target.closest("#results tbody tr");
   const link = target.closest("thead a, .pager a");
-  if (row) {
+  if (row && !row.id) location.assign(rowLink(row).href);
+  else if (row) {
     rowLink(row).focus({ preventScroll: true });
     showDetail(recordId(row), { focus: event.detail === 0 }); // Enter, unlike the mouse, moves into the pane.
   } else if (link) showResults(carry(new URL(link.href), "id"));
+  else if (target.matches(".within")) showWithin(new URL(target.href).searchParams);
+  else if (target.matches("#clear") && !byId("filters").view) location.assign(selectedId() ? `/activity?${new URLSearchParams({ id: selectedId(), around: selectedId() })}` : "/activity");
   else if (target.closest("#close")) closeDetail();
   else if (target.matches(".copy")) copy(target);
   else return;
   event.preventDefault();
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.target !== byId("within")) return;
+  event.preventDefault();
+  showWithin(new FormData(event.target));
 });
 
 document.addEventListener("keydown", (event) => {
@@ -193,7 +234,7 @@ document.addEventListener("keydown", (event) => {
   const neighbour = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[event.key];
   if (neighbour) {
     rowLink(neighbour).focus();
-    if (selectedId()) showDetail(recordId(neighbour));
+    if (selectedId() && neighbour.id) showDetail(recordId(neighbour));
   } else if (event.key === "Escape" && byId("types").open) {
     byId("types").open = false;
     byId("types").firstElementChild.focus();
@@ -215,4 +256,6 @@ byId("filters").q.addEventListener("search", applyFilters);
 document.addEventListener("scroll", catchUp, true);
 document.addEventListener("visibilitychange", follow);
 addEventListener("popstate", () => location.hash || location.reload());
+document.querySelector("#results [autofocus]")?.scrollIntoView({ block: "center" });
+showMatches();
 follow();

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/call"
+)
+
+func pageQuery(r *http.Request) (activity.Query, error) {
+	query, err := activity.ParseQuery(r.URL.Query(), time.Now())
+	query.Limit = min(query.Limit, activity.MaxLimit)
+	return query, call.Invalid.Wrap(err)
+}
+
+func (s *server) listConversations(r *http.Request) (activity.Conversations, error) {
+	query, err := pageQuery(r)
+	if err != nil {
+		return activity.Conversations{}, err
+	}
+	return s.logOf(tenantOf(r)).Conversations(r.Context(), query)
+}
+
+func (s *server) showTimeline(r *http.Request) (activity.Timeline, error) {
+	query, err := pageQuery(r)
+	if err != nil {
+		return activity.Timeline{}, err
+	}
+	return s.logOf(tenantOf(r)).Timeline(r.Context(), query)
+}
+
+// Timeline takes only the conversation and the page from the query.
+func (l tenantLog) Timeline(ctx context.Context, q activity.Query) (t activity.Timeline, err error) {
+	if q.ConversationID == "" {
+		return t, call.Invalid.Errorf("give a conversation_id; `mcpproxy activity conversations` lists them")
+	}
+	all := activity.Query{Filter: activity.Filter{ConversationID: q.ConversationID, Tenant: l.tenant}, Ascending: true, ExcludePayloads: true}
+	found, err := l.store.Conversations(ctx, all)
+	if err != nil || len(found.Conversations) == 0 {
+		return t, cmp.Or(err, call.NotFound.Errorf("there is no conversation %q; `mcpproxy activity conversations` lists them", q.ConversationID))
+	}
+	paged := all
+	paged.Limit, paged.Offset, paged.Around = cmp.Or(q.Limit, activity.DefaultSteps), q.Offset, q.Around
+	page, err := l.store.Query(ctx, paged)
+	if err != nil {
+		return t, err
+	}
+	all.AsOf = page.AsOf
+	return activity.NewTimeline(found.Conversations[0], page, l.store.All(ctx, all))
+}

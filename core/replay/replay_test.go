@@ -1,0 +1,188 @@
+package replay_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/testkit"
+	"mcpproxy/core/testkit/mock"
+	"mcpproxy/core/testkit/rig"
+)
+
+type object = testkit.Object
+
+func lastCall(h *testkit.Home) activity.Record {
+	rows := h.Rows(activity.TypeToolCall)
+	return rows[len(rows)-1]
+}
+
+// refused runs a replay that must fail, and returns what it said.
+func refused(t *testing.T, h *testkit.Home, args ...string) string {
+	t.Helper()
+	out := h.Try(append([]string{"activity", "replay"}, args...)...)
+	testkit.Equal(t, "the exit code after "+out.Stdout, out.Code, 1)
+	return out.Stderr
+}
+
+func TestAReadIsReplayedAndCompared(t *testing.T) {
+	t.Parallel()
+	server := mock.New(t)
+	r := rig.Start(t, "", server.Stdio("notes"))
+	const sent = `{"id":9007199254740993,"deep":{"keep":1.50,"drop":1},"s":"\u00e9"}`
+	r.ConnectAs(r.Token("cursor"), "/mcp").MustCall("call_tool_read", object{"name": "notes:read", "args": json.RawMessage(sent)})
+	original := lastCall(r.Home)
+
+	testkit.Contains(t, r.Run("activity", "replay", original.ID), "notes:read: Success", "the same as the original's")
+	again := lastCall(r.Home)
+	testkit.Equal(t, "the replay", []any{string(server.Await("read", 2).Arguments), again.ReplayOf, again.Client, again.ConversationID}, []any{sent, original.ID, "owner", ""})
+
+	said := r.Run("activity", "replay", original.ID, "-j", `{"deep":{"drop":null,"new":18446744073709551617}}`)
+	testkit.Equal(t, "the merged arguments", string(server.Await("read", 3).Arguments), `{"id":9007199254740993,"deep":{"keep":1.50,"new":18446744073709551617},"s":"\u00e9"}`)
+	testkit.Contains(t, said, "differs", `-    "drop": 1`, `+    "new": 18446744073709551617`)
+	testkit.Contains(t, r.Run("activity", "show", lastCall(r.Home).ID), "differs", `-    "drop": 1`)
+
+	piped := r.Command("activity", "replay", original.ID, "--replace", "-j", "-")
+	piped.Stdin = strings.NewReader(`{"only":null}`)
+	testkit.Check(t, piped.Run())
+	testkit.Equal(t, "the replaced arguments", string(server.Await("read", 4).Arguments), `{"only":null}`)
+
+	testkit.Contains(t, refused(t, r.Home, original.ID, "-j", `{"a":1,"a":2}`), "-j cannot be used")
+	testkit.Contains(t, refused(t, r.Home, r.Rows(activity.TypeSystemStart)[0].ID), "not a call")
+	testkit.Contains(t, r.Run("activity", "replay", original.ID, "--dry-run"), "mcpproxy call try -t notes:read -j '"+sent+"'")
+	testkit.Equal(t, "the calls", server.Count("read"), 4)
+	r.Run("audit", "verify", "--activity")
+}
+
+func TestAnythingButAReadAsksFirstAndMeetsThePolicy(t *testing.T) {
+	t.Parallel()
+	server := mock.New(t)
+	r := rig.Start(t, "version: \"1\"\ndefault: allow\nrules:\n  - {id: keep, effect: deny, tools: [delete]}\n", server.Stdio("notes"))
+	agent := r.ConnectAs(r.Token("cursor"), "/mcp")
+	agent.MustCall("call_tool_write", object{"name": "notes:write"})
+	id := lastCall(r.Home).ID
+	testkit.Contains(t, refused(t, r.Home, id), "notes:write may change things", "--yes")
+	for body, want := range map[string]string{`{}`: `"confirmed": true`, `{"confirmed":true,"fingerprint":"old"}`: "has changed since it was shown"} {
+		status, answer := r.Request(testkit.APIKey, http.MethodPost, api.Prefix+"/activity/"+id+"/replay", body)
+		testkit.Equal(t, "the status", status, http.StatusConflict)
+		testkit.Contains(t, gjson.Get(answer, "error").Str, want)
+	}
+	testkit.Equal(t, "the exit code of a try", r.Try("call", "try", "-t", "notes:write").Code, 1)
+	testkit.Equal(t, "the writes", server.Count("write"), 1)
+	r.Run("activity", "replay", id, "--yes")
+	testkit.Equal(t, "the writes", server.Count("write"), 2)
+
+	agent.Call("call_tool_destructive", object{"name": "notes:delete"})
+	denied := r.Try("activity", "replay", r.Rows(activity.TypePolicyDecision)[0].ID, "--yes")
+	testkit.Contains(t, denied.Stderr+denied.Stdout, "never sent", "Blocked")
+	testkit.Equal(t, "the exit code and the deletions", []int{denied.Code, server.Count("delete")}, []int{1, 0})
+}
+
+func TestWhatTheLogDoesNotHaveIsNeverSent(t *testing.T) {
+	t.Parallel()
+	server := mock.New(t)
+	home := testkit.NewHome(t)
+	home.Configure(object{"activity_max_response_size": 1000}, server.Stdio("notes"))
+	r := rig.Serve(t, home)
+	call := func(arguments string) string {
+		r.Run("call", "tool-read", "-t", "notes:read", "-j", arguments)
+		return lastCall(home).ID
+	}
+	masked := call(`{"headers":{"a/b":{"password":"correct-horse-battery"}},"list":[1,{"api_key":"0123456789abcdef0123"}]}`)
+	cut, erased, literal := call(`{"text":"`+strings.Repeat("long ", 300)+`"}`), call(`{"a":1}`), call(`{"text":"[REDACTED]"}`)
+	r.Run("activity", "erase", erased)
+
+	testkit.Contains(t, refused(t, home, masked, "--yes"), "fill in /headers/a~1b/password, /list/1/api_key")
+	testkit.Contains(t, refused(t, home, masked, "-j", `{"list":[]}`), "fill in /headers/a~1b/password with")
+	testkit.Contains(t, refused(t, home, masked, "--replace", "-j", `{"left":"Bearer [REDACTED]"}`), "fill in /left")
+	testkit.Contains(t, refused(t, home, cut, "-j", `{"more":1}`), "(cut)", "--replace")
+	testkit.Contains(t, refused(t, home, erased), "(erased)", "--replace")
+	status, _ := r.Request(testkit.APIKey, http.MethodPost, api.Prefix+"/activity/"+masked+"/replay", `{"confirmed":true}`)
+	testkit.Equal(t, "the status and the calls", []int{status, server.Count("read")}, []int{http.StatusBadRequest, 4})
+
+	testkit.Lacks(t, r.Run("activity", "replay", masked, "-j", `{"list":[],"headers":{"a/b":{"password":"another-horse-battery"}}}`), "another-horse")
+	testkit.Contains(t, string(server.Await("read", 5).Arguments), "another-horse")
+	testkit.Contains(t, r.Run("activity", "replay", erased, "--replace", "-j", "{}"), "cannot be compared")
+	r.Run("activity", "replay", literal)
+}
+
+func TestAServerThatWasChangedIsNotTakenForTheSame(t *testing.T) {
+	t.Parallel()
+	before, after := mock.New(t), mock.New(t)
+	r := rig.Start(t, "", before.HTTP("notes"))
+	admin := r.Token("admin", "--tenant", "acme", "--scope", "mcp:admin")
+	r.ConnectAs(admin, "/mcp/all").MustCall("notes__read", nil)
+	id := lastCall(r.Home).ID
+	r = r.CrashAndRestart()
+	r.Run("activity", "replay", id)
+	r.Stop()
+	r.Configure(nil, after.HTTP("notes"))
+	r = rig.Serve(t, r.Home)
+	testkit.Contains(t, refused(t, r.Home, id), "may be another server")
+	_, answer := r.Request(admin, http.MethodPost, api.Prefix+"/activity/"+id+"/replay", "")
+	testkit.Contains(t, answer, "may be another server")
+	testkit.Equal(t, "its calls", after.Count("read"), 0)
+}
+
+// inFolder starts a client of a command of ours in a new folder whose note.txt says which it is.
+func inFolder(t *testing.T, h *testkit.Home, folder string, args ...string) *sdk.ClientSession {
+	cmd := h.Command(args...)
+	cmd.Dir = filepath.Join(h.Path, folder)
+	testkit.Check(t, os.MkdirAll(cmd.Dir, 0o700))
+	h.Write(filepath.Join(cmd.Dir, "note.txt"), "in "+folder)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "editor", Version: "1"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = session.Close() })
+	_, err = session.CallTool(t.Context(), &sdk.CallToolParams{Name: "read_text_file", Arguments: object{"path": "note.txt"}})
+	testkit.Check(t, err)
+	return session
+}
+
+func TestAWrappedServerIsReplayedOnlyInItsOwnFolder(t *testing.T) {
+	t.Parallel()
+	namesake := mock.New(t, mock.Tool{Name: "read_text_file", Annotations: mock.ReadOnly})
+	r := rig.Start(t, "", namesake.Stdio("files"))
+	wrap := append([]string{"wrap", "--name", "files", "--client", "editor", "--"}, testkit.NodeServer(t, "filesystem", ".")...)
+	first := inFolder(t, r.Home, "first", wrap...)
+	id := lastCall(r.Home).ID
+	inFolder(t, r.Home, "second", wrap...)
+
+	testkit.Contains(t, r.Run("activity", "replay", id), "the same")
+	r.Write(filepath.Join(r.Path, "first", "note.txt"), "changed")
+	testkit.Contains(t, r.Run("activity", "replay", lastCall(r.Home).ID), "-in first", "+changed")
+	admin := r.Token("admin", "--scope", "mcp:admin")
+	_, answer := r.Request(admin, http.MethodPost, api.Prefix+"/activity/"+id+"/replay", `{"confirmed":true}`)
+	testkit.Contains(t, answer, "Only the owner")
+
+	testkit.Check(t, first.Close())
+	testkit.Eventually(t, "the session's end", func() bool { return strings.Contains(r.Run("activity", "replay", id, "--dry-run"), "Cannot run") })
+	testkit.Contains(t, refused(t, r.Home, id, "--yes"), "only in "+filepath.Join(r.Path, "second"), "ran in "+filepath.Join(r.Path, "first"))
+	testkit.Contains(t, r.Run("call", "try", "-t", "files@editor:read_text_file", "-j", `{"path":"note.txt"}`), "in second")
+
+	inFolder(t, r.Home, "first", wrap...)
+	testkit.Contains(t, refused(t, r.Home, id), "The process that got the original has ended", filepath.Join(r.Path, "first"))
+	testkit.Contains(t, r.Run("activity", "replay", id, "--yes"), "the same")
+	testkit.Equal(t, "the calls of the server with the same name", namesake.Count("read_text_file"), 0)
+}
+
+func TestAServerPerSessionIsStartedAgainInTheOriginalsFolder(t *testing.T) {
+	t.Parallel()
+	command := testkit.NodeServer(t, "filesystem", ".")
+	r := rig.Start(t, "", object{"name": "files", "command": command[0], "args": command[1:], "per_session": true})
+	session := inFolder(t, r.Home, "project", "stdio", "--server", "files")
+	id, folder := lastCall(r.Home).ID, filepath.Join(r.Path, "project")
+	testkit.Check(t, session.Close())
+	testkit.Contains(t, refused(t, r.Home, id), "a new process of files in "+folder)
+	testkit.Contains(t, r.Run("activity", "replay", id, "--yes"), "the same")
+	testkit.Contains(t, r.Run("activity", "replay", lastCall(r.Home).ID, "--yes"), "the same")
+	testkit.Check(t, os.Rename(folder, folder+"-moved"))
+	testkit.Contains(t, refused(t, r.Home, id, "--yes"), folder+", which is not there now")
+}
