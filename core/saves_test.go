@@ -109,6 +109,7 @@ func TestARevocationDoesNotWaitForAFaultyListToBeMended(t *testing.T) {
 	testkit.Equal(t, "the faulty list", r.Read(list), "subjects: [first\n")
 
 	r = r.CrashAndRestart()
+	testkit.Equal(t, "the token after a restart", r.StatusWith(token), http.StatusUnauthorized)
 	r.Write(list, "subjects: [first]\n")
 	testkit.Eventually(t, "the list to have both", func() bool { return strings.Contains(r.Read(list), "gone") })
 	testkit.Contains(t, r.Read(list), "first")

@@ -165,7 +165,7 @@ func (a *Authenticator) CheckAdmin(p *call.Principal) error {
 	switch {
 	case !p.IsAdmin():
 		return call.Forbidden.Errorf("this token opens MCP only; use the owner's api_key, or a token with the scope %s", call.AdminScope)
-	case !p.IsOwner() && a.files.InForce().Revoked == nil:
+	case !p.IsOwner() && !a.files.InForce().ListLoaded:
 		return call.Forbidden.Errorf("only the owner is let in while the revocation list is not in force; put good files in the data folder, as `mcpproxy status` says")
 	}
 	return nil

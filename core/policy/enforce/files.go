@@ -192,7 +192,8 @@ func (f *Files) loadRevocations(in *InForce, b *Bundle) error {
 	control := &journal.Control{PreviousVersion: in.Versions().RevocationVersion, SignatureStatus: "unsigned"}
 	// What a list adds is refused at once, while what it takes out may have to wait.
 	defer func() {
-		if in.Revoked = in.listed.With(f.unsavedRevocations()); b.RevocationsErr == nil {
+		in.ListLoaded = in.listed != nil
+		if in.Revoked = cmp.Or(in.listed, f.list.good).With(f.unsavedRevocations()); b.RevocationsErr == nil {
 			in.Revoked = in.Revoked.With(b.Revocations)
 		}
 	}()
@@ -256,7 +257,8 @@ func (f *Files) loadGeneration(in *InForce, b *Bundle) error {
 		in.unrecorded, in.Revoked = true, in.Revoked.With(b.Revocations)
 		return err
 	}
-	in.Policy, in.Revoked, in.policyLoaded, in.generation = b.Policy, b.Revocations, true, control.Generation
+	in.Policy, in.Revoked, in.generation = b.Policy, b.Revocations, control.Generation
+	in.policyLoaded, in.ListLoaded = true, true
 	return nil
 }
 

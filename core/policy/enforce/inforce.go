@@ -9,8 +9,10 @@ import (
 type InForce struct {
 	// Policy is policy.None without a policy file, and until a good one has been read.
 	Policy *policy.Policy
-	// Revoked is nil until a good list, or none, has been read.
-	Revoked *policy.Revocations
+	// ListLoaded is false until a good revocation list, or none, has been read.
+	// Till then Revoked has only what is remembered from before the start, and may be nil.
+	ListLoaded bool
+	Revoked    *policy.Revocations
 	// Problem says why the files on disk are not what is in force.
 	Problem string
 
@@ -24,12 +26,12 @@ type InForce struct {
 }
 
 // usable is false until both files have been good. Every request is refused till then.
-func (in *InForce) usable() bool { return in.policyLoaded && in.Revoked != nil && !in.unrecorded }
+func (in *InForce) usable() bool { return in.policyLoaded && in.ListLoaded && !in.unrecorded }
 
 // Versions names the files in a record.
 func (in *InForce) Versions() call.Authorization {
 	versions := call.Authorization{Generation: in.generation, PolicyVersion: in.Policy.Version()}
-	if in.Revoked != nil {
+	if in.ListLoaded {
 		versions.RevocationVersion = in.Revoked.Version()
 	}
 	return versions
