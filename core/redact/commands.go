@@ -14,6 +14,8 @@ type tool struct {
 	after string
 	// operand is the place of a password among the words that are no flags, from 1. It is -1 for the last.
 	operand int
+	// verb, if set, must be the first word after the name.
+	verb string
 	// wraps is for a program whose first operand is another command.
 	wraps bool
 }
@@ -29,7 +31,8 @@ var tools = []tool{
 	{names: "ldappasswd", flags: "-w -s -a"},
 	{names: "redis-cli redis-benchmark valkey-cli keydb-cli", flags: "-a --pass"},
 	{names: "sqlcmd osql isql tsql bcp ipmitool mosquitto_pub mosquitto_sub zip unzip", flags: "-P"}, //nolint:misspell // The program is spelled so.
-	{names: "secret", flags: "--body -b"},                                                            // gh secret set
+	{names: "secret", flags: "--body -b", verb: "set"},                                               // gh
+	{names: "useradd usermod", flags: "-p"},
 	{names: "ssh-keygen", flags: "-N -P"},
 	{names: "plink pscp psftp putty", flags: "-pw"},
 	{names: "snmpwalk snmpget snmpset snmpbulkwalk", flags: "-c -A -X"},
@@ -162,6 +165,9 @@ func appendListed(words []span, text string, at int, quote string) []span {
 }
 
 func (t tool) appendPasswords(found []span, text string, words []span) []span {
+	if t.verb != "" && (len(words) == 0 || text[words[0].start:words[0].end] != t.verb) {
+		return found
+	}
 	operands := 0
 	for i := 0; i < len(words); i++ {
 		word := text[words[i].start:words[i].end]

@@ -41,6 +41,16 @@ func matchOracleAddress(found []span, text string, at int) []span {
 	return tool{after: "/"}.appendPassword(found, text, start, runEnd(text[:min(len(text), start+longestUserInfo)], start, " '`"))
 }
 
+// matchConnectCall masks the third argument of a function that takes an address, a user and a password.
+func matchConnectCall(found []span, text string, at int) []span {
+	call, _, _ := strings.Cut(text[at:min(len(text), at+2*longestUserInfo)], ")")
+	_, rest, _ := strings.Cut(call, ",")
+	if _, rest, ok := strings.Cut(rest, ","); ok {
+		return appendLiteral(found, text, skipSpace(text, at+len(call)-len(rest)))
+	}
+	return found
+}
+
 // matchPgpass masks the last field of host:port:database:user:password. The colon before the port is at text[at].
 func matchPgpass(found []span, text string, at int) []span {
 	host := at

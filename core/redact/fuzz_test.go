@@ -42,6 +42,11 @@ func FuzzMaskedJSONStaysJSON(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	for _, example := range examples {
+		plain := strings.NewReplacer("«", "", "»", "").Replace(example)
+		f.Add([]byte(plain))
+		f.Add([]byte(quote(plain)))
+	}
 	redactor := New()
 	f.Fuzz(func(t *testing.T, doc []byte) {
 		original := bytes.Clone(doc)

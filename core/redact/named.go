@@ -286,7 +286,7 @@ func (a *assignment) bareEnd() int {
 	stops := " '&;,)<`"
 	switch firstWord := text[a.value:skip(text, a.value, isLetter)]; {
 	case a.inQuery():
-	case endsWithAny(name, "authorization") && isScheme(firstWord),
+	case endsWithAny(name, "authorization") && (isScheme(firstWord) || a.hasOtherScheme()),
 		endsWithAny(name, "cookie") && byteAt(text, skip(text, a.value, isNameByte)) == '=':
 		return runEnd(text, a.value, "'`")
 	case a.startsLine() || a.isFlag():
@@ -304,6 +304,17 @@ func (a *assignment) bareEnd() int {
 		return min(end, runEnd(text, a.value, "&"))
 	}
 	return end
+}
+
+// hasOtherScheme reports whether a header's value is some word and then credentials. Many services have a scheme of their own.
+func (a *assignment) hasOtherScheme() bool {
+	text := a.text[:min(len(a.text), a.value+2*longestName)]
+	space := skip(text, a.value, isNameByte)
+	if space == a.value || byteAt(text, space) != ' ' {
+		return false
+	}
+	next := text[space+1 : runEnd(text, space+1, " '`")]
+	return looksLikePassword(next) || len(next) >= shortestInWord && (isBase64(next[0]) && isMixed(next) && !strings.Contains(next, "(") || strings.Contains(next, "="))
 }
 
 // isCode reports whether an unquoted value is a program's way to say nothing, or where the secret is kept.

@@ -36,6 +36,9 @@ func (a *assignment) followsSetter() bool {
 	if slices.Contains([]string{"ENV", "setx", "setenv", "-x", "-gx", "-Ux"}, previous) {
 		return name == strings.ToUpper(name)
 	}
+	if previous == "proxy_set_header" { // nginx
+		return byteAt(a.text, a.value+len(quoteAt(a.text, a.value))) != '$'
+	}
 	second, at := wordBefore(a.text, at)
 	if previous == "set" || second == "set" && strings.HasSuffix(previous, ":") {
 		third, _ := wordBefore(a.text, at)

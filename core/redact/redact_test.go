@@ -109,6 +109,9 @@ var examples = []string{
 	"variable \"db_password\" {\n  type = string\n  default = \"«pw»\"\n}\nvariable \"token\" {\n}\nvariable \"zone\" {\n  default = \"a\"\n}",
 	"root:«$6$salt$" + strings.Repeat("aB3./", 12) + "»:19000:0 echo $6$7",
 	`getpass("Password: ")`,
+	"Authorization: «SSWS 00aB1cD2»\nProxy-Authorization: «NTLM TlRMTVNTUAAB»\nAuthorization: «OAuth oauth_nonce=1, b=2»\nsee Authorization: not granted",
+	`getConnection(url, "me", "«pw»"); mysqli_connect('h', 'me', '«pw»', 'db'); getConnection(url); getConnection(a) + f(b, "c", "d")`,
+	"useradd -m -p «pw» me; usermod -aG a me; secret santa -b list\nproxy_set_header X-Auth-Token \"«pw»\";\nproxy_set_header Authorization $http_authorization;",
 	`a «known"<välue>/1» and «pin7» but not spin78`,
 }
 

@@ -95,6 +95,9 @@ var builtIn = sync.OnceValue(func() *scanner {
 	for _, network := range []string{"@tcp(", "@tcp4(", "@tcp6(", "@unix(", "@cloudsql("} {
 		s.onWord(network, matchDriverAddress)
 	}
+	for _, function := range []string{"getConnection(", "mysqli_connect(", "new mysqli(", "new PDO("} {
+		s.onWord(function, matchConnectCall)
+	}
 	for _, port := range []string{":5432:", ":5433:", ":6432:", ":6543:", ":*:"} {
 		s.onWord(port, matchPgpass)
 	}
