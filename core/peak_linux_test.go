@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"mcpproxy/core/base/rawjson"
+	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 )
@@ -104,6 +106,11 @@ func BenchmarkPeakMemory(b *testing.B) {
 		server.PlainJSON = true
 		return server.HTTP(name)
 	}
+	failing := func(server *mock.Server, name string) map[string]any {
+		failure := &mcp.Error{Code: 1, Message: strings.Repeat(line+"\n", largeResult/62)}
+		server.SetTools(mock.Tool{Name: "large", Annotations: mock.ReadOnly, Handle: func(*mock.Request) (json.RawMessage, error) { return nil, failure }})
+		return server.Stdio(name)
+	}
 	for _, c := range []struct {
 		name  string
 		entry func(*mock.Server, string) map[string]any
@@ -119,6 +126,9 @@ func BenchmarkPeakMemory(b *testing.B) {
 		{"stdio", (*mock.Server).Stdio, overCommands(1, "stdio", "--server", "notes"), largeResult},
 		{"wrap", (*mock.Server).Stdio, overCommands(1), largeResult},
 		{"wraps", (*mock.Server).Stdio, overCommands(largeCalls), largeResult},
+		{"error-search", failing, overHTTP("/mcp", toolCall(2, "call_tool_read", `{"name":"notes:large"}`)), 20_000},
+		{"error-one", failing, overHTTP("/mcp/s/notes", toolCall(2, "large", "{}")), largeResult},
+		{"error-wraps", failing, overCommands(largeCalls), largeResult},
 		{"remote-search", (*mock.Server).HTTP, overHTTP("/mcp", toolCall(2, "call_tool_read", `{"name":"notes:large"}`)), 20_000},
 		{"remote-json", plainJSON, overHTTP("/mcp/s/notes", toolCall(2, "large", "{}")), largeResult},
 		{"remote-one", (*mock.Server).HTTP, overHTTP("/mcp/s/notes", toolCall(2, "large", "{}")), largeResult},

@@ -8,9 +8,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mcpproxy/core/base/bulk"
 	"mcpproxy/core/base/rawjson"
 )
 
@@ -34,6 +36,8 @@ type Error struct {
 	Data    json.RawMessage `json:"data,omitempty"`
 	// extras are the members that JSON-RPC does not define.
 	extras []rawjson.Member
+	// source is what it was read from. Holding that keeps a large message's place (see package bulk) while its copy lives.
+	source json.RawMessage
 }
 
 // parseError keeps the sender's words also when they are not in JSON-RPC's form, as with a code of "ENOENT".
@@ -41,12 +45,25 @@ func parseError(value json.RawMessage) *Error {
 	if string(value) == "null" {
 		return nil
 	}
-	e := new(Error)
+	defer bulk.Copying(len(value))()
+	e := &Error{source: value}
 	if json.Unmarshal(value, e) != nil {
 		return &Error{Code: CodeInternalError, Message: cmp.Or(rawjson.GetString(value, "message"), rawjson.GetString(value), "see the error's data"), Data: value}
 	}
 	e.extras = rawjson.Others(value, "code", "message", "data")
 	return e
+}
+
+// append makes no copy on the way, since a message may have many megabytes.
+func (e *Error) append(dst []byte) []byte {
+	b := rawjson.Builder(append(slices.Grow(dst, len(e.source)+len("}\n")), '{')).Number("code", e.Code).Text("message", e.Message)
+	if len(e.Data) > 0 {
+		b = append(append(b, `,"data":`...), e.Data...)
+	}
+	for _, extra := range e.extras {
+		b = append(append(rawjson.AppendString(append(b, ','), extra.Name), ':'), extra.Value...)
+	}
+	return b.Close('}')
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -118,7 +135,7 @@ func (m Message) Append(dst []byte) []byte {
 			dst = append(append(dst, `,"params":`...), m.Params...)
 		}
 	case m.Error != nil:
-		dst = append(append(dst, `,"error":`...), rawjson.Edit(rawjson.Marshal(m.Error), m.Error.extras...)...)
+		dst = m.Error.append(append(dst, `,"error":`...))
 	default:
 		dst = append(append(dst, `,"result":`...), m.Result...)
 	}
