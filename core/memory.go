@@ -34,12 +34,10 @@ type memoryReturner struct {
 	ballast []byte
 }
 
-// newMemoryReturner begins with the memory that starting up took.
+// newMemoryReturner must come before the first collection. Memory that is used again gets cleared, which would make the ballast resident.
 func newMemoryReturner() *memoryReturner {
 	bulk.Limit()
-	m := &memoryReturner{ballast: make([]byte, headroom), floor: headroom}
-	m.watch()
-	return m
+	return &memoryReturner{ballast: make([]byte, headroom), floor: headroom}
 }
 
 // onConnState suits http.Server.ConnState. Nothing runs while no request comes.

@@ -50,7 +50,7 @@ type Options struct {
 
 // Serve runs a core until ctx ends or a client asks it to stop.
 func Serve(ctx context.Context, options Options) (err error) {
-	p := &parts{configPath: options.ConfigPath, started: time.Now()}
+	p := &parts{configPath: options.ConfigPath, started: time.Now(), memory: newMemoryReturner()}
 	p.Dir, p.Running = options.Dir, true
 	lock, err := lockFiles(ctx, options.Dir)
 	for errors.Is(err, errHeld) { // A service outwaits even a long export.
@@ -117,7 +117,7 @@ func (p *parts) serve(ctx context.Context, port *port) error {
 	p.Approvals.Expire()
 	handler := apiserver.New(p.Core)
 	tcpServer, localServer := newHTTPServer(requests, handler), newHTTPServer(apiserver.LocalContext(requests), handler)
-	p.memory = newMemoryReturner()
+	p.memory.watch() // For what starting up took.
 	tcpServer.ConnState, localServer.ConnState = p.memory.onConnState, p.memory.onConnState
 	go func() {
 		if listener := p.awaitPort(ctx, port); listener != nil {
