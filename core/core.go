@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
@@ -72,7 +73,8 @@ func (p *parts) open(flags *pflag.FlagSet, redactor *redact.Redactor) (err error
 		return errors.Join(err, p.Recorder.Close(), p.State.Close())
 	}
 	p.exporter = otlp.New(otlp.Options{
-		Journal: p.Recorder.Journal(), State: p.State, Transport: p.Enforcer.Transport("", trust.Transport()),
+		Journal: p.Recorder.Journal(), State: p.State,
+		Transport: func() http.RoundTripper { return p.Enforcer.Transport("", trust.Transport()) },
 		OnProblem: func() { p.Hub.Publish(events.StatusChanged, nil) },
 	})
 	p.pool = upstream.NewPool(upstream.Options{

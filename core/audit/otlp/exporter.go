@@ -29,7 +29,7 @@ const (
 type Options struct {
 	Journal   *journal.Journal
 	State     *state.DB
-	Transport http.RoundTripper
+	Transport func() http.RoundTripper
 	// OnProblem is called when Problem may have changed.
 	OnProblem func()
 }
@@ -137,7 +137,7 @@ func FirstUnsent(db *state.DB, endpoint string) (uint64, error) {
 }
 
 func (e *Exporter) newFeed() (*feed, error) {
-	to, err := newCollector(e.endpoint, e.headers, e.options.Transport)
+	to, err := newCollector(e.endpoint, e.headers, e.options.Transport())
 	if err != nil {
 		return nil, err
 	}

@@ -102,7 +102,7 @@ func start(t *testing.T, dir datadir.Dir, transport http.RoundTripper, endpoint 
 	testkit.Check(t, err)
 	m.state, err = state.Open(dir.State())
 	testkit.Check(t, err)
-	m.Exporter = otlp.New(otlp.Options{Journal: m.journal, State: m.state, Transport: transport, OnProblem: func() {}})
+	m.Exporter = otlp.New(otlp.Options{Journal: m.journal, State: m.state, Transport: func() http.RoundTripper { return transport }, OnProblem: func() {}})
 	m.Configure(endpoint, "Authorization=Bearer%20hunter2, X-Team=a")
 	return m
 }

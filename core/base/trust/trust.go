@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 )
 
 // variables are those with which people show Node.js, OpenSSL, Python and curl an authority. Each names a
@@ -43,8 +45,22 @@ func Explain(err error) error {
 	return fmt.Errorf("%w; if your company has its own authority, set NODE_EXTRA_CA_CERTS to its PEM file where MCPProxy starts", err)
 }
 
+// read has the authorities by the variables' values, since parsing a system's bundle takes tens of milliseconds.
+var read sync.Map
+
 // authorities returns nil if no variable is set. It also names a variable that gave no certificate.
 func authorities() (roots *x509.CertPool, useless string) {
+	key := os.ExpandEnv("$" + strings.Join(variables, "\x00$"))
+	if known, found := read.Load(key); found {
+		return known.(*x509.CertPool), ""
+	}
+	if roots, useless = readAuthorities(); useless == "" {
+		read.Store(key, roots)
+	}
+	return roots, useless
+}
+
+func readAuthorities() (roots *x509.CertPool, useless string) {
 	for _, name := range variables {
 		value := os.Getenv(name)
 		if value == "" {
