@@ -18,8 +18,10 @@ const (
 	// Flat has no frame until the pointer is on it.
 	Flat
 	Link
-	// Item is an entry of a sidebar, a set of tabs or a list of checkboxes.
+	// Item is an entry of a sidebar or a list of checkboxes.
 	Item
+	// Tab is underlined while it is Active.
+	Tab
 )
 
 const (
@@ -96,6 +98,9 @@ func (b *Button) ShowMenu(items ...*fyne.MenuItem) {
 	size := menu.MinSize().Max(fyne.NewSize(b.Size().Width, 0))
 	menu.Resize(size)
 	at := fyne.CurrentApp().Driver().AbsolutePositionForObject(b)
+	if at.X+size.Width > b.canvas().Size().Width {
+		at.X += b.Size().Width - size.Width
+	}
 	if below := at.Y + b.Size().Height + 2; below+size.Height < b.canvas().Size().Height || at.Y < size.Height {
 		menu.ShowAtPosition(fyne.NewPos(at.X, below))
 	} else {
@@ -151,6 +156,10 @@ func (b *Button) minSize() fyne.Size {
 func (b *Button) drawFrame(p *pen, area rect) (label, icon fyne.ThemeColorName) {
 	label, icon = theme.ColorNameForeground, colorMuted
 	switch {
+	case b.Look == Tab && b.Active:
+		p.fill(rect{area.x + 4, area.h - 2, area.w - 8, 2}, colorAccent)
+	case b.Look == Tab:
+		label = colorMuted
 	case b.Active:
 		p.box(area, theme.Color(theme.ColorNameSelection), radius)
 		label, icon = colorAccent, colorAccent

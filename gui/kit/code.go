@@ -57,18 +57,23 @@ func NewCode(lines []view.Line) *Code {
 // Open replaces the document, and goes to its start.
 func (c *Code) Open(document *Document) {
 	c.document, c.unfolded, c.wrapped, c.hits, c.offset, c.cursor = document, nil, wrapping{}, nil, 0, NoRow
+	c.followsEnd = false
 	clear(c.folded)
 	c.Refresh()
 }
 
-// Extend replaces the start of a document with all of it, and stays where it is.
+// Extend replaces the start of a document with all of it, and stays where it is. After the End key, that is the end.
 func (c *Code) Extend(document *Document) {
 	first, _ := c.InSight()
 	var top codeRow
 	if first < c.length() {
 		top = c.row(first)
 	}
-	if c.Open(document); top.piece < len(document.pieces) && first > 0 {
+	toEnd := c.followsEnd && c.cursor == c.length()-1
+	switch c.Open(document); {
+	case toEnd:
+		c.moveCursor(c.length() - 1)
+	case top.piece < len(document.pieces) && first > 0:
 		c.wrapAround(top.piece)
 		c.setOffset(float64(c.indexOf(top)) * codeRowHeight)
 	}
@@ -82,6 +87,12 @@ func (c *Code) Follow(lines []view.Line) {
 	c.Refresh()
 }
 
+// Resize keeps the end in sight if it was scrolled to.
+func (c *Code) Resize(size fyne.Size) {
+	c.followsEnd = c.followsEnd || c.offset > 0 && c.offset >= c.maxOffset()
+	c.list.Resize(size)
+}
+
 // Mark highlights what Find found in the document on show, and brings the current hit into sight.
 func (c *Code) Mark(hits []Hit, current int) {
 	c.hits, c.current, c.seeking = hits, current, current < len(hits)
@@ -91,6 +102,7 @@ func (c *Code) Mark(hits []Hit, current int) {
 // seek opens the folds around the current hit and, unless it is in sight, scrolls it to the middle.
 func (c *Code) seek() {
 	hit := c.hits[c.current]
+	c.followsEnd = false
 	line, wanted := c.document.pieces[hit.piece].line, codeRow{piece: int(hit.piece), start: int(hit.start)}
 	c.rewrap(false, func() {
 		maps.DeleteFunc(c.folded, func(fold int32, _ bool) bool { return fold < line && line <= fold+int32(c.document.lines[fold].Block) })
@@ -204,6 +216,7 @@ func (c *Code) fold(folded func(was bool) bool) {
 	if piece == NoRow || c.line(piece).Block == 0 {
 		return
 	}
+	c.followsEnd = false
 	c.rewrap(false, func() {
 		if line := c.document.pieces[piece].line; folded(c.folded[line]) {
 			c.folded[line] = true
@@ -232,7 +245,9 @@ func (c *Code) TypedKey(event *fyne.KeyEvent) {
 		c.fold(func(bool) bool { return event.Name == fyne.KeyLeft })
 	default:
 		c.cursor = max(c.cursor, 0)
-		c.list.TypedKey(event)
+		if c.list.TypedKey(event); event.Name == fyne.KeyEnd {
+			c.followsEnd = true
+		}
 	}
 }
 

@@ -119,3 +119,13 @@ func TestAPathKeepsItsEnd(t *testing.T) {
 		t.Errorf("%q, %q", text, note)
 	}
 }
+
+func TestEndBeforeTheRestHasComeLeadsToTheTrueEnd(t *testing.T) {
+	text := unevenText(1000) + "the end"
+	code := showing(NewTextDocument(text[:9000]))
+	press(code, fyne.KeyEnd)
+	code.Extend(NewTextDocument(text))
+	if rows := rowsInSight(code); rows[len(rows)-1] != "the end" {
+		t.Errorf("it shows %q", rows)
+	}
+}

@@ -11,6 +11,7 @@ import (
 type Dialog struct {
 	popUp   *widget.PopUp
 	width   float32
+	large   bool
 	body    fyne.CanvasObject
 	scroll  *fyne.Container
 	problem *fyne.Container
@@ -21,14 +22,25 @@ type Dialog struct {
 // scrolls when it is taller than the window. The focus starts on the first field, or else on the
 // closing button, so that a stray Enter agrees to nothing. Enter in a one-line field presses the last action.
 func ShowDialog(c fyne.Canvas, title string, width float32, body fyne.CanvasObject, closeLabel string, actions ...*Button) *Dialog {
-	d := &Dialog{width: width, body: body, scroll: Grow(1, Scroll(body)), problem: Column(0), actions: actions}
+	return (&Dialog{width: width, body: body, scroll: Grow(1, Scroll(body)), actions: actions}).show(c, title, closeLabel)
+}
+
+// ShowLargeDialog opens a dialog that takes most of the window, and gives its body all the room in it. The body's fields
+// decide for themselves what Enter does.
+func ShowLargeDialog(c fyne.Canvas, title string, body fyne.CanvasObject, closeLabel string, actions ...*Button) *Dialog {
+	const widest = 1400
+	return (&Dialog{width: widest, large: true, body: body, scroll: Grow(1, body), actions: actions}).show(c, title, closeLabel)
+}
+
+func (d *Dialog) show(c fyne.Canvas, title, closeLabel string) *Dialog {
+	d.problem = Column(0)
 	buttons := Bar(8, Spacer(), NewButton(Outlined, closeLabel, nil, d.Close))
-	for _, action := range actions {
+	for _, action := range d.actions {
 		buttons.Objects = append(buttons.Objects, action)
 	}
 	heading := NewParagraph(title, Title, view.Plain)
 	heading.MaxLines = 2
-	d.popUp = widget.NewModalPopUp(Pad(16, 14, Column(10, heading, d.scroll, d.problem, buttons)), c)
+	d.popUp = widget.NewModalPopUp(NewFrame(Pad(16, 14, Column(10, heading, d.scroll, d.problem, buttons))), c)
 	d.popUp.Show()
 	d.Fit()
 	c.FocusNext()
@@ -50,22 +62,33 @@ func (d *Dialog) submitOnEnter(object fyne.CanvasObject) {
 
 // Fit adapts the dialog to its body, after a change to what the body shows.
 func (d *Dialog) Fit() {
-	d.submitOnEnter(d.body)
 	const margin = 48
 	room := d.popUp.Canvas.Size()
 	width := min(d.width, room.Width-margin)
 	d.popUp.Resize(fyne.NewSize(width, room.Height-margin))
+	if d.large {
+		Arrange(d.popUp.Content)
+		return
+	}
+	d.submitOnEnter(d.body)
 	rest := d.popUp.Content.Size().Height - d.scroll.Size().Height + d.popUp.MinSize().Height - d.popUp.Content.MinSize().Height
 	d.popUp.Resize(fyne.NewSize(width, min(rest+d.body.MinSize().Height+2, room.Height-margin)))
 }
 
-// Fail shows why an action did not work. The dialog stays open with what was typed.
+// Fail shows why an action did not work. The dialog stays open with what was typed. No error takes the last one away.
 func (d *Dialog) Fail(err error) {
-	Fill(d.problem, Notice(view.Bad, err.Error()))
+	if d.problem.Objects = nil; err != nil {
+		Fill(d.problem, Notice(view.Bad, err.Error()))
+	}
 	d.Fit()
 }
 
 func (d *Dialog) Close() { d.popUp.Hide() }
+
+// IsOnTop reports whether the dialog is open, with no other and no menu above it.
+func (d *Dialog) IsOnTop() bool { return d.popUp.Canvas.Overlays().Top() == d.popUp }
+
+func (d *Dialog) IsOpen() bool { return d.popUp.Visible() }
 
 func Field(caption string, input fyne.CanvasObject) *fyne.Container {
 	return Column(2, NewText(caption, Small, view.Muted), input)

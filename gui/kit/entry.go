@@ -7,7 +7,13 @@ import (
 )
 
 // Entry is a text field that leaves Escape, Tab and the window's shortcuts to the window.
-type Entry struct{ widget.Entry }
+type Entry struct {
+	widget.Entry
+	// OnStep, if set, takes the up and down keys as -1 and 1.
+	OnStep func(by int)
+	// OnFocused, if set, follows the arrival of the keyboard.
+	OnFocused func()
+}
 
 // NewEntry returns a field that shows the given number of lines.
 func NewEntry(placeholder, text string, lines int) *Entry {
@@ -21,12 +27,23 @@ func NewEntry(placeholder, text string, lines int) *Entry {
 
 func (e *Entry) AcceptsTab() bool { return false }
 
-func (e *Entry) TypedKey(event *fyne.KeyEvent) {
-	if event.Name == fyne.KeyEscape {
-		passOn(e, event)
-		return
+func (e *Entry) FocusGained() {
+	if e.Entry.FocusGained(); e.OnFocused != nil {
+		e.OnFocused()
 	}
-	e.Entry.TypedKey(event)
+}
+
+func (e *Entry) TypedKey(event *fyne.KeyEvent) {
+	switch {
+	case event.Name == fyne.KeyEscape:
+		passOn(e, event)
+	case event.Name == fyne.KeyUp && e.OnStep != nil:
+		e.OnStep(-1)
+	case event.Name == fyne.KeyDown && e.OnStep != nil:
+		e.OnStep(1)
+	default:
+		e.Entry.TypedKey(event)
+	}
 }
 
 func (e *Entry) TypedShortcut(shortcut fyne.Shortcut) {

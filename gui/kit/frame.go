@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -17,7 +19,7 @@ const (
 	bubbleLines  = 20
 )
 
-// Frame is the content of a window, with a layer above it for tooltips and passing messages. A Fyne
+// Frame is the content of a window or a dialog, with a layer above it for tooltips and passing messages. A Fyne
 // pop-up would not do for those: it takes the pointer and the keyboard from what lies below.
 type Frame struct {
 	widget.BaseWidget
@@ -44,11 +46,23 @@ func (f *Frame) CreateRenderer() fyne.WidgetRenderer {
 	return widget.NewSimpleRenderer(container.NewStack(f.content, f.layer))
 }
 
-// Toast shows a message for a moment.
-func (f *Frame) Toast(message string) { f.show(&f.toast, message, toastTime, "") }
+// Toast shows a message for a moment, above any dialog.
+func (f *Frame) Toast(message string) {
+	if top := topFrame(fyne.CurrentApp().Driver().CanvasForObject(f)); top != nil {
+		f = top
+	}
+	f.show(&f.toast, message, toastTime, "")
+}
 
-// Copy puts text on the clipboard and says so.
+// mostCopied is what one request to an X server can hold. A longer one ends the program.
+const mostCopied = 16<<20 - 1024
+
+// Copy puts text on the clipboard and says so. The clipboard would end a text at a zero byte.
 func (f *Frame) Copy(text string) {
+	if len(text) > mostCopied || strings.IndexByte(text, 0) >= 0 {
+		f.Toast("Not copied: the clipboard cannot hold this text whole. Save it to a file instead.")
+		return
+	}
 	fyne.CurrentApp().Clipboard().SetContent(text)
 	f.Toast("Copied")
 }
@@ -80,7 +94,7 @@ func (f *Frame) show(b *bubble, now string, delay time.Duration, later string) {
 func (f *Frame) drawBubbles(p *pen, area rect) {
 	drawBubble(p, f.toast.text, func(w, h float32) (x, y float32) { return (area.w - w) / 2, area.h - h - 24 })
 	drawBubble(p, f.tooltip.text, func(w, h float32) (x, y float32) {
-		x, y = min(f.pointer.X, area.w-w-8), f.pointer.Y+20
+		x, y = max(min(f.pointer.X, area.w-w-8), 0), f.pointer.Y+20
 		if y+h > area.h-8 {
 			y = max(f.pointer.Y-h-10, 0)
 		}
@@ -106,28 +120,36 @@ func drawBubble(p *pen, text string, corner func(w, h float32) (x, y float32)) {
 	}
 }
 
-func (s *surface) frame() *Frame {
-	if c := s.canvas(); c != nil {
-		frame, _ := c.Content().(*Frame)
-		return frame
+// topFrame is that of the topmost dialog, or else the window's. It is nil for a widget that has not been on screen.
+func topFrame(c fyne.Canvas) *Frame {
+	if c == nil {
+		return nil
 	}
-	return nil
+	for _, overlay := range slices.Backward(c.Overlays().List()) {
+		if popUp, ok := overlay.(*widget.PopUp); ok {
+			if frame, ok := popUp.Content.(*Frame); ok {
+				return frame
+			}
+		}
+	}
+	frame, _ := c.Content().(*Frame)
+	return frame
 }
 
 // tip shows a tooltip by the pointer after a pause. An empty text takes it away.
 func (s *surface) tip(text string, event *desktop.MouseEvent) {
-	f := s.frame()
+	f := topFrame(s.canvas())
 	if f == nil {
 		return
 	}
 	if text != "" {
-		f.pointer = event.AbsolutePosition
+		f.pointer = event.AbsolutePosition.Subtract(fyne.CurrentApp().Driver().AbsolutePositionForObject(f))
 	}
 	f.show(&f.tooltip, "", tooltipDelay, text)
 }
 
 func (s *surface) copy(text string) {
-	if f := s.frame(); f != nil {
+	if f := topFrame(s.canvas()); f != nil {
 		f.Copy(text)
 	}
 }

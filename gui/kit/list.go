@@ -57,8 +57,12 @@ func (l *list) AtTop() bool { return min(l.offset, l.maxOffset()) == 0 }
 
 // ScrollTo scrolls no further than it takes to show a row.
 func (l *list) ScrollTo(row int) {
-	top := float64(row) * float64(l.rowHeight)
-	l.setOffset(min(max(l.offset, top+float64(l.rowHeight)-l.viewHeight()), top))
+	height := float64(l.rowHeight)
+	offset := min(l.offset, float64(row)*height)
+	if float64(row+1)*height > offset+l.viewHeight() {
+		offset = float64(row+1-max(l.Capacity(), 1)) * height
+	}
+	l.setOffset(offset)
 }
 
 // Centre scrolls a row to the middle.

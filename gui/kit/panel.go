@@ -70,8 +70,16 @@ func Empty(title, explanation string, actions ...fyne.CanvasObject) fyne.CanvasO
 }
 
 // Scroll lets a Column be taller than its place.
-func Scroll(content fyne.CanvasObject) fyne.CanvasObject {
+func Scroll(content fyne.CanvasObject) *fyne.Container {
 	return container.New(widthFirst{content}, container.NewVScroll(content))
+}
+
+// Reveal moves a Scroll no further than it takes to show something in it, with a little around it.
+func Reveal(in *fyne.Container, object fyne.CanvasObject) {
+	const margin = 22
+	scroll, driver := in.Objects[0].(*container.Scroll), fyne.CurrentApp().Driver()
+	top := driver.AbsolutePositionForObject(object).Y - driver.AbsolutePositionForObject(scroll.Content).Y
+	scroll.ScrollToOffset(fyne.NewPos(0, max(min(max(scroll.Offset.Y, top+object.Size().Height+margin-scroll.Size().Height), top-margin), 0)))
 }
 
 // widthFirst lets wrapped text find its height before the scroller asks for it.

@@ -44,11 +44,19 @@ func (s *surface) canvas() fyne.Canvas { return fyne.CurrentApp().Driver().Canva
 type focusable struct {
 	surface
 	focused bool
+	// OnFocused, if set, follows the arrival of the keyboard.
+	OnFocused func()
 }
 
 func (f *focusable) TypedRune(rune) {}
-func (f *focusable) FocusGained()   { f.focused = true; f.Refresh() }
 func (f *focusable) FocusLost()     { f.focused = false; f.Refresh() }
+
+func (f *focusable) FocusGained() {
+	f.focused = true
+	if f.Refresh(); f.OnFocused != nil {
+		f.OnFocused()
+	}
+}
 
 // pen renders a drawer. It hands out the canvas objects of the last drawing again.
 type pen struct {

@@ -183,6 +183,11 @@ func (t *Table) draw(p *pen, area rect) {
 			}
 		}
 	}
+	for i := range t.Columns {
+		if column := &t.Columns[i]; column.Arrow != nil {
+			column.needed = max(column.needed, Cell{Text: column.Title, Font: SmallStrong}.width()+iconSize)
+		}
+	}
 	t.drawRows(p, area, func(index int, area rect) { t.drawRow(p, rows[index-first], index, area) })
 	if t.Length() == 0 {
 		p.text(rect{0, t.headerHeight, area.w, area.h - t.headerHeight}.inset(12, 0), t.Placeholder, Body, colorMuted, fyne.TextAlignCenter)

@@ -2,10 +2,12 @@ package kit
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
+	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/gui/view"
 )
@@ -118,3 +120,29 @@ type factValue struct{ Paragraph }
 
 func (v *factValue) Tapped(*fyne.PointEvent) { v.copy(v.Text) }
 func (v *factValue) Cursor() desktop.Cursor  { return desktop.PointerCursor }
+
+// Label is a heading followed by as many of its notes as there is room for.
+type Label struct {
+	surface
+	Text  string
+	Notes []string
+	font  Font
+}
+
+func NewLabel(font Font) *Label {
+	l := &Label{font: font}
+	l.extend(l)
+	return l
+}
+
+func (l *Label) minSize() fyne.Size { return fyne.NewSize(0, tableRowHeight) }
+
+func (l *Label) draw(p *pen, area rect) {
+	area = area.inset(cellPadding, 0)
+	area = area.after(p.write(area, l.font.fit(l.Text, area.w), l.font, theme.ColorNameForeground) + noteGap)
+	notes := slices.DeleteFunc(slices.Clone(l.Notes), func(note string) bool { return note == "" })
+	for len(notes) > 0 && Small.reckon(strings.Join(notes, " · ")) > area.w {
+		notes = notes[:len(notes)-1]
+	}
+	p.text(area, strings.Join(notes, " · "), Small, colorMuted, fyne.TextAlignLeading)
+}

@@ -72,7 +72,7 @@ var palette = map[fyne.ThemeColorName][2]uint32{
 	colorKey:                           {0x7c2fc0ff, 0xcfa9f9ff},
 	colorNumber:                        {0x1558d0ff, 0x7ab8ffff},
 	colorBool:                          {0xb4480bff, 0xffab70ff},
-	colorFound:                         {0xffe97aff, 0x5c4d12ff},
+	colorFound:                         {0xffe97aff, 0x4d400cff},
 	colorFoundNow:                      {0xffc24dff, 0x96590aff},
 }
 
