@@ -3,6 +3,7 @@ package tray
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"mcpproxy/core/activity"
@@ -76,8 +77,10 @@ func (t *tray) fetchServers(ctx context.Context) {
 
 func (t *tray) fetchCalls(ctx context.Context) {
 	calls := activity.Filter{Types: activity.CallTypes}
-	if page, err := t.client.Activity(ctx, activity.Query{Filter: calls, Limit: recentCalls, ExcludePayloads: true}); err == nil {
-		t.update(func(s *state) { s.calls = page.Activities })
+	// A call that was held has two more rows, for the question and the answer.
+	if page, err := t.client.Activity(ctx, activity.Query{Filter: calls, Limit: 3 * recentCalls, ExcludePayloads: true}); err == nil {
+		rows := slices.DeleteFunc(page.Activities, func(row activity.Record) bool { return !row.IsCall() })
+		t.update(func(s *state) { s.calls = rows[:min(len(rows), recentCalls)] })
 	}
 	wait.For(ctx, callsPause)
 }

@@ -77,8 +77,8 @@ func (t *tray) callItems(calls []activity.Record) []item {
 	for _, row := range calls {
 		name := view.Shorten(view.ToolName(row.ServerName, row.ToolName), labelWidth/2+8)
 		label := view.Time(row.Timestamp, time.Now()) + "  " + name
-		if row.Status != call.StatusSuccess {
-			label += " (" + string(row.Status) + ")"
+		if status, _ := view.Status(&row); row.Status != call.StatusSuccess {
+			label += " (" + strings.ToLower(status) + ")"
 		}
 		items = append(items, item{label: label, action: func() { t.window.ShowRecord(row.ID) }})
 	}
