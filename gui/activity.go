@@ -13,48 +13,68 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/call"
+	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
 
 // activityPage is the table of the log, its filters and the detail pane.
 type activityPage struct {
-	w         *Window
-	root      *fyne.Container
-	filters   *filterBar
-	rows      *activityRows
-	table     *kit.Table
-	empty     *fyne.Container
-	firstStep fyne.CanvasObject
-	detail    *detailPane
-	split     *container.Split
-	list      fyne.CanvasObject
-	body      *fyne.Container
+	w            *Window
+	root, header *fyne.Container
+	filters      *filterBar
+	rows         *activityRows
+	table        *kit.Table
+	empty        *fyne.Container
+	firstStep    fyne.CanvasObject
+	body         *inspector
 
-	count                       *kit.Text
+	count, reach                *kit.Text
 	unseen, pause, export, more *kit.Button
+	reachLoader                 loader
 	paused                      bool
-	// selectedID follows the selected record as rows move.
-	selectedID string
 	// selectsOnArrival says that the selection is on a row whose page has not come yet.
 	selectsOnArrival bool
 	// scrollOnArrival is the row to show once a new list has come, or kit.NoRow.
 	scrollOnArrival int
+	// searched is the text that the rows on show were found by, which lags behind what is typed.
+	searched string
 }
 
-// dateWidth is the width of a column of times that may have their dates.
-const dateWidth = 124
+// timeColumn widens when a time comes with its date.
+func timeColumn(title string) kit.TableColumn {
+	return kit.TableColumn{Title: title, Width: 68, Widest: 1}
+}
 
+// activityColumns start narrow and grow to fit, so that Details gets all the room that they do not need.
 var activityColumns = []kit.TableColumn{
-	{Width: 72}, {Width: 104}, {Share: 4}, {Share: 9}, {Share: 9}, {Width: 98}, {Width: 86, Align: fyne.TextAlignTrailing},
+	timeColumn("Time"),
+	{Title: "Type", Width: 46, Widest: 0.11},
+	{Title: "Client", Width: 52, Widest: 0.115},
+	{Title: "Server", Width: 56, Widest: 0.105},
+	{Title: "Details", Share: 1},
+	{Title: "Intent", Width: 54, Widest: 0.18},
+	{Title: "Status", Width: 54, Widest: 1},
+	{Title: "Duration", Width: 70, Widest: 1, Align: fyne.TextAlignTrailing},
+}
+
+// excerptColumn is the one under which a search's excerpts start.
+const excerptColumn = 2
+
+// sortOf returns how the column with a title sorts. Its Sort is empty if it does not.
+func sortOf(title string) view.Column {
+	if i := slices.IndexFunc(view.Columns, func(c view.Column) bool { return c.Title == title }); i >= 0 {
+		return view.Columns[i]
+	}
+	return view.Column{Title: title}
 }
 
 func newActivityPage(w *Window) page {
-	p := &activityPage{w: w, count: remark(""), empty: kit.Grow(1, kit.Spacer())}
+	p := &activityPage{w: w, count: remark(""), reach: kit.NewText("", kit.Small, view.Muted), empty: kit.Grow(1, kit.Spacer())}
+	p.reachLoader = loader{w: w, rest: 2 * time.Second}
 	p.rows = newActivityRows(w, p.showRows)
 	p.filters = newFilterBar(w, p.setFilter)
-	p.detail = newDetailPane(w, p.closeDetail)
 	p.buildTable()
 	p.unseen = kit.NewButton(kit.Primary, "", nil, p.showNewest)
 	p.unseen.Hide()
@@ -66,25 +86,27 @@ func newActivityPage(w *Window) page {
 	p.firstStep = kit.Notice(view.Accent, "No calls yet. Once an AI client is connected, each of its calls appears here as it happens.",
 		kit.NewButton(kit.Primary, "Connect a client", nil, func() { w.goTo(PageClients) }))
 	p.firstStep.Hide()
-	p.list = container.NewStack(p.table, p.empty)
-	p.split = container.NewVSplit(p.list, p.detail.root)
-	p.split.Offset = w.app.Preferences().FloatWithFallback(splitKey, 0.5)
-	p.body = kit.Grow(1, p.list)
-	p.root = kit.Column(0, pageHeader(PageActivity, p.count, p.unseen, p.pause, p.export, p.more), p.filters.root, p.firstStep, kit.Rule(), p.body)
+	p.header = pageHeader(PageActivity, kit.Bar(12, p.count, kit.Grow(1, p.reach)), p.unseen, p.pause, p.export, p.more)
+	above := kit.Column(0, p.header, p.filters.root, p.firstStep, kit.Rule())
+	p.body = newInspector(w, p.table, container.NewStack(p.table, p.empty))
+	p.root = kit.Column(0, above, p.body.root)
+	p.body.above, p.body.page = above, p.root
+	p.body.onClosed = func() {
+		p.selectsOnArrival = false
+		p.catchUp()
+	}
 	return p
 }
 
 func (p *activityPage) buildTable() {
-	columns := make([]kit.TableColumn, len(view.Columns))
-	for i, column := range view.Columns {
-		columns[i] = activityColumns[i]
-		if columns[i].Title = column.Title; column.Sort != "" {
-			columns[i].OnTapped = func() { p.setQuery(column.Clicked(p.rows.query)) }
+	p.table = kit.NewTable(slices.Clone(activityColumns)...)
+	for i := range p.table.Columns {
+		if column := sortOf(p.table.Columns[i].Title); column.Sort != "" {
+			p.table.Columns[i].OnTapped = func() { p.setQuery(column.Clicked(p.rows.query), "") }
 		}
 	}
-	p.table = kit.NewTable(columns...)
 	p.table.Length = func() int { return p.rows.total }
-	p.table.Row = func(index int) kit.TableRow { return activityRow(p.rows.at(index)) }
+	p.table.Row = func(index int) kit.TableRow { return activityRow(p.rows.at(index), p.searched) }
 	p.table.OnSelected = p.selectRow
 	p.table.OnScrolled = p.catchUp
 	p.showSort()
@@ -98,44 +120,10 @@ func (p *activityPage) catchUp() {
 	}
 }
 
-var riskIcons = map[call.Risk]fyne.ThemeIconName{
-	call.Read:        theme.IconNameVisibility,
-	call.Write:       theme.IconNameDocumentCreate,
-	call.Destructive: theme.IconNameDelete,
-}
-
-func riskCell(risk call.Risk, text string) kit.Cell {
-	cell := kit.Cell{Text: text}
-	if icon, known := riskIcons[risk]; known {
-		cell.Icon, cell.Mark = theme.Icon(icon), view.RiskTone(risk)
-	}
-	return cell
-}
-
-func activityRow(record *activity.Record) kit.TableRow {
-	if record == nil {
-		return kit.TableRow{}
-	}
-	row := view.NewRow(record, time.Now())
-	intent := riskCell(row.Risk, row.Intent)
-	intent.Hint = view.IntentText(record.Intent)
-	status := kit.Cell{Text: row.Status, Mark: row.StatusTone, Tone: row.StatusTone, Hint: record.ErrorMessage}
-	if row.StatusTone == view.Good {
-		status.Tone = view.Muted
-	}
-	details, wash := kit.Cell{Text: row.Details}, view.Tone("")
-	if row.Alarming {
-		details.Icon, details.Mark, wash = theme.WarningIcon(), view.Bad, view.Bad
-	}
-	return kit.TableRow{Wash: wash, Cells: []kit.Cell{
-		{Text: row.Time, Tone: view.Muted, Hint: view.FullTime(record.Timestamp)},
-		{Text: row.Type, Tone: view.Muted}, {Text: row.Server}, details, intent, status, {Text: row.Duration, Tone: view.Muted},
-	}}
-}
-
 func (p *activityPage) content() fyne.CanvasObject { return p.root }
 func (p *activityPage) pace() *loader              { return &p.rows.live }
-func (p *activityPage) firstFocus() fyne.Focusable { return p.table }
+func (p *activityPage) firstFocus() fyne.Focusable { return p.body.firstFocus() }
+func (p *activityPage) inspector() *inspector      { return p.body }
 
 // followsLog reports whether new rows may come into the table. Once it is scrolled they would move
 // what is being read, so they are only counted.
@@ -147,10 +135,16 @@ func (p *activityPage) keepsSelectionInSight(firstPage []activity.Record) bool {
 	if selected := p.table.Selected(); selected == kit.NoRow || selected >= room {
 		return true
 	}
-	return slices.ContainsFunc(firstPage[:min(room, len(firstPage))], func(r activity.Record) bool { return r.ID == p.selectedID })
+	return slices.ContainsFunc(firstPage[:min(room, len(firstPage))], func(r activity.Record) bool { return r.ID == p.body.selectedID })
+}
+
+// loadReach asks for the status, since no event tells of a change in how far back the log goes.
+func (p *activityPage) loadReach() {
+	fetch(&p.reachLoader, p.w.client.Status, func(status api.Status) { p.reach.Set(view.ReachText(status.Reach, time.Now())) })
 }
 
 func (p *activityPage) load() {
+	p.reachLoader.whenFree(p.loadReach)
 	if p.followsLog() {
 		p.rows.advance(func(firstPage []activity.Record) bool { return p.followsLog() && p.keepsSelectionInSight(firstPage) })
 	} else {
@@ -158,43 +152,50 @@ func (p *activityPage) load() {
 	}
 }
 
+// setFilter keeps the selected row among its neighbours, but a new search starts at its newest find.
 func (p *activityPage) setFilter(filter activity.Filter) {
-	query := p.rows.query
+	query, around := p.rows.query, p.body.selectedID
+	if filter.Text != "" && filter.Text != query.Text {
+		around = ""
+	}
 	query.Filter = filter
-	p.setQuery(query)
+	p.setQuery(query, around)
 }
 
-func (p *activityPage) setQuery(query activity.Query) {
-	p.restart(query, 0)
+// setQuery shows another list: at the row with the ID around if it has that, or else from the top.
+func (p *activityPage) setQuery(query activity.Query, around string) {
+	p.restart(query, around, 0)
 	p.filters.show(query.Filter)
-	p.showSort()
+	if p.showSort(); query.Text != "" {
+		p.count.Set("Searching" + texts.Ellipsis)
+	}
 	kit.Arrange(p.root)
 }
 
 // showNewest lets in the rows that were only counted, and goes to them.
 func (p *activityPage) showNewest() {
 	if query := p.rows.query; query.Ascending && view.Columns[0].Sorts(query) {
-		p.restart(query, math.MaxInt32)
+		p.restart(query, "", math.MaxInt32)
 	} else {
-		p.restart(query, 0)
+		p.restart(query, "", 0)
 	}
 }
 
-func (p *activityPage) restart(query activity.Query, scrollTo int) {
+func (p *activityPage) restart(query activity.Query, around string, scrollTo int) {
 	p.scrollOnArrival, p.selectsOnArrival = scrollTo, false
-	p.rows.restart(query)
+	p.rows.restart(query, around)
 	p.load()
 }
 
 func (p *activityPage) showSort() {
-	for i, column := range view.Columns {
-		switch target := &p.table.Columns[i]; {
-		case !column.Sorts(p.rows.query):
-			target.Arrow = nil
+	for i := range p.table.Columns {
+		switch column := &p.table.Columns[i]; {
+		case !sortOf(column.Title).Sorts(p.rows.query):
+			column.Arrow = nil
 		case p.rows.query.Ascending:
-			target.Arrow = theme.MoveUpIcon()
+			column.Arrow = theme.MoveUpIcon()
 		default:
-			target.Arrow = theme.MoveDownIcon()
+			column.Arrow = theme.MoveDownIcon()
 		}
 	}
 }
@@ -202,26 +203,40 @@ func (p *activityPage) showSort() {
 // showRows follows every change of the list.
 func (p *activityPage) showRows() {
 	if p.scrollOnArrival != kit.NoRow {
-		p.table.ScrollTo(p.scrollOnArrival)
-		p.scrollOnArrival = kit.NoRow
-	}
-	if timeColumn := &p.table.Columns[0]; p.rows.holdsOtherDays() {
-		timeColumn.Width = max(timeColumn.Width, dateWidth)
+		p.showNewList()
 	}
 	if p.selectsOnArrival {
 		p.selectRow(p.table.Selected())
 		p.table.Refresh()
 	} else {
-		p.table.SetSelected(p.rows.indexOf(p.selectedID))
+		p.table.SetSelected(p.rows.indexOf(p.body.selectedID))
 	}
-	p.count.Set(view.Count(p.rows.total, "row"))
-	if p.rows.unseen > 0 || p.unseen.Visible() {
-		p.unseen.Label = "Show " + view.Number(p.rows.unseen) + " new"
-		kit.SetVisible(p.unseen, p.rows.unseen > 0)
-		p.root.Objects[0].Refresh()
-	}
+	p.showHeader()
 	p.explainEmptiness()
 	p.rows.want(p.table.InSight())
+}
+
+func (p *activityPage) showNewList() {
+	top := p.scrollOnArrival
+	p.scrollOnArrival, p.searched = kit.NoRow, p.rows.query.Text
+	p.table.Highlight(p.searched, excerptColumn)
+	p.table.Refit()
+	if row := p.rows.indexOf(p.rows.around); row != kit.NoRow {
+		p.table.Centre(row)
+	} else {
+		p.table.ScrollTo(top)
+	}
+	if selected := p.rows.at(p.rows.indexOf(p.body.selectedID)); selected != nil && p.searched != "" {
+		p.body.open(selected, p.searched)
+	}
+}
+
+func (p *activityPage) showHeader() {
+	if p.count.Text = view.Count(p.rows.total, "row"); p.rows.totalIsLeast {
+		p.count.Text = "At least " + p.count.Text
+	}
+	p.unseen.Label, p.unseen.Hidden = "Show "+view.Number(p.rows.unseen)+" new", p.rows.unseen == 0
+	p.header.Refresh()
 }
 
 func (p *activityPage) explainEmptiness() {
@@ -241,31 +256,8 @@ func (p *activityPage) explainEmptiness() {
 func (p *activityPage) selectRow(index int) {
 	record := p.rows.at(index)
 	if p.selectsOnArrival = record == nil && index != kit.NoRow; record != nil {
-		p.openDetail(record.ID)
+		p.body.open(record, p.searched)
 	}
-}
-
-func (p *activityPage) openDetail(id string) {
-	if id == p.selectedID {
-		return
-	}
-	p.selectedID = id
-	p.detail.load(id)
-	if p.body.Objects[0] != p.split {
-		kit.Fill(p.body, p.split)
-		if row := p.table.Selected(); row != kit.NoRow {
-			p.table.ScrollTo(row)
-		}
-	}
-}
-
-func (p *activityPage) closeDetail() {
-	p.selectedID, p.selectsOnArrival = "", false
-	p.table.SetSelected(kit.NoRow)
-	p.detail.clear()
-	kit.Fill(p.body, p.list)
-	p.w.focusPage()
-	p.catchUp()
 }
 
 func (p *activityPage) togglePause() {
@@ -296,9 +288,9 @@ func (p *activityPage) exportItems() []*fyne.MenuItem {
 // moreItems lets the keyboard sort, and holds the filters that are seldom used.
 func (p *activityPage) moreItems() []*fyne.MenuItem {
 	var items []*fyne.MenuItem
-	for i, column := range view.Columns {
-		if column.Sort != "" {
-			items = append(items, kit.Choice("Sort by "+strings.ToLower(column.Title), column.Sorts(p.rows.query), p.table.Columns[i].OnTapped))
+	for _, column := range p.table.Columns {
+		if column.OnTapped != nil {
+			items = append(items, kit.Choice("Sort by "+strings.ToLower(column.Title), column.Arrow != nil, column.OnTapped))
 		}
 	}
 	filter := p.rows.query.Filter
@@ -310,21 +302,41 @@ func (p *activityPage) moreItems() []*fyne.MenuItem {
 	}
 	return append(items, fyne.NewMenuItemSeparator(),
 		toggle("Only rows with masked secrets", &filter.SensitiveOnly),
-		toggle("Include successful call_tool_* rows", &filter.IncludeCallTool))
+		toggle("Include the call_tool_* rows that repeat a call", &filter.IncludeCallTool))
 }
 
 func (w *Window) activityLog() *activityPage { return w.goTo(PageActivity).(*activityPage) }
 
+// tableOfLog goes to the Activity Log, and brings back its table if the details have its place.
+func (w *Window) tableOfLog() *activityPage {
+	log := w.activityLog()
+	if log.body.enlarged {
+		log.body.toggleSize()
+	}
+	return log
+}
+
 // showRows goes to the rows that match a filter, newest first.
 func (w *Window) showRows(filter activity.Filter) {
 	log := w.activityLog()
-	log.closeDetail()
-	log.setQuery(activity.Query{Filter: filter})
+	log.body.close()
+	log.setQuery(activity.Query{Filter: filter}, "")
+}
+
+// showRowAmong goes to the rows that match a filter, with one of them open among its neighbours. No ID opens the first.
+func (w *Window) showRowAmong(filter activity.Filter, id string) {
+	log := w.tableOfLog()
+	if id != "" && id != log.body.selectedID {
+		log.body.open(&activity.Record{ID: id}, "")
+	}
+	if log.setQuery(activity.Query{Filter: filter}, id); id == "" {
+		log.table.SetSelected(0)
+		log.selectsOnArrival = true
+	}
 }
 
 // ShowRecord brings the window to the front with one record's details open.
 func (w *Window) ShowRecord(id string) {
 	w.Show(PageActivity)
-	w.showRows(activity.Filter{})
-	w.activityLog().openDetail(id)
+	w.showRowAmong(activity.Filter{}, id)
 }

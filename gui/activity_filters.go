@@ -33,7 +33,7 @@ type filterBar struct {
 
 func newFilterBar(w *Window, onChange func(activity.Filter)) *filterBar {
 	b := &filterBar{w: w, onChange: onChange, names: loader{w: w}}
-	b.search = kit.NewEntry("Search ("+shortcutName("F")+")", "", 1)
+	b.search = kit.NewEntry("Search names, arguments, results ("+shortcutName("F")+")", "", 1)
 	b.search.OnChanged = func(text string) {
 		if text = strings.TrimSpace(text); text != b.filter.Text {
 			b.edit(func(f *activity.Filter) { f.Text = text })()
@@ -75,7 +75,7 @@ func (b *filterBar) show(f activity.Filter) {
 	}
 	b.types.Set(view.TypesLabel(f.Types), len(f.Types) > 0)
 	caption(b.server, f.Server, "All servers")
-	caption(b.status, view.Sentence(f.Status), "Any status")
+	caption(b.status, view.StatusLabel(f.Status), "Any status")
 	caption(b.client, f.Client, "All clients")
 	if f.Start.IsZero() && f.End.IsZero() {
 		b.when.Set("Any time", false)
@@ -145,7 +145,7 @@ func (b *filterBar) clientNames(ctx context.Context) ([]string, error) {
 func (b *filterBar) statusItems() []*fyne.MenuItem {
 	var items []*fyne.MenuItem
 	for _, status := range append([]call.Status{""}, call.Statuses...) {
-		label := cmp.Or(view.Sentence(status), "Any status")
+		label := cmp.Or(view.StatusLabel(status), "Any status")
 		items = append(items, kit.Choice(label, status == b.filter.Status, b.edit(func(f *activity.Filter) { f.Status = status })))
 	}
 	return items

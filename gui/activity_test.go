@@ -53,7 +53,7 @@ func TestFilterByTypes(t *testing.T) {
 	d := newDesk(t, gui.PageActivity)
 	d.read("notes:read_note", "", nil)
 	d.agent.MustCall("retrieve_tools", object{"query": "note"})
-	d.seeColumn("Type", "Built-in tool", "Tool call", "System start")
+	d.seeColumn("Type", "Built-in", "Call", "Start")
 
 	d.press("All types")
 	for _, kind := range activity.Types {
@@ -65,7 +65,7 @@ func TestFilterByTypes(t *testing.T) {
 	d.key(fyne.KeyEscape)
 
 	d.button("2 types")
-	d.seeColumn("Type", "Tool call", "System start")
+	d.seeColumn("Type", "Call", "Start")
 	d.see("Type: Tool call, System start")
 }
 
@@ -89,12 +89,12 @@ func TestOtherFiltersAndTheEmptyState(t *testing.T) {
 	test.Type(d.canvas.Focused(), "ВТОРОЙ")
 	d.see("Nothing matches these filters Type: Tool call · Server: wiki · Status: Error · Text: ВТОРОЙ")
 	d.press("Clear filters")
-	d.see("System start")
+	d.see("Started on")
 
 	d.press("All clients")
 	d.until("the menu", func() bool { return d.canvas.Overlays().Top() != nil })
 	d.click("test-client")
-	d.seeNo("System start")
+	d.seeNo("Started on")
 	d.see("first")
 
 	d.press("Any time")
@@ -111,7 +111,7 @@ func TestIntentColumn(t *testing.T) {
 	d := newDesk(t, gui.PageActivity)
 	const reason = "Save the summary of the meeting so that the people who missed it can catch up tomorrow"
 	d.write(reason)
-	cell := d.search("the shortened reason", func(p placed) bool { return strings.HasPrefix(p.text(), "Save the summary") })
+	cell := d.search("the shortened reason", func(p placed) bool { return strings.HasPrefix(p.text(), "Save the") })
 
 	if x := d.find("Intent").at.X; x < d.find("Details").at.X || x > d.find("Status").at.X {
 		t.Error("Intent is not between Details and Status")
@@ -161,6 +161,7 @@ func TestNewRowsMoveNeitherTheSelectionNorTheScrollPosition(t *testing.T) {
 	}
 	d.see("231 rows")
 	d.click("call 228")
+	d.press("Summary")
 	d.see("Intent Read: call 228")
 	d.read("notes:read_note", "at the top", nil)
 	d.see("232 rows", "at the top", "Intent Read: call 228")
@@ -168,6 +169,7 @@ func TestNewRowsMoveNeitherTheSelectionNorTheScrollPosition(t *testing.T) {
 		t.Errorf("the selection is on row %d, not on its record", got)
 	}
 
+	d.canvas.Focus(d.table())
 	d.key(fyne.KeyEnd)
 	d.see("Started on", "call 0", "Type System start")
 	before := d.column("Intent")
@@ -182,7 +184,7 @@ func TestNewRowsMoveNeitherTheSelectionNorTheScrollPosition(t *testing.T) {
 
 func TestNewRowsDoNotPushTheSelectionOutOfSight(t *testing.T) {
 	d := newDesk(t, gui.PageActivity)
-	d.click("System start")
+	d.click("Start")
 	d.press("Pause")
 	for range 40 {
 		d.read("notes:read_note", "flood", nil)
@@ -190,14 +192,14 @@ func TestNewRowsDoNotPushTheSelectionOutOfSight(t *testing.T) {
 	d.press("Resume")
 	d.read("notes:read_note", "last", nil)
 	d.button("Show 41 new")
-	d.seeColumn("Type", "System start")
+	d.seeColumn("Type", "Start")
 	d.key(fyne.KeyEscape)
 	d.see("42 rows")
 }
 
 func TestRowsHeldBackAreCountedWhileCallsKeepComing(t *testing.T) {
 	d := newDesk(t, gui.PageActivity)
-	d.click("System start")
+	d.click("Start")
 	d.see("Summary")
 	for range 40 {
 		d.read("notes:read_note", "flood", nil)
@@ -214,7 +216,7 @@ func TestPause(t *testing.T) {
 	d.press("Pause")
 	d.read("notes:read_note", "while paused", nil)
 	d.button("Show 1 new")
-	d.seeColumn("Type", "System start")
+	d.seeColumn("Type", "Start")
 	d.shortcut(fyne.KeyP)
 	d.seeColumn("Intent", "while paused", view.Dash)
 	d.seeNo("No calls yet")

@@ -36,8 +36,8 @@ func newApprovalsPage(w *Window) page {
 		arming: loader{w: w, rest: armingDelay},
 	}
 	p.table = kit.NewTable(
-		kit.TableColumn{Title: "Asked", Width: dateWidth}, kit.TableColumn{Title: "Client", Share: 2},
-		kit.TableColumn{Title: "Wants to", Share: 4}, kit.TableColumn{Title: "Intent", Share: 5})
+		timeColumn("Asked"), kit.TableColumn{Title: "Client", Width: 60, Widest: 0.2},
+		kit.TableColumn{Title: "Wants to", Share: 1}, kit.TableColumn{Title: "Intent", Width: 60, Widest: 0.33})
 	p.table.OnSelected = func(index int) { p.showRequest(p.approvals[index]) }
 	p.body = newListing(w, p.table, kit.Column(0, kit.Grow(1, p.table), kit.Rule(), kit.Grow(2.5, p.request)),
 		kit.Empty("Nothing is waiting for you", "Set a server to “Ask before writes”, and its calls wait here until you answer.",
@@ -61,7 +61,7 @@ func (p *approvalsPage) show(approvals []api.Approval) {
 		rows[i].Cells = []kit.Cell{
 			{Text: view.Time(approval.CreatedAt, time.Now()), Tone: view.Muted},
 			{Text: view.OneLine(approval.Client)},
-			riskCell(call.Worst(approval.Risk, approval.MayDestroy), wantsTo(approval)),
+			withTarget(riskCell(call.Worst(approval.Risk, approval.MayDestroy), wantsTo(approval)), approval.Target, approval.TargetKind, ""),
 			{Text: view.OrDash(view.OneLine(approval.Intent.Reason))},
 		}
 	}
@@ -103,13 +103,14 @@ func (p *approvalsPage) showRequest(approval api.Approval) {
 		parts = append(parts, kit.Notice(view.Muted, "Secrets in these arguments are masked. The approval covers only the arguments as they were sent."))
 	}
 	arguments := view.Section{Title: "Exact arguments", Raw: cmp.Or(string(approval.Arguments), "{}")}
-	panes := kit.Row(0, kit.Sized(factsWidth+40, 0, factsPane(approvalFacts(approval))), kit.Rule(),
+	panes := kit.Row(0, kit.Sized(factsWidth, 0, factsPane(approvalFacts(approval))), kit.Rule(),
 		kit.Grow(1, p.w.documentPane(arguments, view.ExactJSON(arguments.Raw))))
 	kit.Fill(p.request, append(parts, kit.Rule(), kit.Grow(1, panes))...)
 }
 
 func approvalFacts(approval api.Approval) []view.Fact {
 	return view.Facts(
+		"Target", approval.Target,
 		"It says", view.IntentText(approval.Intent),
 		"Tool's risk", view.Sentence(view.Risk(approval.Risk, approval.MayDestroy)),
 		"Server", approval.Server,

@@ -45,7 +45,7 @@ type clientEntry struct {
 func newClientsPage(w *Window) page {
 	p := &clientsPage{pageBase: newPageBase(w, time.Second), count: remark("")}
 	p.table = kit.NewTable(
-		kit.TableColumn{Title: "Client", Share: 2}, kit.TableColumn{Title: "State", Width: 150}, kit.TableColumn{Title: "Last seen", Width: dateWidth},
+		kit.TableColumn{Title: "Client", Share: 2}, kit.TableColumn{Title: "State", Width: 150}, kit.TableColumn{Title: "Last seen", Width: 90, Widest: 1},
 		kit.TableColumn{Title: "Wrapped servers", Share: 3}, kit.TableColumn{Width: 110, Align: fyne.TextAlignTrailing})
 	p.table.OnActivated = func(index int) {
 		_, do := p.actionOf(p.entries[index])

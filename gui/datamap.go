@@ -37,14 +37,14 @@ func newDataMapPage(w *Window) page {
 		p.load()
 	})
 	shared := []kit.TableColumn{{Title: "Class of data", Share: 2}, {Title: "Client", Share: 2}, {Title: "From", Share: 4}}
-	p.touched = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Model", Width: dateWidth},
-		kit.TableColumn{Title: "Results", Width: 70, Align: fyne.TextAlignTrailing}, kit.TableColumn{Title: "Last", Width: dateWidth, Align: fyne.TextAlignTrailing})...)
+	p.touched = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Model", Width: 124},
+		kit.TableColumn{Title: "Results", Width: 70, Align: fyne.TextAlignTrailing}, kit.TableColumn{Title: "Last", Width: 70, Widest: 1, Align: fyne.TextAlignTrailing})...)
 	p.touched.Placeholder = "No result has been labelled. Declare data classes in policy.yaml to see who has read what."
 	p.touched.OnActivated = func(index int) {
 		row := p.data.rows[index]
 		w.showRows(activity.Filter{Server: row.Server, Tool: row.Tool, Start: startOf(p.period)})
 	}
-	p.held = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Marked", Width: dateWidth + 70}, kit.TableColumn{Title: "Expires", Width: dateWidth, Align: fyne.TextAlignTrailing})...)
+	p.held = kit.NewTable(append(shared[:3:3], kit.TableColumn{Title: "Marked", Width: 70, Widest: 1}, kit.TableColumn{Title: "Expires", Width: 70, Widest: 1, Align: fyne.TextAlignTrailing})...)
 	p.held.Placeholder = "No client carries a mark."
 	p.held.OnSelected = func(index int) { p.selectMark(p.data.marks[index]) }
 	p.clear = kit.NewButton(kit.Outlined, "Clear mark…", nil, p.clearMark)

@@ -2,7 +2,10 @@ package gui_test
 
 import (
 	"encoding/json"
+	"sync"
 	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -54,4 +57,57 @@ func (d *desk) read(tool, reason string, arguments any) {
 func (d *desk) write(reason string) testkit.Result {
 	d.t.Helper()
 	return d.agent.Call("call_tool_write", object{"name": "notes:write_note", "args": object{"id": 9007199254740993}, "intent_reason": reason})
+}
+
+// wrapped starts a server as a client would after `connect`.
+func (d *desk) wrapped(client, name string, server *mock.Server) *sdk.ClientSession {
+	d.t.Helper()
+	command := d.core.Command(append([]string{"wrap", "--name", name, "--client", client, "--"}, server.Command()...)...)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: client, Version: "1"}, nil).Connect(d.t.Context(), &sdk.CommandTransport{Command: command}, nil)
+	testkit.Check(d.t, err)
+	d.t.Cleanup(func() { _ = session.Close() })
+	_, err = session.ListTools(d.t.Context(), nil)
+	testkit.Check(d.t, err)
+	return session
+}
+
+// newDeskOf has one server, "files", with these tools.
+func newDeskOf(t testing.TB, settings object, tools ...mock.Tool) *desk {
+	t.Helper()
+	server, home := mock.New(t, tools...), testkit.EmptyHome(t)
+	home.Configure(settings, server.HTTP("files"))
+	core := home.Serve()
+	core.AwaitServers()
+	return &desk{open(t, home, gui.PageActivity), core, server, core.Connect("/mcp")}
+}
+
+// folder is the tools of a server of files, which starts with these.
+func folder(files map[string]string) []mock.Tool {
+	var lock sync.Mutex
+	locked := func(handle func(r *mock.Request) string) mock.Handler {
+		return func(r *mock.Request) (json.RawMessage, error) {
+			lock.Lock()
+			defer lock.Unlock()
+			return mock.Text(handle(r)), nil
+		}
+	}
+	return []mock.Tool{
+		{Name: "read_file", Annotations: mock.ReadOnly, Handle: locked(func(r *mock.Request) string { return files[r.Argument("path")] }),
+			Schema: `{"required":["path"],"properties":{"path":{"type":"string"},"head":{"type":"integer"},"encoding":{"enum":["utf8","latin1"]}}}`},
+		{Name: "write_file", Annotations: mock.Writes, Schema: `{"properties":{"path":{"type":"string"},"content":{"type":"string"}}}`,
+			Handle: locked(func(r *mock.Request) string {
+				files[r.Argument("path")] = r.Argument("content")
+				return "Written"
+			})},
+	}
+}
+
+func (d *desk) readFile(path, reason string) {
+	d.t.Helper()
+	d.read("files:read_file", reason, object{"path": path})
+}
+
+func (d *desk) writeFile(path, content, reason string) {
+	d.t.Helper()
+	d.agent.Call("call_tool_write", object{"name": "files:write_file", "args": object{"path": path, "content": content}, "intent_reason": reason})
 }

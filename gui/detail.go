@@ -2,87 +2,203 @@ package gui
 
 import (
 	"context"
+	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/api"
+	"mcpproxy/core/content"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
 
-const factsWidth = 264
+const factsWidth = 300
 
-// detailPane shows one record: its facts, and its documents side by side.
+// detailPane shows one record: a line that names it and leads on from it, and then its payload.
 type detailPane struct {
-	w      *Window
-	root   *fyne.Container
-	close  func()
-	loader loader
+	w        *Window
+	in       *inspector
+	root     *fyne.Container
+	record   activity.Record
+	detail   view.Detail
+	searched string
+	// loading is set until the row has come, and entering if the keyboard is then to go into it.
+	loading, entering bool
+
+	title              *kit.Label
+	links, notices     *fyne.Container
+	resend, more, size *kit.Button
+	reader             *reader
+	loader             loader
 }
 
-// laidOut is a record ready to draw. A large result takes a moment to lay out, so that is done off Fyne's thread.
-type laidOut struct {
-	view.Detail
-	documents [][]view.Line
-	// erasable is the record's ID while it has a payload.
-	erasable string
+func newDetailPane(w *Window, in *inspector) *detailPane {
+	d := &detailPane{w: w, in: in, title: kit.NewLabel(kit.Strong), links: kit.Bar(10), notices: kit.Column(1), loader: loader{w: w}}
+	d.reader = newReader(w, d.summary)
+	d.resend = kit.NewIconButton("Edit and Resend… ("+shortcutName("R")+")", theme.MediaReplayIcon(), d.editAndResend)
+	d.resend.Label = "Resend"
+	d.more = kit.NewIconButton("More for this row", theme.MoreVerticalIcon(), func() { d.more.ShowMenu(d.moreItems()...) })
+	d.size = kit.NewIconButton("", nil, in.toggleSize)
+	buttons := kit.Bar(0, d.resend, d.more, d.size, kit.NewIconButton("Close (Esc)", theme.CancelIcon(), in.close))
+	header := kit.Sized(0, 32, kit.Pad(6, 0, kit.Bar(8, kit.Grow(1, d.title), d.links, buttons)))
+	d.root = kit.Column(0, kit.Panel(theme.ColorNameHeaderBackground, header), d.notices, kit.Grow(1, d.reader.root))
+	d.clear()
+	return d
 }
 
-func newDetailPane(w *Window, onClose func()) *detailPane {
-	return &detailPane{w: w, root: kit.Column(0), close: onClose, loader: loader{w: w}}
+func (d *detailPane) showSize(enlarged bool) {
+	d.size.Hint, d.size.Icon = "Enlarge ("+shortcutName("D")+")", theme.ViewFullScreenIcon()
+	if enlarged {
+		d.size.Hint, d.size.Icon = "Show the table again (Esc)", theme.ViewRestoreIcon()
+	}
 }
 
-func (d *detailPane) load(id string) {
-	fetch(&d.loader, func(ctx context.Context) (laidOut, error) {
-		record, err := d.w.client.ActivityRecord(ctx, id)
-		if err != nil {
-			return laidOut{Detail: view.Detail{Title: "No details", Notices: []view.Notice{{Tone: view.Warning, Text: err.Error()}}}}, nil
+func (d *detailPane) load(row *activity.Record, searched string) {
+	id, match := row.ID, row.Match
+	d.searched, d.loading, d.entering = searched, true, false
+	d.reader.loader.stop()
+	try(&d.loader, func(ctx context.Context) (content.Content, error) {
+		return d.w.client.Content(ctx, id, content.Query{Find: searched})
+	}, func(c content.Content, err error) {
+		if d.record, d.detail = c.Activity, view.NewDetail(&c.Activity); err != nil {
+			d.detail = view.Detail{Title: "No details", Notices: []view.Notice{{Tone: view.Warning, Text: err.Error()}}}
 		}
-		return layOut(&record), nil
-	}, d.show)
+		d.showHeader(c.Comparison)
+		d.reader.root.Show()
+		d.reader.open(c, searched, match)
+		kit.Arrange(d.root)
+		if d.loading = false; d.in.enlarged || d.entering {
+			d.reader.focus()
+		}
+	})
 }
 
-func layOut(record *activity.Record) laidOut {
-	detail := laidOut{Detail: view.NewDetail(record)}
-	if len(record.Arguments) > 0 || record.Response != "" {
-		detail.erasable = record.ID
+func (d *detailPane) enter() {
+	if d.entering = d.loading; !d.loading {
+		d.reader.focus()
 	}
-	for _, section := range detail.Sections {
-		detail.documents = append(detail.documents, view.JSON(section.Raw))
-	}
-	return detail
 }
 
 func (d *detailPane) clear() {
 	d.loader.stop()
-	d.root.Objects = nil
+	d.reader.clear()
+	d.record, d.detail = activity.Record{}, view.Detail{}
+	d.title.Text, d.title.Notes, d.links.Objects, d.notices.Objects = "", nil, nil, nil
+	d.resend.Hidden, d.more.Hidden, d.reader.root.Hidden = true, true, true
 }
 
-func (d *detailPane) show(detail laidOut) {
-	title := kit.Bar(10, kit.Grow(1, kit.NewText(detail.Title, kit.Strong, view.Plain)))
-	for _, link := range detail.Links {
-		title.Objects = append(title.Objects, kit.NewButton(kit.Link, link.Label, nil, func() { d.w.activityLog().setFilter(link.Filter) }))
+func (d *detailPane) showHeader(comparison *content.Comparison) {
+	record := &d.record
+	if d.title.Text, d.title.Notes = d.detail.Title, nil; record.ID != "" {
+		d.title.Notes = []string{view.OneLine(record.Client), view.Time(record.Timestamp, time.Now())}
 	}
-	if id := detail.erasable; id != "" {
-		title.Objects = append(title.Objects, kit.NewIconButton("Erase arguments and result…", theme.DeleteIcon(), func() { d.erase(id) }))
+	if record.ResultTokens > 0 {
+		d.title.Notes = append(d.title.Notes, "~"+view.Count(record.ResultTokens, "token"))
 	}
-	title.Objects = append(title.Objects, kit.NewIconButton("Close (Esc)", theme.CancelIcon(), d.close))
-	parts := []fyne.CanvasObject{kit.Pad(12, 1, title)}
-	for _, notice := range detail.Notices {
-		parts = append(parts, kit.Notice(notice.Tone, notice.Text))
+	d.links.Objects, d.notices.Objects = nil, nil
+	for _, way := range d.ways() {
+		if way.key != "" {
+			link := kit.NewButton(kit.Link, way.label, nil, way.follow)
+			link.Hint = way.hint + " (" + shortcutName(string(way.key)) + ")"
+			d.links.Objects = append(d.links.Objects, link)
+		}
 	}
-	panes := kit.Row(0, kit.Sized(factsWidth, 0, factsPane(detail.Facts)))
-	for i, section := range detail.Sections {
-		panes.Objects = append(panes.Objects, kit.Rule(), kit.Grow(1, d.w.documentPane(section, detail.documents[i])))
+	d.resend.Hidden, d.more.Hidden = !canResend(record), record.ID == ""
+	notices := d.detail.Notices
+	if comparison != nil {
+		notices = append(notices, view.Notice{Tone: view.Accent, Text: comparison.Summary})
 	}
-	kit.Fill(d.root, append(parts, kit.Rule(), kit.Grow(1, panes))...)
+	for _, notice := range notices {
+		d.notices.Objects = append(d.notices.Objects, kit.Notice(notice.Tone, notice.Text))
+	}
+}
+
+// way leads from a row to related ones. Those with a key are links, and the rest are in the menu.
+type way struct {
+	label, hint string
+	key         fyne.KeyName
+	follow      func()
+}
+
+const (
+	keySameTarget   = fyne.KeyT
+	keyConversation = fyne.KeyK
+	keyInContext    = fyne.KeyL
+)
+
+func (d *detailPane) ways() (ways []way) {
+	record := d.record
+	for _, link := range d.detail.Links {
+		w := way{label: link.Label, hint: link.Label, follow: func() { d.w.showRowAmong(link.Filter, link.Around) }}
+		switch filter := link.Filter; {
+		case filter.Target != "":
+			w.label, w.key = "Same target", keySameTarget
+		case filter.ConversationID != "" && d.w.current == PageConversations:
+			continue
+		case filter.ConversationID != "":
+			w = way{"Conversation", "The timeline of its conversation", keyConversation, func() { d.w.showConversation(filter.ConversationID, record.ID) }}
+		case filter.SessionID == "" && link.Around == record.ID:
+			w.hint, w.key = "This row among all the others", keyInContext
+		}
+		ways = append(ways, w)
+	}
+	return ways
+}
+
+func (d *detailPane) follow(key fyne.KeyName) {
+	for _, way := range d.ways() {
+		if way.key == key {
+			way.follow()
+		}
+	}
+}
+
+func (d *detailPane) moreItems() (items []*fyne.MenuItem) {
+	record := d.record
+	for _, way := range d.ways() {
+		if way.key == "" {
+			items = append(items, fyne.NewMenuItem(way.label, way.follow))
+		}
+	}
+	if canResend(&record) {
+		items = append(items, fyne.NewMenuItem("Copy as command", func() { d.w.copyCommand(api.Replay{ID: record.ID}) }))
+	}
+	if record.Target != "" {
+		items = append(items, fyne.NewMenuItem("Copy the target", func() { d.w.frame.Copy(record.Target) }))
+	}
+	items = append(items, fyne.NewMenuItem("Copy the row's ID", func() { d.w.frame.Copy(record.ID) }))
+	if len(d.reader.tabs) > 1 || record.Target != "" {
+		items = append(items, fyne.NewMenuItemSeparator(), fyne.NewMenuItem("Erase arguments and result…", func() { d.erase(record.ID) }))
+	}
+	return items
+}
+
+func (d *detailPane) editAndResend() {
+	if canResend(&d.record) {
+		d.w.openSendDialog(api.Replay{ID: d.record.ID}, nil)
+	}
 }
 
 func (d *detailPane) erase(id string) {
-	p := &changeDialog{w: d.w, then: func() { d.load(id) }}
+	p := &changeDialog{w: d.w, then: func() { d.load(&activity.Record{ID: id}, "") }}
 	p.offer(kit.Danger, "Erase", "Erased", ready(func(ctx context.Context) error { return errorOf(d.w.client.ErasePayload(ctx, id)) }))
-	p.show("Erase the arguments and the result?", narrowDialog, prose("They are gone for good, with the intent and every copy. The row stays, and so does the audit journal's proof of the call."))
+	p.show("Erase the arguments and the result?", narrowDialog, prose("They are gone for good, with the intent, the target and every copy. The row stays, and so does the audit journal's proof of the call."))
+}
+
+// summary has the facts of a call in two columns. Other events have theirs beside their own documents.
+func (d *detailPane) summary() fyne.CanvasObject {
+	facts := d.detail.Facts
+	if len(d.reader.tabs) > 1 || len(d.detail.Sections) == 0 {
+		half := (len(facts) + 1) / 2
+		return kit.Scroll(kit.Pad(12, 8, kit.Row(24, kit.Grow(1, kit.Facts(facts[:half])), kit.Grow(1, kit.Facts(facts[half:])))))
+	}
+	panes := kit.Row(0, kit.Sized(factsWidth, 0, factsPane(facts)))
+	for _, section := range d.detail.Sections {
+		panes.Objects = append(panes.Objects, kit.Rule(), kit.Grow(1, d.w.documentPane(section, view.JSON(section.Raw))))
+	}
+	return panes
 }
 
 func factsPane(facts []view.Fact) fyne.CanvasObject {
@@ -92,9 +208,6 @@ func factsPane(facts []view.Fact) fyne.CanvasObject {
 // documentPane is a document under its title, with a button that copies it as it is stored.
 func (w *Window) documentPane(section view.Section, lines []view.Line) fyne.CanvasObject {
 	note := kit.NewText(view.Bytes(len(section.Raw)), kit.Small, view.Muted)
-	if section.Truncation != "" {
-		note = kit.NewText(section.Truncation, kit.Small, view.Warning)
-	}
 	copyButton := kit.NewIconButton("Copy "+section.Title, theme.ContentCopyIcon(), func() { w.frame.Copy(section.Raw) })
 	return kit.Column(0, paneHeader(section.Title, kit.Grow(1, note), copyButton), kit.Grow(1, kit.NewCode(lines)))
 }

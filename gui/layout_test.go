@@ -56,7 +56,7 @@ func TestLongTextOverlapsNothingInASmallWindow(t *testing.T) {
 	d.core.Write(d.core.Dir.Policy(), long+": 1")
 	d.see("Policy: ")
 
-	loaded := []string{"Held", "notes:read_note", "Read-only", "Exact arguments", "Zed", "Public key", "No client"}
+	loaded := []string{"Held", "test-client", "notes:read_note", "Read-only", "Exact arguments", "Zed", "Public key", "No client"}
 	for i, page := range pages {
 		d.press(string(page))
 		d.see(loaded[i])
@@ -67,9 +67,10 @@ func TestLongTextOverlapsNothingInASmallWindow(t *testing.T) {
 	d.onlyTypes(activity.Types...)
 	d.shortcut(fyne.KeyF)
 	d.canvas.Focused().(interface{ SetText(string) }).SetText(long[:20])
-	d.seeNo("System start –")
-	d.click("Tool call")
-	d.see("Arguments")
+	d.seeNo("Started on")
+	d.click("Call")
+	d.see("Arguments Summary")
+	d.table().ScrollTo(0)
 	d.wantTidy("the details")
 
 	d.ShowServer("a-" + strings.Repeat("long-", 10) + "name")

@@ -28,6 +28,10 @@ type overviewPage struct {
 	calls, errors, stopped, speed *kit.Text
 	chart                         *kit.Chart
 	busiest, slowest, clients     *ranking
+
+	usageTab, costsTab *kit.Button
+	body, usagePane    *fyne.Container
+	costs              *costsPane
 }
 
 // ranking is a table of tools or clients with a bar for one figure.
@@ -56,28 +60,47 @@ func newOverviewPage(w *Window) page {
 		p.figure(&p.errors, "Errors", activity.Filter{Types: []activity.Type{activity.TypeToolCall}, Status: call.StatusError}),
 		p.figure(&p.stopped, "Blocked or held", activity.Filter{Types: []activity.Type{activity.TypePolicyDecision}}),
 		p.figure(&p.speed, "Median time", activity.Filter{Types: []activity.Type{activity.TypeToolCall}}))
-	card := func(title, note string, content fyne.CanvasObject) fyne.CanvasObject {
-		header := kit.Pad(12, 6, kit.Bar(8, kit.Grow(1, kit.NewText(title, kit.Strong, view.Plain)), kit.NewText(note, kit.Small, view.Muted)))
-		return kit.Card(kit.Column(0, header, kit.Grow(1, content)))
-	}
 	rankings := kit.Row(10,
 		kit.Grow(4, card("Busiest tools", "calls", p.busiest.Table)),
 		kit.Grow(4, card("Slowest tools", "95th percentile", p.slowest.Table)),
 		kit.Grow(3, card("Clients", "calls", p.clients.Table)))
-	body := kit.Column(10, figures, kit.Grow(1, card("Calls over time", "errors in red", kit.Pad(0, 4, p.chart))), kit.Grow(1, rankings), kit.Column(0))
-	p.root = kit.Column(0, pageHeader(PageOverview, remark("Click anything to see its rows"), p.chooser), kit.Grow(1, kit.Pad(12, 0, body)))
+	p.usagePane = kit.Column(10, figures, kit.Grow(1, card("Calls over time", "errors in red", kit.Pad(0, 4, p.chart))), kit.Grow(1, rankings), kit.Column(0))
+	p.costs, p.body = newCostsPane(p), kit.Grow(1, p.usagePane)
+	p.usageTab = kit.NewButton(kit.Tab, "Usage", nil, func() { p.showTab(p.usagePane) })
+	p.costsTab = kit.NewButton(kit.Tab, "Context cost", nil, func() { p.showTab(p.costs.root) })
+	p.usageTab.Active = true
+	p.root = kit.Column(0, pageHeader(PageOverview, kit.Bar(0, p.usageTab, p.costsTab), p.chooser), kit.Grow(1, kit.Pad(12, 0, p.body)))
 	return p
 }
 
-func (p *overviewPage) figure(value **kit.Text, caption string, filter activity.Filter) fyne.CanvasObject {
+func (p *overviewPage) showTab(pane *fyne.Container) {
+	p.usageTab.Active, p.costsTab.Active, p.body.Objects[0] = pane == p.usagePane, pane != p.usagePane, pane
+	kit.Arrange(p.root)
+	p.load()
+}
+
+func card(title, note string, content fyne.CanvasObject) fyne.CanvasObject {
+	header := kit.Pad(12, 6, kit.Bar(8, kit.Grow(1, kit.NewText(title, kit.Strong, view.Plain)), kit.NewText(note, kit.Small, view.Muted)))
+	return kit.Card(kit.Column(0, header, kit.Grow(1, content)))
+}
+
+func figureCard(value **kit.Text, caption fyne.CanvasObject) fyne.CanvasObject {
 	*value = kit.NewText(view.Dash, kit.Figure, view.Plain)
-	link := kit.NewButton(kit.Link, caption, nil, func() { p.showCalls(filter) })
-	return kit.Grow(1, kit.Card(kit.Pad(10, 8, kit.Column(2, kit.Bar(0, link), kit.Pad(2, 0, *value)))))
+	return kit.Grow(1, kit.Card(kit.Pad(10, 8, kit.Column(2, kit.Bar(0, caption), kit.Pad(2, 0, *value)))))
+}
+
+func (p *overviewPage) figure(value **kit.Text, caption string, filter activity.Filter) fyne.CanvasObject {
+	return figureCard(value, kit.NewButton(kit.Link, caption, nil, func() { p.showCalls(filter) }))
+}
+
+func newRanking(placeholder string) *kit.Table {
+	table := kit.NewTable(kit.TableColumn{Share: 1}, kit.TableColumn{Width: 70, Widest: 1, Align: fyne.TextAlignTrailing})
+	table.Placeholder = placeholder
+	return table
 }
 
 func (p *overviewPage) newRanking() *ranking {
-	r := &ranking{Table: kit.NewTable(kit.TableColumn{Share: 1}, kit.TableColumn{Width: 70, Align: fyne.TextAlignTrailing})}
-	r.Placeholder = "No calls in this period"
+	r := &ranking{Table: newRanking("No calls in this period")}
 	r.OnActivated = func(index int) {
 		group := r.groups[index]
 		r.SetSelected(kit.NoRow)
@@ -123,6 +146,10 @@ func (p *overviewPage) showCalls(filter activity.Filter) {
 
 func (p *overviewPage) load() {
 	query := activity.UsageQuery{Window: p.period.Span, Top: rankingLength}
+	if p.costsTab.Active {
+		p.costs.load(query)
+		return
+	}
 	fetch(&p.loader, func(ctx context.Context) ([2]activity.Usage, error) {
 		byCalls, callsErr := p.w.client.Usage(ctx, query)
 		query.Sort = activity.ByP95

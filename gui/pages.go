@@ -18,13 +18,14 @@ import (
 type Page string
 
 const (
-	PageActivity  Page = "Activity Log"
-	PageOverview  Page = "Overview"
-	PageServers   Page = "Servers"
-	PageApprovals Page = "Approvals"
-	PageClients   Page = "Clients"
-	PageAudit     Page = "Audit"
-	PageDataMap   Page = "Data map"
+	PageActivity      Page = "Activity Log"
+	PageConversations Page = "Conversations"
+	PageOverview      Page = "Overview"
+	PageServers       Page = "Servers"
+	PageApprovals     Page = "Approvals"
+	PageClients       Page = "Clients"
+	PageAudit         Page = "Audit"
+	PageDataMap       Page = "Data map"
 )
 
 // page is built when it is first shown, and loads only while it shows.
@@ -62,6 +63,7 @@ type pageEntry struct {
 func pageEntries() []pageEntry {
 	return []pageEntry{
 		{PageActivity, theme.IconNameList, newActivityPage, []string{api.EventActivityChanged}},
+		{PageConversations, theme.IconNameHistory, newConversationsPage, []string{api.EventActivityChanged}},
 		{PageOverview, theme.IconNameGrid, newOverviewPage, []string{api.EventActivityChanged}},
 		{PageServers, theme.IconNameStorage, newServersPage, []string{events.ServersChanged, events.ConfigReloaded}},
 		{PageApprovals, theme.IconNameConfirm, newApprovalsPage, []string{events.ApprovalsChanged}},

@@ -38,15 +38,22 @@ type loader struct {
 
 // fetch starts a request in place of the one under way, whose answer is no longer wanted.
 func fetch[T any](l *loader, request func(context.Context) (T, error), show func(T)) {
-	l.stop()
-	ctx, cancel := context.WithCancel(l.w.lifetime)
-	l.cancel = cancel
-	ask(ctx, request, func(value T, err error) {
+	try(l, request, func(value T, err error) {
 		if err == nil {
 			show(value)
 		} else if !isQuiet(err) {
 			l.w.frame.Toast(err.Error())
 		}
+	})
+}
+
+// try is fetch for a part of a page that shows its own errors.
+func try[T any](l *loader, request func(context.Context) (T, error), answer func(T, error)) {
+	l.stop()
+	ctx, cancel := context.WithCancel(l.w.lifetime)
+	l.cancel = cancel
+	ask(ctx, request, func(value T, err error) {
+		answer(value, err)
 		ask(ctx, l.wait, func(any, error) {
 			next := l.next
 			l.stop()

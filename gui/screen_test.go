@@ -234,23 +234,34 @@ func (s *screen) table() *kit.Table {
 	return s.search("a table", func(p placed) bool { _, ok := p.CanvasObject.(*kit.Table); return ok }).CanvasObject.(*kit.Table)
 }
 
-// column returns the texts drawn under a header of the first table, from the top.
+// column returns what is drawn under a header of the first table, for each row from the top.
 func (s *screen) column(header string) []string {
 	s.t.Helper()
-	table := s.search("a table", func(p placed) bool { _, ok := p.CanvasObject.(*kit.Table); return ok })
-	index := slices.IndexFunc(s.table().Columns, func(c kit.TableColumn) bool { return c.Title == header })
-	rows := map[float32][]string{}
-	var heights []float32
-	for _, object := range within(table.CanvasObject, fyne.Position{}) {
-		if object.text() != "" {
-			rows[object.at.Y], heights = append(rows[object.at.Y], object.text()), append(heights, object.at.Y)
-		}
-	}
-	var cells []string
-	heights = slices.Compact(heights)
+	table := s.table()
+	pieces := slices.DeleteFunc(within(table, fyne.Position{}), func(p placed) bool { return p.text() == "" })
 	// The header is drawn last.
-	for _, y := range heights[:len(heights)-1] {
-		cells = append(cells, rows[y][min(index, len(rows[y])-1)])
+	firstTitle := len(pieces) - len(slices.DeleteFunc(slices.Clone(table.Columns), func(c kit.TableColumn) bool { return c.Title == "" }))
+	if firstTitle < 0 {
+		return nil
+	}
+	index := slices.IndexFunc(table.Columns, func(c kit.TableColumn) bool { return c.Title == header })
+	title, end := pieces[firstTitle+index], table.Size().Width+table.Position().X
+	if index+1 < len(pieces)-firstTitle {
+		end = pieces[firstTitle+index+1].at.X
+	}
+	right := func(p placed) float32 { return p.at.X + p.Size().Width }
+	var cells []string
+	var row float32
+	for _, piece := range pieces[:firstTitle] {
+		under := piece.at.X >= title.at.X && right(piece) <= end
+		if table.Columns[index].Align == fyne.TextAlignTrailing {
+			under = right(piece) > title.at.X && right(piece) <= end
+		}
+		if under && len(cells) > 0 && piece.at.Y == row {
+			cells[len(cells)-1] += " " + piece.text()
+		} else if under {
+			cells, row = append(cells, piece.text()), piece.at.Y
+		}
 	}
 	return cells
 }

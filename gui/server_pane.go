@@ -1,7 +1,6 @@
 package gui
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -15,7 +14,6 @@ import (
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
 	"mcpproxy/core/call"
-	"mcpproxy/core/policy"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -57,15 +55,15 @@ func newServerPane(w *Window) *serverPane {
 	p.edit = kit.NewButton(kit.Outlined, "Edit", nil, func() { w.editServer(&p.server.ServerSettings) })
 	p.more = kit.NewIconButton("More", theme.MoreVerticalIcon(), func() { p.more.ShowMenu(p.moreItems()...) })
 	p.table = kit.NewTable(
-		kit.TableColumn{Title: "Tool", Share: 2}, kit.TableColumn{Title: "Risk", Width: 124}, kit.TableColumn{Title: "Description", Share: 3})
+		kit.TableColumn{Title: "Tool", Share: 2}, kit.TableColumn{Title: "Risk", Width: 70, Widest: 1}, kit.TableColumn{Title: "Description", Share: 2.5}, kit.TableColumn{Width: 48})
 	p.table.OnActivated = func(index int) { w.showTool(p.tools[index]) }
-	p.toolsTab = kit.NewButton(kit.Item, "Tools", nil, func() { p.showTab(false) })
-	p.logTab = kit.NewButton(kit.Item, "Log", nil, func() { p.showTab(true) })
+	p.toolsTab = kit.NewButton(kit.Tab, "Tools", nil, func() { p.showTab(false) })
+	p.logTab = kit.NewButton(kit.Tab, "Log", nil, func() { p.showTab(true) })
 	p.toolsTab.Active = true
 	p.stage = kit.Grow(1, p.table)
 	header := kit.Bar(6, kit.Grow(1, kit.Column(0, p.name, p.state)), p.restart, p.enable, p.edit, p.more)
-	tabs := kit.Bar(4, p.toolsTab, p.logTab, kit.Spacer(), p.access.root)
-	p.root = kit.Column(0, kit.Pad(12, 10, header), p.notices, kit.Pad(12, 6, kit.Column(8, p.facts, tabs)), kit.Rule(), p.stage)
+	tabs := kit.Sized(0, 38, kit.Row(0, p.toolsTab, p.logTab, kit.Spacer(), p.access.root))
+	p.root = kit.Column(0, kit.Pad(12, 10, header), p.notices, kit.Pad(12, 6, p.facts), kit.Pad(12, 0, tabs), kit.Rule(), p.stage)
 	p.root.Hide()
 	return p
 }
@@ -93,11 +91,14 @@ func (p *serverPane) moreItems() []*fyne.MenuItem {
 	case api.SignInUnasked:
 		items = append(items, fyne.NewMenuItem("Sign in…", func() { p.w.signIn(name) }))
 	}
-	return append(items, fyne.NewMenuItemSeparator(),
-		fyne.NewMenuItem("Remove…", func() {
-			p.w.confirm("Remove "+view.OneLine(name)+"?", removal+" Its activity stays in the log.",
-				"Remove", "Removed "+name, func(ctx context.Context) error { return p.w.client.RemoveServer(ctx, name) })
-		}))
+	remove := fyne.NewMenuItem("Remove…", func() {
+		p.w.confirm("Remove "+view.OneLine(name)+"?", removal+" Its activity stays in the log.",
+			"Remove", "Removed "+name, func(ctx context.Context) error { return p.w.client.RemoveServer(ctx, name) })
+	})
+	if p.server.Wraps.Client != "" && p.server.Connected {
+		remove.Label, remove.Disabled = "Remove (once its client has quit)", true
+	}
+	return append(items, fyne.NewMenuItemSeparator(), remove)
 }
 
 func (p *serverPane) show(server api.Server) {
@@ -119,7 +120,7 @@ func (p *serverPane) show(server api.Server) {
 	if p.signInLoader.stop(); server.URL != "" {
 		fetch(&p.signInLoader, p.w.client.SignIns, p.showSignIn)
 	}
-	p.access.load(server.Name)
+	p.access.load(server)
 	p.logLoader.whenFree(p.followLog)
 }
 
@@ -142,8 +143,15 @@ func (p *serverPane) showState() {
 	if p.enable.Label = "Enable"; server.Enabled {
 		p.enable.Label = "Disable"
 	}
-	if p.table.Placeholder = "Its tools are listed once it is running"; server.Connection.State == call.ServerReady {
+	switch {
+	case server.ToolCount > 0:
+		p.table.Placeholder = ""
+	case server.Connection.State == call.ServerReady && server.Wraps.Client == "":
 		p.table.Placeholder = "This server has no tools"
+	case server.Wraps.Client != "":
+		p.table.Placeholder = "Its tools show here once " + view.OneLine(server.Wraps.Client) + " has listed them"
+	default:
+		p.table.Placeholder = "Its tools are listed once it is running"
 	}
 	p.notices.Objects, p.facts.Objects = p.serverNotices(), []fyne.CanvasObject{kit.Facts(append(view.Reach(server), settingsFacts(server.ServerSettings)...))}
 	p.root.Show()
@@ -195,13 +203,15 @@ func (p *serverPane) showTools(tools []api.Tool) {
 	rows := make([]kit.TableRow, len(tools))
 	for i, tool := range tools {
 		about := kit.Cell{Text: view.OrDash(view.OneLine(view.Shorten(tool.Description, 1000))), Tone: view.Muted}
+		action := kit.Cell{Text: "Try…", Tone: view.Accent, Hint: "Show its definition, and a form to call it from"}
 		switch {
 		case tool.Status != call.ToolApproved:
+			action = kit.Cell{}
 			about, rows[i].Wash = kit.Cell{Text: toolChange(tool) + ", blocked until you approve it", Tone: view.Warning}, view.Warning
 		case !tool.Enabled:
-			about.Text = "Turned off in the config file"
+			action, about.Text = kit.Cell{}, "Turned off in the config file"
 		}
-		rows[i].Cells = []kit.Cell{{Text: view.OneLine(tool.Name)}, toolRiskCell(tool), about}
+		rows[i].Cells = []kit.Cell{{Text: view.OneLine(tool.Name)}, toolRiskCell(tool), about, action}
 	}
 	changed := len(unratedTools(tools)) != len(unratedTools(p.tools))
 	p.tools = tools
@@ -235,44 +245,5 @@ func (p *serverPane) followLog() {
 			p.log.Follow(view.Text(text))
 		}
 		p.logLoader.whenFree(p.followLog)
-	})
-}
-
-var accessLabels = map[policy.AccessMode]struct{ label, hint string }{
-	policy.AccessAllow:    {"Allow", "Calls go through, unless another rule of the policy stops them"},
-	policy.AccessAsk:      {"Ask before writes", "Reads go through; writes wait for you on the Approvals page"},
-	policy.AccessReadOnly: {"Read-only", "Reads go through; writes are refused"},
-}
-
-// accessChooser sets how freely agents may use a server. The core keeps the choice as a rule in policy.yaml.
-type accessChooser struct {
-	root    *fyne.Container
-	buttons map[policy.AccessMode]*kit.Button
-	server  string
-	loader  loader
-}
-
-func newAccessChooser(w *Window) *accessChooser {
-	c := &accessChooser{root: kit.Bar(4, kit.NewText("Calls", kit.Small, view.Muted)), buttons: map[policy.AccessMode]*kit.Button{}, loader: loader{w: w}}
-	for _, mode := range policy.AccessModes {
-		c.buttons[mode] = kit.NewButton(kit.Outlined, accessLabels[mode].label, nil, func() {
-			server := c.server
-			w.act(server+": "+accessLabels[mode].label, func(ctx context.Context) error { return w.client.SetAccess(ctx, server, mode) })
-		})
-		c.root.Objects = append(c.root.Objects, c.buttons[mode])
-	}
-	return c
-}
-
-func (c *accessChooser) load(server string) {
-	c.server = server
-	fetch(&c.loader, c.loader.w.client.Policy, func(status policy.Status) {
-		for mode, button := range c.buttons {
-			button.Active, button.Off, button.Hint = mode == cmp.Or(status.Access[server], policy.AccessAllow), status.Signed, accessLabels[mode].hint
-			if status.Signed {
-				button.Hint = "The policy is signed, so it can only be changed by signing a new one"
-			}
-			button.Refresh()
-		}
 	})
 }

@@ -20,14 +20,14 @@ func toolChange(tool api.Tool) string {
 	return "New"
 }
 
-// showTool shows a tool's definition as the server gives it.
+// showTool shows a tool's definition as the server gives it, beside a form to try it from.
 func (w *Window) showTool(tool api.Tool) {
 	if tool.Status != call.ToolApproved {
 		w.reviewServer(tool.Server)
 		return
 	}
 	definition := w.documentPane(view.Section{Title: "Definition", Raw: string(tool.Definition)}, view.JSON(string(tool.Definition)))
-	kit.ShowDialog(w.window.Canvas(), view.OneLine(tool.Name), wideDialog, kit.Sized(0, 360, kit.Card(definition)), "Close")
+	w.openSendDialog(api.Replay{Server: tool.Server, Tool: tool.Name}, definition)
 }
 
 // reviewServer shows what a server would run and what has changed. The approval names what was

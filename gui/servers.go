@@ -29,12 +29,12 @@ type serversPage struct {
 
 func newServersPage(w *Window) page {
 	p := &serversPage{pageBase: newPageBase(w, 100*time.Millisecond), count: remark(""), pane: newServerPane(w)}
-	p.table = kit.NewTable(kit.TableColumn{Title: "Server", Share: 1}, kit.TableColumn{Title: "Tools", Width: 62, Align: fyne.TextAlignTrailing})
+	p.table = kit.NewTable(kit.TableColumn{Title: "Server", Share: 1}, kit.TableColumn{Title: "Tools", Width: 48, Widest: 1, Align: fyne.TextAlignTrailing})
 	p.table.OnSelected = func(index int) {
 		p.selected = p.servers[index].Name
 		p.pane.show(p.servers[index])
 	}
-	p.body = newListing(w, p.table, kit.Row(0, kit.Sized(220, 0, p.table), kit.Rule(), kit.Grow(1, p.pane.root)),
+	p.body = newListing(w, p.table, kit.Row(0, kit.Sized(236, 0, p.table), kit.Rule(), kit.Grow(1, p.pane.root)),
 		kit.Empty("No servers yet", "Add an MCP server, or import a client's config file: you can drop it here.", p.addButtons()...))
 	p.root = kit.Column(0, pageHeader(PageServers, p.count, p.addButtons()...), kit.Rule(), p.body.root)
 	return p
@@ -56,7 +56,7 @@ func (p *serversPage) show(list api.ServerList) {
 		p.count.Set("")
 		return
 	}
-	p.count.Set(fmt.Sprintf("%d of %d running, %s", list.Stats.Connected, list.Stats.Total, view.Count(list.Stats.Tools, "tool")))
+	p.count.Set(serverCount(list))
 	rows := make([]kit.TableRow, len(p.servers))
 	for i, server := range p.servers {
 		state, tone := view.ServerState(server)
@@ -66,8 +66,11 @@ func (p *serversPage) show(list api.ServerList) {
 		} else if server.Connection.State == call.ServerReady || server.ToolCount > 0 && view.IsWell(server) {
 			note.Text, note.Tone = view.Number(server.ToolCount), view.Muted
 		}
-		name := view.OneLine(server.Name)
-		rows[i].Cells = []kit.Cell{{Text: name, Mark: tone, Hint: name + ": " + state}, note}
+		name := kit.Cell{Text: view.OneLine(cmp.Or(server.Wraps.Server, server.Name)), Note: view.OneLine(server.Wraps.Client), Mark: tone}
+		if name.Hint = view.OneLine(server.Name) + ": " + state; server.PerSession {
+			name.Note = "per session"
+		}
+		rows[i].Cells = []kit.Cell{name, note}
 	}
 	index := slices.IndexFunc(p.servers, func(s api.Server) bool { return s.Name == p.selected })
 	if index < 0 {
@@ -78,6 +81,20 @@ func (p *serversPage) show(list api.ServerList) {
 	p.table.SetRows(rows)
 	p.table.SetSelected(index)
 	p.pane.show(p.servers[index])
+}
+
+// serverCount tells the servers that only wait for a client from those that should be running and are not.
+func serverCount(list api.ServerList) string {
+	text, idle := fmt.Sprintf("%d of %d running, ", list.Stats.Connected, list.Stats.Total), 0
+	for _, server := range list.Servers {
+		if server.Connection.State == call.ServerIdle {
+			idle++
+		}
+	}
+	if idle > 0 {
+		text += fmt.Sprintf("%d waiting for a client, ", idle)
+	}
+	return text + view.Count(list.Stats.Tools, "tool")
 }
 
 // ShowServer brings the window to the front with one server selected.

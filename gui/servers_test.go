@@ -12,6 +12,7 @@ import (
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
 	"mcpproxy/gui"
+	"mcpproxy/gui/kit"
 )
 
 func TestAddDisableAndRemoveAServer(t *testing.T) {
@@ -195,4 +196,25 @@ func TestAskBeforeWritesHoldsACallUntilItIsApproved(t *testing.T) {
 	if err != nil || status.Access["notes"] != policy.AccessReadOnly || !d.write("Again").IsError || d.notes.Count("write_note") != 1 {
 		t.Errorf("a read-only server took a write: %+v, %v", status, err)
 	}
+}
+
+func TestWrappedServersNameTheirClientsAndShowTheModeInForce(t *testing.T) {
+	d := newDesk(t, gui.PageServers)
+	first := d.wrapped("zed", "docs", serveNotes(t))
+	d.wrapped("cursor", "docs", serveNotes(t))
+	d.seeColumn("Server", "docs zed", "docs cursor", "notes", "wiki")
+
+	d.click("zed")
+	d.see(`Started by zed`)
+	d.press("Read-only")
+	d.until("the rule", func() bool { return d.isActive("Read-only") })
+	d.click("cursor")
+	d.see(`Started by cursor`)
+	d.search("a choice that the other rule overrules", func(p placed) bool {
+		button, ok := p.CanvasObject.(*kit.Button)
+		return ok && button.Label == "Allow" && button.Off && !button.Active
+	})
+
+	_ = first.Close()
+	d.see("3 of 4 running, 1 waiting for a client")
 }

@@ -17,6 +17,7 @@ import (
 	"mcpproxy/core/call"
 	"mcpproxy/core/testkit"
 	"mcpproxy/gui"
+	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 	"mcpproxy/storage/activitylog"
 )
@@ -71,7 +72,7 @@ func BenchmarkAMillionRows(b *testing.B) {
 	top := func() string {
 		first, _ := table.InSight()
 		if cells := table.Row(first).Cells; cells != nil {
-			return cells[4].Text
+			return cells[5].Text
 		}
 		return ""
 	}
@@ -154,4 +155,33 @@ func BenchmarkAThousandCallsASecond(b *testing.B) {
 	b.ReportMetric(float64(calls.Load())/b.Elapsed().Seconds(), "calls/s")
 	b.ReportMetric(100*busy.Seconds()/b.Elapsed().Seconds(), "%-thread-busy")
 	b.ReportMetric(longest.Seconds()*1000, "ms-longest-stall")
+}
+
+// BenchmarkOpenAResult times a click on a row up to the first lines of its result, for a small one and for the largest that is kept.
+func BenchmarkOpenAResult(b *testing.B) {
+	for _, size := range []int{2_000, 16_000_000} {
+		files := map[string]string{"/even": numberedLines("even", size), "/odd": numberedLines("odd", size)}
+		d := newDeskOf(b, object{"tool_response_limit": 0}, folder(files)...)
+		d.readFile("/even", "even")
+		d.readFile("/odd", "odd")
+		rows := []placed{d.find("even"), d.find("odd")}
+		run := func(name, text string, key fyne.KeyName) {
+			b.Run(name+" of "+view.Bytes(size), func(b *testing.B) {
+				var name string
+				d.timePainted(b, func(round int) {
+					name = rows[(round+1)%2].text()
+					test.TapCanvas(d.canvas, rows[(round+1)%2].middle())
+					d.key(fyne.KeyReturn)
+				}, func() bool {
+					if _, entered := d.canvas.Focused().(*kit.Code); entered {
+						d.key(key)
+					}
+					return strings.Contains(d.says(), fmt.Sprintf(text, name))
+				})
+				d.key(fyne.KeyEscape, fyne.KeyEscape)
+			})
+		}
+		run("start", "%s line 1:", fyne.KeyHome)
+		run("end", "the end of %s", fyne.KeyEnd)
+	}
 }

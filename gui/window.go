@@ -51,6 +51,8 @@ type Window struct {
 
 	pages   map[Page]page
 	current Page
+	// sending is the last dialog for making a call, which may have been closed.
+	sending *sendDialog
 
 	// lifetime ends on Close. stopFollowing is nil while the window is hidden.
 	lifetime      context.Context
@@ -133,7 +135,7 @@ func (w *Window) rest() {
 	preferences.SetFloat(widthKey, float64(size.Width))
 	preferences.SetFloat(heightKey, float64(size.Height))
 	if log, built := w.pages[PageActivity].(*activityPage); built {
-		preferences.SetFloat(splitKey, log.split.Offset)
+		preferences.SetFloat(splitKey, log.body.split.Offset)
 	}
 }
 

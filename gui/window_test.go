@@ -12,7 +12,7 @@ import (
 	"mcpproxy/gui"
 )
 
-var pages = []gui.Page{gui.PageActivity, gui.PageOverview, gui.PageServers, gui.PageApprovals, gui.PageClients, gui.PageAudit, gui.PageDataMap}
+var pages = []gui.Page{gui.PageActivity, gui.PageConversations, gui.PageOverview, gui.PageServers, gui.PageApprovals, gui.PageClients, gui.PageAudit, gui.PageDataMap}
 
 func TestEveryPageLeadsToTheActivityLog(t *testing.T) {
 	d := newDesk(t, gui.PageOverview)
@@ -22,7 +22,7 @@ func TestEveryPageLeadsToTheActivityLog(t *testing.T) {
 			t.Errorf("%s is not the one highlighted page", page)
 		}
 		d.press("Activity Log")
-		d.seeColumn("Type", "System start")
+		d.seeColumn("Type", "Start")
 		if !d.isActive("Activity Log") || d.isActive(string(page)) {
 			t.Errorf("the Activity Log is not the one highlighted page after %s", page)
 		}
@@ -37,7 +37,7 @@ func TestTheBannerStartsAStoppedCore(t *testing.T) {
 	s.see("MCPProxy is not running: port 8080 is taken")
 	s.press("Start")
 	s.seeNo("not running")
-	s.seeColumn("Type", "System start")
+	s.seeColumn("Type", "Start")
 }
 
 func TestAStoppedCoreLeavesNoServerShownAsRunning(t *testing.T) {

@@ -1,0 +1,169 @@
+package gui
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"mcpproxy/core/activity"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+// conversationsPage lists the conversations, or shows the timeline of one in their place.
+type conversationsPage struct {
+	pageBase
+	list, header fyne.CanvasObject
+	body         *listing
+	table        *kit.Table
+	count        *kit.Text
+	search       *kit.Entry
+	pager        *pager
+	timeline     *timelinePane
+
+	conversations []activity.Conversation
+	// selected is the ID of the conversation that the selection follows.
+	selected string
+}
+
+func newConversationsPage(w *Window) page {
+	p := &conversationsPage{pageBase: newPageBase(w, time.Second), count: remark("")}
+	p.timeline = newTimelinePane(p)
+	p.pager = newPager(p.load)
+	figure := func(title string) kit.TableColumn {
+		return kit.TableColumn{Title: title, Width: 64, Widest: 1, Align: fyne.TextAlignTrailing}
+	}
+	p.table = kit.NewTable(kit.TableColumn{Title: "Last call", Width: 80, Widest: 1}, kit.TableColumn{Title: "Client", Width: 120, Widest: 0.25},
+		kit.TableColumn{Title: "Project", Share: 1}, figure("Lasted"), figure("Calls"), figure("Errors"), kit.TableColumn{Title: "Tokens", Width: 110, Align: fyne.TextAlignTrailing})
+	p.table.OnSelected = func(index int) { p.selected = p.conversations[index].ID }
+	p.table.OnActivated = func(index int) { p.open(p.conversations[index].ID, "") }
+	p.search = kit.NewEntry("Search their calls ("+shortcutName("F")+")", "", 1)
+	p.search.OnChanged = func(string) { p.pager.turn(0) }
+	p.search.OnSubmitted = func(string) { w.focusPage() }
+	p.body = newListing(w, p.table, p.table, nil)
+	p.header = pageHeader(PageConversations, p.count, p.pager.root, kit.Sized(240, 30, p.search))
+	p.list = kit.Column(0, p.header, kit.Rule(), p.body.root)
+	p.root = kit.Grow(1, p.list)
+	return p
+}
+
+func (p *conversationsPage) inspector() *inspector { return p.timeline.body }
+
+func (p *conversationsPage) firstFocus() fyne.Focusable {
+	if p.timeline.id != "" {
+		return p.timeline.body.firstFocus()
+	}
+	return p.body.firstFocus()
+}
+
+func (p *conversationsPage) load() {
+	if p.timeline.id != "" {
+		p.timeline.load()
+		return
+	}
+	query := activity.Query{Filter: activity.Filter{Text: strings.TrimSpace(p.search.Text)}, Offset: p.pager.offset, Limit: activity.DefaultSteps}
+	fetch(&p.loader, func(ctx context.Context) (activity.Conversations, error) { return p.w.client.Conversations(ctx, query) },
+		func(list activity.Conversations) { p.show(list, query.Text) })
+}
+
+func (p *conversationsPage) show(list activity.Conversations, searched string) {
+	p.conversations = list.Conversations
+	p.count.Set(view.Count(list.Total, "conversation"))
+	if p.pager.show(list.Offset, list.Limit, list.Total) {
+		p.table.ScrollTo(0)
+	}
+	p.header.Refresh()
+	if len(p.conversations) == 0 {
+		p.explainEmptiness(searched)
+	}
+	most, selected := 1, kit.NoRow
+	for _, c := range p.conversations {
+		most = max(most, c.ResultTokens)
+	}
+	rows := make([]kit.TableRow, len(p.conversations))
+	for i, c := range p.conversations {
+		failed := kit.Cell{Text: view.Dash}
+		if c.Errors > 0 {
+			failed = kit.Cell{Text: view.Number(c.Errors), Tone: view.Bad}
+		}
+		rows[i].Cells = []kit.Cell{
+			{Text: view.Time(c.Last, time.Now()), Tone: view.Muted, Hint: "From " + view.FullTime(c.First) + "\nto " + view.FullTime(c.Last)},
+			{Text: view.OrDash(view.OneLine(c.Client))}, {Text: view.OrDash(view.OneLine(c.Project)), KeepsEnd: true},
+			{Text: view.Duration(c.Last.Sub(c.First)), Tone: view.Muted}, {Text: view.Number(c.Calls)}, failed,
+			{Text: view.Number(c.ResultTokens), Bar: float32(c.ResultTokens) / float32(most), Hint: "An estimate of what its results took of the model's context"},
+		}
+		if c.ID == p.selected {
+			selected = i
+		}
+	}
+	p.table.SetRows(rows)
+	p.table.SetSelected(selected)
+	p.body.showEmpty(len(rows) == 0)
+}
+
+func (p *conversationsPage) explainEmptiness(searched string) {
+	p.body.empty = kit.Empty("No conversations yet", "Once an AI client is connected, the calls of each of its conversations gather here.",
+		kit.NewButton(kit.Primary, "Connect a client", nil, func() { p.w.goTo(PageClients) }))
+	if searched != "" {
+		p.body.empty = kit.Empty("No conversation has such a call", "Text: "+searched, kit.NewButton(kit.Outlined, "Clear the search", nil, func() { p.search.SetText("") }))
+	}
+}
+
+// open shows a conversation's timeline, at the step of a row if one is given.
+func (p *conversationsPage) open(id, row string) {
+	p.selected = id
+	p.timeline.reset(id, row)
+	kit.Fill(p.root, p.timeline.root)
+	p.w.focusPage()
+	p.load()
+}
+
+func (p *conversationsPage) showList() {
+	if p.timeline.id != "" {
+		p.timeline.reset("", "")
+		kit.Fill(p.root, p.list)
+		p.load()
+	}
+	p.w.focusPage()
+}
+
+func (w *Window) showConversation(id, row string) {
+	w.goTo(PageConversations).(*conversationsPage).open(id, row)
+}
+
+// pager turns the pages of a list that comes a page at a time. It shows only when there are several.
+type pager struct {
+	root           *fyne.Container
+	place          *kit.Text
+	previous, next *kit.Button
+	// offset is that of the page wanted, and shown that of the one that came last.
+	offset, shown, limit int
+	load                 func()
+}
+
+func newPager(load func()) *pager {
+	p := &pager{load: load, place: kit.NewText("", kit.Small, view.Muted)}
+	p.previous = kit.NewIconButton("Previous page", theme.NavigateBackIcon(), func() { p.turn(p.shown - p.limit) })
+	p.next = kit.NewIconButton("Next page", theme.NavigateNextIcon(), func() { p.turn(p.shown + p.limit) })
+	p.root = kit.Bar(2, p.place, p.previous, p.next)
+	p.root.Hide()
+	return p
+}
+
+func (p *pager) turn(offset int) {
+	p.offset = max(offset, 0)
+	p.load()
+}
+
+// show reports whether the page is another than before. The pager's container must be refreshed afterwards.
+func (p *pager) show(offset, limit, total int) bool {
+	turned, several := offset != p.shown, offset > 0 || total > limit
+	p.offset, p.shown, p.limit = offset, offset, limit
+	p.previous.Off, p.next.Off, p.root.Hidden = offset == 0, offset+limit >= total, !several
+	p.place.Text = fmt.Sprintf("%s to %s", view.Number(min(offset+1, total)), view.Number(min(offset+limit, total)))
+	return turned
+}

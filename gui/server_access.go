@@ -1,0 +1,67 @@
+package gui
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"fyne.io/fyne/v2"
+
+	"mcpproxy/core/api"
+	"mcpproxy/core/policy"
+	"mcpproxy/gui/kit"
+	"mcpproxy/gui/view"
+)
+
+var accessLabels = map[policy.AccessMode]struct{ label, hint string }{
+	policy.AccessAllow:    {"Allow", "Calls go through, unless another rule of the policy stops them"},
+	policy.AccessAsk:      {"Ask before writes", "Reads go through; writes wait for you on the Approvals page"},
+	policy.AccessReadOnly: {"Read-only", "Reads go through; writes are refused"},
+}
+
+// accessChooser sets how freely agents may use a server. The core keeps the choice as a rule in policy.yaml.
+type accessChooser struct {
+	root    *fyne.Container
+	buttons map[policy.AccessMode]*kit.Button
+	server  string
+	loader  loader
+}
+
+func newAccessChooser(w *Window) *accessChooser {
+	c := &accessChooser{root: kit.Bar(4, kit.NewText("Calls", kit.Small, view.Muted)), buttons: map[policy.AccessMode]*kit.Button{}, loader: loader{w: w}}
+	for _, mode := range policy.AccessModes {
+		c.buttons[mode] = kit.NewButton(kit.Outlined, accessLabels[mode].label, nil, func() {
+			server := c.server
+			w.act(server+": "+accessLabels[mode].label, func(ctx context.Context) error { return w.client.SetAccess(ctx, server, mode) })
+		})
+		c.root.Objects = append(c.root.Objects, c.buttons[mode])
+	}
+	return c
+}
+
+// load shows the mode in force. A rule that has a wrapped server's name in its client covers it too, and the stricter one wins.
+func (c *accessChooser) load(server api.Server) {
+	c.server = server.Name
+	fetch(&c.loader, c.loader.w.client.Policy, func(status policy.Status) {
+		strictness := func(name string) int {
+			return slices.Index(policy.AccessModes, cmp.Or(status.Access[name], policy.AccessAllow))
+		}
+		own, least := strictness(server.Name), 0
+		if server.Wraps.Server != "" && server.Wraps.Server != server.Name {
+			least = strictness(server.Wraps.Server)
+		}
+		for i, mode := range policy.AccessModes {
+			button := c.buttons[mode]
+			button.Active, button.Off, button.Hint = i == max(own, least), status.Signed || i < least, accessLabels[mode].hint
+			switch {
+			case status.Signed:
+				button.Hint = "The policy is signed, so it can only be changed by signing a new one"
+			case i < least:
+				button.Hint = "The choice for " + view.OneLine(server.Wraps.Server) + " covers every client's server of that name, so change it there"
+			case server.Wraps.Server == server.Name:
+				button.Hint += ". This covers every client's server of this name"
+			}
+			button.Refresh()
+		}
+	})
+}
