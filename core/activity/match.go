@@ -45,10 +45,10 @@ func (r *Record) Prose() string {
 
 // MatchOf returns the first place in the row's payloads that has a text, or nil.
 func (r *Record) MatchOf(text string) *Match {
-	if match := MatchInPayload(InArguments, r.Arguments, Fold(text)); match != nil {
+	if match := MatchInPayload(InArguments, r.Arguments, text); match != nil {
 		return match
 	}
-	return MatchInPayload(InResponse, []byte(r.Response), Fold(text))
+	return MatchInPayload(InResponse, []byte(r.Response), text)
 }
 
 // CountsInConversation holds for one row of each call, whether to a server's tool or to a built-in one.

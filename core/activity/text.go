@@ -214,18 +214,17 @@ func AppendFolded(out, text []byte) []byte {
 	return out
 }
 
-// FindFolded returns the first part of text that is wanted but for letter case. Without one, start is -1.
-func FindFolded(text, wanted string) (start, end int) {
-	return findFolded([]byte(text), Fold(wanted))
-}
-
-func findFolded(text []byte, folded string) (start, end int) {
-	at := bytes.Index(AppendFolded(nil, text), []byte(folded))
-	if at < 0 {
-		return -1, -1
+// Find yields the start and the end, in bytes, of each place where text has wanted but for letter case.
+func Find(text []byte, wanted string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		folded, needle, end := AppendFolded(nil, text), []byte(Fold(wanted)), 0
+		for gap := bytes.Index(folded, needle); gap >= 0 && wanted != ""; gap = bytes.Index(folded, needle) {
+			start := end + unfoldedLength(text[end:], gap)
+			if end, folded = start+unfoldedLength(text[start:], len(needle)), folded[gap+len(needle):]; !yield(start, end) {
+				return
+			}
+		}
 	}
-	start = unfoldedLength(text, at)
-	return start, start + unfoldedLength(text[start:], len(folded))
 }
 
 // unfoldedLength returns how many bytes of text fold to so many. A few letters change their length.
@@ -247,24 +246,23 @@ const (
 	MatchBefore, MatchAfter = 40, 80
 )
 
-// MatchInText returns the first place in a payload's text that has the folded text, or nil.
-func MatchInText(in string, text []byte, folded string) *Match {
-	start, end := findFolded(text, folded)
-	if start < 0 {
-		return nil
+// MatchInText returns the first place in a payload's text that has the wanted text, or nil.
+func MatchInText(in string, text []byte, wanted string) *Match {
+	for start, end := range Find(text, wanted) {
+		from := max(start-MatchBefore, 0)
+		for from < start && !utf8.RuneStart(text[from]) {
+			from++
+		}
+		valid := func(part []byte) string { return texts.Valid(string(part)) }
+		return &Match{In: in, Before: valid(text[from:start]), Text: valid(text[start:end]), After: valid(texts.Prefix(text[end:], MatchAfter))}
 	}
-	from := max(start-MatchBefore, 0)
-	for from < start && !utf8.RuneStart(text[from]) {
-		from++
-	}
-	valid := func(part []byte) string { return texts.Valid(string(part)) }
-	return &Match{In: in, Before: valid(text[from:start]), Text: valid(text[start:end]), After: valid(texts.Prefix(text[end:], MatchAfter))}
+	return nil
 }
 
 // MatchInPayload is MatchInText for a whole payload.
-func MatchInPayload(in string, payload []byte, folded string) *Match {
+func MatchInPayload(in string, payload []byte, wanted string) *Match {
 	for span := range Spans(payload, math.MaxInt) {
-		if match := MatchInText(in, span.AppendText(nil), folded); match != nil {
+		if match := MatchInText(in, span.AppendText(nil), wanted); match != nil {
 			return match
 		}
 	}

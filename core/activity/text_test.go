@@ -81,8 +81,14 @@ func FuzzSpansReadAsTheWhole(f *testing.F) {
 		if json.Unmarshal(payload, &decoded) == nil && whole != `"`+Fold(decoded)+`"` {
 			t.Errorf("it reads %q, and decodes to %q", whole, decoded)
 		}
-		if start, end := FindFolded("x"+inside, inside); start < 0 || Fold(("x" + inside)[start:end]) != Fold(inside) {
-			t.Errorf("it finds itself from %d to %d", start, end)
+		twice, found := "\x00"+inside+"\x00"+inside, 0
+		for start, end := range Find([]byte(twice), inside) {
+			if found++; Fold(twice[start:end]) != Fold(inside) {
+				t.Errorf("it finds itself from %d to %d", start, end)
+			}
+		}
+		if found < 2 && inside != "" {
+			t.Errorf("it finds itself %d times of two", found)
 		}
 	})
 }

@@ -100,12 +100,17 @@ func benchmarkQueries(b *testing.B, s *Store, size int) {
 	query("rare-type", activity.Query{Filter: activity.Filter{Types: []activity.Type{activity.TypeConfigChange}}})
 	query("session", activity.Query{Filter: activity.Filter{SessionID: row.SessionID}})
 	query("request", activity.Query{Filter: activity.Filter{RequestID: row.RequestID}})
+	query("conversation", activity.Query{Filter: activity.Filter{ConversationID: row.ConversationID}})
+	query("target", activity.Query{Filter: activity.Filter{Target: row.Target}})
+	query("tenant", activity.Query{Filter: activity.Filter{Tenant: "acme"}})
+	query("around-oldest", activity.Query{Around: row.ID})
 	query("common-text", activity.Query{Filter: activity.Filter{Text: "STATUS"}})
 	query("absent-text", activity.Query{Filter: activity.Filter{Text: "tests that never ran"}})
 	for _, key := range activity.SortKeys {
 		query("deep-by-"+string(key), activity.Query{Filter: activity.Filter{IncludeCallTool: true}, Sort: key, Offset: size / 2})
 	}
 	run("get-oldest", func() error { _, err := s.Get(row.ID); return err })
+	run("conversations", func() error { _, err := s.Conversations(background, activity.Query{}); return err })
 	run("summary", func() error { _, err := s.Summary(activity.AllTime, now); return err })
 	run("usage", func() error {
 		_, err := s.Usage(background, activity.UsageQuery{Window: activity.AllTime}, now)

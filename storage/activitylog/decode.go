@@ -93,7 +93,20 @@ type contextValue struct {
 func (v *contextValue) read(stored []byte) {
 	d := decoder[[]byte]{checked(stored)}
 	readColumns(&d, v.columns[:])
-	for row := range v.columns[0].refs {
+	v.readTokens(d)
+}
+
+// readOnlyTokens is quicker than read, and leaves the columns as they were.
+func (v *contextValue) readOnlyTokens(stored []byte) {
+	d := decoder[[]byte]{checked(stored)}
+	for range contextColumns {
+		readColumn(&d)
+	}
+	v.readTokens(d)
+}
+
+func (v *contextValue) readTokens(d decoder[[]byte]) {
+	for row := 0; d.more(); row++ {
 		v.tokens[row] = d.int()
 	}
 }
@@ -137,8 +150,8 @@ func (b *blockReader) load(first uint64, part func(int, uint64) []byte, withPayl
 
 func (b *blockReader) rows() int { return len(b.index.kindOf) }
 
-// row returns a row that shares no memory with the reader or the file.
-func (b *blockReader) row(row int) (r storedRow) {
+// read fills an empty r with a row that shares no memory with the reader or the file.
+func (b *blockReader) read(row int, r *storedRow) {
 	link := func(i int) string { return string(b.links[i].of(row)) }
 	kind := readKind(string(b.index.kinds[b.index.kindOf[row]]))
 	r.Record = activity.Record{
@@ -155,7 +168,7 @@ func (b *blockReader) row(row int) (r storedRow) {
 		column := func(i int) string { return string(b.context.columns[i].of(row)) }
 		r.ConversationID, r.Target, r.Project = column(conversationColumn), column(targetColumn), column(projectColumn)
 		r.ResultTokens = int(b.context.tokens[row])
-		readTail(string(b.headers.texts[b.rows()+row]), &r)
+		readTail(string(b.headers.texts[b.rows()+row]), r)
 	}
 	if len(b.payloads.texts) > 0 {
 		r.Arguments, r.Response = rawJSON(b.payloads.texts[2*row]), string(b.payloads.texts[2*row+1])
@@ -165,7 +178,6 @@ func (b *blockReader) row(row int) (r storedRow) {
 			}
 		}
 	}
-	return r
 }
 
 // readBlock returns all the rows of a block, with their small payloads.
@@ -175,7 +187,7 @@ func (t *transaction) readBlock(first uint64) []storedRow {
 	reader.load(first, t.part, true)
 	rows := make([]storedRow, reader.rows())
 	for i := range rows {
-		rows[i] = reader.row(i)
+		reader.read(i, &rows[i])
 	}
 	return rows
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"mcpproxy/core/activity"
@@ -57,6 +58,41 @@ func TestAFileOfFormat1StaysReadable(t *testing.T) {
 	if err != nil || len(found) != 1 || len(dataMap.Rows) != 2 || s.JournalSeq() != 41 || len(s.Problems()) > 0 {
 		t.Errorf("found %d rows; data map %+v, %v; JournalSeq %d; problems %q", len(found), dataMap, err, s.JournalSeq(), s.Problems())
 	}
+}
+
+// The texts of testdata/format2.db.gz. The signature of the first is in a group, that of the second is loose,
+// and that of the third is its block's.
+var sampleTexts = [...]string{"Grouped: Zwölf Boxkämpfer", "Loose: 敏捷的狐狸 jumps", "In the block: ΟΔΟΣ 42"}
+
+// format2Rows are the rows of testdata/format2.db.gz.
+func format2Rows() []activity.Record {
+	padded := func(text string) string { return `{"text":"` + text + strings.Repeat(`\n`, 20_000) + `"}` }
+	picture := `{"type":"image","data":"` + strings.Repeat("QUJD", 4<<20) + `"}`
+	rows := resultRows(padded(sampleTexts[0]), "", picture, padded(sampleTexts[1]), padded(sampleTexts[1]), sampleTexts[2], "imported")
+	rows[1], rows[6].Imported = fullRow2(), true
+	for i := range rows {
+		rows[i].Seq = uint64(i + 1)
+	}
+	return rows
+}
+
+func TestAFileOfFormat2StaysReadable(t *testing.T) {
+	s := openAt(t, sample(t, "format2"), Options{})
+	sameRows(t, "the rows", everyRow(t, s), format2Rows())
+	for i, want := range [][]string{{"row0"}, {"row3", "row4"}, {"row5"}} {
+		if found := admitting(t, s, sampleTexts[i]); found != 1 {
+			t.Errorf("%d signatures admit %q", found, sampleTexts[i])
+		}
+		wantFound(t, s, activity.Filter{Text: sampleTexts[i]}, want...)
+	}
+	wantFound(t, s, activity.Filter{Text: "ö"}, "row0")
+	wantFound(t, s, activity.Filter{Text: "j"}, "row3", "row4")
+	wantFound(t, s, activity.Filter{Target: `C:\notes.txt`, ConversationID: "conversation", Tenant: "acme"}, "full")
+
+	stored := s.index.Load().blobBytes
+	testkit.Check(t, s.Append(format2Rows()[:1], 42))
+	testkit.Equal(t, "bytes stored for a repeat", s.index.Load().blobBytes-stored, 0)
+	checkNothingIsLeftOver(t, s)
 }
 
 func TestTheFormatHasAPlaceForEveryField(t *testing.T) {

@@ -23,7 +23,8 @@ func decodeWhole(block storedBlock) (rows []storedRow, err error) {
 	reader.load(block.first, func(part int, _ uint64) []byte { return block.parts[part] }, true)
 	checked(block.parts[prosePart])
 	for i := range reader.rows() {
-		rows = append(rows, reader.row(i))
+		rows = append(rows, storedRow{})
+		reader.read(i, &rows[i])
 	}
 	return rows, nil
 }

@@ -52,7 +52,7 @@ func (s *Store) Query(ctx context.Context, q activity.Query) (page activity.Page
 		} else if !q.WholePayloads && min(page.Limit, found.total) > 1 {
 			room.large = pagePayloads
 		}
-		page.Activities = sc.records(rows, room)
+		page.Activities = sc.page(rows, room)
 	})
 	if err != nil {
 		return activity.Page{}, err
@@ -67,7 +67,8 @@ func (s *Store) Get(id string) (activity.Record, error) { return s.Peek(id, math
 func (s *Store) Peek(id string, bytes int) (found activity.Record, err error) {
 	err = s.scan(context.Background(), func(sc *scan) {
 		for _, row := range sc.readRows([]uint64{sc.find(id)}, bytes > 0) {
-			found = sc.withBlobs(&row, bytes)
+			sc.readBlobs(&row, bytes)
+			found = row.Record
 		}
 	})
 	if err != nil || found.Seq == 0 {
@@ -151,18 +152,23 @@ func (s *Store) Appended(ctx context.Context, after, through uint64, filter acti
 // yieldRows reads rows a few megabytes at a time, and reports whether the consumer wants more.
 func (s *Store) yieldRows(ctx context.Context, seqs []uint64, payloads Payloads, yield func(activity.Record, error) bool) bool {
 	for len(seqs) > 0 {
-		var rows []activity.Record
+		var rows []storedRow
 		var taken int
 		err := s.scan(ctx, func(sc *scan) {
 			taken = sc.ix.batchLength(seqs, payloads)
-			rows = sc.records(sc.readRows(seqs[:taken], payloads != NoPayloads), payloadRoom{each: payloads, large: math.MaxInt64})
+			rows = sc.readRows(seqs[:taken], payloads != NoPayloads)
+			room := payloadRoom{each: payloads, large: math.MaxInt64}
+			for i := range rows {
+				room.leaveOut(&rows[i])
+				sc.readBlobs(&rows[i], math.MaxInt)
+			}
 		})
 		if err != nil {
 			yield(activity.Record{}, err)
 			return false
 		}
-		for _, row := range rows {
-			if !yield(row, nil) {
+		for i := range rows {
+			if rows[i].Seq != 0 && !yield(rows[i].Record, nil) {
 				return false
 			}
 		}

@@ -135,8 +135,8 @@ func (s *Store) excess(newRows int, newBytes, newPayloadBytes int64) excess {
 			over.rows += limits.MaxRows / slackDivisor
 		}
 	}
-	extent, used := s.file.size()
-	if room := roomIn(extent, limits.MaxBytes); room > 0 && used+newBytes > room {
+	_, used := s.file.size()
+	if room := limits.MaxBytes / 100 * fillPercent; room > 0 && used+newBytes > room {
 		overhead := float64(used) / float64(max(ix.bytes+ix.blobBytes+ix.rollupBytes, 1))
 		over.bytes = int64(float64(used+newBytes-room+room/slackDivisor)/overhead) + 1
 		if spare := ix.payloadBytes + ix.blobBytes + newPayloadBytes - room/payloadShare; spare > room/slackDivisor {
@@ -144,17 +144,6 @@ func (s *Store) excess(newRows int, newBytes, newPayloadBytes int64) excess {
 		}
 	}
 	return over
-}
-
-// roomIn returns how much of a file may be in use. Rows outlive the payloads around them, which leaves gaps that are too
-// small to use. As these push a large file towards its limit it is kept emptier, so that it need not be copied.
-func roomIn(extent, limit int64) int64 {
-	const costlyToCopy, crowdedPercent = 256 << 20, 94
-	room := limit / 100 * fillPercent
-	if limit >= costlyToCopy && extent <= limit {
-		room -= 3 * max(extent-limit/100*crowdedPercent, 0)
-	}
-	return room
 }
 
 // makeRoom trims before a write, so that the write reuses the freed pages and the file does not grow.

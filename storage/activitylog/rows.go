@@ -60,49 +60,50 @@ func (sc *scan) readRows(seqs []uint64, withPayloads bool) []storedRow {
 			if reader.first != b.first {
 				reader.load(b.first, sc.part, withPayloads)
 			}
-			rows[i] = reader.row(int(seqs[i] - b.first))
+			reader.read(int(seqs[i]-b.first), &rows[i])
 		}
 	}
 	return slices.DeleteFunc(rows, func(r storedRow) bool { return r.Seq == 0 })
 }
 
-// records gives rows the payloads that there is room for, the newest rows first.
-func (sc *scan) records(rows []storedRow, room payloadRoom) []activity.Record {
-	records := make([]activity.Record, len(rows))
-	for _, i := range newestFirst(len(rows), func(i int) uint64 { return rows[i].Seq }) {
-		row := &rows[i]
-		for which, payload := range row.payloads() {
-			if !room.admits(int64(len(payload)) + row.blobs[which].size) {
-				row.setPayload(which, nil)
-				row.blobs[which], row.PayloadOmitted = blob{}, room.each != NoPayloads
-			}
+// leaveOut takes from a row the payloads that there is no room for.
+func (room *payloadRoom) leaveOut(row *storedRow) {
+	for which, payload := range row.payloads() {
+		if !room.admits(int64(len(payload)) + row.blobs[which].size) {
+			row.setPayload(which, nil)
+			row.blobs[which], row.PayloadOmitted = blob{}, room.each != NoPayloads
 		}
-		records[i] = sc.withBlobs(row, math.MaxInt)
 	}
-	return slices.DeleteFunc(records, func(r activity.Record) bool { return r.Seq == 0 })
 }
 
-// withBlobs returns a row with the first so many bytes of each payload. If a blob leaves while it is being read,
-// it returns the row as that left it, which is the zero value if the row has gone.
-func (sc *scan) withBlobs(row *storedRow, bytes int) activity.Record {
+// page gives rows the payloads that there is room for, the newest rows first.
+func (sc *scan) page(rows []storedRow, room payloadRoom) []activity.Record {
+	for _, i := range newestFirst(len(rows), func(i int) uint64 { return rows[i].Seq }) {
+		room.leaveOut(&rows[i])
+	}
+	records := make([]activity.Record, 0, len(rows))
+	for i := range rows {
+		if sc.readBlobs(&rows[i], math.MaxInt); rows[i].Seq != 0 {
+			records = append(records, rows[i].Record)
+		}
+	}
+	return records
+}
+
+// readBlobs leaves a row with the first so many bytes of each payload. If a blob goes while it is being read,
+// the row becomes what is left of it, which may be the zero value.
+func (sc *scan) readBlobs(row *storedRow, bytes int) {
 	for which, payload := range row.payloads() {
 		if b := row.blobs[which]; b != (blob{}) {
 			payload = make([]byte, 0, min(b.size, int64(bytes)))
 			for i := 0; i < b.pieces && len(payload) < bytes && sc.rest(); i++ {
 				if !sc.ix.stillHas(row.Seq, b.unit) {
-					return sc.withoutPayloads(row.Seq)
+					*row = append(sc.readRows([]uint64{row.Seq}, false), storedRow{})[0]
+					return
 				}
 				payload, _ = sc.appendPiece(payload, b.pieceUnit(i))
 			}
 		}
 		row.setPayload(which, payload[:min(len(payload), bytes)])
 	}
-	return row.Record
-}
-
-func (sc *scan) withoutPayloads(seq uint64) activity.Record {
-	if rows := sc.readRows([]uint64{seq}, false); len(rows) > 0 {
-		return rows[0].Record
-	}
-	return activity.Record{}
 }

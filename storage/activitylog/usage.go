@@ -112,7 +112,7 @@ func (s *Store) totals(ctx context.Context, filter *activity.Filter) (found *sel
 				continue
 			}
 			if now := sc.present(found.index, b); now != nil && !now.legacy {
-				facts.read(sc.part(contextPart, now.first))
+				facts.readOnlyTokens(sc.part(contextPart, now.first))
 				for row := range found.rows[i].moved(b, now).all {
 					totals[b.kinds[now.first+uint64(row)-b.first]].tokens += int(facts.tokens[row])
 				}
