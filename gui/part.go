@@ -125,6 +125,15 @@ func loadPart[T any](v *partView, request func(context.Context) (T, error), show
 	})
 }
 
+// loadStart fetches the first window of a part that did not come with its row.
+func (v *partView) loadStart() {
+	row, id := v.row, v.part.ID
+	loadPart(v, func(ctx context.Context) (content.Part, error) { return v.w.client.Part(ctx, row, id, content.Query{}) }, func(part content.Part) {
+		v.part.Window, v.part.Window.Number = part.Window, 1
+		v.showText()
+	})
+}
+
 // unlessPassing holds back the reading of a very large payload for a moment, so that moving past its row costs nothing.
 func unlessPassing[T any](request func(context.Context) (T, error)) func(context.Context) (T, error) {
 	return func(ctx context.Context) (T, error) {
@@ -136,6 +145,10 @@ func unlessPassing[T any](request func(context.Context) (T, error)) func(context
 func (v *partView) showText() {
 	v.stage(v.code, v.code)
 	kind, window := v.part.Kind, v.part.Window
+	if window.Number == 0 {
+		v.loadStart()
+		return
+	}
 	if window.Number == 1 {
 		start := documentOf(kind, window.Text)
 		if v.code.Open(start); window.Count == 1 {
