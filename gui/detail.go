@@ -2,6 +2,7 @@ package gui
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -9,6 +10,8 @@ import (
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/api"
+	"mcpproxy/core/base/texts"
+	"mcpproxy/core/call"
 	"mcpproxy/core/content"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
@@ -65,7 +68,7 @@ func (d *detailPane) load(row *activity.Record, searched string) {
 		if d.record, d.detail = c.Activity, view.NewDetail(&c.Activity); err != nil {
 			d.detail = view.Detail{Title: "No details", Notices: []view.Notice{{Tone: view.Warning, Text: err.Error()}}}
 		}
-		d.showHeader(c.Comparison)
+		d.showHeader(c)
 		d.reader.root.Show()
 		d.reader.open(c, searched, match)
 		kit.Arrange(d.root)
@@ -89,7 +92,7 @@ func (d *detailPane) clear() {
 	d.resend.Hidden, d.more.Hidden, d.reader.root.Hidden = true, true, true
 }
 
-func (d *detailPane) showHeader(comparison *content.Comparison) {
+func (d *detailPane) showHeader(c content.Content) {
 	record := &d.record
 	if d.title.Text, d.title.Notes = d.detail.Title, nil; record.ID != "" {
 		d.title.Notes = []string{view.OneLine(record.Client), view.Time(record.Timestamp, time.Now())}
@@ -106,12 +109,19 @@ func (d *detailPane) showHeader(comparison *content.Comparison) {
 		}
 	}
 	d.resend.Hidden, d.more.Hidden = !canResend(record), record.ID == ""
-	notices := d.detail.Notices
-	if comparison != nil {
-		notices = append(notices, view.Notice{Tone: view.Accent, Text: comparison.Summary})
+	for _, notice := range d.detail.Notices {
+		var actions []fyne.CanvasObject
+		if len(c.Result) > 0 && strings.HasPrefix(view.OneLine(c.Result[0].Window.Text), strings.TrimSuffix(notice.Text, texts.Ellipsis)) {
+			// The result has the rest.
+			notice.Text = view.Shorten(notice.Text, 100)
+		}
+		if status := d.w.status; notice.Tone == view.StatusTone(call.StatusHeld) && status != nil && status.PendingApprovals > 0 {
+			actions = append(actions, kit.NewButton(kit.Link, "Go to Approvals", nil, func() { d.w.goTo(PageApprovals) }))
+		}
+		d.notices.Objects = append(d.notices.Objects, kit.Notice(notice.Tone, notice.Text, actions...))
 	}
-	for _, notice := range notices {
-		d.notices.Objects = append(d.notices.Objects, kit.Notice(notice.Tone, notice.Text))
+	if c.Comparison != nil {
+		d.notices.Objects = append(d.notices.Objects, kit.Notice(view.Accent, c.Comparison.Summary))
 	}
 }
 

@@ -97,9 +97,10 @@ func (r *reader) listTabs() {
 	if c.Comparison != nil && c.Comparison.Diff != nil {
 		r.tabs = append(r.tabs, tab{tabCompared, content.RawResult, []content.Part{*c.Comparison.Diff}})
 	}
-	r.tabs = append(r.tabs, tab{tabChange, content.RawArguments, changes}, tab{tabResult, content.RawResult, c.Result})
-	if r.summary != nil {
-		r.tabs = append(r.tabs, tab{tabArguments, content.RawArguments, arguments})
+	if result := (tab{tabResult, content.RawResult, c.Result}); r.summary == nil {
+		r.tabs = append(r.tabs, result)
+	} else {
+		r.tabs = append(r.tabs, tab{tabChange, content.RawArguments, changes}, result, tab{tabArguments, content.RawArguments, arguments})
 	}
 	if r.tabs = slices.DeleteFunc(r.tabs, func(t tab) bool { return len(t.parts) == 0 }); r.summary != nil {
 		r.tabs = append(r.tabs, tab{name: tabSummary})

@@ -241,8 +241,14 @@ func (l *jsonLayout) multiline(content string, depth int, lead []Token) bool {
 	}
 	first, lines := len(l.lines), Lines(content)
 	l.add(depth, append(lead, Token{TokenPunctuation, `"""`})...)
-	for _, line := range lines {
-		l.add(depth+1, Token{TokenString, line})
+	if strings.Contains(content, "\n@@ -") {
+		for _, line := range Diff(content) {
+			l.add(depth+1, line.Tokens...)
+		}
+	} else {
+		for _, line := range lines {
+			l.add(depth+1, Token{TokenString, line})
+		}
 	}
 	l.add(depth, Token{TokenPunctuation, `"""`})
 	l.fold(first, " "+texts.Ellipsis+" "+Count(len(lines), "line")+` """`)

@@ -93,3 +93,10 @@ func TestExactJSONShowsTheSameValue(t *testing.T) {
 		}
 	})
 }
+
+func TestADiffInAStringHasTheColoursOfOne(t *testing.T) {
+	lines := view.JSON(`{"diff":"--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n"}`)
+	if removed, added := lines[5].Tokens[0], lines[6].Tokens[0]; removed.Kind != view.TokenRemoved || added.Kind != view.TokenAdded {
+		t.Errorf("%v, %v", removed, added)
+	}
+}
