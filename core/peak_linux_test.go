@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
@@ -143,6 +144,8 @@ func BenchmarkPeakMemory(b *testing.B) {
 					b.Fatalf("the answers have these sizes: %v", sizes)
 				}
 			}
+			// Storing the results comes after the replies, and counts too.
+			core.AwaitRows(activity.TypeToolCall, largeCalls)
 			peak := peakMegabytes(b, core)
 			if b.ReportMetric(float64(peak), "peak-MB"); peak >= allowedPeak {
 				b.Errorf("the core took %d MB", peak)

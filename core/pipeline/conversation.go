@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,7 @@ func (v View) Stamp(r *call.Request) {
 	c := v.Caller
 	r.Actor, r.ID, r.Started, r.Project = c.Actor, recorder.NewRequestID(), time.Now(), c.Project()
 	if r.ConversationID == "" && c.IsAgent() {
-		r.ConversationID = v.conversation(cmp.Or(conversationIn(r.Meta), c.Origin.Conversation), r)
+		r.ConversationID = c.conversation(cmp.Or(conversationIn(r.Meta), c.Origin.Conversation), r.Started)
 	}
 }
 
@@ -30,34 +31,42 @@ func (c *Caller) Project() string {
 	return c.Origin.Project
 }
 
-// conversationIn returns the name that a request's _meta gives its conversation. MCP has no member for it.
-func conversationIn(meta json.RawMessage) string {
-	for _, member := range []string{"sessionId", "threadId", "conversationId", "vscode.conversationId", "openai/session"} {
-		if name := rawjson.GetString(meta, member); name != "" {
-			return name
-		}
+// conversationMembers are where Codex, VS Code and ChatGPT name a conversation in _meta, the best first. MCP has no member for it.
+var conversationMembers = []string{"sessionId", "threadId", "vscode.conversationId", "openai/session"}
+
+func conversationIn(meta json.RawMessage) (name string) {
+	if meta == nil {
+		return ""
 	}
-	return ""
+	best := len(conversationMembers)
+	_ = rawjson.EachMember(meta, func(member string, value json.RawMessage) error {
+		if i := slices.Index(conversationMembers[:best], member); i >= 0 && value[0] == '"' {
+			best, name = i, rawjson.GetString(value)
+		}
+		return nil
+	})
+	return name
 }
 
 // conversation is the client's own name with a mark of its principal, so that nobody can write into another's.
 // Without a name it stands for the longest-lived thing that is known of the client, none of which a restart of the core changes.
-func (v View) conversation(name string, r *call.Request) string {
-	const longestName = 64
-	c := v.Caller
-	isOdd := func(r rune) bool { return !strings.ContainsRune("-_0123456789", r) && (r|0x20 < 'a' || r|0x20 > 'z') }
+func (c *Caller) conversation(name string, started time.Time) string {
 	switch principal := c.Principal.Key(); {
-	case len(name) > longestName || strings.ContainsFunc(name, isOdd) || v.pipeline.options.Redactor.Redact(name) != name:
-		return digest(principal, "name", name)
-	case name != "":
+	case isUUID(name):
 		return name + "." + digest(principal)
+	case name != "": // It goes into the journal, from which no text can be erased.
+		return digest(principal, "name", name)
 	case c.Origin.Process != "":
-		return digest(principal, "process", c.Origin.Process, c.ClientName)
+		return digest(principal, "process", c.Origin.Process)
 	case c.Bridge != "" || c.SessionID != "":
 		return digest(principal, "connection", cmp.Or(c.Bridge, c.SessionID))
 	default: // A stateless client has no connection.
-		return digest(principal, "day", r.Started.Format(time.DateOnly), c.ClientName)
+		return digest(principal, "day", started.Format(time.DateOnly), c.ClientName)
 	}
+}
+
+func isUUID(text string) bool {
+	return len(text) == 36 && strings.Count(text, "-") == 4 && strings.Trim(text, "-0123456789abcdefABCDEF") == ""
 }
 
 func digest(parts ...string) string {

@@ -28,7 +28,7 @@ func (r *Recorder) Start(start activity.SystemStart) error {
 	return nil
 }
 
-// Event records something other than a call. It is on disk and listed when Event returns.
+// Event records something other than a call. It is on disk when Event returns.
 // The metadata is the struct of package activity that goes with the type.
 func (r *Recorder) Event(actor call.Actor, eventType activity.Type, server string, metadata any, failure error) error {
 	s := r.newScrubber()
@@ -49,8 +49,11 @@ func (r *Recorder) Event(actor call.Actor, eventType activity.Type, server strin
 		record.Details, _ = r.redactor.JSON(rawjson.Marshal(withoutValues(metadata)))
 	}
 	row.Sensitive = row.Sensitive || s.found
-	_, err := r.write(&event{record: record, rows: []activity.Record{row}, happened: true})
-	return cmp.Or(err, r.Flush())
+	_, err := r.commit(&event{record: record, rows: []activity.Record{row}, happened: true})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// Its callers hold locks that calls need, so it does not stay to store large payloads.
+	return cmp.Or(err, r.flushUntil(func() bool { return len(r.waiting.payloads) > 0 }))
 }
 
 // withoutValues leaves out of the journal what people and agents typed, since it could never be erased there.

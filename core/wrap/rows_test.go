@@ -44,11 +44,12 @@ func TestRowsNameTheirConversationProjectAndTarget(t *testing.T) {
 	testkit.Equal(t, "a resource", row(notes, "resources/read", `{"uri":"notes://1"}`).Target, "notes://1")
 	testkit.Equal(t, "a prompt", row(notes, "prompts/get", `{"name":"review","arguments":{"tone":"kind"}}`).Target, "review")
 
-	const claude = "CLAUDE_CODE_SESSION_ID=talk-1 CLAUDE_PROJECT_DIR=/work/site"
+	const talk = "01a2d66b-7a50-7241-a5af-83fbce99c700"
+	const claude = "CLAUDE_CODE_SESSION_ID=" + talk + " CLAUDE_PROJECT_DIR=/work/site"
 	named := echo(wrap("editor", "notes", claude))
-	testkit.Contains(t, named.ConversationID, "talk-1.")
+	testkit.Contains(t, named.ConversationID, talk+".")
 	testkit.Equal(t, "the project that the client names", named.Project, "/work/site")
-	const inMeta = `{"name":"echo","_meta":{"sessionId":"talk-1"}}`
+	const inMeta = `{"name":"echo","_meta":{"sessionId":"` + talk + `"}}`
 	testkit.Equal(t, "the same name in _meta", row(notes, "tools/call", inMeta).ConversationID, named.ConversationID)
 	ids := map[string]bool{"": true}
 	for _, r := range []activity.Record{first, bridged, named, echo(wrap("stranger", "notes", claude)), echo(wrap("stranger", "notes", ""))} {

@@ -11,10 +11,11 @@ type rank int
 
 const (
 	// never is for content, credentials and options.
-	never rank = iota - 1
-	unknown
+	never rank = iota - 2
 	// aside is where the result goes, or what narrows the call.
 	aside
+	// unknown is the zero value.
+	unknown
 	// scope is what the thing is in, such as a project or a region.
 	scope
 	identifier
@@ -36,6 +37,7 @@ const (
 	isFolder     role = "folder"
 	isOwner      role = "owner"
 	isRepository role = "repository"
+	isBarePath   role = "path"
 	// These words may take their meaning from the one before.
 	isText role = "text"
 	isKey  role = "key"
@@ -77,7 +79,7 @@ var meanings = func() map[string]meaning {
 		{folder, activity.TargetPath, isFolder}: "dir directory directories folder cwd workdir",
 		{name, "", ""}:                          "name title slug symbol ticker username element selector table topic subject address location city channel",
 		{name, "", isKey}:                       "key",
-		{identifier, "", ""}:                    "id uid uuid pid number ref sha",
+		{identifier, "", ""}:                    "id identifier uid uuid pid number ref sha",
 		{scope, "", isRepository}:               "repo repository",
 		{scope, "", isOwner}:                    "owner org organization",
 		{scope, "", ""}:                         "project workspace region namespace database",
@@ -110,7 +112,7 @@ func meaningOf(argument string) (m meaning) {
 			c = argument[at]
 		}
 		isCapital := 'A' <= c && c <= 'Z'
-		isPart := isCapital || 'a' <= c && c <= 'z' || '0' <= c && c <= '9'
+		isPart := isCapital || 'a' <= c && c <= 'z'
 		if !isPart || isCapital && at > 0 && argument[at-1] >= 'a' {
 			if next, known := meanings[string(word)]; known {
 				m = m.before(next)
@@ -120,6 +122,9 @@ func meaningOf(argument string) (m meaning) {
 		if isPart {
 			word = append(word, c|0x20)
 		}
+	}
+	if argument == "path" {
+		m.role = isBarePath
 	}
 	if isAside && m.rank != never {
 		m.rank, m.role = aside, ""

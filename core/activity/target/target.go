@@ -50,6 +50,7 @@ func Of(arguments json.RawMessage, locate func(path string) string) Target {
 // search keeps the best of the values that it has met, and those that say where the others are.
 type search struct {
 	best                              Target
+	bestIsBare                        bool
 	rank                              rank
 	values                            int
 	folder, owner, repository, number string
@@ -81,7 +82,8 @@ func (s *search) value(value json.RawMessage, m meaning, depth int) {
 		}
 	case '0' <= value[0] && value[0] <= '9' && m.rank == identifier:
 		s.number = cmp.Or(s.number, string(value))
-		s.offer(string(value), m, depth)
+		// A number means something only within what has numbered it, so any other id says more.
+		s.offer(string(value), meaning{rank: scope}, depth)
 	}
 }
 
@@ -98,9 +100,13 @@ func (s *search) offer(text string, m meaning, depth int) {
 	if found.Kind == activity.TargetPath && (m.role == isFolder || m.role == isRepository) && isAbsolute(found.Text) {
 		s.folder = found.Text
 	}
+	// Beside a relative file, a bare "path" is the folder that the file is in.
+	if s.bestIsBare && rank == file && found.Kind == activity.TargetPath && !isAbsolute(found.Text) {
+		s.best.Text, s.bestIsBare = filepath.Join(s.best.Text, found.Text), false
+	}
 	// Of equals the first counts, since callers give the main argument first.
 	if rank = rank.at(depth); found.Text != "" && (s.best.Text == "" || rank > s.rank) {
-		s.best, s.rank = found, rank
+		s.best, s.rank, s.bestIsBare = found, rank, m.role == isBarePath && found.Kind == activity.TargetPath
 	}
 }
 
@@ -124,6 +130,9 @@ func (m meaning) read(text string) (Target, rank) {
 		return Target{text, activity.TargetURL}, m.rankAs(address)
 	case m.kind != activity.TargetURL && (isAbsolute(text) && (isWord || m.kind == activity.TargetPath) || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "~/")):
 		return Target{text, activity.TargetPath}, m.rankAs(file)
+	case m.rank == folder:
+		// Without a root it may be a folder of notes or of mail, and the thing in it says more.
+		return Target{text, m.kind}, scope
 	case m.kind != "":
 		return Target{text, m.kind}, m.rank
 	case len(text) <= longestName:

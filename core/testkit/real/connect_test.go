@@ -3,8 +3,10 @@
 package real
 
 import (
+	"cmp"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,6 +97,15 @@ func (h *home) callsBy(subject string, count int) (calls []string) {
 	return calls
 }
 
+// conversationOf returns the one conversation that some rows are of, all in one project.
+func (h *home) conversationOf(rows []activity.Record, project string) string {
+	h.T.Helper()
+	for _, row := range rows {
+		testkit.Equal(h.T, "the conversation and project of "+row.ToolName, []string{row.ConversationID, row.Project}, []string{cmp.Or(rows[0].ConversationID, "one"), project})
+	}
+	return rows[0].ConversationID
+}
+
 func TestConnectingAndDisconnectingChangeNothing(t *testing.T) {
 	forEachClient(t, clients, func(t *testing.T, c client) {
 		h := newHome(t)
@@ -145,6 +156,23 @@ func TestConnectingAndDisconnectingChangeNothing(t *testing.T) {
 			everything:get-structured-content everything:get-resource-links probe:read remote:echo
 			thinking:sequentialthinking thinking:sequentialthinking`)
 		testkit.Equal(t, "the recorded calls", h.callsBy(c.id, len(calls)), calls)
+		rows := h.Rows(activity.TypeToolCall)
+		conversation := h.conversationOf(rows, h.project)
+		testkit.Equal(t, "the targets", []string{rows[0].Target, rows[1].Target, rows[4].Target, rows[6].Target},
+			[]string{h.file("project/plan.txt"), h.file("notes/note.txt"), "Chicago", "7"})
+		// These two have a name for their conversation, which a server is told too.
+		told := strings.Join(probe.Processes()[len(probe.Processes())-1].Env, " ") + string(probe.Await("read", 2).Params)
+		if name, _, isNamed := strings.Cut(conversation, "."); isNamed != (c.id == claudeCode.id || c.id == codex.id) || isNamed && !strings.Contains(told, name) {
+			t.Errorf("the conversation is %q, and the server was told: %s", conversation, told)
+		}
+		next := d.chat(h.otherProject)
+		next.call("files", "read_text_file", object{"path": "note.txt"})
+		next.end()
+		rows = h.AwaitRows(activity.TypeToolCall, len(calls)+1)[len(calls):]
+		if h.conversationOf(rows, h.otherProject) == conversation {
+			t.Error("a second run of the client is in the first one's conversation")
+		}
+		testkit.Equal(t, "a relative target", filepath.IsAbs(rows[0].Target) && filepath.Base(rows[0].Target) == "note.txt", true)
 		testkit.Equal(t, "the remote server's credential", remote.Await("echo", 2).Header.Get("Authorization"), "Bearer made-up")
 
 		h.Run("disconnect", c.id, "--yes")
@@ -204,6 +232,7 @@ func TestHeldAndDeniedCallsAndRestarts(t *testing.T) {
 		chat.end()
 		testkit.Equal(t, "the recorded calls", h.callsBy(c.id, 4),
 			words("thinking:sequentialthinking files:write_file thinking:sequentialthinking thinking:sequentialthinking"))
+		h.conversationOf(h.Rows(activity.TypeToolCall, activity.TypePolicyDecision), h.project)
 	})
 }
 
@@ -233,4 +262,6 @@ func TestGeminiOverHTTPOutlivesARestart(t *testing.T) {
 	core.CrashAndRestart()
 	echo("after a crash")
 	chat.end()
+	// Over HTTP it says nothing of its folder.
+	h.conversationOf(h.AwaitRows(activity.TypeToolCall, 3), "")
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/testkit"
 )
 
@@ -55,6 +56,13 @@ func TestMovingKeepsProjectsApart(t *testing.T) {
 		commit(second)
 		second.end()
 		testkit.Equal(t, "the latest commits", []string{latest(h.project), latest(h.otherProject)}, []string{"first", "second"})
+
+		// The calls through the bridge and those to the wrapped server are one conversation.
+		rows := h.AwaitRows(activity.TypeToolCall, 13)
+		if h.conversationOf(rows[:5], h.project) == h.conversationOf(rows[5:], h.otherProject) {
+			t.Error("two runs of the client share a conversation")
+		}
+		testkit.Equal(t, "the targets", []string{rows[3].Target, rows[11].Target}, []string{h.file("project/work.txt"), h.file("other/work.txt")})
 	})
 }
 

@@ -180,6 +180,18 @@ func (s server) transcript(h *home, expand func(string) string, prefix ...string
 	return answers
 }
 
+// wantedTargets has, for the servers whose steps name something, what a person would look for.
+var wantedTargets = map[string][]string{
+	"playwright": {"$WEB/page"},
+	"devtools":   {"$WEB/page"},
+	"git":        {"$PROJECT", "$PROJECT/work.txt", "git://working-directory", "git_wrapup"},
+	"filesystem": {"$PROJECT/a.txt", "$PROJECT/large.txt"},
+	"memory":     {"Pat", "Sam"},
+	"everything": {"Chicago", "args-prompt", "demo://nothing"},
+	"dbhub":      {"select n from t"},
+	"context7":   {"how"},
+}
+
 func TestRealServersAnswerTheSameWhenWrapped(t *testing.T) {
 	t.Parallel()
 	for _, s := range servers {
@@ -202,6 +214,15 @@ func TestRealServersAnswerTheSameWhenWrapped(t *testing.T) {
 			testkit.Eventually(t, "a record of "+first, func() bool {
 				return slices.ContainsFunc(h.Rows(activity.TypeToolCall), func(row activity.Record) bool { return row.ServerName == s.name && row.ToolName == first })
 			})
+			var targets []string
+			for _, row := range h.Rows(activity.TypeToolCall) {
+				targets = append(targets, row.Target)
+			}
+			for _, want := range wantedTargets[s.name] {
+				if !slices.Contains(targets, expand(want)) {
+					t.Errorf("no row has the target %s, but: %q", want, targets)
+				}
+			}
 		})
 	}
 }
