@@ -51,7 +51,7 @@ func timeColumn(title string) kit.TableColumn {
 var activityColumns = []kit.TableColumn{
 	timeColumn("Time"),
 	{Title: "Type", Width: 46, Widest: 0.11},
-	{Title: "Client", Width: 52, Widest: 0.115},
+	{Title: "Client", Width: 52, Widest: 0.13},
 	{Title: "Server", Width: 56, Widest: 0.105},
 	{Title: "Details", Share: 1},
 	{Title: "Intent", Width: 54, Widest: 0.18},
@@ -91,6 +91,8 @@ func newActivityPage(w *Window) page {
 	p.body = newInspector(w, p.table, container.NewStack(p.table, p.empty))
 	p.root = kit.Column(0, above, p.body.root)
 	p.body.above, p.body.page = above, p.root
+	// Rows that are held still would go on showing what was erased.
+	p.body.onErased = func() { p.setQuery(p.rows.query, p.body.selectedID) }
 	p.body.onClosed = func() {
 		p.selectsOnArrival = false
 		p.catchUp()

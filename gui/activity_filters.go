@@ -33,7 +33,7 @@ type filterBar struct {
 
 func newFilterBar(w *Window, onChange func(activity.Filter)) *filterBar {
 	b := &filterBar{w: w, onChange: onChange, names: loader{w: w}}
-	b.search = kit.NewEntry("Search names, arguments, results ("+shortcutName("F")+")", "", 1)
+	b.search = kit.NewEntry("Search everything ("+shortcutName("F")+")", "", 1)
 	b.search.OnChanged = func(text string) {
 		if text = strings.TrimSpace(text); text != b.filter.Text {
 			b.edit(func(f *activity.Filter) { f.Text = text })()

@@ -192,7 +192,10 @@ func (d *detailPane) editAndResend() {
 }
 
 func (d *detailPane) erase(id string) {
-	p := &changeDialog{w: d.w, then: func() { d.load(&activity.Record{ID: id}, "") }}
+	p := &changeDialog{w: d.w, then: func() {
+		d.load(&activity.Record{ID: id}, "")
+		d.in.onErased()
+	}}
 	p.offer(kit.Danger, "Erase", "Erased", ready(func(ctx context.Context) error { return errorOf(d.w.client.ErasePayload(ctx, id)) }))
 	p.show("Erase the arguments and the result?", narrowDialog, prose("They are gone for good, with the intent, the target and every copy. The row stays, and so does the audit journal's proof of the call."))
 }

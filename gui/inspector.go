@@ -19,16 +19,16 @@ type inspector struct {
 	// above is the part of the page that gives way to enlarged details, and page the whole of it.
 	above, page fyne.CanvasObject
 	// selectedID is the row whose details are open. It follows the record as rows move.
-	selectedID string
-	enlarged   bool
-	onClosed   func()
+	selectedID         string
+	enlarged           bool
+	onClosed, onErased func()
 }
 
 // inspecting is a page that may have an inspector on show.
 type inspecting interface{ inspector() *inspector }
 
 func newInspector(w *Window, table *kit.Table, list fyne.CanvasObject) *inspector {
-	in := &inspector{w: w, table: table, list: list, root: kit.Grow(1, list), onClosed: func() {}}
+	in := &inspector{w: w, table: table, list: list, root: kit.Grow(1, list), onClosed: func() {}, onErased: func() {}}
 	in.detail = newDetailPane(w, in)
 	in.split = container.NewVSplit(list, in.detail.root)
 	in.split.Offset = w.app.Preferences().FloatWithFallback(splitKey, 0.4)

@@ -31,6 +31,7 @@ type overviewPage struct {
 
 	usageTab, costsTab *kit.Button
 	body, usagePane    *fyne.Container
+	firstStep          fyne.CanvasObject
 	costs              *costsPane
 }
 
@@ -64,7 +65,10 @@ func newOverviewPage(w *Window) page {
 		kit.Grow(4, card("Busiest tools", "calls", p.busiest.Table)),
 		kit.Grow(4, card("Slowest tools", "95th percentile", p.slowest.Table)),
 		kit.Grow(3, card("Clients", "calls", p.clients.Table)))
-	p.usagePane = kit.Column(10, figures, kit.Grow(1, card("Calls over time", "errors in red", kit.Pad(0, 4, p.chart))), kit.Grow(1, rankings), kit.Column(0))
+	p.firstStep = kit.Notice(view.Accent, "There were no calls in this period. Choose a longer one, or connect a client.",
+		kit.NewButton(kit.Outlined, "Connect a client", nil, func() { w.goTo(PageClients) }))
+	p.firstStep.Hide()
+	p.usagePane = kit.Column(10, p.firstStep, figures, kit.Grow(1, card("Calls over time", "errors in red", kit.Pad(0, 4, p.chart))), kit.Grow(1, rankings), kit.Column(0))
 	p.costs, p.body = newCostsPane(p), kit.Grow(1, p.usagePane)
 	p.usageTab = kit.NewButton(kit.Tab, "Usage", nil, func() { p.showTab(p.usagePane) })
 	p.costsTab = kit.NewButton(kit.Tab, "Context cost", nil, func() { p.showTab(p.costs.root) })
@@ -161,6 +165,10 @@ func (p *overviewPage) load() {
 func (p *overviewPage) show(usage, byTime activity.Usage) {
 	p.usage = usage
 	total := usage.Total
+	if none := total.Calls == 0; none != p.firstStep.Visible() {
+		kit.SetVisible(p.firstStep, none)
+		kit.Arrange(p.usagePane)
+	}
 	p.calls.Set(view.Number(total.Calls))
 	if p.errors.Tone = view.Plain; total.Errors > 0 {
 		p.errors.Tone = view.Bad

@@ -137,7 +137,7 @@ func (p *serverPane) showState() {
 	server := p.server
 	p.name.Text = view.OneLine(server.Name)
 	p.state.Text, p.state.Tone = view.ServerState(server)
-	p.restart.Off = !server.Enabled || server.Quarantined
+	p.restart.Off = !server.Enabled || server.Quarantined || server.Connection.State == call.ServerIdle
 	// How a wrapped server starts is its client's affair.
 	p.restart.Hidden, p.edit.Hidden = server.Wraps.Client != "", server.Wraps.Client != ""
 	if p.enable.Label = "Enable"; server.Enabled {

@@ -65,7 +65,15 @@ func (t *timelinePane) reset(id, around string) {
 
 func (t *timelinePane) load() {
 	query := activity.Query{Filter: activity.Filter{ConversationID: t.id}, Offset: t.pager.offset, Around: t.around}
-	fetch(&t.page.loader, func(ctx context.Context) (activity.Timeline, error) { return t.page.w.client.Timeline(ctx, query) }, t.show)
+	try(&t.page.loader, func(ctx context.Context) (activity.Timeline, error) { return t.page.w.client.Timeline(ctx, query) }, func(timeline activity.Timeline, err error) {
+		if err == nil {
+			t.show(timeline)
+			return
+		}
+		t.timeline, t.steps.Placeholder = activity.Timeline{}, view.OneLine(err.Error())
+		t.files.SetRows(nil)
+		t.steps.SetSelected(kit.NoRow)
+	})
 }
 
 func (t *timelinePane) indexOf(id string) int {

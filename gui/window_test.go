@@ -101,7 +101,7 @@ func TestALongServerNameLeavesRoomForTheTool(t *testing.T) {
 
 func TestOverviewLeadsToTheRowsThatItCounts(t *testing.T) {
 	d := newDesk(t, gui.PageOverview)
-	d.see("No calls in this period")
+	d.see("No calls in this period", "Choose a longer one")
 	d.read("notes:read_note", "a", nil)
 	d.read("notes:read_note", "b", nil)
 	d.read("wiki:read_missing", "c", nil)

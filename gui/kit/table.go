@@ -2,6 +2,7 @@ package kit
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -177,23 +178,35 @@ func (t *Table) draw(p *pen, area rect) {
 	rows := make([]TableRow, 0, end-first)
 	for index := first; index < end; index++ {
 		rows = append(rows, t.Row(index))
-		for i, cell := range rows[index-first].Cells {
-			if column := &t.Columns[i]; column.Widest > 0 {
-				column.needed = max(column.needed, cell.width())
-			}
-		}
 	}
-	for i := range t.Columns {
-		if column := &t.Columns[i]; column.Arrow != nil {
-			column.needed = max(column.needed, Cell{Text: column.Title, Font: SmallStrong}.width()+iconSize)
-		}
-	}
+	t.fitColumns(rows)
 	t.drawRows(p, area, func(index int, area rect) { t.drawRow(p, rows[index-first], index, area) })
 	if t.Length() == 0 {
 		p.text(rect{0, t.headerHeight, area.w, area.h - t.headerHeight}.inset(12, 0), t.Placeholder, Body, colorMuted, fyne.TextAlignCenter)
 	}
 	if t.headerHeight > 0 {
 		t.drawHeader(p, rect{0, 0, area.w, t.headerHeight})
+	}
+}
+
+// fitColumns only widens, so that columns hold still, but for one that has nothing in sight.
+func (t *Table) fitColumns(rows []TableRow) {
+	for i := range t.Columns {
+		column := &t.Columns[i]
+		if column.Widest == 0 {
+			continue
+		}
+		if !slices.ContainsFunc(rows, func(row TableRow) bool { return row.Cells == nil || row.Cells[i].Text != view.Dash }) {
+			column.needed = 0
+		}
+		if column.Arrow != nil {
+			column.needed = max(column.needed, Cell{Text: column.Title, Font: SmallStrong}.width()+iconSize)
+		}
+		for _, row := range rows {
+			if row.Cells != nil {
+				column.needed = max(column.needed, row.Cells[i].width())
+			}
+		}
 	}
 }
 
