@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +51,7 @@ func (o object) edits() (edits []edit, shown []int) {
 		for element := range m.children() {
 			members := element.object()
 			e, places := members.edit()
-			if places == nil || !m.is('[') {
+			if places == nil || !m.is('[') || len(edits) == mostEdits {
 				edits = nil
 				break
 			}
@@ -116,7 +117,7 @@ func argumentPieces(row *activity.Record, whole value) (pieces []*piece, write *
 	}
 	var shown []int
 	writtenAt := written(row, arguments)
-	if edits, places := arguments.edits(); edits != nil && !whole.cut && len(whole.raw) <= mostDiffed {
+	if edits, places := arguments.edits(); edits != nil && !whole.cut && len(whole.raw) <= mostDiffed && bytes.Count(whole.raw, []byte(`\n`)) <= mostDiffedLines {
 		pieces, shown = append(pieces, diffPiece("edits", texts.Cut(row.Target, texts.MaxName), editsDiff(edits))), places
 	}
 	var others object

@@ -3,6 +3,7 @@ package content
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -37,7 +38,7 @@ func compare(original, replay *activity.Record) (Comparison, *piece) {
 	if was == now {
 		was, now = string(indented(before))+"\n", string(indented(after))+"\n"
 	}
-	if len(was)+len(now) > mostDiffed {
+	if !fitsDiff(was, now) {
 		different.Summary += " They are too large for a diff."
 	} else if was != now {
 		return different, diffPiece(comparisonID, "From the original's result to this one", hunks(was, now, udiff.DefaultContextLines))
@@ -49,7 +50,11 @@ func essence(row *activity.Record) []byte {
 	if row.Response == "" {
 		return []byte(row.ErrorMessage)
 	}
-	return rawjson.Canonical(rawjson.Without([]byte(row.Response), "_meta"))
+	result := []byte(row.Response)
+	if rawjson.EachMember(result, func(string, json.RawMessage) error { return nil }) != nil {
+		return result
+	}
+	return rawjson.Canonical(rawjson.Without(result, "_meta"))
 }
 
 // asLines writes a result as a person reads it, with a digest in place of bytes.

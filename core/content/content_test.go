@@ -123,7 +123,7 @@ func TestEditsAreDiffs(t *testing.T) {
 		var got string
 		for _, part := range (log{onFile("edit", arguments, "")}).last(t, content.Query{}).Arguments {
 			if part.Kind == content.Diff {
-				got += part.Window.Text
+				got = part.Window.Text
 			}
 		}
 		testkit.Equal(t, arguments, got, want)
@@ -230,4 +230,20 @@ func FuzzAnyPayloadOpens(f *testing.F) {
 			t.Error("the result has no part")
 		}
 	})
+}
+
+func TestOddPayloadsStayCheapAndTrue(t *testing.T) {
+	lines := strings.Repeat("\n", 300_000)
+	write := log{onFile("read_file", "", lines), onFile("write_file", `,"content":"a"`, lines)}.last(t, content.Query{})
+	testkit.Contains(t, write.Arguments[1].Note, "too large for a diff")
+	testkit.Equal(t, "a window of empty lines", len(write.Result[0].Window.Text), 2000)
+
+	edits := log{onFile("edit", `,"edits":[`+strings.Repeat(`{"old":"a","new":"b"},`, 5000)+`{"old":"a","new":"b"}]`, "")}.last(t, content.Query{})
+	testkit.Equal(t, "the parts of thousands of edits", len(edits.Arguments), 1)
+
+	deep := func(inside string) string {
+		return `{"a":` + strings.Repeat("[", 11_000) + inside + strings.Repeat("]", 11_000) + "}"
+	}
+	compared := log{{Response: deep("1")}, {ReplayOf: "1", Response: deep("2")}}.last(t, content.Query{})
+	testkit.Equal(t, "results too deep to parse", compared.Comparison.Verdict, content.Different)
 }

@@ -9,8 +9,12 @@ import (
 	"mcpproxy/core/base/texts"
 )
 
-// mostDiffed is the size of the largest two texts, together, that are compared line by line.
-const mostDiffed = 8 << 20
+// These limit two texts together, and the edits of one call.
+const mostDiffed, mostDiffedLines, mostEdits = 8 << 20, 200_000, 1000
+
+func fitsDiff(before, after string) bool {
+	return len(before)+len(after) <= mostDiffed && strings.Count(before, "\n")+strings.Count(after, "\n") <= mostDiffedLines
+}
 
 var diffStart = texts.Regexp(`\A(?:.*\n){0,6}(?:--- .*\n\+\+\+ .*\n@@ -\d|diff --git )|\A(?:@@ -\d|\*\*\* Begin Patch\r?\n)`)
 

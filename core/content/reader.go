@@ -218,7 +218,7 @@ func (d *document) addChange(ctx context.Context, log Log, write *piece) error {
 		return nil
 	}
 	k, err := lastKnown(ctx, log, &d.row)
-	if err == nil && len(k.text)+len(write.text) > mostDiffed {
+	if err == nil && !fitsDiff(k.text, write.text) {
 		write.Note = "The file is too large for a diff."
 		return nil
 	}

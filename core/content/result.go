@@ -31,21 +31,21 @@ func resultPieces(response value, partial bool) (pieces []*piece) {
 		list = result.get("contents")
 	}
 	var blocks []object
-	var rest [][]byte
+	var rest []byte
+	more := 0
 	for block := range list.children() {
 		if len(blocks) == mostParts {
-			rest = append(rest, block.raw)
+			rest, more = append(append(rest, ','), block.raw...), more+1
 			continue
 		}
 		blocks = append(blocks, block.object())
 		pieces = append(pieces, blockPiece("r"+strconv.Itoa(len(blocks)), block.value, blocks[len(blocks)-1], partial))
 	}
-	if len(rest) > 0 {
-		joined := slices.Concat([]byte("["), bytes.Join(rest, []byte(",")))
-		if !list.cut {
-			joined = append(joined, ']')
+	if more > 0 {
+		if rest[0] = '['; !list.cut {
+			rest = append(rest, ']')
 		}
-		pieces = append(pieces, jsonPiece("more", strconv.Itoa(len(rest))+" more blocks", value{joined, list.cut}))
+		pieces = append(pieces, jsonPiece("more", strconv.Itoa(more)+" more blocks", value{rest, list.cut}))
 	}
 	if structured := result.get("structuredContent"); len(structured.raw) > 0 && !repeats(structured, list, blocks) {
 		pieces = append(pieces, jsonPiece("structured", "Structured content", structured))

@@ -59,16 +59,22 @@ func indented(raw json.RawMessage) []byte {
 	return raw
 }
 
+// windowLines keeps a window of very short lines quick to draw.
+const windowLines = 2000
+
 // split cuts text into windows. There is always one.
 func split(text string) (windows []string) {
-	for len(text) > WindowSize {
+	for {
 		window := texts.Prefix(text, WindowSize)
-		if end := strings.LastIndexByte(window, '\n'); end >= WindowSize/2 {
+		if strings.Count(window, "\n") > windowLines {
+			window = window[:len(window)-len(afterLines(window, windowLines))]
+		} else if end := strings.LastIndexByte(window, '\n'); len(window) < len(text) && end >= WindowSize/2 {
 			window = window[:end+1]
 		}
-		windows, text = append(windows, window), text[len(window):]
+		if windows, text = append(windows, window), text[len(window):]; text == "" {
+			return windows
+		}
 	}
-	return append(windows, text)
 }
 
 // show returns the part at the window that the query chooses. One past the end stands for the last.

@@ -28,7 +28,7 @@ func (c *run) resolve(ctx context.Context) *call.Result {
 	}
 	switch {
 	case c.server == nil && c.Caller.Principal.IsOwner() && c.snapshot.Server(r.Server) != nil && c.snapshot.Server(r.Server).IsWrapped():
-		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q belongs to the client that starts it, and only that client can call it.", r.Server)
+		return call.Refusalf(call.StatusRejected, call.CodeUnknownTool, "The server %q belongs to the client that starts it. While that client runs it, `mcpproxy call try` reaches it.", r.Server)
 	case c.server == nil && !isToolCall:
 		return call.Refusalf(call.StatusRejected, call.CodeServerUnavailable, "There is no server named %q for this client; `mcpproxy upstream list` shows the names.", r.Server)
 	case c.server == nil && r.Server == "":

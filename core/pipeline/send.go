@@ -45,6 +45,9 @@ func (c *run) send(ctx context.Context) *call.Result {
 		r.Process.Kind, r.Process.Roots = cmp.Or(r.Process.Kind, call.RootsProcess), RootFolders(answer)
 		return answer
 	})
+	if server == shared {
+		r.Process = call.Process{}
+	}
 	if err == nil && server != shared && c.tool != nil {
 		if refusal := c.reviewInstance(ctx, server); refusal != nil {
 			return refusal

@@ -40,7 +40,7 @@ func TestCallsAreTheClientsAndNeverTheOwners(t *testing.T) {
 	status, _ := core.Request(testkit.APIKey, "POST", "/api/v1/wrap", "{}")
 	testkit.Equal(t, "the status over TCP", status, 401)
 	testkit.Equal(t, "what others are offered", rig.ToolNames(t, core.Agent("other")), "")
-	testkit.Contains(t, core.Try("call", "tool-read", "--tool-name", "notes:echo").Stderr, "only that client can call it")
+	testkit.Contains(t, core.Try("call", "tool-read", "--tool-name", "notes:echo").Stderr, "belongs to the client that starts it")
 }
 
 func TestDataThatAClientHasSeenMarksItOnEveryWayIn(t *testing.T) {

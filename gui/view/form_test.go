@@ -1,8 +1,10 @@
 package view_test
 
 import (
+	"bytes"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -76,6 +78,11 @@ func TestAShellGetsACommandsWordsAsTheyAre(t *testing.T) {
 		words := strings.Split(string(out), "|")
 		testkit.Equal(t, "the words", words[:3], []string{"a b;c", "~", "-j"})
 		testkit.Equal(t, "the JSON", rawjson.GetString([]byte(words[3]), "a"), rawjson.GetString([]byte(hard), "a"))
+	}
+	if program, err := exec.LookPath(string(view.PowerShell)); err == nil && runtime.GOOS != "windows" {
+		out, err := exec.Command(program, "-NoProfile", "-Command", view.Command([]string{"sh", "-c", `printf %s $0; cat`, "a’b'c", "-j", hard}, view.PowerShell)).Output()
+		testkit.Check(t, err)
+		testkit.Equal(t, "the JSON", rawjson.GetString(bytes.TrimPrefix(out, []byte("a’b'c")), "a"), rawjson.GetString([]byte(hard), "a"))
 	}
 	testkit.Equal(t, "for PowerShell", view.Command([]string{"mcpproxy", "01E5", "a’b", "-j", `{"a":"it's é😀"}`}, view.PowerShell),
 		`'{"a":"it''s \u00e9\ud83d\ude00"}' | mcpproxy '01E5' 'a’’b' -j -`)

@@ -192,6 +192,7 @@ func (p page) paging() {
 
 	p.do(chromedp.EmulateViewport(420, 780))
 	p.await("document.documentElement.scrollWidth", "420")
+	p.await(`document.querySelector("tbody th").offsetWidth > 80`, "true")
 	p.screenshot("narrow")
 	p.do(chromedp.EmulateViewport(1360, 780))
 }
