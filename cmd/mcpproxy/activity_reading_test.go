@@ -159,6 +159,17 @@ func TestALargeResultIsNeverSentWholeUnasked(t *testing.T) {
 			break
 		}
 	}
+	for event, err := range core.API.Events(t.Context(), api.EventOptions{}) {
+		testkit.Check(t, err)
+		if event.Name == "activity.tool_call.started" {
+			rig.Has(t, string(event.Payload), testkit.Object{"payload_omitted": true})
+			break
+		}
+		if event.Name == api.EventStatus {
+			_, err := core.API.CallTool(t.Context(), api.ToolCall{Name: "notes:large", Arguments: mock.Text(strings.Repeat("a ", 100_000))})
+			testkit.Check(t, err)
+		}
+	}
 	// The row that was kept open goes with its payload.
 	core.Run("activity", "erase", id)
 	testkit.Lacks(t, core.Run("activity", "show", "--find", "needle", id), "needle")

@@ -113,6 +113,16 @@ func TestAResultsParts(t *testing.T) {
 	testkit.Equal(t, "the last of many parts", []any{len(many), many[24].Title}, []any{25, "4977 more blocks"})
 }
 
+func TestACutPayloadIsShownAsFarAsItGoes(t *testing.T) {
+	shown := log{{
+		Arguments: []byte(`{"_truncated":"{\"text\":\"ab"}`), ArgumentsTruncated: true,
+		Response: `{"content":[{"type":"text","text":"whole"},{"type":"image","data":"iVBORw0KGgoAAA`, ResponseTruncated: true,
+	}}.last(t, content.Query{})
+	testkit.Equal(t, "the parts", summary(append(shown.Arguments, shown.Result...)), []string{
+		`a0 json={"text":"ab`, "r1 text=whole", "r2 binary Only its start was kept, so it cannot be shown.=",
+	})
+}
+
 func TestEditsAreDiffs(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`,"old_string":"a\nb","new_string":"a\nc","replace_all":true`:             "@@ edit 1 of 1, wherever it occurs @@\n a\n-b\n+c\n",

@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 	"unicode/utf8"
@@ -126,23 +127,25 @@ func findIn(text string, windows []string, find string) []finding {
 	if find == "" {
 		return nil
 	}
-	find = activity.Fold(find)
+	wanted := []byte(activity.Fold(find))
 	found, taken := make([]finding, len(windows)), 0
+	var folded []byte
 	for i, window := range windows {
 		text = text[len(window):]
-		own := activity.Fold(window)
-		folded := own + activity.Fold(texts.Prefix(text, utf8.UTFMax*len(find)))
+		folded = activity.AppendFolded(folded[:0], []byte(window))
+		own := len(folded)
+		folded = activity.AppendFolded(folded, []byte(texts.Prefix(text, utf8.UTFMax*len(wanted))))
 		at := taken
-		for at < len(own) {
-			next := strings.Index(folded[at:], find)
-			if next < 0 || at+next >= len(own) {
+		for at < own {
+			next := bytes.Index(folded[at:], wanted)
+			if next < 0 || at+next >= own {
 				break
 			}
-			at, found[i].count = at+next+len(find), found[i].count+1
+			at, found[i].count = at+next+len(wanted), found[i].count+1
 		}
 		// Folding keeps the number of characters, but not that of bytes.
-		if taken = max(at-len(own), 0); taken > 0 && found[i].count > 0 {
-			for range utf8.RuneCountInString(folded[len(own):at]) {
+		if taken = max(at-own, 0); taken > 0 && found[i].count > 0 {
+			for range utf8.RuneCount(folded[own:at]) {
 				_, size := utf8.DecodeRuneInString(text[found[i].overhang:])
 				found[i].overhang += size
 			}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"mcpproxy/core/activity"
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
@@ -47,18 +45,13 @@ type Link struct {
 	Around string
 }
 
-type Section struct {
-	Title string
-	// Raw is the document as it is stored, which is what Copy copies and what JSON lays out.
-	Raw string
-	// Truncation says how much of the document was kept. It is empty when all of it was.
-	Truncation string
-}
+// Section is JSON that a row has besides its payload.
+type Section struct{ Title, Raw string }
 
 // codeTool is the built-in tool whose calls have calls of their own.
 const codeTool = "code_execution"
 
-// NewDetail describes a record that was fetched with its payload.
+// NewDetail describes a record, but for its payload, which package content takes apart.
 func NewDetail(r *activity.Record) Detail {
 	title := Details(r)
 	if r.ServerName != "" && r.Type != activity.TypeInternalToolCall {
@@ -161,35 +154,21 @@ func links(r *activity.Record) []Link {
 
 func sections(r *activity.Record) []Section {
 	var all []Section
-	add := func(title, raw string, truncated bool, fullSize int) {
-		if raw == "" {
-			return
+	add := func(title string, raw json.RawMessage) {
+		if len(raw) > 0 {
+			all = append(all, Section{title, string(raw)})
 		}
-		section := Section{Title: title, Raw: raw}
-		if truncated {
-			section.Truncation = "Truncated to the first " + Bytes(len(raw))
-		}
-		if truncated && fullSize > len(raw) {
-			section.Truncation += " of " + Bytes(fullSize)
-		}
-		all = append(all, section)
 	}
 	if r.Type == activity.TypeConfigChange {
 		change := metadata[struct {
 			Before json.RawMessage `json:"previous_values"`
 			After  json.RawMessage `json:"new_values"`
 		}](r)
-		add("Before", string(change.Before), false, 0)
-		add("After", string(change.After), false, 0)
+		add("Before", change.Before)
+		add("After", change.After)
 	}
-	arguments := string(r.Arguments)
-	if start := gjson.Get(arguments, "_truncated"); r.ArgumentsTruncated && start.Exists() {
-		arguments = start.String()
-	}
-	add("Arguments", arguments, r.ArgumentsTruncated, r.RequestBytes)
-	add("Result", r.Response, r.ResponseTruncated, r.ResponseBytes)
 	if len(all) == 0 && (r.PayloadState != "" || r.RequestBytes+r.ResponseBytes == 0) {
-		add("Metadata", string(r.Metadata), false, 0)
+		add("Metadata", r.Metadata)
 	}
 	return all
 }

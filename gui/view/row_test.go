@@ -54,13 +54,6 @@ func TestDetailsOfEachType(t *testing.T) {
 	}
 }
 
-func TestCutArgumentsAreShownAsTheirStart(t *testing.T) {
-	detail := view.NewDetail(&activity.Record{Arguments: json.RawMessage(`{"_truncated":"{\"text\":\"ab"}`), ArgumentsTruncated: true, RequestBytes: 2000})
-	if got := detail.Sections[0]; got.Raw != `{"text":"ab` || got.Truncation != "Truncated to the first 11 B of 2.0 kB" {
-		t.Errorf("%+v", got)
-	}
-}
-
 func TestAnInterruptedCallStandsOut(t *testing.T) {
 	record := &activity.Record{Type: activity.TypeToolCall, Status: call.StatusInterrupted}
 	notices := view.NewDetail(record).Notices
