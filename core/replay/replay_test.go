@@ -186,3 +186,32 @@ func TestAServerPerSessionIsStartedAgainInTheOriginalsFolder(t *testing.T) {
 	testkit.Check(t, os.Rename(folder, folder+"-moved"))
 	testkit.Contains(t, refused(t, r.Home, id, "--yes"), folder+", which is not there now")
 }
+
+func TestAResourceIsReadAgain(t *testing.T) {
+	t.Parallel()
+	server := mock.New(t)
+	server.Handle("resources/read", mock.Returns(`{"contents":[{"uri":"note:a","text":"inside"}]}`))
+	r := rig.Start(t, "", server.Stdio("notes"))
+	_, err := r.Connect("/mcp/s/notes").ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "note:a"})
+	testkit.Check(t, err)
+	testkit.Contains(t, r.Run("activity", "replay", lastCall(r.Home).ID), "the same")
+	testkit.Contains(t, string(server.Await("resources/read", 2).Params), `"uri":"note:a"`)
+}
+
+func TestACallUnderAClientsRootsSaysThatItWouldGoElsewhere(t *testing.T) {
+	t.Parallel()
+	ours, theirs := t.TempDir(), t.TempDir()
+	command := testkit.NodeServer(t, "filesystem", ours)
+	r := rig.Start(t, "", object{"name": "files", "command": command[0], "args": command[1:]})
+	client := sdk.NewClient(&sdk.Implementation{Name: "editor", Version: "1"}, nil)
+	client.AddRoots(&sdk.Root{URI: "file://" + filepath.ToSlash(theirs)})
+	session, err := client.Connect(t.Context(), &sdk.CommandTransport{Command: r.Command("stdio", "--server", "files")}, nil)
+	testkit.Check(t, err)
+	defer session.Close()
+	testkit.Eventually(t, "the client's folder", func() bool {
+		_, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "list_allowed_directories"})
+		testkit.Check(t, err)
+		return strings.Contains(lastCall(r.Home).Response, theirs)
+	})
+	testkit.Contains(t, refused(t, r.Home, lastCall(r.Home).ID), "had its client's roots in "+theirs)
+}

@@ -14,6 +14,8 @@ import (
 
 type detail struct {
 	view.Detail
+	// Reason comes first, since the table may have no room for it while the pane is open.
+	Reason  string
 	Close   string
 	Related []choice
 	Find    string
@@ -58,6 +60,7 @@ func newDetail(ctx context.Context, log Log, here address) *detail {
 		return pane
 	}
 	pane.Detail, pane.Comparison = view.NewDetail(&shown.Activity), shown.Comparison
+	pane.Reason = view.OneLine(shown.Activity.Intent.Reason)
 	for _, related := range pane.Links {
 		pane.Related = append(pane.Related, choice{Label: related.Label, Value: address(related.Filter.Values()).with("around", related.Around, "id", related.Around)})
 	}

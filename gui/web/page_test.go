@@ -122,7 +122,7 @@ func (p page) intentAndDetail() {
 	p.await(`(cell => cell.scrollWidth > cell.clientWidth && cell.firstChild.ariaLabel)(document.querySelector(".intent"))`, "write")
 
 	p.click("tbody th")
-	p.awaitText("#detail h2", "archive · write")
+	p.awaitText("#detail h2, #detail .reason", "archive · write|"+longReason)
 	p.await(`new Set(["key", "string", "number", "bool", "null"].map(kind => getComputedStyle(document.querySelector(".json ." + kind)).color)).size`, "5")
 	p.screenshot("detail")
 	const number = `document.querySelector(".json .number")`
