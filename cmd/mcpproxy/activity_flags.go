@@ -65,7 +65,7 @@ func newFilterFlags(cmd *cobra.Command) *queryFlags {
 	q.add("end-time", "", "end_time", "time", "up to this time (also --until)")
 	q.add("search", "q", "q", "text", "text to find in names, targets, intents, errors, arguments and results, in any letter case")
 	q.add("sensitive-data", "", "sensitive_data", "bool", "only records in which a secret was masked")
-	q.add("include-call-tool", "", "include_call_tool", "bool", "also the successful call_tool_* records, which repeat their tool calls")
+	q.add("include-call-tool", "", "include_call_tool", "bool", "also the call_tool_* records that repeat their tool calls")
 	// The parser names what to use in place of these filters of the original's.
 	for _, param := range []string{"auth_type", "detection_type", "severity"} {
 		q.add(strings.ReplaceAll(param, "_", "-"), "", param, "string", "").Hidden = true
