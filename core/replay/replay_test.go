@@ -204,7 +204,7 @@ func TestACallUnderAClientsRootsSaysThatItWouldGoElsewhere(t *testing.T) {
 	command := testkit.NodeServer(t, "filesystem", ours)
 	r := rig.Start(t, "", object{"name": "files", "command": command[0], "args": command[1:]})
 	client := sdk.NewClient(&sdk.Implementation{Name: "editor", Version: "1"}, nil)
-	client.AddRoots(&sdk.Root{URI: "file://" + filepath.ToSlash(theirs)})
+	client.AddRoots(&sdk.Root{URI: "file://" + filepath.ToSlash(theirs)}) //nolint:staticcheck // Clients still give roots.
 	session, err := client.Connect(t.Context(), &sdk.CommandTransport{Command: r.Command("stdio", "--server", "files")}, nil)
 	testkit.Check(t, err)
 	defer session.Close()
