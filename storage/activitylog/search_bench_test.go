@@ -95,7 +95,7 @@ func BenchmarkSearch(b *testing.B) {
 		texts []string
 	}{
 		{"rare", []string{"ErrBodyReadAfterClose", "ParseCertificateRequest", "Kahan summation", "Schönhage"}},
-		{"absent", []string{"database.yml", "AKIAIOSFODNN7", "the file is not a function", "zqxj~", "数据库连接", "j~q", "wtfq", "qzw"}},
+		{"absent", []string{"database.yml", "AKIAIOSFODNN7", "the file is not a function", "zqxj~", "数据库连接", "ŋ", "uqlz", "qzu"}},
 		{"common", []string{"return", "if err != nil", "e", "go"}},
 	} {
 		for _, text := range kind.texts {
@@ -129,6 +129,7 @@ func exportLines(b *testing.B, s *Store) string {
 }
 
 // compareWithRipgrep takes ripgrep's best of three, and holds the search to its count. Like a search, it may stop at a page.
+// It also sees the IDs, so a short text needs a letter that they lack.
 func compareWithRipgrep(b *testing.B, export, text string, page activity.Page) {
 	ripgrep, err := exec.LookPath("rg")
 	if err != nil {

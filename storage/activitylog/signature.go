@@ -33,9 +33,17 @@ const goldenRatio = 0x9e3779b97f4a7c15
 
 func isSampled(long uint64) bool { return long*goldenRatio>>62 == 0 }
 
+// moreBits is how many bits a gram has beyond its first. A letter of two bytes has no longer gram to be ruled out by.
+func moreBits(gram uint32, bytes int) uint64 {
+	if bytes == 2 && gram&0xe0 == 0xc0 {
+		return 3
+	}
+	return 0
+}
+
 func (s signature) width() int { return int(uint(len(s)) / stripes) }
 
-// probe is the bit that stands for a gram.
+// probe is a bit that stands for a gram.
 type probe uint64
 
 func newProbe(gram uint64, bytes int) probe {
@@ -84,7 +92,10 @@ func probesOf(text []byte) (probes []probe) {
 	}
 	for bytes := shortGram; bytes > 0 && len(probes) < enough; bytes-- {
 		for i := 0; i+bytes <= len(text); i++ {
-			add(newProbe(uint64(binary.LittleEndian.Uint32(padded[i:])&gramMask(bytes)), bytes))
+			gram := binary.LittleEndian.Uint32(padded[i:]) & gramMask(bytes)
+			for nth := range 1 + moreBits(gram, bytes) {
+				add(newProbe(nth<<32|uint64(gram), bytes))
+			}
 		}
 	}
 	return probes
@@ -140,7 +151,9 @@ func (s *signer) finish(stored int) signature {
 		for bytes := shortGram; bytes > 0; bytes-- {
 			short = s.shorten(short, bytes)
 			for _, gram := range short {
-				made.set(newProbe(uint64(gram), bytes))
+				for nth := range 1 + moreBits(gram, bytes) {
+					made.set(newProbe(nth<<32|uint64(gram), bytes))
+				}
 			}
 		}
 	}
