@@ -67,7 +67,7 @@ func packBlob(payload []byte, sum digest) *packedBlob {
 	compressed := make([]byte, 1+s2.MaxEncodedLen(min(len(payload), pieceBytes)))
 	for i, span := range spans {
 		compressed[0] = byte(span.Form)
-		value := withChecksum(compressed[:1+len(s2.Encode(compressed[1:], span.Raw))])
+		value := withChecksum(compressed[:1+len(s2.EncodeSnappy(compressed[1:], span.Raw))])
 		s.add(span)
 		if span.Form != activity.FormMedia && i+1 < len(spans) {
 			s.addOverlap(spans[i+1])

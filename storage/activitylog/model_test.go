@@ -41,7 +41,9 @@ func openAt(t failer, path string, options Options) *Store {
 	t.Helper()
 	s, err := Open(path, options)
 	testkit.Check(t, err)
+	s.writing.Lock() // An upgrade may have begun.
 	s.file.db.NoSync = true
+	s.writing.Unlock()
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -313,9 +315,7 @@ func TestTheStoreAgreesWithANaiveModel(t *testing.T) {
 				testkit.Check(t, s.Close())
 				s = openAt(t, path, Options{})
 			case step == 19:
-				s.maintenance.Lock()
-				testkit.Check(t, s.rebuild(false))
-				s.maintenance.Unlock()
+				testkit.Check(t, rebuildNow(s))
 			default:
 				batch := make([]activity.Record, pick(r, 0, 1, 3, 128, r.IntN(400)))
 				for i := range batch {

@@ -212,13 +212,12 @@ func TestRollupsKeepToTheirShareOfTheLimit(t *testing.T) {
 	}
 }
 
-func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
-	s, rows := openAt(t, newPath(t), Options{}), callRows(seeded(), 0, 6000)
-	s.SetRetention(Retention{MaxRows: 500})
-	var readers errgroup.Group
+// whileChanging does each piece of work again after every change to the log, until finished is called.
+func whileChanging(s *Store, works ...func() error) (finished func() error) {
+	var workers errgroup.Group
 	written := make(chan struct{})
-	repeat := func(work func() error) {
-		readers.Go(func() (err error) {
+	for _, work := range works {
+		workers.Go(func() (err error) {
 			for err == nil {
 				select {
 				case <-written:
@@ -230,7 +229,29 @@ func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
 			return err
 		})
 	}
-	repeat(func() error {
+	return func() error {
+		close(written)
+		return workers.Wait()
+	}
+}
+
+func rebuildNow(s *Store) error {
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
+	return s.rebuild(false)
+}
+
+func eraseIfThere(s *Store, id string) error {
+	if err := s.Erase(id); !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
+	s, rows := openAt(t, newPath(t), Options{}), callRows(seeded(), 0, 6000)
+	s.SetRetention(Retention{MaxRows: 500})
+	finished := whileChanging(s, func() error {
 		page, err := s.Query(background, activity.Query{Filter: activity.Filter{Text: "number", IncludeCallTool: true}, Ascending: true, Limit: 1000})
 		for i, row := range page.Activities { // An erased row has lost the text, and leaves a gap.
 			if len(page.Activities) != page.Total || row.ID != rows[row.Seq-1].ID || row.Seq > page.AsOf-uint64(page.Total-1-i) {
@@ -238,23 +259,11 @@ func TestReadersSeeWholePagesWhileRowsComeAndGo(t *testing.T) {
 			}
 		}
 		return err
-	})
-	repeat(func() error {
-		s.maintenance.Lock()
-		defer s.maintenance.Unlock()
-		return s.rebuild(false)
-	})
-	repeat(func() error {
-		if err := s.Erase(rows[max(s.LastSeq(), 1)-1].ID); !errors.Is(err, ErrNotFound) {
-			return err
-		}
-		return nil
-	})
+	}, func() error { return rebuildNow(s) }, func() error { return eraseIfThere(s, rows[max(s.LastSeq(), 1)-1].ID) })
 	for batch := range slices.Chunk(rows, 75) {
 		testkit.Check(t, s.Append(batch, 1))
 	}
-	close(written)
-	testkit.Check(t, readers.Wait())
+	testkit.Check(t, finished())
 	if wantIDs(t, s, ids(rows[len(rows)-500:])...); len(s.Problems()) > 0 {
 		t.Error(s.Problems())
 	}

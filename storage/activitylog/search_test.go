@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -161,4 +163,39 @@ func TestAPayloadThatIsErasedWhileItIsReadIsNotGivenInPart(t *testing.T) {
 	got := collect(t, s.All(ctx, activity.Query{}))
 	finished()
 	sameRows(t, "the row", got, []activity.Record{rows[0].Erased()})
+}
+
+func TestSearchesAreRightWhilePayloadsExpireAreErasedAndAreCopied(t *testing.T) {
+	s, rows := openAt(t, newPath(t), Options{}), noiseRows(600, 40_000)
+	s.SetRetention(Retention{MaxBytes: 10 << 20, MaxRows: 300})
+	for i := range rows {
+		rows[i].Seq, rows[i].ConversationID = uint64(i+1), "conversation"
+	}
+	recent := func() activity.Record { return rows[max(int(s.LastSeq())-1-rand.IntN(250), 0)] }
+	finished := whileChanging(s,
+		func() error {
+			want, stored := recent(), s.LastSeq() > 0
+			page, err := s.Query(background, activity.Query{Filter: activity.Filter{Text: want.Response[pieceBytes-20:][:40]}})
+			if now, _ := s.Get(want.ID); err == nil && stored && now.Response != "" && (len(page.Activities) != 1 || page.Activities[0].Response != want.Response) {
+				return fmt.Errorf("looking for %s found %v", want.ID, ids(page.Activities))
+			}
+			return err
+		},
+		func() error {
+			for row, err := range s.All(background, activity.Query{Filter: activity.Filter{Text: "the end", ConversationID: "conversation"}}) {
+				if err != nil || row.PayloadState == "" && row.Response != rows[row.Seq-1].Response {
+					return errors.Join(err, fmt.Errorf("row %d has another payload", row.Seq))
+				}
+			}
+			_, err := s.Conversations(background, activity.Query{Filter: activity.Filter{Text: "e"}})
+			return err
+		},
+		func() error { return eraseIfThere(s, recent().ID) },
+		func() error { return rebuildNow(s) })
+	for batch := range slices.Chunk(slices.Clone(rows), 5) {
+		testkit.Check(t, s.Append(batch, 1))
+	}
+	testkit.Check(t, errors.Join(finished(), s.Close()))
+	checkNothingIsLeftOver(t, openIdle(t, s.path))
+	testkit.Equal(t, "files set aside", len(s.filesSetAside()), 0)
 }
