@@ -101,11 +101,11 @@ func randomPayload(r *rand.Rand) string {
 	return pick(r, payloadPool()...) + pick(r, "", "", fmt.Sprint(r.Int()))
 }
 
-// randomExcerpt is from the text of a payload in the pool. Often it is from where two pieces meet.
-func randomExcerpt(r *rand.Rand) string {
+// randomExcerpt is from the text of a payload. Often it is from where two pieces meet.
+func randomExcerpt(r *rand.Rand, payload string) string {
 	var text []byte
 	var meetings []int
-	for span := range activity.Spans([]byte(pick(r, payloadPool()...)), pieceBytes) {
+	for span := range activity.Spans([]byte(payload), pieceBytes) {
 		text = span.AppendText(text)
 		meetings = append(meetings, len(text))
 	}
@@ -129,7 +129,7 @@ func randomFilter(r *rand.Rand, rows int) activity.Filter {
 		SessionID: sometimes(r, "s1", "s11", "s"), RequestID: sometimes(r, "r1", "r70"), ParentID: sometimes(r, "r1"),
 		Client: sometimes(r, "cursor"), IntentRisk: sometimes(r, call.Read),
 		Start: sometimes(r, moment(), epoch.AddDate(-900, 0, 0)), End: sometimes(r, moment(), epoch.AddDate(900, 0, 0)),
-		Text:   cmp.Or(sometimes(r, "status", "οδος", "读", "écr"), sometimes(r, "HUB:read", "timed", "step 1", "write", "\x10", "hosts"), pick(r, "", randomExcerpt(r))),
+		Text:   cmp.Or(sometimes(r, "status", "οδος", "读", "écr"), sometimes(r, "HUB:read", "timed", "step 1", "write", "\x10", "hosts"), pick(r, "", randomExcerpt(r, pick(r, payloadPool()...)))),
 		Target: sometimes(r, "/etc/Hosts", "/file7"), ConversationID: sometimes(r, "c1", "c2"), Tenant: sometimes(r, "acme"),
 		SensitiveOnly: sometimes(r, true), NotSensitive: sometimes(r, true), IncludeCallTool: r.IntN(2) == 0,
 	}
@@ -195,6 +195,9 @@ func everyRow(t failer, s *Store) []activity.Record {
 func checkQuery(t failer, s *Store, log []activity.Record, r *rand.Rand) {
 	q := activity.Query{Filter: randomFilter(r, len(log)), Sort: pick(r, activity.SortKeys...), Ascending: r.IntN(2) == 0,
 		Limit: pick(r, 1, 7, 100), AsOf: sometimes(r, r.Uint64N(s.LastSeq()+1)), ExcludePayloads: sometimes(r, true), WholePayloads: true}
+	if large := slices.DeleteFunc(slices.Clone(log), func(row activity.Record) bool { return len(row.Response) < pieceBytes }); len(large) > 0 && r.IntN(3) == 0 {
+		q.Filter = activity.Filter{Text: randomExcerpt(r, pick(r, large...).Response)}
+	}
 	want := naiveQuery(log, q)
 	for i := range want {
 		if q.ExcludePayloads {
