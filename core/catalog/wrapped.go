@@ -31,7 +31,7 @@ type Session struct {
 	catalog *Catalog
 	id      config.Wrapped
 	pid     int
-	folder  string
+	launch  config.Launch
 	// definitions and instructions are guarded by the catalog's lock. instructions is nil until the handshake.
 	definitions  []json.RawMessage
 	instructions *string
@@ -123,7 +123,9 @@ func (c *Catalog) describeWrapped(entry config.Server, review bool) *Server {
 	latest := w.instructions
 	for _, session := range w.sessions {
 		own := build(session.definitions)
-		own.Config.WorkingDir = cmp.Or(session.folder, entry.Wraps.Project)
+		// Sessions of one name may have different arguments, from which the policy learns their folders and addresses.
+		own.Config.Launch = session.launch
+		own.Config.WorkingDir = cmp.Or(session.launch.WorkingDir, entry.Wraps.Project)
 		switch said := session.instructions; {
 		case said == nil:
 		case !review || c.waitingInstructions(entry, *said, false) == nil:
@@ -169,14 +171,14 @@ func WithDefinitions(list []json.RawMessage, more ...json.RawMessage) []json.Raw
 // Join notes that a client has started its server. Until the session has listed its tools, it has the latest that were listed.
 // The launch must be masked.
 func (c *Catalog) Join(id config.Wrapped, launch config.Launch, pid int) *Session {
-	session := &Session{catalog: c, id: id, pid: pid, folder: launch.WorkingDir}
+	session := &Session{catalog: c, id: id, pid: pid, launch: launch}
 	c.changing.Lock()
 	w, known := c.wrapped[id]
 	if !known {
 		w = &wrapped{stored: state.WrappedServer{Client: id.Client, Server: id.Server, Project: id.Project, AddedAt: time.Now().UTC()}}
 		c.wrapped[id] = w
 	}
-	session.definitions, w.sessions, w.folder = w.lastListed(), append(w.sessions, session), session.folder
+	session.definitions, w.sessions, w.folder = w.lastListed(), append(w.sessions, session), launch.WorkingDir
 	if s := &w.stored; !known || s.Command != launch.Command || !slices.Equal(s.Args, launch.Args) || s.URL != launch.URL {
 		s.Command, s.Args, s.URL = launch.Command, launch.Args, launch.URL
 		c.store(id)

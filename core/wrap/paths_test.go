@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/rig"
@@ -116,4 +117,20 @@ func TestARelativePathStartsFromTheSessionsFolder(t *testing.T) {
 	c.greetWith("{}")
 	testkit.Contains(t, c.request("tools/call", callParams("read_text_file", `{"path":"docs/a.md"}`)), "text of docs/a.md")
 	testkit.Contains(t, c.request("tools/call", callParams("read_text_file", `{"path":"key"}`)), "no-ssh")
+}
+
+func TestARelativePathStartsFromItsOwnSessionsArguments(t *testing.T) {
+	t.Parallel()
+	core, root := rig.Start(t, rig.Example(t, "policy.md", "id: no-ssh")), withKeys(t)
+	open := func(folder string) *client {
+		c := start(t, core.Command(slices.Concat([]string{"wrap", "--name", "files", "--"}, testkit.NodeServer(t, "filesystem", folder))...))
+		c.greetWith("{}")
+		c.request("tools/list", "{}")
+		return c
+	}
+	first := open(root)
+	open(withKeys(t) + "/docs")
+	testkit.Contains(t, first.request("tools/call", callParams("read_text_file", `{"path":"key"}`)), "no-ssh")
+	first.request("tools/call", callParams("read_text_file", `{"path":"a.md"}`))
+	testkit.Contains(t, core.Rows(activity.TypeToolCall)[0].Target, root)
 }
