@@ -87,6 +87,15 @@ func TestReadingTheFilesystemServersCalls(t *testing.T) {
 	check()
 }
 
+func TestADryRunChangesNoFile(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "", mock.New(t).Stdio("notes"))
+	agent := r.Connect("/mcp/s/notes")
+	agent.MustCall("write", testkit.Object{"path": "/tried.txt", "dryRun": true})
+	agent.MustCall("write", testkit.Object{"path": "/changed.txt", "dry_run": false})
+	rig.Has(t, r.Run("activity", "timeline", r.Rows(activity.TypeToolCall)[0].ConversationID, "-o", "json"), testkit.Object{"files.#": 1, "files.0.path": "/changed.txt"})
+}
+
 func TestAScriptsCallsAreNestedInTheTimeline(t *testing.T) {
 	t.Parallel()
 	home := testkit.NewHome(t)

@@ -70,8 +70,8 @@ func (r *Record) ChangesFile() bool {
 		(r.Status == call.StatusSuccess || r.Status == call.StatusInterrupted) && !r.OnlyReads()
 }
 
-// NewTimeline takes one page of a conversation's rows, and all of them, oldest first.
-func NewTimeline(conversation Conversation, page Page, all iter.Seq2[Record, error]) (Timeline, error) {
+// NewTimeline takes one page of a conversation's rows, all of them, oldest first, and the IDs of its dry runs.
+func NewTimeline(conversation Conversation, page Page, all iter.Seq2[Record, error], dryRuns map[string]bool) (Timeline, error) {
 	t := Timeline{Conversation: conversation, Start: conversation.First, Files: []ChangedFile{}, Total: page.Total, Limit: page.Limit, Offset: page.Offset}
 	places := map[string]int{}
 	for row, err := range all {
@@ -82,7 +82,7 @@ func NewTimeline(conversation Conversation, page Page, all iter.Seq2[Record, err
 			t.Start = row.Began()
 		}
 		at, listed := places[row.Target]
-		if !row.ChangesFile() || !listed && len(t.Files) == MaxLimit {
+		if !row.ChangesFile() || dryRuns[row.ID] || !listed && len(t.Files) == MaxLimit {
 			continue
 		}
 		if !listed {

@@ -30,6 +30,9 @@ func (o object) isTrue(keys ...string) bool {
 	return slices.ContainsFunc(o, func(m member) bool { return string(m.raw) == "true" && slices.Contains(keys, m.key()) })
 }
 
+// IsDryRun reports whether a call's arguments ask only what it would change.
+func IsDryRun(row *activity.Record) bool { return value{raw: row.Arguments}.object().isTrue("dry run") }
+
 // edit returns the edit that an object describes, and the places of its two texts.
 func (o object) edit() (e edit, places []int) {
 	for _, names := range editNames {

@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"image"
 	"image/png"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,9 @@ func TestAResultsParts(t *testing.T) {
 		testkit.Check(t, err)
 		testkit.Equal(t, "the file", file, want)
 	}
+	binary.BigEndian.PutUint64(bomb[16:], 1<<32|40_000_000)
+	binary.BigEndian.PutUint32(bomb[29:], crc32.ChecksumIEEE(bomb[12:29]))
+	testkit.Equal(t, "a thread of pixels", log{{Response: `{"content":[` + block("image/png", bomb) + `]}`}}.last(t, content.Query{}).Result[0].Kind, content.Binary)
 	many := log{{Response: `{"content":[` + strings.Repeat(`{"type":"text","text":"x"},`, 5000) + `{}]}`}}.last(t, content.Query{}).Result
 	testkit.Equal(t, "the last of many parts", []any{len(many), many[24].Title}, []any{25, "4977 more blocks"})
 }
@@ -181,6 +185,30 @@ func TestAWriteIsShownAgainstWhatWasKnown(t *testing.T) {
 				testkit.Contains(t, parts[1].Note, "is not known", c.want)
 			}
 		})
+	}
+}
+
+func TestAnAbsolutePathMayBeOnAnotherMachine(t *testing.T) {
+	project := t.TempDir()
+	inside, outside := filepath.Join(project, "a.txt"), filepath.Join(t.TempDir(), "a.txt")
+	by := func(server, folder, path string, row activity.Record) activity.Record {
+		if row.ServerName, row.Project, row.Target = server, project, path; folder != "" {
+			row.Metadata = []byte(`{"process":{"kind":"wrapped","dir":` + quoted(folder) + `}}`)
+		}
+		return row
+	}
+	read, write := onFile("read_file", "", "old\n"), onFile("write_file", `,"content":"new\n"`, "")
+	for name, c := range map[string]struct {
+		rows log
+		want string
+	}{
+		"the same server":                 {log{by("fs", "", outside, read), by("fs", "", outside, write)}, "Against"},
+		"another server, in the project":  {log{by("ssh", "", inside, read), by("fs", "", inside, write)}, "Against"},
+		"another server, elsewhere":       {log{by("ssh", "", outside, read), by("fs", "", outside, write)}, "no earlier read"},
+		"another folder's container":      {log{by("fs", "/a", outside, read), by("fs", "/b", outside, write)}, "no earlier read"},
+		"another server's write, between": {log{by("fs", "", outside, read), by("ssh", "", outside, write), by("fs", "", outside, write)}, "may have changed it"},
+	} {
+		t.Run(name, func(t *testing.T) { testkit.Contains(t, c.rows.last(t, content.Query{}).Arguments[1].Note, c.want) })
 	}
 }
 

@@ -84,7 +84,10 @@ func lastKnown(ctx context.Context, log Log, write *activity.Record) (*known, er
 	room := 4 * mostDiffed
 	for _, row := range rows {
 		reads := row.OnlyReads() && row.Status == call.StatusSuccess && row.TargetKind == activity.TargetPath && row.PayloadState == ""
-		if !isSameFile(write, &row) || !reads && !row.ChangesFile() {
+		switch isSame := isSameFile(write, &row); {
+		case !isSame && filepath.IsAbs(write.Target) && row.ChangesFile():
+			return nil, unknownSince(&row, "may have changed it")
+		case !isSame || !reads && !row.ChangesFile():
 			continue
 		}
 		if room -= row.RequestBytes + row.ResponseBytes; room < 0 {
@@ -102,16 +105,25 @@ func lastKnown(ctx context.Context, log Log, write *activity.Record) (*known, er
 				return nil, err
 			}
 			return k, changedAside(ctx, log, write, &row)
-		case !reads && !arguments.isTrue("dry run"):
+		case !reads && !IsDryRun(&row):
 			since = append(since, row)
 		}
 	}
 	return nil, unknown("the log has no earlier read or write of all of it")
 }
 
-// isSameFile knows that a path which is not absolute depends on where its server runs.
+// isSameFile takes calls with one target. A path that is not absolute depends on where its server runs, and
+// an absolute one outside a client's project may be on another machine, or in a container.
 func isSameFile(a, b *activity.Record) bool {
-	return filepath.IsAbs(a.Target) || a.ServerName == b.ServerName && a.Project == b.Project
+	if !filepath.IsAbs(a.Target) {
+		return a.ServerName == b.ServerName && a.Project == b.Project
+	}
+	isIn := func(project string) bool {
+		within, err := filepath.Rel(project, a.Target)
+		return err == nil && filepath.IsLocal(within)
+	}
+	one, other := a.Process(), b.Process()
+	return isIn(a.Project) || isIn(b.Project) || a.ServerName == b.ServerName && one.Launch == other.Launch && one.Dir == other.Dir
 }
 
 // decorated matches the starts and ends that servers give a text which they have numbered or shortened.

@@ -94,7 +94,8 @@ func blockPiece(id string, whole value, block object, partial bool) *piece {
 }
 
 // mostPixels keeps a small file from taking more than 200 MB to show. A long page's screenshot fits.
-const mostPixels = 50_000_000
+// mostSide is the longest side that a JPEG or a GIF can have.
+const mostPixels, mostSide = 50_000_000, 65_535
 
 // bytesPiece goes by the bytes, whatever type the server has given them.
 func bytesPiece(part Part, encoded value, partial bool) *piece {
@@ -111,7 +112,7 @@ func bytesPiece(part Part, encoded value, partial bool) *piece {
 	case err != nil && !encoded.cut:
 		p.Kind, p.text, p.data, p.Note = Text, encoded.text(), nil, "This is not valid base64, or something in it was masked as a secret."
 	case notPicture != nil || !slices.Contains([]string{"png", "jpeg", "gif", "webp"}, format):
-	case int64(config.Width)*int64(config.Height) > mostPixels:
+	case int64(config.Width)*int64(config.Height) > mostPixels || max(config.Width, config.Height) > mostSide:
 		p.Width, p.Height, p.Note = config.Width, config.Height, "This picture has too many pixels to show."
 	default:
 		p.Kind, p.MediaType, p.Width, p.Height = Picture, "image/"+format, config.Width, config.Height

@@ -3,11 +3,13 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
 	"mcpproxy/core/activity"
 	"mcpproxy/core/call"
+	"mcpproxy/core/content"
 )
 
 func pageQuery(r *http.Request) (activity.Query, error) {
@@ -49,5 +51,25 @@ func (l tenantLog) Timeline(ctx context.Context, q activity.Query) (t activity.T
 		return t, err
 	}
 	all.AsOf = page.AsOf
-	return activity.NewTimeline(found.Conversations[0], page, l.store.All(ctx, all))
+	dryRuns, err := l.dryRuns(ctx, all)
+	if err != nil {
+		return t, err
+	}
+	return activity.NewTimeline(found.Conversations[0], page, l.store.All(ctx, all), dryRuns)
+}
+
+// dryRuns searches for the start of the argument's name, which spares reading every write's arguments.
+func (l tenantLog) dryRuns(ctx context.Context, q activity.Query) (map[string]bool, error) {
+	ids := map[string]bool{}
+	q.Text = `"dry`
+	for row, err := range l.store.All(ctx, q) {
+		if err == nil && row.ChangesFile() {
+			row, err = l.Get(row.ID)
+			ids[row.ID] = content.IsDryRun(&row)
+		}
+		if err != nil && !errors.Is(err, call.NotFound) {
+			return nil, err
+		}
+	}
+	return ids, nil
 }
