@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,7 +60,13 @@ func newCallTry(c *cli) *cobra.Command {
 	f := newReplayFlags(cmd, "its arguments, as a JSON object")
 	name := cmd.Flags().StringP("tool-name", "t", "", "the tool, as SERVER:TOOL")
 	cobra.CheckErr(cmd.MarkFlagRequired("tool-name"))
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.Flags().StringVar(&f.Project, "project", "", "for a wrapped server, the `folder` of the project whose process gets the call")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if f.Project != "" {
+			if f.Project, err = filepath.Abs(f.Project); err != nil {
+				return err
+			}
+		}
 		f.Server, f.Tool, _ = catalog.SplitID(*name)
 		return c.replay(cmd.Context(), f)
 	}
@@ -87,6 +94,8 @@ func (c *cli) replay(ctx context.Context, f *replayFlags) error {
 	switch {
 	case err != nil:
 		return err
+	case plan.Projects != nil:
+		return fmt.Errorf("%s runs in several projects; choose one with --project: %s", plan.Server, view.OneLine(strings.Join(plan.Projects, " ")))
 	case f.dryRun:
 		return c.print(plan, func(p *printer) { printReplayPlan(p, plan) })
 	case plan.Obstacle == "" && len(plan.Missing) > 0 && plan.Missing[0].Path == "":

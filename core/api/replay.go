@@ -14,9 +14,10 @@ import (
 // Replay asks for a call to be made as the person: that of the row with the ID again, or without an ID any server's tool.
 type Replay struct {
 	ID string `json:"-"`
-	// Server is as GET /servers lists it. Server and Tool count only without an ID.
-	Server string `json:"server_name,omitempty"`
-	Tool   string `json:"tool_name,omitempty"`
+	// Server is as GET /servers lists it. Project chooses among a wrapped server's processes. These three count only without an ID.
+	Server  string `json:"server_name,omitempty"`
+	Tool    string `json:"tool_name,omitempty"`
+	Project string `json:"project,omitempty"`
 	// Arguments are merged into the row's as RFC 7396 says, or with Replace are sent in their place.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Replace   bool            `json:"replace,omitzero"`
@@ -40,6 +41,8 @@ type ReplayPlan struct {
 	Missing []MissingArgument `json:"missing,omitempty"`
 	// Where says in a sentence which process would get the call.
 	Where string `json:"where,omitempty"`
+	// Projects are those in which a tried tool's server runs, if there are several and none was chosen.
+	Projects []string `json:"projects,omitempty"`
 	// Obstacle says why the call cannot be made now, whatever its arguments, and what to do.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Question is what a person must say yes to. It is empty for a read that goes where the original went.

@@ -15,7 +15,9 @@ type Process struct {
 	Kind ProcessKind `json:"kind,omitempty"`
 	// Client is whose wrapped server it is.
 	Client string `json:"client,omitempty"`
-	// Dir is where a session's process runs, and Roots are the folders that the client gave it: of a wrapped server, only the first.
+	// Launch is a digest of a wrapped server's masked command line or address.
+	Launch string `json:"launch,omitempty"`
+	// Dir is where the process runs, and Roots are the folders that the client gave it: of a wrapped server, only the first.
 	Dir   string   `json:"dir,omitempty"`
 	Roots []string `json:"roots,omitempty"`
 }

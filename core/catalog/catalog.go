@@ -25,6 +25,8 @@ import (
 // Server is a configured server and its tools. It is shared and never changed.
 type Server struct {
 	Config config.Server
+	// LaunchID is a digest of the command line or address of a wrapped server's session.
+	LaunchID string
 	// Hello is what the server last said of itself, without instructions that wait for a person.
 	Hello mcp.Hello
 	// Tools is ordered by name. It is empty unless the server is enabled and trusted.

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,6 +34,8 @@ type Session struct {
 	id      config.Wrapped
 	pid     int
 	launch  config.Launch
+	// launchID is the LaunchID of its server.
+	launchID string
 	// definitions and instructions are guarded by the catalog's lock. instructions is nil until the handshake.
 	definitions  []json.RawMessage
 	instructions *string
@@ -124,7 +128,7 @@ func (c *Catalog) describeWrapped(entry config.Server, review bool) *Server {
 	for _, session := range w.sessions {
 		own := build(session.definitions)
 		// Sessions of one name may have different arguments, from which the policy learns their folders and addresses.
-		own.Config.Launch = session.launch
+		own.Config.Launch, own.LaunchID = session.launch, session.launchID
 		own.Config.WorkingDir = cmp.Or(session.launch.WorkingDir, entry.Wraps.Project)
 		switch said := session.instructions; {
 		case said == nil:
@@ -171,7 +175,8 @@ func WithDefinitions(list []json.RawMessage, more ...json.RawMessage) []json.Raw
 // Join notes that a client has started its server. Until the session has listed its tools, it has the latest that were listed.
 // The launch must be masked.
 func (c *Catalog) Join(id config.Wrapped, launch config.Launch, pid int) *Session {
-	session := &Session{catalog: c, id: id, pid: pid, launch: launch}
+	digest := sha256.Sum256(rawjson.Marshal(append([]string{launch.URL, launch.Command}, launch.Args...)))
+	session := &Session{catalog: c, id: id, pid: pid, launch: launch, launchID: hex.EncodeToString(digest[:6])}
 	c.changing.Lock()
 	w, known := c.wrapped[id]
 	if !known {

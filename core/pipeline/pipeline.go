@@ -64,7 +64,9 @@ func newRun(view View, request *call.Request) *run {
 	c.site.run, request.Locate = c, c.site.locate
 	if c.own != nil {
 		roots := c.Caller.RootFolders
-		request.Process = call.Process{Kind: call.WrappedProcess, Client: c.own.Config.Wraps.Client, Roots: roots[:min(len(roots), 1)]}
+		request.Process = call.Process{
+			Kind: call.WrappedProcess, Client: c.own.Config.Wraps.Client, Launch: c.own.LaunchID, Dir: c.own.Config.WorkingDir, Roots: roots[:min(len(roots), 1)],
+		}
 	}
 	return c
 }

@@ -242,7 +242,8 @@ func encodeMetadata(m *activity.Call) json.RawMessage {
 	b = b.OptionalText("client_name", m.ClientName).OptionalText("client_version", m.ClientVersion).
 		OptionalText("code", m.Code).OptionalText("rule_id", m.RuleID).OptionalText("approval_id", m.ApprovalID)
 	if p := m.Process; p != nil {
-		b = b.Open("process", '{').OptionalText("kind", string(p.Kind)).OptionalText("client", p.Client).OptionalText("dir", p.Dir)
+		b = b.Open("process", '{').OptionalText("kind", string(p.Kind)).OptionalText("client", p.Client).
+			OptionalText("launch", p.Launch).OptionalText("dir", p.Dir)
 		if len(p.Roots) > 0 {
 			b = append(b.Open("roots", '['), rawjson.Marshal(p.Roots)[1:]...)
 		}

@@ -69,7 +69,7 @@ func (s *scrubber) process(p call.Process) *call.Process {
 	if p.Kind == "" {
 		return nil
 	}
-	kept := &call.Process{Kind: p.Kind, Client: p.Client, Dir: s.text(p.Dir, target.MaxLength)}
+	kept := &call.Process{Kind: p.Kind, Client: p.Client, Launch: p.Launch, Dir: s.text(p.Dir, target.MaxLength)}
 	for _, root := range p.Roots[:min(len(p.Roots), mostRoots)] {
 		kept.Roots = append(kept.Roots, s.text(root, target.MaxLength))
 	}

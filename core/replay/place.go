@@ -26,8 +26,12 @@ type place struct {
 	caller *pipeline.Caller
 	where  string
 	// doubts are the ways in which it may not be the process that got the original.
-	doubts   []string
-	isShared bool
+	doubts []string
+	// isElsewhere marks a process that may work on other files than the original's did. Only a read goes there.
+	isElsewhere bool
+	isShared    bool
+	// projects are those of the processes that a tried tool could go to, if they differ.
+	projects []string
 	// client and session are those whose wrapped server is borrowed.
 	client, session string
 	// dir is where a new process starts.
@@ -47,40 +51,60 @@ const ownerOnly = "Only the owner can make a call in a client's own process or f
 
 func (c *Call) placeToTry() (place, error) {
 	name := c.Plan.Server
-	server := c.options.Catalog.Snapshot().Server(name)
-	switch {
+	switch server := c.options.Catalog.Snapshot().Server(name); {
 	case server != nil && server.IsWrapped() && c.options.Person.Principal.IsOwner():
+		return c.wrappedToTry(server.Config.Wraps.Client)
+	case c.wanted.Project != "":
+		return place{}, call.Invalid.Errorf("a project can be chosen only for a wrapped server, and %q is none that you may call", name)
 	case server != nil && server.Config.PerSession:
 		return c.ownProcess(call.Process{})
-	default:
-		return c.shared()
 	}
-	clients := slices.DeleteFunc(c.options.Borrowable(), func(client *pipeline.Caller) bool { return client.Wrapped.Server().Config.Name != name })
-	if len(clients) == 0 {
-		return obstaclef("Only %s can start %s, and is not running it. Open %[1]s, and try again.", server.Config.Wraps.Client, name)
+	return c.shared()
+}
+
+func (c *Call) wrappedToTry(owner string) (place, error) {
+	name, wanted := c.Plan.Server, c.wanted.Project
+	var clients []*pipeline.Caller
+	var projects []string
+	for _, client := range c.options.Borrowable() {
+		if client.Wrapped.Server().Config.Name != name {
+			continue
+		}
+		if projects = append(projects, client.Project()); wanted == "" || client.Project() == wanted {
+			clients = append(clients, client)
+		}
+	}
+	switch {
+	case projects == nil:
+		return obstaclef("Only %s can start %s, and is not running it. Open %[1]s, and try again.", owner, name)
+	case clients == nil:
+		return obstaclef("%s is running %s only%s. Open %[1]s in %[4]s, and try again.", owner, name, cmp.Or(inFolders(projects...), " in no known folder"), wanted)
 	}
 	p := c.borrow(clients[0])
 	if len(clients) > 1 {
 		p.doubts = []string{fmt.Sprintf("%s has %d processes of %s. %s", p.client, len(clients), name, p.where)}
 	}
+	if projects = slices.Compact(slices.Sorted(slices.Values(projects))); wanted == "" && len(projects) > 1 {
+		p.projects = projects
+	}
 	return p, nil
 }
 
 func (c *Call) placeOfRow(ctx context.Context) (p place, err error) {
-	var metadata activity.Call
-	_ = json.Unmarshal(c.row.Metadata, &metadata) // An imported row may have another shape, and had a shared server.
-	switch process := *cmp.Or(metadata.Process, new(call.Process)); process.Kind {
+	switch process := c.row.Process(); process.Kind {
 	case call.WrappedProcess:
-		p, err = c.wrappedLike(c.row, process.Client)
+		p, err = c.wrappedLike(c.row, process)
 		if err == nil && len(p.caller.RootFolders) > 0 && !slices.Contains(process.Roots, p.caller.RootFolders[0]) {
 			p.doubts = append(p.doubts, fmt.Sprintf("Since the original, %s has given the server the root %s.", p.client, p.caller.RootFolders[0]))
+			p.isElsewhere = p.isElsewhere || process.Roots != nil
 		}
 		return p, err
 	case call.SessionProcess:
 		p, err = c.ownProcess(process)
 	case call.RootsProcess:
 		p, err = c.shared()
-		p.isShared, p.doubts = false, append(p.doubts, fmt.Sprintf("The original went to a process that had its client's roots%s; this goes to the shared one, which does not.", inFolders(process.Roots...)))
+		p.isShared, p.isElsewhere = false, true
+		p.doubts = append(p.doubts, fmt.Sprintf("The original went to a process that had its client's roots%s; this goes to the shared one, which does not.", inFolders(process.Roots...)))
 	default:
 		if p, err = c.shared(); c.row.PayloadState == activity.PayloadLost {
 			p.doubts = append(p.doubts, "The row was rebuilt after a crash, and does not say which process got the original. "+p.where)
@@ -115,6 +139,7 @@ func (c *Call) ownProcess(like call.Process) (place, error) {
 		return p, err
 	case !p.server.Config.PerSession:
 		p.doubts = []string{fmt.Sprintf("The original had a process of its own%s, but %s is now shared.", inFolders(like.Dir), c.Plan.Server)}
+		p.isElsewhere = like.Dir != "" || like.Roots != nil
 		return p, nil
 	case !c.options.Person.Principal.IsOwner() && (like.Dir != "" || like.Roots != nil):
 		return obstaclef(ownerOnly)
@@ -131,6 +156,10 @@ func (c *Call) ownProcess(like call.Process) (place, error) {
 	if c.row != nil {
 		p.caller.Origin.Project = c.row.Project
 		p.doubts = []string{p.where + " It has neither the client's variables nor what the session's earlier calls left in it."}
+		launch := p.server.Config.Launch
+		if like.Dir != "" && strings.Contains(launch.Command+launch.WorkingDir+strings.Join(launch.Args, " "), "${env:") {
+			p.doubts, p.isElsewhere = append(p.doubts, "Its command line or folder depends on those variables."), true
+		}
 	}
 	return p, nil
 }
@@ -144,31 +173,37 @@ func rootsAnswer(folders []string) json.RawMessage {
 	return rawjson.Set(nil, "roots", rawjson.Marshal(roots))
 }
 
-// wrappedLike finds the process that got a row's call, or else the same client's in the same project.
-func (c *Call) wrappedLike(row *activity.Record, name string) (place, error) {
+// wrappedLike finds the process that got a row's call, or else the same client's in the same project and folder.
+func (c *Call) wrappedLike(row *activity.Record, process call.Process) (place, error) {
 	if !c.options.Person.Principal.IsOwner() {
 		return obstaclef(ownerOnly)
 	}
+	name := process.Client
 	var alike *pipeline.Caller
 	var elsewhere []string
 	for _, client := range c.options.Borrowable() {
-		switch wraps := client.Wrapped.Server().Config.Wraps; {
-		case wraps.Server != row.ServerName || wraps.Client != name:
-		case client.SessionID == row.SessionID && client.Project() == row.Project:
-			return c.borrow(client), nil
-		case client.Project() == row.Project:
-			alike = client
-		default:
+		switch server := client.Wrapped.Server(); {
+		case server.Config.Wraps.Server != row.ServerName || server.Config.Wraps.Client != name:
+		case client.Project() != row.Project:
 			elsewhere = append(elsewhere, client.Project())
+		case client.SessionID == row.SessionID:
+			return c.borrow(client), nil
+		case server.Config.WorkingDir != process.Dir:
+			elsewhere = append(elsewhere, server.Config.WorkingDir)
+		case alike == nil || server.LaunchID == process.Launch:
+			alike = client
 		}
 	}
 	switch {
 	case alike != nil:
 		p := c.borrow(alike)
-		p.doubts = []string{"The process that got the original has ended. " + p.where}
+		if p.doubts = []string{"The process that got the original has ended. " + p.where}; p.server.LaunchID != process.Launch {
+			// Without a project, nothing but the command line says what a server works on.
+			p.doubts, p.isElsewhere = append(p.doubts, "That was started with another command or address."), row.Project == ""
+		}
 		return p, nil
 	case elsewhere != nil:
-		return obstaclef("%s is running %s only%s, and the original ran%s. Open %[1]s there, and try again.", name, row.ServerName, cmp.Or(inFolders(elsewhere...), " elsewhere"), cmp.Or(inFolders(row.Project), " in no known folder"))
+		return obstaclef("%s is running %s only%s, and the original ran%s. Open %[1]s there, and try again.", name, row.ServerName, cmp.Or(inFolders(elsewhere...), " elsewhere"), cmp.Or(inFolders(row.Project, process.Dir), " in no known folder"))
 	}
 	return obstaclef("Only %s can start %s, and is not running it. Open %[1]s%[3]s, and try again.", name, row.ServerName, inFolders(row.Project))
 }

@@ -113,7 +113,7 @@ func (c *Call) isMethod() bool {
 
 func (c *Call) describe() {
 	plan := &c.Plan
-	plan.Where, plan.Risk = c.where, call.Write
+	plan.Where, plan.Projects, plan.Risk = c.where, c.projects, call.Write
 	if c.server != nil {
 		c.describeTool()
 	} else if c.row != nil {
@@ -139,6 +139,10 @@ func (c *Call) describeTool() {
 		plan.Obstacle = fmt.Sprintf("%s has no tool named %q now; `mcpproxy upstream inspect` lists its tools.", c.server.Config.Name, plan.Tool)
 		return
 	}
+	if c.isElsewhere && plan.Risk != call.Read {
+		plan.Obstacle = strings.Join(doubts, " ") + " It could change other files than the original did, so it is not replayed; `mcpproxy call try` makes a new call."
+		return
+	}
 	if c.row != nil && plan.Risk == call.Read && c.row.Risk != "" && c.row.Risk != call.Read {
 		doubts = append(doubts, "The tool did not count as a read when the original was made.")
 	}
@@ -152,7 +156,7 @@ func (c *Call) describeTool() {
 	name := plan.Server + ":" + plan.Tool
 	switch {
 	case plan.Risk != call.Read && c.client != "":
-		doubts = append(doubts, fmt.Sprintf("%s may change things, and %s will find what it changes.", name, c.client))
+		doubts = append(doubts, fmt.Sprintf("%s may change things%s, and %s will find what it changes.", name, inFolders(c.caller.Project()), c.client))
 	case plan.Risk != call.Read:
 		doubts = append(doubts, name+" may change things.")
 	}
@@ -164,7 +168,11 @@ func (c *Call) describeTool() {
 // command names the row only where the call could not be made without it.
 func (c *Call) command() []string {
 	if c.row == nil || c.isShared && c.Plan.Missing == nil && !c.Plan.ArgumentsOmitted && !c.isMethod() {
-		return []string{"mcpproxy", "call", "try", "-t", c.Plan.Server + ":" + c.Plan.Tool, "-j", string(mcp.OneLine(c.arguments))}
+		words := []string{"mcpproxy", "call", "try", "-t", c.Plan.Server + ":" + c.Plan.Tool}
+		if c.client != "" && c.caller.Project() != "" {
+			words = append(words, "--project", c.caller.Project())
+		}
+		return append(words, "-j", string(mcp.OneLine(c.arguments)))
 	}
 	words := []string{"mcpproxy", "activity", "replay", c.row.ID}
 	if c.wanted.Replace {
@@ -183,6 +191,8 @@ func (c *Call) Run(ctx context.Context) (requestID string, err error) {
 		return "", plan.Refusal()
 	case c.wanted.Fingerprint != "" && c.wanted.Fingerprint != plan.Fingerprint:
 		return "", call.Conflict.Errorf("nothing was sent, because the call or where it would go has changed since it was shown; look at it again")
+	case plan.Projects != nil && c.wanted.Fingerprint == "":
+		return "", call.Conflict.Errorf(`nothing was sent, because %s runs%s; name one as "project"`, plan.Server, inFolders(plan.Projects...))
 	case plan.Question != "" && !c.wanted.Confirmed:
 		return "", call.Conflict.Errorf(`%s Nothing was sent; add "confirmed": true to go ahead`, plan.Question)
 	}

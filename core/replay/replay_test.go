@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -214,4 +215,86 @@ func TestACallUnderAClientsRootsSaysThatItWouldGoElsewhere(t *testing.T) {
 		return strings.Contains(lastCall(r.Home).Response, theirs)
 	})
 	testkit.Contains(t, refused(t, r.Home, lastCall(r.Home).ID), "had its client's roots in "+theirs)
+
+	_, err = session.CallTool(t.Context(), &sdk.CallToolParams{Name: "write_file", Arguments: object{"path": "note.txt", "content": "theirs"}})
+	testkit.Check(t, err)
+	testkit.Contains(t, refused(t, r.Home, lastCall(r.Home).ID, "--yes"), "had its client's roots in "+theirs, "call try")
+	written, _ := os.ReadDir(ours)
+	testkit.Equal(t, "the files in the shared server's folder", len(written), 0)
+}
+
+// writeThrough runs a wrapped server from a folder, and has it write once.
+func writeThrough(t *testing.T, h *testkit.Home, folder string, command []string, flags ...string) (session *sdk.ClientSession, id string) {
+	cmd := h.Command(slices.Concat([]string{"wrap", "--name", "notes", "--client", "editor"}, flags, []string{"--"}, command)...)
+	cmd.Dir = folder
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "editor", Version: "1"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = session.Close() })
+	_, err = session.CallTool(t.Context(), &sdk.CallToolParams{Name: "write"})
+	testkit.Check(t, err)
+	return session, lastCall(h).ID
+}
+
+func TestAWriteIsNotReplayedInAWrappedServerThatMayServeAnotherProject(t *testing.T) {
+	t.Parallel()
+	r, otherServer := rig.Start(t, ""), mock.New(t)
+	one, other := mock.New(t).Command(), otherServer.Command()
+	end := func(session *sdk.ClientSession, id string) string {
+		testkit.Check(t, session.Close())
+		testkit.Eventually(t, "the session's end", func() bool {
+			return strings.Contains(r.Run("activity", "replay", id, "--dry-run"), "is not running it")
+		})
+		return id
+	}
+	// A client that runs in the home folder has no project, so only the arguments say what its server works on.
+	id := end(writeThrough(t, r.Home, r.Path, one))
+	session, later := writeThrough(t, r.Home, r.Path, other)
+	testkit.Contains(t, refused(t, r.Home, id, "--yes"), "another command")
+	testkit.Equal(t, "the other server's writes", otherServer.Count("write"), 1)
+	end(session, later)
+	session, later = writeThrough(t, r.Home, r.Path, one)
+	r.Run("activity", "replay", id, "--yes")
+	end(session, later)
+
+	project, elsewhere := t.TempDir(), t.TempDir()
+	id = end(writeThrough(t, r.Home, project, one, "--project", project))
+	writeThrough(t, r.Home, elsewhere, one, "--project", project)
+	testkit.Contains(t, refused(t, r.Home, id, "--yes"), filepath.Base(elsewhere))
+	writeThrough(t, r.Home, project, other, "--project", project)
+	testkit.Contains(t, refused(t, r.Home, id), "another command", "--yes")
+}
+
+func TestAToolIsTriedOnlyInTheProjectThatIsNamed(t *testing.T) {
+	t.Parallel()
+	r, one, other, here, there := rig.Start(t, ""), mock.New(t), mock.New(t), t.TempDir(), t.TempDir()
+	writeThrough(t, r.Home, here, one.Command())
+	here = lastCall(r.Home).Project
+	writeThrough(t, r.Home, there, other.Command())
+	try := []string{"call", "try", "-t", "notes:write", "--yes"}
+	testkit.Contains(t, r.Try(try...).Stderr, here, "--project")
+	status, _ := r.Request(testkit.APIKey, http.MethodPost, api.Prefix+"/tools/try", `{"server_name":"notes","tool_name":"write","confirmed":true}`)
+	testkit.Equal(t, "the status", status, http.StatusConflict)
+	testkit.Contains(t, r.Try(append(try, "--project", r.Path)...).Stderr, "only in")
+	testkit.Contains(t, r.Run(append(try, "--project", here, "--dry-run")...), "call try -t notes:write --project ")
+	r.Run(append(try, "--project", here)...)
+	testkit.Equal(t, "the writes", []int{one.Count("write"), other.Count("write")}, []int{2, 1})
+}
+
+func TestAWriteIsNotReplayedWhereTheClientsVariablesChoseTheFolder(t *testing.T) {
+	t.Parallel()
+	ours, theirs := t.TempDir(), t.TempDir()
+	command, home := testkit.NodeServer(t, "filesystem", "${env:WORK}"), testkit.NewHome(t)
+	home.Configure(nil, object{"name": "files", "command": command[0], "args": command[1:], "per_session": true})
+	home.Env = append(home.Env, "WORK="+ours)
+	cmd := rig.Serve(t, home).Command("stdio", "--server", "files")
+	cmd.Env = append(cmd.Env, "WORK="+theirs)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "editor", Version: "1"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
+	testkit.Check(t, err)
+	defer session.Close()
+	_, err = session.CallTool(t.Context(), &sdk.CallToolParams{Name: "write_file", Arguments: object{"path": "note.txt", "content": "theirs"}})
+	testkit.Check(t, err)
+	testkit.Equal(t, "their note", home.Read(filepath.Join(theirs, "note.txt")), "theirs")
+	testkit.Contains(t, refused(t, home, lastCall(home).ID, "--yes"), "variables", "call try")
+	written, _ := os.ReadDir(ours)
+	testkit.Equal(t, "the files in the core's folder", len(written), 0)
 }
