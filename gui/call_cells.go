@@ -9,7 +9,9 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
+	"mcpproxy/core/content"
 	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
@@ -102,14 +104,22 @@ func activityRow(record *activity.Record, searched string) kit.TableRow {
 func excerptCell(record *activity.Record, searched string) kit.Cell {
 	cell := kit.Cell{Font: kit.Small, Tone: view.Muted}
 	if match := record.Match; match != nil {
-		cell.Text, cell.Note = matchPlaces[match.In], view.OneLine(match.Before+match.Text+match.After)
+		before, after := match.Before, match.After
+		// What wraps the text of every result says nothing about this one.
+		if match.In == content.RawResult {
+			if _, text, wrapped := strings.Cut(before, `"text":"`); wrapped {
+				before = text
+			}
+			after, _, _ = strings.Cut(after, `"}]`)
+		}
+		cell.Text, cell.Note = matchPlaces[match.In], view.OneLine(before+match.Text+after)
 		return cell
 	}
 	for _, field := range [][2]string{{"Target", record.Target}, {"Error", record.ErrorMessage}, {"Intent", record.Intent.Reason}} {
 		for start := range view.Find(field[1], searched) {
 			const lead = 40
 			if before := []rune(field[1][:start]); len(before) > lead {
-				field[1] = "…" + string(before[len(before)-lead:]) + field[1][start:]
+				field[1] = texts.Ellipsis + string(before[len(before)-lead:]) + field[1][start:]
 			}
 			cell.Text, cell.Note = field[0]+":", view.OneLine(field[1])
 			return cell
@@ -118,4 +128,4 @@ func excerptCell(record *activity.Record, searched string) kit.Cell {
 	return cell
 }
 
-var matchPlaces = map[string]string{"arguments": "Arguments:", "response": "Result:"}
+var matchPlaces = map[string]string{content.RawArguments: "Arguments:", content.RawResult: "Result:"}

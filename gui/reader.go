@@ -109,6 +109,10 @@ func (r *reader) listTabs() {
 
 // open shows another row, at the part that a search found its text in if there is one.
 func (r *reader) open(c content.Content, searched string, match *activity.Match) {
+	// A row that was found by its name has nothing to mark.
+	if match == nil && !slices.ContainsFunc(slices.Concat(c.Arguments, c.Result), func(part content.Part) bool { return part.Window.Matches > 0 }) {
+		searched = ""
+	}
 	if r.view.clear(); searched != "" || r.view.finder.field.Text == r.searched {
 		r.view.finder.field.SetText(searched)
 	}

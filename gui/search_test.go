@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/test"
 
 	"mcpproxy/gui"
+	"mcpproxy/gui/kit"
 	"mcpproxy/gui/view"
 )
 
@@ -36,6 +37,14 @@ func TestASearchShowsItsMatchInTheRowAndInTheDetails(t *testing.T) {
 	d.seeNo("unrelated")
 	d.key(fyne.KeyReturn, fyne.KeyDown)
 	d.see("1 of 1", "the end of readme")
+
+	d.shortcut(fyne.KeyF)
+	d.canvas.Focused().(*kit.Entry).SetText("nothin")
+	d.find("nothing")
+	d.canvas.Focused().(*kit.Entry).SetText("unrelated")
+	d.see("Intent: unrelated")
+	d.key(fyne.KeyReturn, fyne.KeyDown)
+	d.see("1 nothing", "Find (")
 }
 
 func TestScrollingFindsEveryRowOfAnOpenEndedSearch(t *testing.T) {
