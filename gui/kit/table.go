@@ -286,14 +286,14 @@ func (t *Table) TypedKey(event *fyne.KeyEvent) {
 	}
 }
 
-// TypedShortcut copies the selected row, with tabs between its cells.
+// TypedShortcut copies the selected row, with tabs between its cells. A cell that is only a mark gives its hint.
 func (t *Table) TypedShortcut(shortcut fyne.Shortcut) {
 	if _, copying := shortcut.(*fyne.ShortcutCopy); !copying {
 		passOnShortcut(t, shortcut)
 	} else if t.cursor != NoRow {
 		var texts []string
 		for _, cell := range t.Row(t.cursor).Cells {
-			texts = append(texts, cell.whole())
+			texts = append(texts, cmp.Or(cell.whole(), view.OneLine(cell.Hint)))
 		}
 		t.copy(strings.Join(texts, "\t"))
 	}
