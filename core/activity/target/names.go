@@ -102,10 +102,10 @@ var qualifiers = map[string]bool{
 }
 
 // meaningOf goes by the last word that it knows, which in English is what the thing is: a file_type is a type.
-func meaningOf(argument string) (m meaning) {
+func meaningOf(argument string) meaning {
 	const longestArgument = 64
 	var room [longestArgument]byte
-	word, isAside := room[:0], false
+	m, word, isAside := meaning{rank: unknown}, room[:0], false
 	for at := 0; at <= len(argument) && len(argument) <= longestArgument; at++ {
 		var c byte
 		if at < len(argument) {
