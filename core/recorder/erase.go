@@ -36,9 +36,7 @@ func (r *Recorder) Erase(actor call.Actor, id string, forget func(Copies) error)
 	var erased []string
 	var records []journal.Record
 	for _, row := range rows {
-		// A row that was rebuilt holds nothing that a caller or a server wrote. One that only lost its payload may.
-		if row.PayloadState == activity.PayloadLost && row.Target == "" && row.Intent == row.Erased().Intent ||
-			!hasPayload(&row) && row.Target == "" && row.Intent == row.Erased().Intent {
+		if !isErasable(&row) {
 			continue
 		}
 		record, err := r.erasure(actor, &row)
@@ -72,4 +70,16 @@ func (r *Recorder) erasure(actor call.Actor, row *activity.Record) (journal.Reco
 		record.PreviousDigest, record.Digest = before, after
 	}
 	return record, nil
+}
+
+// isErasable reports whether the log may hold something of a row that its caller or its server wrote.
+func isErasable(row *activity.Record) bool {
+	switch {
+	case len(row.Arguments) > 0 || row.Response != "" || row.Target != "" || row.Intent != row.Erased().Intent:
+		return true
+	case row.PayloadState == activity.PayloadExpired: // The payload may still lie in the file's free pages.
+		return true
+	}
+	// The error of a row that was rebuilt is from the journal. Any other row has the size of its arguments.
+	return row.ErrorMessage != "" && (row.PayloadState != activity.PayloadLost || row.RequestBytes > 0)
 }

@@ -102,6 +102,9 @@ func (r *Recorder) scrubRow(row activity.Record) activity.Record {
 	row.Metadata, _ = s.arguments(row.Metadata)
 	var argumentsCut, responseCut bool
 	row.Arguments, argumentsCut = s.arguments(row.Arguments)
+	if !argumentsCut {
+		row.Target, row.TargetKind = s.target(row.Arguments, nil)
+	}
 	row.Response, responseCut = s.response([]byte(row.Response))
 	row.ArgumentsTruncated, row.ResponseTruncated = row.ArgumentsTruncated || argumentsCut, row.ResponseTruncated || responseCut
 	row.Sensitive = row.Sensitive || s.found

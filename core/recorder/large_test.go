@@ -213,3 +213,30 @@ func TestPayloadsThatMakeRoomStillVerify(t *testing.T) {
 		t.Errorf("%+v, %+v", report.Problems, report.Activity)
 	}
 }
+
+func TestRowsThatHaveLostAPayloadCanStillBeErased(t *testing.T) {
+	f := newFixture(t)
+	for range 2 {
+		c := newCall(`{"content":"x"}`)
+		c.Intent = call.Intent{}
+		testkit.Check(t, errors.Join(f.Begin(c), f.Finish(c, success(`"result"`))))
+	}
+	f = f.rewriteLog(func(rows []activity.Record) []activity.Record {
+		rows[0], rows[1].Arguments, rows[1].PayloadState = rows[0].Expired(), nil, activity.PayloadLost
+		return rows
+	})
+	for _, row := range f.rows() {
+		_, err := f.Erase(cursor, row.ID, func(Copies) error { return nil })
+		testkit.Check(t, err)
+	}
+	for _, row := range f.rows() {
+		testkit.Equal(t, "what is left", string(row.PayloadState)+row.Response, "erased")
+	}
+}
+
+func TestAnImportedRowHasATarget(t *testing.T) {
+	f := newFixture(t)
+	testkit.Check(t, f.Import([]activity.Record{{ID: "old", Type: activity.TypeToolCall, Timestamp: time.Now(), Arguments: []byte(`{"query":"tea"}`)}}))
+	testkit.Equal(t, "the target", f.rows()[0].Target, "tea")
+	f.mustVerify()
+}

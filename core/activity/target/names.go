@@ -1,7 +1,9 @@
 package target
 
 import (
+	"cmp"
 	"strings"
+	"sync"
 
 	"mcpproxy/core/activity"
 )
@@ -21,6 +23,8 @@ const (
 	identifier
 	name
 	folder
+	// verb is a command of one word.
+	verb
 	file
 	query
 	address
@@ -31,17 +35,30 @@ const (
 func (r rank) at(depth int) rank { return 4*r - rank(min(depth, 3)) }
 
 // role is how an argument or a word bears on the others.
-type role string
+type role uint8
 
 const (
-	isFolder     role = "folder"
-	isOwner      role = "owner"
-	isRepository role = "repository"
-	isBarePath   role = "path"
+	plain role = iota
+	isFolder
+	isBarePath
+	isSource
+	isDestination
+	// isWords is what follows a command.
+	isWords
+	isOwner
+	isRepository
+	isIssue
 	// These words may take their meaning from the one before.
-	isText role = "text"
-	isKey  role = "key"
+	isText
+	isKey
+	roles
 )
+
+// wholeNames are the arguments that have a role by their whole name.
+var wholeNames = map[string]role{
+	"path": isBarePath, "source": isSource, "src": isSource, "destination": isDestination, "dest": isDestination, "dst": isDestination,
+	"args": isWords, "arguments": isWords, "number": isIssue,
+}
 
 // meaning is what an argument's name says of its value.
 type meaning struct {
@@ -69,23 +86,24 @@ func (m meaning) within(outer meaning) meaning {
 	return m
 }
 
-var meanings = func() map[string]meaning {
+var meanings = sync.OnceValue(func() map[string]meaning {
 	all := map[string]meaning{}
 	for m, words := range map[meaning]string{
-		{command, activity.TargetCommand, ""}:   "command cmd cmdline",
-		{address, activity.TargetURL, ""}:       "url uri href link endpoint",
-		{query, activity.TargetQuery, ""}:       "query queries q sql search keyword term pattern regex glob question expression jql",
-		{file, activity.TargetPath, ""}:         "path file filename filepath",
-		{folder, activity.TargetPath, isFolder}: "dir directory directories folder cwd workdir",
-		{name, "", ""}:                          "name title slug symbol ticker username element selector table topic subject address location city channel",
-		{name, "", isKey}:                       "key",
-		{identifier, "", ""}:                    "id identifier uid uuid pid number ref sha",
-		{scope, "", isRepository}:               "repo repository",
-		{scope, "", isOwner}:                    "owner org organization",
-		{scope, "", ""}:                         "project workspace region namespace database",
-		{aside, "", ""}:                         "date time datetime timestamp since until option config metadata filter",
-		{never, "", isText}:                     "text string",
-		{never, "", ""}: "content body value data message description comment reason thought prompt input base64 markdown html script function " +
+		{command, activity.TargetCommand, plain}: "command cmd cmdline",
+		{address, activity.TargetURL, plain}:     "url uri href link endpoint",
+		{query, activity.TargetQuery, plain}:     "query queries q sql search keyword term pattern regex glob question expression jql",
+		{file, activity.TargetPath, plain}:       "path file filename filepath",
+		{folder, activity.TargetPath, isFolder}:  "dir directory directories folder cwd workdir",
+		{name, "", plain}:                        "name title slug symbol ticker username element selector table topic subject address location city channel",
+		{name, "", isKey}:                        "key",
+		{identifier, "", plain}:                  "id identifier uid uuid pid number ref sha",
+		{scope, "", isRepository}:                "repo repository",
+		{identifier, "", isIssue}:                "issue pull pr",
+		{scope, "", isOwner}:                     "owner org organization",
+		{scope, "", plain}:                       "project workspace region namespace database",
+		{aside, "", plain}:                       "date time datetime timestamp since until option config metadata filter",
+		{never, "", isText}:                      "text string",
+		{never, "", plain}: "content body value data message description comment reason thought prompt input base64 markdown html script function " +
 			"api access private auth password secret token credential header env cursor format encoding mode type kind lang language locale sort order direction theme style color level unit",
 	} {
 		for word := range strings.FieldsSeq(words) {
@@ -93,7 +111,7 @@ var meanings = func() map[string]meaning {
 		}
 	}
 	return all
-}()
+})
 
 // qualifiers put aside whatever they are part of.
 var qualifiers = map[string]bool{
@@ -114,7 +132,7 @@ func meaningOf(argument string) meaning {
 		isCapital := 'A' <= c && c <= 'Z'
 		isPart := isCapital || 'a' <= c && c <= 'z'
 		if !isPart || isCapital && at > 0 && argument[at-1] >= 'a' {
-			if next, known := meanings[string(word)]; known {
+			if next, known := meanings()[string(word)]; known {
 				m = m.before(next)
 			}
 			word, isAside = word[:0], isAside || qualifiers[string(word)]
@@ -123,12 +141,10 @@ func meaningOf(argument string) meaning {
 			word = append(word, c|0x20)
 		}
 	}
-	if argument == "path" {
-		m.role = isBarePath
-	}
 	if isAside && m.rank != never {
-		m.rank, m.role = aside, ""
+		m.rank, m.role = aside, plain
 	}
+	m.role = cmp.Or(wholeNames[argument], m.role)
 	return m
 }
 
@@ -137,12 +153,12 @@ func (m meaning) before(last meaning) meaning {
 	switch {
 	case m.kind == activity.TargetPath && last.rank == name: // file_name
 		return m
-	case m.rank == scope && last.rank == name: // repo_name
+	case m.rank == scope && last.rank == name, m.role == isIssue && last.rank == identifier: // repo_name, issue_number
 		return m
 	case (m.rank == scope || m.rank == folder) && last.rank == file: // repo_path
 		return meaning{folder, activity.TargetPath, isFolder}
 	case m.rank == file && last.rank == query: // file_pattern
-		return meaning{aside, last.kind, ""}
+		return meaning{aside, last.kind, plain}
 	case m.rank == scope && last.rank == identifier: // project_id
 		return meaning{rank: scope}
 	case m.rank == query && last.role == isText, m.rank == never && last.role == isKey: // search_text, api_key

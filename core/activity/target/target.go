@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"mcpproxy/core/activity"
@@ -36,10 +37,10 @@ type Target struct {
 func Of(arguments json.RawMessage, locate func(path string) string) Target {
 	var s search
 	s.members(arguments, meaning{}, 0)
-	found := s.best
+	found := s.settle()
 	switch {
-	case s.repository != "" && s.owner != "":
-		found = s.inRepository()
+	case s.said[isRepository] != "" && s.said[isOwner] != "":
+		found = s.inRepository(found)
 	case found.Kind == activity.TargetPath:
 		found.Text = s.absolute(found.Text, locate)
 	}
@@ -49,11 +50,13 @@ func Of(arguments json.RawMessage, locate func(path string) string) Target {
 
 // search keeps the best of the values that it has met, and those that say where the others are.
 type search struct {
-	best                              Target
-	bestIsBare                        bool
-	rank                              rank
-	values                            int
-	folder, owner, repository, number string
+	best   Target
+	rank   rank
+	values int
+	// said has the first value of each role.
+	said [roles]string
+	// folder is the first absolute one, and relativeFile the first file that may be in a folder.
+	folder, relativeFile string
 }
 
 func (s *search) members(object json.RawMessage, outer meaning, depth int) {
@@ -70,6 +73,8 @@ func (s *search) value(value json.RawMessage, m meaning, depth int) {
 	case m.rank == never || depth > deepest:
 	case value[0] == '{':
 		s.members(value, m, depth+1)
+	case value[0] == '[' && (m.kind == activity.TargetCommand || m.role == isWords):
+		s.offer(commandLine(value), m, depth)
 	case value[0] == '[':
 		// A list is named by its first item.
 		_ = rawjson.EachElement(value, func(first json.RawMessage) error {
@@ -81,33 +86,60 @@ func (s *search) value(value json.RawMessage, m meaning, depth int) {
 			s.offer(strings.TrimSpace(rawjson.GetString(value)), m, depth)
 		}
 	case '0' <= value[0] && value[0] <= '9' && m.rank == identifier:
-		s.number = cmp.Or(s.number, string(value))
 		// A number means something only within what has numbered it, so any other id says more.
-		s.offer(string(value), meaning{rank: scope}, depth)
+		s.offer(string(value), meaning{rank: scope, role: m.role}, depth)
 	}
 }
 
+// commandLine joins a list of words, and quotes those that would not read as one.
+func commandLine(list json.RawMessage) string {
+	var line strings.Builder
+	_ = rawjson.EachElement(list, func(value json.RawMessage) error {
+		word := rawjson.GetString(value)
+		if line.Len() > MaxLength || value[0] != '"' {
+			return errEnough
+		}
+		if word == "" || strings.ContainsAny(word, " \t\n") {
+			word = strconv.Quote(texts.Prefix(word, MaxLength))
+		}
+		line.WriteString(" " + word)
+		return nil
+	})
+	return strings.TrimSpace(line.String())
+}
+
 func (s *search) offer(text string, m meaning, depth int) {
-	switch {
-	case text == "":
+	if text == "" {
 		return
-	case m.role == isOwner:
-		s.owner = text
-	case m.role == isRepository:
-		s.repository = text
 	}
+	s.said[m.role] = cmp.Or(s.said[m.role], text)
 	found, rank := m.read(text)
-	if found.Kind == activity.TargetPath && (m.role == isFolder || m.role == isRepository) && isAbsolute(found.Text) {
-		s.folder = found.Text
-	}
-	// Beside a relative file, a bare "path" is the folder that the file is in.
-	if s.bestIsBare && rank == file && found.Kind == activity.TargetPath && !isAbsolute(found.Text) {
-		s.best.Text, s.bestIsBare = filepath.Join(s.best.Text, found.Text), false
+	switch {
+	case found.Kind != activity.TargetPath:
+	case (m.role == isFolder || m.role == isRepository) && isAbsolute(found.Text):
+		s.folder = cmp.Or(s.folder, found.Text)
+	case m.role != isBarePath && rank == file && !isAbsolute(found.Text):
+		s.relativeFile = cmp.Or(s.relativeFile, found.Text)
 	}
 	// Of equals the first counts, since callers give the main argument first.
 	if rank = rank.at(depth); found.Text != "" && (s.best.Text == "" || rank > s.rank) {
-		s.best, s.rank, s.bestIsBare = found, rank, m.role == isBarePath && found.Kind == activity.TargetPath
+		s.best, s.rank = found, rank
 	}
+}
+
+// settle is the best value, once those that mean more together have been joined.
+func (s *search) settle() Target {
+	bare, source := s.said[isBarePath], s.said[isSource]
+	switch {
+	case s.best.Kind == activity.TargetCommand && s.said[isWords] != "":
+		return Target{s.best.Text + " " + s.said[isWords], s.best.Kind}
+	case s.best.Kind == activity.TargetPath && bare != "" && s.relativeFile != "" && !strings.Contains(bare, "://"):
+		// Beside a relative file, a bare "path" is the folder that the file is in.
+		return Target{filepath.Join(bare, s.relativeFile), s.best.Kind}
+	case s.best == Target{source, activity.TargetName} && s.said[isDestination] != "" && strings.ContainsAny(source, `./\`):
+		return Target{source, activity.TargetPath}
+	}
+	return s.best
 }
 
 // read says what a value is, which its form may know better than its name.
@@ -117,11 +149,11 @@ func (m meaning) read(text string) (Target, rank) {
 	switch {
 	case m.kind == activity.TargetCommand && isWord && !strings.ContainsAny(text, `/\`):
 		// One word may as well be an editor's "view", and its path then says more.
-		return Target{text, m.kind}, min(m.rank, folder)
+		return Target{text, m.kind}, min(m.rank, verb)
 	case m.kind == activity.TargetCommand || m.kind == activity.TargetQuery:
 		return Target{text, m.kind}, m.rank
 	case !isLine || strings.HasPrefix(text, "data:"):
-	case strings.HasPrefix(text, "file://"):
+	case strings.HasPrefix(text, "file:///") || strings.HasPrefix(text, "file://localhost/"):
 		if path := FromFileURL(text); path != "" {
 			return Target{path, activity.TargetPath}, m.rankAs(file)
 		}
@@ -142,15 +174,15 @@ func (m meaning) read(text string) (Target, rank) {
 }
 
 // inRepository writes a thing on a code host as its people do. A path there is no file of this machine.
-func (s *search) inRepository() Target {
-	repository := s.owner + "/" + s.repository
+func (s *search) inRepository(found Target) Target {
+	repository := s.said[isOwner] + "/" + s.said[isRepository]
 	switch {
-	case s.best.Kind == activity.TargetPath:
-		return Target{repository + "/" + strings.TrimPrefix(s.best.Text, "/"), activity.TargetName}
-	case s.best.Kind != activity.TargetName:
-		return s.best
-	case s.number != "":
-		return Target{repository + "#" + s.number, activity.TargetName}
+	case found.Kind == activity.TargetPath:
+		return Target{repository + "/" + strings.TrimPrefix(filepath.ToSlash(found.Text), "/"), activity.TargetName}
+	case found.Kind != activity.TargetName:
+		return found
+	case s.said[isIssue] != "":
+		return Target{repository + "#" + s.said[isIssue], activity.TargetName}
 	}
 	return Target{repository, activity.TargetName}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"mcpproxy/core/activity"
 	"mcpproxy/core/mcp"
 	"mcpproxy/core/testkit"
 	"mcpproxy/core/testkit/mock"
@@ -39,7 +40,13 @@ func benchmarkCalls(b *testing.B, core *testkit.Core, version string, via door) 
 				if r.body.Close(); err != nil || r.status != http.StatusOK {
 					b.Fatal(r.status, err)
 				}
-				b.SetBytes(size)
+				// A large result is stored after its reply. Calls that never let that finish would time the log, and not the call.
+				if b.SetBytes(size); tool != "small" {
+					b.StopTimer()
+					_, err := core.API.Activity(b.Context(), activity.Query{Limit: 1, ExcludePayloads: true})
+					testkit.Check(b, err)
+					b.StartTimer()
+				}
 			}
 		})
 	}
