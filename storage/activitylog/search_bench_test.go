@@ -95,7 +95,8 @@ func BenchmarkSearch(b *testing.B) {
 		texts []string
 	}{
 		{"rare", []string{"ErrBodyReadAfterClose", "ParseCertificateRequest", "Kahan summation", "Schönhage"}},
-		{"absent", []string{"database.yml", "AKIAIOSFODNN7", "the file is not a function", "zqxj~", "数据库连接", "ŋ", "uqlz", "qzu"}},
+		{"absent", []string{"database.yml", "AKIAIOSFODNN7", "the file is not a function", "zqxj~", "数据库连接"}},
+		{"short", []string{"ŋ", "uqlz", "qzu"}},
 		{"common", []string{"return", "if err != nil", "e", "go"}},
 	} {
 		for _, text := range kind.texts {
