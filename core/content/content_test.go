@@ -203,7 +203,8 @@ func TestAnAbsolutePathMayBeOnAnotherMachine(t *testing.T) {
 		want string
 	}{
 		"the same server":                 {log{by("fs", "", outside, read), by("fs", "", outside, write)}, "Against"},
-		"another server, in the project":  {log{by("ssh", "", inside, read), by("fs", "", inside, write)}, "Against"},
+		"another server, in the project":  {log{by("ssh", "", inside, read), by("fs", "", inside, write)}, "no earlier read"},
+		"another process, in the project": {log{by("fs", "/a", inside, read), by("fs", "/b", inside, write)}, "Against"},
 		"another server, elsewhere":       {log{by("ssh", "", outside, read), by("fs", "", outside, write)}, "no earlier read"},
 		"another folder's container":      {log{by("fs", "/a", outside, read), by("fs", "/b", outside, write)}, "no earlier read"},
 		"another server's write, between": {log{by("fs", "", outside, read), by("ssh", "", outside, write), by("fs", "", outside, write)}, "may have changed it"},

@@ -112,18 +112,18 @@ func lastKnown(ctx context.Context, log Log, write *activity.Record) (*known, er
 	return nil, unknown("the log has no earlier read or write of all of it")
 }
 
-// isSameFile takes calls with one target. A path that is not absolute depends on where its server runs, and
-// an absolute one outside a client's project may be on another machine, or in a container.
+// isSameFile takes calls with one target. Another server may be on another machine. A path that is not absolute depends
+// on where its server runs, and so may one outside the project, which could be in a container.
 func isSameFile(a, b *activity.Record) bool {
+	if a.ServerName != b.ServerName {
+		return false
+	}
 	if !filepath.IsAbs(a.Target) {
-		return a.ServerName == b.ServerName && a.Project == b.Project
+		return a.Project == b.Project
 	}
-	isIn := func(project string) bool {
-		within, err := filepath.Rel(project, a.Target)
-		return err == nil && filepath.IsLocal(within)
-	}
+	within, err := filepath.Rel(a.Project, a.Target)
 	one, other := a.Process(), b.Process()
-	return isIn(a.Project) || isIn(b.Project) || a.ServerName == b.ServerName && one.Launch == other.Launch && one.Dir == other.Dir
+	return err == nil && filepath.IsLocal(within) || one.Launch == other.Launch && one.Dir == other.Dir
 }
 
 // decorated matches the starts and ends that servers give a text which they have numbered or shortened.
