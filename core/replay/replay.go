@@ -131,6 +131,9 @@ func (c *Call) describe() {
 func (c *Call) describeTool() {
 	plan, doubts := &c.Plan, c.doubts
 	switch tool := c.server.Tool(plan.Tool); {
+	case !c.server.Config.Enabled:
+		plan.Obstacle = fmt.Sprintf("%s is turned off; `mcpproxy upstream enable %[1]s` turns it on.", c.server.Config.Name)
+		return
 	case c.isMethod():
 		plan.Risk = call.Read
 	case tool != nil:

@@ -277,6 +277,8 @@ func TestAToolIsTriedOnlyInTheProjectThatIsNamed(t *testing.T) {
 	testkit.Contains(t, r.Try(append(try, "--project", r.Path)...).Stderr, "only in")
 	testkit.Contains(t, r.Run(append(try, "--project", here, "--dry-run")...), "call try -t notes:write --project ")
 	r.Run(append(try, "--project", here)...)
+	r.Run("upstream", "disable", "notes")
+	testkit.Contains(t, refused(t, r.Home, lastCall(r.Home).ID), "upstream enable notes")
 	testkit.Equal(t, "the writes", []int{one.Count("write"), other.Count("write")}, []int{2, 1})
 }
 
