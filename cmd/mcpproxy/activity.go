@@ -72,7 +72,7 @@ func printActivityPage(p *printer, page activity.Page, query activity.Query) {
 		}
 		p.row([]any{
 			id, row.Time, record.Type, view.Shorten(view.OrDash(record.Client), nameWidth), row.Server, row.Details,
-			targetCell(&record), row.Intent, record.Status, row.Duration, view.OrDash(marked(view.MatchTokens(record.Match, matchLead))),
+			targetCell(&record), row.Intent, row.Status, row.Duration, view.OrDash(marked(view.MatchTokens(record.Match, matchLead))),
 		}[:columns]...)
 	}
 	if end := page.Offset + len(page.Activities); end < page.Total || page.TotalIsLeast {
@@ -88,7 +88,7 @@ func activityRow(record *activity.Record, now time.Time) view.Row {
 		row.Intent = view.Sentence(row.Risk) + ": " + row.Intent
 	}
 	row.Server, row.Details = view.Shorten(row.Server, nameWidth), view.Shorten(row.Details, detailsWidth)
-	row.Intent = view.Shorten(row.Intent, intentWidth)
+	row.Intent, row.Status = view.Shorten(row.Intent, intentWidth), strings.ToLower(row.Status)
 	return row
 }
 
@@ -147,7 +147,7 @@ func (c *cli) printWatched(record *activity.Record) error {
 	}
 	return c.print(record, func(p *printer) {
 		row := activityRow(record, record.Timestamp.Local())
-		p.text("%s  %-18s  %-11s  %8s  %-14s  %-14s  %-28s  %-28s  %s", row.Time, record.Type, record.Status, row.Duration,
+		p.text("%s  %-18s  %-13s  %8s  %-14s  %-14s  %-28s  %-28s  %s", row.Time, record.Type, row.Status, row.Duration,
 			view.Shorten(view.OneLine(cmp.Or(record.Client, view.Dash)), nameWidth), row.Server, row.Details, targetCell(record), row.Intent)
 	})
 }

@@ -69,7 +69,7 @@ func printTimeline(p *printer, timeline activity.Timeline) {
 		row := activityRow(&step.Activity, now)
 		left := min(int(bar.Left*width), width-1)
 		p.row(step.Activity.ID, view.Offset(*step), strings.Repeat("  ", step.Depth)+view.Shorten(view.CallName(&step.Activity), detailsWidth),
-			targetCell(&step.Activity), step.Activity.Status, row.Duration,
+			targetCell(&step.Activity), row.Status, row.Duration,
 			strings.Repeat(" ", left)+strings.Repeat("█", min(max(int(math.Round(bar.Width*width)), 1), width-left)))
 	}
 	printNextPage(p, timeline.Offset, len(timeline.Steps), timeline.Total, "record")

@@ -87,6 +87,20 @@ func TestReadingTheFilesystemServersCalls(t *testing.T) {
 	check()
 }
 
+func TestTablesWordAStatusByWhatHappened(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t, "version: \"1\"\ndefault: allow\nrules:\n  - {id: ask, effect: require_approval, tools: [write]}\n", mock.New(t).Stdio("notes"))
+	r.Connect("/mcp/s/notes").Call("write", nil)
+	held := r.Rows(activity.TypePolicyDecision)[0]
+	r.Run("approvals", "reject", gjson.GetBytes(held.Metadata, "approval_id").Str)
+	list := r.Run("activity", "list", "-t", "policy_decision")
+	testkit.Contains(t, list, "  turned down  ", "  held  ")
+	testkit.Lacks(t, list, "success")
+	r.Connect("/mcp").Call("call_tool_read", testkit.Object{"name": "notes:none"})
+	last := r.Rows(activity.TypePolicyDecision)[2]
+	testkit.Contains(t, r.Run("activity", "timeline", last.ConversationID), "  no such tool  ")
+}
+
 func TestADryRunChangesNoFile(t *testing.T) {
 	t.Parallel()
 	r := rig.Start(t, "", mock.New(t).Stdio("notes"))

@@ -49,7 +49,7 @@ func Offset(step activity.Step) string {
 
 // CallName is a step's server and tool, or else what happened.
 func CallName(r *activity.Record) string {
-	if r.ServerName == "" || r.Type == activity.TypeInternalToolCall {
+	if r.ServerName == "" || r.Type == activity.TypeInternalToolCall || !r.IsCall() {
 		return Details(r)
 	}
 	return ToolName(r.ServerName, Details(r))
