@@ -1,10 +1,10 @@
-package view_test
+package activity_test
 
 import (
 	"slices"
 	"testing"
 
-	"mcpproxy/gui/view"
+	"mcpproxy/core/activity"
 )
 
 func TestFindGivesPlacesInTheTextAsItIs(t *testing.T) {
@@ -20,7 +20,7 @@ func TestFindGivesPlacesInTheTextAsItIs(t *testing.T) {
 		{"anything", "", nil},
 	} {
 		var got []string
-		for start, end := range view.Find(c.text, c.wanted) {
+		for start, end := range activity.Find([]byte(c.text), c.wanted) {
 			got = append(got, c.text[start:end])
 		}
 		if !slices.Equal(got, c.want) {
