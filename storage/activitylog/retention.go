@@ -21,6 +21,9 @@ type Retention struct {
 	RollupAge time.Duration
 }
 
+// unknownLimits, told by its address, is in force until SetRetention.
+var unknownLimits Retention
+
 const (
 	// Rows fill the file up to fillPercent of its limit. The rest is for the pages that a transaction
 	// frees, which the next one is the first to reuse, and for gaps too small for a block.
@@ -39,7 +42,7 @@ const (
 // SetRetention puts limits in force. What is over them goes in the background, oldest first,
 // and payloads before rows.
 func (s *Store) SetRetention(limits Retention) {
-	if *s.retention.Swap(&limits) != limits {
+	if old := s.retention.Swap(&limits); old == &unknownLimits || *old != limits {
 		wait.Wake(s.wake)
 	}
 }

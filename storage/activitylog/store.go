@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"mcpproxy/core/activity"
-	"mcpproxy/core/base/wait"
 	"mcpproxy/storage/boltfile"
 )
 
@@ -72,7 +71,7 @@ type Store struct {
 }
 
 // Open opens or creates the log. A damaged file is set aside, and the rows that can be read from it are kept.
-// Nothing is removed before SetRetention.
+// Nothing is removed or upgraded before SetRetention.
 func Open(path string, options Options) (*Store, error) {
 	s := newStore(path, options)
 	err := s.open()
@@ -85,9 +84,6 @@ func Open(path string, options Options) (*Store, error) {
 		return nil, fmt.Errorf("open the activity log %s: %w", path, err)
 	}
 	if !options.ReadOnly {
-		if slices.ContainsFunc(s.index.Load().blocks, func(b *block) bool { return b.legacy }) {
-			wait.Wake(s.wake)
-		}
 		s.workers.Go(s.keepUp)
 	}
 	return s, nil
@@ -96,7 +92,7 @@ func Open(path string, options Options) (*Store, error) {
 func newStore(path string, options Options) *Store {
 	s := &Store{path: path, options: options, wake: make(chan struct{}, 1)}
 	s.closing, s.stop = context.WithCancel(context.Background())
-	s.retention.Store(&Retention{})
+	s.retention.Store(&unknownLimits)
 	return s
 }
 

@@ -10,7 +10,12 @@ import "time"
 const upgradeBytes = 512 << 10
 
 // upgradeBlocks rewrites some of the blocks that have no signature. The caller holds s.writing.
+// Blocks grow by it, so it stops a tenth short of the size limit rather than make payloads expire.
 func (s *Store) upgradeBlocks(time.Time) (more bool, err error) {
+	limits := s.retention.Load()
+	if limits == &unknownLimits {
+		return false, nil
+	}
 	var p packer
 	err = s.pack(&p, func() {
 		open, bytes := p.ix.openBlock(), int64(0)
@@ -23,6 +28,9 @@ func (s *Store) upgradeBlocks(time.Time) (more bool, err error) {
 	})
 	if err != nil || len(p.gone) == 0 {
 		return false, err
+	}
+	if bytes, _ := p.size(); s.excess(0, bytes+limits.MaxBytes/10, 0).bytes > 0 {
+		return false, nil
 	}
 	return true, s.rewrite(&p, false)
 }

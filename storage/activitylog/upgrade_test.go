@@ -67,6 +67,7 @@ func TestAFileOfFormat1IsSearchedWithoutBeingWritten(t *testing.T) {
 
 func TestEveryStepOfAnUpgradeLeavesAWholeLog(t *testing.T) {
 	s, steps := openIdle(t, sample(t, "format1-large")), 0
+	s.SetRetention(Retention{})
 	for more := true; more; steps++ {
 		var err error
 		more, err = s.upgradeBlocks(epoch)
@@ -77,6 +78,7 @@ func TestEveryStepOfAnUpgradeLeavesAWholeLog(t *testing.T) {
 		restarted := openIdle(t, crashed)
 		wantLegacyRows(t, restarted)
 		testkit.Check(t, restarted.rebuild(false))
+		restarted.SetRetention(Retention{})
 		testkit.Check(t, restarted.maintain(epoch))
 		wantLegacyRows(t, restarted)
 		checkNothingIsLeftOver(t, restarted)
@@ -90,6 +92,7 @@ func TestEveryStepOfAnUpgradeLeavesAWholeLog(t *testing.T) {
 func TestAnUpgradeWaitsForRoomOnTheDisk(t *testing.T) {
 	s := openIdle(t, sample(t, "format1-large"))
 	s.file.db.MaxSize = int(fileSize(t, s.path))
+	s.SetRetention(Retention{})
 	if err := s.maintain(epoch); err == nil || legacyBlocks(s) == 0 {
 		t.Fatalf("with no room: %v", err)
 	}
@@ -97,6 +100,7 @@ func TestAnUpgradeWaitsForRoomOnTheDisk(t *testing.T) {
 	testkit.Check(t, s.Close())
 
 	s = openAt(t, s.path, Options{})
+	s.SetRetention(Retention{})
 	for changed := s.Changed(); legacyBlocks(s) > 0; changed = s.Changed() {
 		<-changed
 	}
@@ -114,4 +118,18 @@ func TestPayloadsOfFormat1ExpireAndAreErasedBeforeTheUpgrade(t *testing.T) {
 	rows[350] = rows[350].Erased()
 	sameRows(t, "the rows", everyRow(t, s), rows)
 	checkNothingIsLeftOver(t, s)
+}
+
+func TestAnUpgradeCostsAFullLogNoPayload(t *testing.T) {
+	s := openIdle(t, sample(t, "format1-large"))
+	_, used := s.file.size()
+	testkit.Check(t, s.maintain(epoch)) // A command that writes while the core is stopped does not know the limit.
+	s.SetRetention(Retention{MaxBytes: (used + used/50) / fillPercent * 100})
+	testkit.Check(t, s.maintain(epoch))
+	wantLegacyRows(t, s)
+
+	s.SetRetention(Retention{MaxBytes: 64 << 20})
+	testkit.Check(t, s.maintain(epoch))
+	wantLegacyRows(t, s)
+	testkit.Equal(t, "legacy blocks once there is room", legacyBlocks(s), 0)
 }
