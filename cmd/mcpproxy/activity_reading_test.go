@@ -146,7 +146,8 @@ func TestWhatToolSearchSavesIsCountedHonestly(t *testing.T) {
 	}
 	testkit.Equal(t, "the searches", []int{all.Search.Conversations, all.Search.Searches, all.Search.AnswerTokens}, []int{2, 4, answers})
 	testkit.Equal(t, "the costliest by results and by definitions", []string{all.Servers[0].Server, all.Servers[1].Server}, []string{"small", "big"})
-	testkit.Equal(t, "what listing would cost", wide.ListedTokens, all.Total.DefinitionTokens)
+	testkit.Equal(t, "all definitions, ours too", all.Total.DefinitionTokens, costs("--server", "big").Total.DefinitionTokens+costs("--server", "small").Total.DefinitionTokens+wide.BuiltinTokens)
+	testkit.Equal(t, "what listing would cost", wide.ListedTokens, all.Total.DefinitionTokens-wide.BuiltinTokens)
 	testkit.Equal(t, "who saves", []bool{wide.SavedTokens > 0, narrow.SavedTokens > 0}, []bool{true, false})
 	testkit.Contains(t, r.Run("activity", "costs", "--client", "narrow"), "more than listing every tool")
 }

@@ -47,6 +47,14 @@ func (s *server) reportCosts(r *http.Request) (costs activity.Costs, err error) 
 			tools = append(tools, cost)
 		}
 	}
+	// Our own tools are listed only to clients of /mcp, so they count once one has been called.
+	if slices.ContainsFunc(tools, func(c activity.Cost) bool { return c.Server == activity.BuiltinServer }) && query.Server == "" {
+		for _, definition := range builtin.List(s.viewOf(query.Client)) {
+			if name := rawjson.GetString(definition, "name"); cmp.Or(query.Tool, name) == name {
+				tools = append(tools, activity.Cost{Server: activity.BuiltinServer, Tool: name, DefinitionTokens: definitionTokens(definition)})
+			}
+		}
+	}
 	costs = activity.RankCosts(tools, cmp.Or(query.Top, activity.DefaultTop))
 	costs.Window, costs.Start = cmp.Or(query.Window, activity.DefaultPeriod), query.Start.UTC()
 	costs.Search, err = s.searchSaving(r.Context(), query.Filter)
@@ -105,16 +113,21 @@ func (s *server) definitionCosts(filter activity.Filter) (costs []activity.Cost,
 	return costs, wrapped
 }
 
-// offer is the tokens that a client would be given now by listing every tool that it may use, and by tool search.
-type offer struct{ listed, builtin int }
-
-func (s *server) offerTo(client string) (o offer) {
+// viewOf is what a client would see at /mcp now. One that has no token sees what the owner does.
+func (s *server) viewOf(client string) pipeline.View {
 	principal, all := call.Owner(call.AuthSocket), s.Auth.Tokens()
 	if i := slices.IndexFunc(all, func(t api.Token) bool { return t.Name == client }); i >= 0 {
 		grant := all[i].Grant
 		principal = &call.Principal{Subject: client, Method: call.AuthToken, Tenant: grant.Tenant, Groups: grant.Groups, Scopes: grant.Scopes, Servers: grant.Servers, Risks: grant.Risks}
 	}
-	view := s.Pipeline.View(&pipeline.Caller{Actor: call.Actor{Principal: principal, Source: call.SourceMCP}, Scope: pipeline.Scope{Mode: config.RoutingRetrieve}})
+	return s.Pipeline.View(&pipeline.Caller{Actor: call.Actor{Principal: principal, Source: call.SourceMCP}, Scope: pipeline.Scope{Mode: config.RoutingRetrieve}})
+}
+
+// offer is the tokens that a client would be given now by listing every tool that it may use, and by tool search.
+type offer struct{ listed, builtin int }
+
+func (s *server) offerTo(client string) (o offer) {
+	view := s.viewOf(client)
 	for _, server := range view.Servers() {
 		for _, tool := range server.Tools {
 			if builtin.ShowsModel(view, server, tool) {
