@@ -16,7 +16,7 @@ import (
 	"mcpproxy/core/base/texts"
 )
 
-// A search looks at a payload as a person reads it: JSON with its escapes decoded once, and without its pictures.
+// A search looks at a payload as a person reads it: JSON with its escapes decoded, and without its pictures.
 // Stored search filters are made of this text, so what these functions return is part of the log's format.
 
 // Form says how a span of a payload is read.
@@ -33,6 +33,24 @@ const (
 type Span struct {
 	Raw  []byte
 	Form Form
+}
+
+// Reading says how often a payload's escapes are decoded. Many servers answer with a text that is JSON itself,
+// and has escapes of its own. Other texts mean their backslashes, so a search tries both.
+type Reading byte
+
+const (
+	ReadOnce Reading = iota
+	ReadTwice
+)
+
+// Readings returns the ways of reading a payload in which to look for a text, the first one first.
+func Readings(wanted string) []Reading {
+	mayBeEscaped := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune("\"\\/<>&'+=`", r) }
+	if strings.ContainsFunc(Fold(wanted), mayBeEscaped) {
+		return []Reading{ReadOnce, ReadTwice}
+	}
+	return []Reading{ReadOnce}
 }
 
 // Spans divides a payload, which may be cut short or no JSON at all, into spans of at most size bytes. The size is at least 32.
@@ -52,12 +70,12 @@ func Spans(payload []byte, size int) iter.Seq[Span] {
 	}
 }
 
-// divide cuts inside no character and no escape.
+// divide cuts inside no character and no escape of either reading.
 func (s Span) divide(size int, yield func(Span) bool) bool {
 	const escapeBytes = len(`\ud83d`)
 	for rest := s.Raw; len(rest) > 0; {
 		end := len(texts.Prefix(rest, size))
-		if s.Form == FormJSON && end < len(rest) {
+		if s.Form != FormMedia && end < len(rest) {
 			if last := bytes.LastIndexByte(rest[end-escapeBytes:end], '\\'); last >= 0 {
 				end = escapeStart(rest, end-escapeBytes+last)
 				if r := hexEscape(rest[max(end-escapeBytes, 0):]); end > escapeBytes && 0xd800 <= r && r < 0xdc00 {
@@ -73,9 +91,9 @@ func (s Span) divide(size int, yield func(Span) bool) bool {
 	return true
 }
 
-// escapeStart returns where the escape begins that has the backslash at the given place.
+// escapeStart returns where the escape begins that has the backslash at the given place. Escaped twice, a backslash is four.
 func escapeStart(raw []byte, backslash int) int {
-	return backslash - (backslash-len(bytes.TrimRight(raw[:backslash], `\`)))%2
+	return backslash - (backslash-len(bytes.TrimRight(raw[:backslash], `\`)))%4
 }
 
 // nextMedia finds the first base64 of MCP content at or after from: the "data" of an image or a sound, or the "blob" of a resource.
@@ -151,6 +169,17 @@ func (s Span) AppendText(out []byte) []byte {
 		}
 	}
 	return out[:n]
+}
+
+// AppendReading appends the span's text in one of the readings.
+func (s Span) AppendReading(out []byte, reading Reading) []byte {
+	start := len(out)
+	if out = s.AppendText(out); reading == ReadOnce {
+		return out
+	}
+	end := len(out)
+	out = Span{out[start:end], FormJSON}.AppendText(out)
+	return append(out[:start], out[end:]...)
 }
 
 const (
@@ -261,9 +290,11 @@ func MatchInText(in string, text []byte, wanted string) *Match {
 
 // MatchInPayload is MatchInText for a whole payload.
 func MatchInPayload(in string, payload []byte, wanted string) *Match {
-	for span := range Spans(payload, math.MaxInt) {
-		if match := MatchInText(in, span.AppendText(nil), wanted); match != nil {
-			return match
+	for _, reading := range Readings(wanted) {
+		for span := range Spans(payload, math.MaxInt) {
+			if match := MatchInText(in, span.AppendReading(nil, reading), wanted); match != nil {
+				return match
+			}
 		}
 	}
 	return nil

@@ -20,6 +20,9 @@ func TestPayloadsAreSearchedAsAPersonReadsThem(t *testing.T) {
 		{`["one\ntwo"]`, "one\ntwo", "one\ntwo"},
 		{`["one\ntwo"]`, "ntwo", ""},
 		{`{"text":"{\"a\":\"x\\ny\"}"}`, `{"a":"x\ny"}`, `{"a":"x\ny"}`},
+		{`{"text":"{\"name\": \"M\\u00fcller \\ud83d\\ude00\"}"}`, "MÜLLER 😀", "Müller 😀"},
+		{`{"text":"{\"name\": \"M\\u00fcller\"}"}`, `m\u00f`, `M\u00f`},
+		{`{"text":"[\"a \\u003c \\\"C:\\\\Users\\\"\"]"}`, `a < "c:\users"`, `a < "C:\Users"`},
 		{`{"issue_number":9007199254740993}`, `number":900719925474099`, `number":900719925474099`},
 		{`["ΟΔΟΣ"]`, "οδος", "ΟΔΟΣ"},
 		{"[\"İ \u212a Ⱥ end\"]", "k ⱥ", "\u212a Ⱥ"},
@@ -51,13 +54,13 @@ func TestAMatchIsTheFirstAndHasWholeCharactersAroundIt(t *testing.T) {
 	}
 }
 
-func foldedSpans(t *testing.T, payload []byte, size int) string {
+func foldedSpans(t *testing.T, payload []byte, size int, reading Reading) string {
 	var raw, folded []byte
 	for span := range Spans(payload, size) {
 		if raw = append(raw, span.Raw...); len(span.Raw) == 0 || len(span.Raw) > size {
 			t.Fatalf("a span has %d bytes", len(span.Raw))
 		}
-		folded = AppendFolded(folded, span.AppendText(nil))
+		folded = AppendFolded(folded, span.AppendReading(nil, reading))
 	}
 	if !bytes.Equal(raw, payload) {
 		t.Fatalf("the spans make %q", raw)
@@ -73,13 +76,18 @@ func FuzzSpansReadAsTheWhole(f *testing.F) {
 	f.Add(`","mimeType":"a","data":"`+strings.Repeat("QUJD", 30)+`","x":"\x`, byte(0))
 	f.Fuzz(func(t *testing.T, inside string, size byte) {
 		payload := []byte(`"` + inside + `"`)
-		whole, divided := foldedSpans(t, payload, math.MaxInt), foldedSpans(t, payload, 32+int(size))
+		whole, divided := foldedSpans(t, payload, math.MaxInt, ReadOnce), foldedSpans(t, payload, 32+int(size), ReadOnce)
 		if utf8.Valid(payload) && divided != whole {
 			t.Errorf("divided, it reads %q and not %q", divided, whole)
 		}
 		var decoded string
 		if json.Unmarshal(payload, &decoded) == nil && whole != `"`+Fold(decoded)+`"` {
 			t.Errorf("it reads %q, and decodes to %q", whole, decoded)
+		}
+		nested, _ := json.Marshal(inside + ".")
+		want := `"` + Fold(string(Span{[]byte(inside), FormJSON}.AppendText(nil))) + `."`
+		if got := foldedSpans(t, nested, 32+int(size), ReadTwice); utf8.Valid(payload) && got != want {
+			t.Errorf("inside another text, it reads %q and not %q", got, want)
 		}
 		twice, found := "\x00"+inside+"\x00"+inside, 0
 		for start, end := range Find([]byte(twice), inside) {

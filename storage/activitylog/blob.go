@@ -68,10 +68,11 @@ func packBlob(payload []byte, sum digest) *packedBlob {
 	for i, span := range spans {
 		compressed[0] = byte(span.Form)
 		value := withChecksum(compressed[:1+len(s2.EncodeSnappy(compressed[1:], span.Raw))])
-		s.add(span)
+		var next activity.Span
 		if span.Form != activity.FormMedia && i+1 < len(spans) {
-			s.addOverlap(spans[i+1])
+			next = spans[i+1]
 		}
+		s.add(span, next)
 		packed.values, packed.signatures = append(packed.values, value), append(packed.signatures, s.finish(len(value)))
 		packed.stored += int64(len(value))
 	}

@@ -70,7 +70,7 @@ func FuzzBlocksRoundTrip(f *testing.F) {
 		}
 		for _, row := range rows {
 			for span := range activity.Spans(row.Arguments, 1<<30) {
-				text := activity.AppendFolded(nil, span.AppendText(nil))
+				text := activity.AppendFolded(nil, span.AppendReading(nil, activity.Reading(flip%2)))
 				if text = text[int(at)%(len(text)+1):]; !block.signature.admits(probesOf(text[:min(len(text), int(flip))])) {
 					t.Fatalf("the signature rules out %q", text)
 				}

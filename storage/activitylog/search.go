@@ -16,22 +16,29 @@ type search struct {
 	found *selection
 	// text is folded. If it is empty, no row is doubtful.
 	text     []byte
+	readings []activity.Reading
 	ruledOut unitSet
 	// doubtful is the part of found.rows that has yet to be read, and opened marks the blocks whose own text has been.
 	doubtful []rowSet
 	opened   []bool
-	// firstPieces has the piece in which the text first starts, or -1, for each blob that has been read.
-	firstPieces        map[uint64]int
+	// firstPieces has where the text first starts, for each blob that has been read.
+	firstPieces        map[uint64]pieceReading
 	payloads           packedTexts
 	raw, shown, folded []byte
 }
 
+// pieceReading is one of a blob's pieces in one of its readings. The piece is -1 for none.
+type pieceReading struct {
+	piece   int
+	reading activity.Reading
+}
+
 func (sc *scan) newSearch(found *selection, text string) *search {
-	s := &search{scan: sc, found: found, text: []byte(activity.Fold(text))}
+	s := &search{scan: sc, found: found, text: []byte(activity.Fold(text)), readings: activity.Readings(text)}
 	if text == "" {
 		return s
 	}
-	s.doubtful, s.opened, s.firstPieces = make([]rowSet, len(found.blocks)), make([]bool, len(found.blocks)), map[uint64]int{}
+	s.doubtful, s.opened, s.firstPieces = make([]rowSet, len(found.blocks)), make([]bool, len(found.blocks)), map[uint64]pieceReading{}
 	s.ruledOut = sc.ruleOut(s.text, firstUnit(found.blocksInUse))
 	named, anyNamed := make([]uint8, len(found.index.kinds)), false
 	for i := range named {
@@ -76,7 +83,7 @@ func (s *search) confirms(block, row int) bool {
 	}
 	if isDoubtful() {
 		seq := s.found.blocks[block].first + uint64(row)
-		inBlob := func(use blobUse) bool { return s.firstPiece(seq, use) >= 0 }
+		inBlob := func(use blobUse) bool { return s.firstPiece(seq, use).piece >= 0 }
 		if s.doubtful[block].remove(row); !slices.ContainsFunc(s.ix.blobsOf(seq), inBlob) {
 			var rows rowSet
 			rows.add(row)
@@ -112,37 +119,42 @@ func (s *search) open(block int) {
 func (s *search) isIn(payload []byte) bool {
 	s.work += 64
 	for span := range activity.Spans(payload, math.MaxInt) {
-		s.shown = span.AppendText(s.shown[:0])
-		if s.folded = activity.AppendFolded(s.folded[:0], s.shown); bytes.Contains(s.folded, s.text) {
-			return true
+		for _, reading := range s.readings {
+			s.shown = span.AppendReading(s.shown[:0], reading)
+			if s.folded = activity.AppendFolded(s.folded[:0], s.shown); bytes.Contains(s.folded, s.text) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// firstPiece returns the piece of a row's blob in which the text first starts, or -1.
-func (s *search) firstPiece(seq uint64, use blobUse) int {
-	if piece, known := s.firstPieces[use.unit]; known {
-		return piece
+// firstPiece returns the piece of a row's blob in which the text first starts.
+func (s *search) firstPiece(seq uint64, use blobUse) pieceReading {
+	if at, known := s.firstPieces[use.unit]; known {
+		return at
 	}
-	found := -1
-	for piece := 0; piece < int(use.pieces) && found < 0; piece++ {
-		if s.ruledOut.has(use.unit + 1 + uint64(piece)) {
-			continue
-		}
-		if !s.rest() || !s.ix.stillHas(seq, use.unit) {
-			return -1
-		}
-		if s.startsIn(use, piece) {
-			found = piece
+	none := pieceReading{piece: -1}
+	for _, reading := range s.readings {
+		for piece := range int(use.pieces) {
+			if s.ruledOut.has(use.unit + 1 + uint64(piece)) {
+				continue
+			}
+			if !s.rest() || !s.ix.stillHas(seq, use.unit) {
+				return none
+			}
+			if at := (pieceReading{piece, reading}); s.startsIn(use, at) {
+				s.firstPieces[use.unit] = at
+				return at
+			}
 		}
 	}
-	s.firstPieces[use.unit] = found
-	return found
+	s.firstPieces[use.unit] = none
+	return none
 }
 
-func (s *search) startsIn(use blobUse, piece int) bool {
-	s.shown, _ = s.appendShown(s.shown[:0], use, piece)
+func (s *search) startsIn(use blobUse, at pieceReading) bool {
+	s.shown, _ = s.appendShown(s.shown[:0], use, at)
 	if s.folded = activity.AppendFolded(s.folded[:0], s.shown); bytes.Contains(s.folded, s.text) {
 		return true
 	}
@@ -153,25 +165,26 @@ func (s *search) startsIn(use blobUse, piece int) bool {
 	if len(tail) == 0 {
 		return false
 	}
-	s.shown = s.appendFollowing(s.shown[:0], use, piece+1, mostUnfolded*len(s.text))
-	at := bytes.Index(activity.AppendFolded(slices.Clone(tail), s.shown), s.text)
-	return 0 <= at && at < len(tail)
+	s.shown = s.appendFollowing(s.shown[:0], use, at, mostUnfolded*len(s.text))
+	start := bytes.Index(activity.AppendFolded(slices.Clone(tail), s.shown), s.text)
+	return 0 <= start && start < len(tail)
 }
 
 // mostUnfolded is how many bytes can fold to one: the Kelvin sign becomes k.
 const mostUnfolded = 3
 
-func (s *search) appendShown(out []byte, use blobUse, piece int) ([]byte, activity.Form) {
+func (s *search) appendShown(out []byte, use blobUse, at pieceReading) ([]byte, activity.Form) {
 	var form activity.Form
-	s.raw, form = s.appendPiece(s.raw[:0], use.unit+1+uint64(piece))
-	return activity.Span{Raw: s.raw, Form: form}.AppendText(out), form
+	s.raw, form = s.appendPiece(s.raw[:0], use.unit+1+uint64(at.piece))
+	return activity.Span{Raw: s.raw, Form: form}.AppendReading(out, at.reading), form
 }
 
-// appendFollowing appends the text of pieces until there are so many more bytes, or the text ends.
-func (s *search) appendFollowing(out []byte, use blobUse, piece, bytes int) []byte {
+// appendFollowing appends the text of the pieces after one until there are so many more bytes, or the text ends.
+func (s *search) appendFollowing(out []byte, use blobUse, at pieceReading, bytes int) []byte {
 	var form activity.Form
-	for end := len(out) + bytes; len(out) < end && piece < int(use.pieces) && form != activity.FormMedia; piece++ {
-		out, form = s.appendShown(out, use, piece)
+	for end := len(out) + bytes; len(out) < end && at.piece+1 < int(use.pieces) && form != activity.FormMedia; {
+		at.piece++
+		out, form = s.appendShown(out, use, at)
 	}
 	return out
 }
@@ -231,24 +244,24 @@ func (s *search) match(row *storedRow) *activity.Match {
 			return match
 		}
 		use := blobUse{unit: b.unit, pieces: uint32(b.pieces)}
-		if piece := s.firstPiece(row.Seq, use); piece >= 0 && s.rest() && s.ix.stillHas(row.Seq, b.unit) {
-			return s.matchInPiece(in, use, piece)
+		if at := s.firstPiece(row.Seq, use); at.piece >= 0 && s.rest() && s.ix.stillHas(row.Seq, b.unit) {
+			return s.matchInPiece(in, use, at)
 		}
 	}
 	return nil
 }
 
 // matchInPiece reads the pieces around only if the match may be cut short without them.
-func (s *search) matchInPiece(in string, use blobUse, piece int) *activity.Match {
-	s.shown, _ = s.appendShown(s.shown[:0], use, piece)
+func (s *search) matchInPiece(in string, use blobUse, at pieceReading) *activity.Match {
+	s.shown, _ = s.appendShown(s.shown[:0], use, at)
 	match := activity.MatchInText(in, s.shown, string(s.text))
 	if match != nil && len(match.Before) == activity.MatchBefore && len(match.After) == activity.MatchAfter {
 		return match
 	}
-	if s.shown = s.shown[:0]; piece > 0 {
-		s.shown, _ = s.appendShown(s.shown, use, piece-1)
+	if s.shown = s.shown[:0]; at.piece > 0 {
+		s.shown, _ = s.appendShown(s.shown, use, pieceReading{at.piece - 1, at.reading})
 	}
-	s.shown, _ = s.appendShown(s.shown, use, piece)
-	s.shown = s.appendFollowing(s.shown, use, piece+1, mostUnfolded*len(s.text)+activity.MatchAfter)
+	s.shown, _ = s.appendShown(s.shown, use, at)
+	s.shown = s.appendFollowing(s.shown, use, at, mostUnfolded*len(s.text)+activity.MatchAfter)
 	return activity.MatchInText(in, s.shown, string(s.text))
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -142,8 +143,10 @@ func compareWithRipgrep(b *testing.B, export, text string, page activity.Page) {
 		count, _ = exec.Command(ripgrep, "--ignore-case", "--fixed-strings", "--count", "--include-zero", "--max-count", fmt.Sprint(page.Limit), text, export).Output()
 		best = min(best, time.Since(start))
 	}
-	if string(bytes.TrimSpace(count)) != fmt.Sprint(len(page.Activities)) {
-		b.Errorf("found %d rows, and ripgrep %s", len(page.Activities), count)
+	// It cannot see a text that a file spells with escapes.
+	theirs, err := strconv.Atoi(string(bytes.TrimSpace(count)))
+	if ours := len(page.Activities); err != nil || ours < theirs || ours > theirs && len(activity.Readings(text)) == 1 {
+		b.Errorf("found %d rows, and ripgrep %s", ours, count)
 	}
 	b.ReportMetric(float64(best)*float64(b.N)/float64(b.Elapsed()), "×ripgrep")
 }

@@ -49,6 +49,27 @@ func TestATextIsFoundWhereverTwoPiecesMeet(t *testing.T) {
 	}
 }
 
+func TestATextIsFoundInTheJSONThatATextHolds(t *testing.T) {
+	const read = `say "Привет\😀" <now>`
+	const written = `say \\\"\\u041f\\u0440\\u0438\\u0432\\u0435\\u0442\\\\\\ud83d\\ude00\\\u0022 \\u003cnow\\u003e`
+	result := func(before int) string {
+		return `"[\"` + strings.Repeat("a", before) + written + strings.Repeat("b", 100) + `\"]"`
+	}
+	results := slices.Repeat([]string{result(40)}, blockRows) // A whole block has a signature.
+	for before := pieceBytes - len(written) - 20; before <= pieceBytes+10; before++ {
+		results = append(results, result(before))
+	}
+	s := openAt(t, newPath(t), Options{})
+	testkit.Check(t, s.Append(resultRows(results...), 1))
+	want := &activity.Match{In: "response", Before: strings.Repeat("a", 40), Text: read, After: strings.Repeat("b", 80)}
+	page, err := s.Query(background, activity.Query{Filter: activity.Filter{Text: strings.ToUpper(read)}, Limit: 1000, ExcludePayloads: true})
+	testkit.Check(t, err)
+	testkit.Equal(t, "the rows found", len(page.Activities), len(results))
+	for _, row := range page.Activities {
+		testkit.Equal(t, "the match in "+row.ID, row.Match, want)
+	}
+}
+
 func TestATextLongerThanAPieceIsFound(t *testing.T) {
 	s, rows := openAt(t, newPath(t), Options{}), noiseRows(2, 5*pieceBytes)
 	testkit.Check(t, s.Append(rows, 1))

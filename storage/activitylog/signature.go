@@ -1,6 +1,7 @@
 package activitylog
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -107,30 +108,44 @@ const recentBits = 13
 
 // signer gathers the text of one signature.
 type signer struct {
-	text, unfolded []byte
-	short          []uint32
-	long           []uint64
+	text, unfolded, decoded []byte
+	short                   []uint32
+	long                    []uint64
 	// recent holds the grams last met, by their hash.
 	recent [1 << recentBits]uint32
 }
 
-func (s *signer) add(span activity.Span) {
+// add adds a span, and the start of the next one, into which a match may run.
+func (s *signer) add(span, next activity.Span) {
+	const mostRawPerByte = len(`\\\u0022`)
+	next.Raw = next.Raw[:min(len(next.Raw), (probedBytes+2)*mostRawPerByte)]
 	s.unfolded = span.AppendText(s.unfolded[:0])
-	s.text = activity.AppendFolded(s.text, s.unfolded)
+	own := len(s.unfolded)
+	s.unfolded = next.AppendText(s.unfolded)
+	s.text = activity.AppendFolded(s.text, s.unfolded[:own])
+	end := len(s.text) + probedBytes
+	s.text = activity.AppendFolded(s.text, s.unfolded[own:])
+	s.text = s.text[:min(len(s.text), end)]
+	s.addSecondReading(s.unfolded)
 }
 
-// addOverlap adds the start of the next piece, into which a match may run.
-func (s *signer) addOverlap(next activity.Span) {
-	const mostRawPerByte = len(`\u0000`)
-	next.Raw = next.Raw[:min(len(next.Raw), (probedBytes+2)*mostRawPerByte)]
-	end := len(s.text) + probedBytes
-	s.add(next)
-	s.text = s.text[:min(len(s.text), end)]
+// addSecondReading adds the surroundings of each escape, decoded. All other grams are those of the first reading.
+func (s *signer) addSecondReading(text []byte) {
+	const margin = len(`\u0000`) + mostUnfolded*longGram
+	for first := bytes.IndexByte(text, '\\'); first >= 0; first = bytes.IndexByte(text, '\\') {
+		last := first
+		for gap := 1; gap > 0; last += gap {
+			gap = 1 + bytes.LastIndexByte(text[last+1:min(last+2*margin, len(text))], '\\')
+		}
+		around := activity.Span{Raw: text[max(first-margin, 0):min(last+margin, len(text))], Form: activity.FormJSON}
+		s.decoded = around.AppendText(s.decoded[:0])
+		s.text, text = activity.AppendFolded(s.text, s.decoded), text[last+1:]
+	}
 }
 
 func (s *signer) addPayload(payload []byte) {
 	for span := range activity.Spans(payload, math.MaxInt) {
-		s.add(span)
+		s.add(span, activity.Span{})
 	}
 }
 
