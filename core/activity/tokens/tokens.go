@@ -15,58 +15,37 @@ import (
 	"mcpproxy/core/base/rawjson"
 )
 
-// Result estimates an MCP result: of a tool, a resource or a prompt. Anything else counts as its JSON.
-func Result(body []byte) int {
-	total, known, structured := 0, false, json.RawMessage(nil)
-	_ = rawjson.EachMember(body, func(name string, value json.RawMessage) error {
+// holders are the members that have blocks of content in them.
+var holders = []string{"content", "contents", "messages", "resource"}
+
+// Result estimates an MCP result: of a tool, a resource or a prompt. One that has no blocks counts as its JSON.
+func Result(body []byte) (total int) {
+	var objects int
+	var structured, data, mimeType []byte
+	rawjson.Descend(body, holders, func(name string, value json.RawMessage) {
 		switch name {
-		case "content", "contents", "messages":
-			total, known = total+blocks(value, 0), true
+		case "text", "uri", "name", "description":
+			total += count(unquoted(value), true)
+		case "data", "blob":
+			data = unquoted(value)
+		case "mimeType":
+			mimeType = unquoted(value)
 		case "structuredContent":
 			structured = value
 		}
-		return nil
+	}, func() {
+		// Clients give a model no other kind of binary data.
+		if data != nil && bytes.HasPrefix(mimeType, []byte("image")) {
+			total += picture(data)
+		}
+		objects, data, mimeType = objects+1, nil, nil
 	})
 	switch {
 	// Structured content repeats the blocks, and a client shows one or the other.
-	case total == 0 && structured != nil:
+	case structured != nil && (objects <= 1 || total == 0):
 		return Text(structured)
-	case !known:
+	case objects <= 1:
 		return Text(body)
-	}
-	return total
-}
-
-// blocks estimates a block of content, or a list of them.
-func blocks(value json.RawMessage, depth int) (total int) {
-	const deepest = 4 // A prompt's messages, a message, its content, its resource.
-	if depth > deepest {
-		return 0
-	}
-	if value[0] == '[' {
-		_ = rawjson.EachElement(value, func(block json.RawMessage) error {
-			total += blocks(block, depth+1)
-			return nil
-		})
-		return total
-	}
-	var data, mimeType []byte
-	_ = rawjson.EachMember(value, func(name string, member json.RawMessage) error {
-		switch name {
-		case "text", "uri", "name", "description":
-			total += count(unquoted(member), true)
-		case "data", "blob":
-			data = unquoted(member)
-		case "mimeType":
-			mimeType = unquoted(member)
-		case "content", "resource":
-			total += blocks(member, depth+1)
-		}
-		return nil
-	})
-	// Clients give a model no other kind of binary data.
-	if data != nil && bytes.HasPrefix(mimeType, []byte("image")) {
-		total += picture(data)
 	}
 	return total
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -130,6 +131,39 @@ func walk(data []byte, opening, closing jsontext.Kind, visit func(name string, v
 		return errors.New("text after the JSON value")
 	}
 	return nil
+}
+
+// Descend is EachMember that goes on into the objects and arrays under some names, and still reads each byte once.
+// It calls ended after each object that it has been in, and stops at the first fault.
+func Descend(object []byte, into []string, visit func(name string, value json.RawMessage), ended func()) {
+	w := newWalker(object)
+	defer w.release()
+	decoder := &w.decoder
+	for name, enters := "", true; ; {
+		kind := decoder.PeekKind()
+		inside, read := decoder.StackIndex(decoder.StackDepth())
+		isName := inside == '{' && read%2 == 0 && kind == '"'
+		if isName || kind == '}' || kind == ']' || (kind == '{' || kind == '[') && (enters || inside == '[') {
+			token, err := decoder.ReadToken()
+			switch {
+			case err != nil:
+				return
+			case isName:
+				name = token.String()
+				enters = slices.Contains(into, name)
+			case kind == '}':
+				ended()
+			}
+			continue
+		}
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return
+		}
+		if end := int(decoder.InputOffset()); inside == '{' {
+			visit(name, object[end-len(value):end:end])
+		}
+	}
 }
 
 // SplitObjects cuts the objects that follow one another at the start of data from what comes after them.
