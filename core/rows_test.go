@@ -121,3 +121,28 @@ func TestTokensAreThoseThatTheModelGot(t *testing.T) {
 	}
 	testkit.Equal(t, "the script's conversation", fmt.Sprint(rows[2].ConversationID, script.ResultTokens > 0), fmt.Sprint(script.ConversationID, true))
 }
+
+func TestACallThatIsErasedBeforeItEndsLeavesNothingAfterwards(t *testing.T) {
+	t.Parallel()
+	server := mock.New(t)
+	r := rig.Start(t, "version: v1\nrules:\n  - {id: ask, effect: require_approval, tools: [slow]}\n", server.Stdio("notes"))
+	agent := r.ConnectAs(r.Token("cursor"), "/mcp")
+	defer r.Attend()()
+	for i, isApproved := range []bool{false, true} {
+		arguments := object{"path": "/canary", "content": strings.Repeat("canary ", 1+i*20_000)}
+		answer := rig.Later(agent, "call_tool_destructive", object{"name": "notes:slow", "args": arguments, "intent_reason": "canary"})
+		waiting := r.AwaitRows(activity.TypePolicyDecision, 2*i+1)[2*i]
+		testkit.Equal(t, "the row", string(waiting.Status)+waiting.ErrorMessage, "waiting")
+		if isApproved {
+			r.Approve()
+			server.Await("slow", 1)
+		}
+		if r.Run("activity", "erase", waiting.ID); isApproved {
+			server.Release()
+		}
+		<-answer
+	}
+	testkit.Equal(t, "the call that ran", r.AwaitRows(activity.TypeToolCall, 1)[0].PayloadState, activity.PayloadErased)
+	testkit.Equal(t, "the text is in the log", strings.Contains(r.Run("activity", "export", "--include-bodies", "--include-call-tool"), "canary"), false)
+	r.Run("audit", "verify", "--activity")
+}

@@ -3,7 +3,10 @@ package recorder
 import (
 	"fmt"
 
+	"github.com/oklog/ulid/v2"
+
 	"mcpproxy/core/activity"
+	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/storage/journal"
 )
@@ -24,6 +27,8 @@ func (r *Recorder) Erase(actor call.Actor, id string, forget func(Copies) error)
 	}
 	copies, err := r.copiesOf(&named)
 	if err == nil && named.RequestID != "" {
+		// This comes first, since forgetting an approval ends the call that waits for it.
+		r.eraseFromNowOn(actor, copies)
 		err = forget(copies)
 	}
 	if err != nil {
@@ -55,6 +60,37 @@ func (r *Recorder) Erase(actor call.Actor, id string, forget func(Copies) error)
 		return nil, err
 	}
 	return erased, r.store.Erase(erased...)
+}
+
+// eraseFromNowOn is for the copies that still wait or run, and so have rows to come.
+func (r *Recorder) eraseFromNowOn(actor call.Actor, copies Copies) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range copies.Requests {
+		r.erasedBy[id] = actor
+	}
+}
+
+// eraseAtBirth erases the rows of an event whose call has been erased, and journals that. The caller holds r.mu.
+func (r *Recorder) eraseAtBirth(e *event) error {
+	for i := range e.rows {
+		row := &e.rows[i]
+		actor, isErased := r.erasedBy[row.RequestID]
+		if !isErased && row.Type == activity.TypeInternalToolCall && row.ToolName == "read_cache" {
+			// Its target is its key, which starts with the request whose result it reads.
+			actor, isErased = r.erasedBy[texts.Prefix(row.Target, ulid.EncodedSize)]
+		}
+		if !isErased || row.PayloadState != "" {
+			continue
+		}
+		record := By(actor)
+		record.Kind, record.Control = journal.KindActivityErased, &journal.Control{Target: row.ID}
+		if _, err := r.append(&event{record: record}); err != nil {
+			return err
+		}
+		*row, e.large, e.encoded = row.Erased(), nil, false
+	}
+	return nil
 }
 
 // erasure is the record of a row's erasure. The intent is part of the row's digest, so the record has the digest

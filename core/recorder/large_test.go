@@ -240,3 +240,19 @@ func TestAnImportedRowHasATarget(t *testing.T) {
 	testkit.Equal(t, "the target", f.rows()[0].Target, "tea")
 	f.mustVerify()
 }
+
+func TestPagesOfAnErasedResultThatAreReadLaterAreErasedToo(t *testing.T) {
+	f := newFixture(t)
+	erased, other := f.call(`{}`, `"result"`), f.call(`{}`, `"result"`)
+	testkit.Check(t, f.Flush())
+	_, err := f.Erase(cursor, f.rows()[0].ID, func(Copies) error { return nil })
+	testkit.Check(t, err)
+	for _, c := range []*call.Request{erased, other} {
+		read := newCall(`{"key":"` + CacheKey(c.ID, 0) + `"}`)
+		read.Tool = "read_cache"
+		testkit.Check(t, f.Internal(read, success(`"page"`)))
+	}
+	f.mustVerify()
+	rows := f.rows()
+	testkit.Equal(t, "the pages", []string{rows[4].Response, rows[5].Response}, []string{"", `"page"`})
+}

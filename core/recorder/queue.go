@@ -134,6 +134,9 @@ func (r *Recorder) append(e *event) (seq uint64, err error) {
 			return 0, err
 		}
 	}
+	if err := r.eraseAtBirth(e); err != nil {
+		return 0, err
+	}
 	if err = r.encode(e); err == nil {
 		seq, err = r.journal.Append(e.entry)
 	}

@@ -18,6 +18,7 @@ import (
 	"mcpproxy/core/audit"
 	"mcpproxy/core/base/datadir"
 	"mcpproxy/core/base/events"
+	"mcpproxy/core/call"
 	"mcpproxy/core/redact"
 	"mcpproxy/storage/activitylog"
 	"mcpproxy/storage/journal"
@@ -66,6 +67,8 @@ type Recorder struct {
 	backlog []*event
 	// losses tell of a missing log or digest key. They wait for the next row, so that reading writes nothing.
 	losses []*event
+	// erasedBy has who erased each request since Open.
+	erasedBy map[string]call.Actor
 	// recent has the keys that ControlOnce has met in the present minute.
 	recent      map[string]bool
 	recentSince time.Time
@@ -94,7 +97,7 @@ func Open(options Options) (*Recorder, error) {
 		return nil, err
 	}
 	journalOptions.WrapFile = options.WrapJournalFile
-	r := &Recorder{redactor: options.Redactor, hub: options.Hub, readOnly: options.ReadOnly, open: map[uint64]struct{}{}}
+	r := &Recorder{redactor: options.Redactor, hub: options.Hub, readOnly: options.ReadOnly, open: map[uint64]struct{}{}, erasedBy: map[string]call.Actor{}}
 	r.committed.L, r.spoolPath = &r.mu, options.Dir.Activity()+".spool"
 	r.SetPayloadLimit(0)
 	if r.journal, err = journal.Open(journalOptions); err != nil {
