@@ -97,7 +97,7 @@ func BenchmarkSearch(b *testing.B) {
 	}{
 		{"rare", []string{"ErrBodyReadAfterClose", "ParseCertificateRequest", "Kahan summation", "Schönhage"}},
 		{"absent", []string{"database.yml", "AKIAIOSFODNN7", "the file is not a function", "zqxj~", "数据库连接"}},
-		{"short", []string{"ŋ", "uqlz", "qzu"}},
+		{"short", []string{"ŋ", "uqlz", "qzu", "zuq", "~q", "ting~"}},
 		{"common", []string{"return", "if err != nil", "e", "go"}},
 	} {
 		for _, text := range kind.texts {

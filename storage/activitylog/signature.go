@@ -34,10 +34,14 @@ const goldenRatio = 0x9e3779b97f4a7c15
 
 func isSampled(long uint64) bool { return long*goldenRatio>>62 == 0 }
 
-// moreBits is how many bits a gram has beyond its first. A letter of two bytes has no longer gram to be ruled out by.
+// moreBits is how many bits a gram has beyond its first. A short text has no longer gram to be ruled out by,
+// and its parts are in nearly every unit. Short grams are few, so their bits cost little.
 func moreBits(gram uint32, bytes int) uint64 {
-	if bytes == 2 && gram&0xe0 == 0xc0 {
+	switch {
+	case bytes == 1, bytes == 2 && gram&0xe0 == 0xc0: // One letter.
 		return 3
+	case bytes < shortGram:
+		return 1
 	}
 	return 0
 }
