@@ -111,6 +111,7 @@ func (p *approvalsPage) showRequest(approval api.Approval) {
 func approvalFacts(approval api.Approval) []view.Fact {
 	return view.Facts(
 		"Target", approval.Target,
+		"Folder", approval.Folder,
 		"It says", view.IntentText(approval.Intent),
 		"Tool's risk", view.Sentence(view.Risk(approval.Risk, approval.MayDestroy)),
 		"Server", approval.Server,

@@ -31,7 +31,7 @@ func newApprovalsList(c *cli) *cobra.Command {
 
 func printApproval(p *printer, a api.Approval) {
 	p.row(a.ID + "  " + a.Summary)
-	p.facts("  ", view.Facts("Risk", view.Risk(a.Risk, a.MayDestroy), "Rule", a.RuleID, "Why", a.Reason, "Agent's reason", a.Intent.Reason,
+	p.facts("  ", view.Facts("Folder", a.Folder, "Risk", view.Risk(a.Risk, a.MayDestroy), "Rule", a.RuleID, "Why", a.Reason, "Agent's reason", a.Intent.Reason,
 		"Expires", "in "+time.Until(a.ExpiresAt).Round(time.Second).String()))
 	if arguments, err := rawjson.Indent(a.Arguments, "  ", "  "); err == nil {
 		p.text("  %s", arguments)

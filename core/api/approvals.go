@@ -32,6 +32,8 @@ type Approval struct {
 	// Target is what the call's row is named by. It is masked.
 	Target     string              `json:"target,omitempty"`
 	TargetKind activity.TargetKind `json:"target_kind,omitempty"`
+	// Folder is the one that the approval is for, if the server works in its client's. It is masked.
+	Folder string `json:"folder,omitempty"`
 	// Operation is an administrator's change, such as "DELETE /servers/{name}". Summary names its target.
 	Operation string `json:"operation,omitempty"`
 	// Arguments are the call's exact arguments, or the body of the change.

@@ -1,5 +1,5 @@
 // Package approval keeps the calls and the administrators' changes that wait for a person, and the answers to them.
-// An approval is bound to exactly what was asked, by whom, and is used once.
+// An approval is bound to exactly what was asked, by whom and where, and is used once.
 package approval
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"mcpproxy/core/activity"
+	"mcpproxy/core/activity/target"
 	"mcpproxy/core/base/events"
 	"mcpproxy/core/base/rawjson"
 	"mcpproxy/core/base/texts"
@@ -96,7 +97,15 @@ func (q *Queue) Close() {
 // AskForCall finds or opens the request to approve a call or, given a host, its reaching that host.
 // If it is approved and use is set, the approval is used up.
 func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string, span time.Duration, use bool) (*Request, error) {
-	key, err := q.keyOf(c.Principal, c.Arguments, cmp.Or(cmp.Or(c.Alias...), c.Server), c.Tool, decision.RuleID, host)
+	parts := []string{cmp.Or(cmp.Or(c.Alias...), c.Server), c.Tool, decision.RuleID, host}
+	var place call.Place
+	if c.Place != nil {
+		place = c.Place()
+	}
+	if place.Launch != "" || place.Folder() != "" {
+		parts = append(parts, string(rawjson.Marshal(place)))
+	}
+	key, err := q.keyOf(c.Principal, c.Arguments, parts...)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +113,7 @@ func (q *Queue) AskForCall(c *call.Request, decision call.Decision, host string,
 	client := redactor.Redact(cmp.Or(texts.Name(c.Client()), c.Principal.Subject))
 	draft := &Request{exact: slices.Clone(c.Arguments), subject: q.options.Recorder.Subject(c), Approval: state.Approval{
 		Key: key, Kind: call.ApprovalOfCall, Asker: state.AskerOf(c.Principal), Span: span, Client: client,
-		Server: c.Server, Tool: c.Tool, Host: host, Risk: c.Risk, MayDestroy: c.MayDestroy,
+		Server: c.Server, Tool: c.Tool, Host: host, Folder: texts.Cut(redactor.Redact(place.Folder()), target.MaxLength), Risk: c.Risk, MayDestroy: c.MayDestroy,
 		Intent: state.Intent(c.Intent), RuleID: decision.RuleID, Reason: decision.Reason,
 		Summary: fmt.Sprintf("%s wants to call %s:%s", client, c.Server, c.Tool),
 	}}

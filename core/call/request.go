@@ -35,6 +35,8 @@ type Request struct {
 	// Site is nil unless the server runs on this machine.
 	Site    Site
 	Process Process
+	// Place, if set, says where the request would take effect. It may ask the client for its roots.
+	Place func() Place
 	// Locate, if set, makes absolute a path that the server would take to be in one of its folders.
 	Locate func(path string) string
 	// Show, if set, makes of a result what the caller is given in place of its Body.

@@ -1,5 +1,7 @@
 package call
 
+import "cmp"
+
 // Site is a server that runs on this machine. It is asked only by a rule on paths.
 type Site interface{ Folders() Folders }
 
@@ -9,6 +11,15 @@ type Folders struct {
 	// Bases are its working folder, the folders on its command line, and its client's roots.
 	Bases []string
 }
+
+// Place is what can make the same call to a server of one name mean something else. It is zero where nothing can.
+type Place struct {
+	Launch, Dir, Project string
+	Roots                []string
+}
+
+// Folder names the place to a person.
+func (p Place) Folder() string { return cmp.Or(cmp.Or(p.Roots...), p.Project, p.Dir) }
 
 // Process says which of a server's processes a request is for. The zero value is the one that every client shares.
 type Process struct {

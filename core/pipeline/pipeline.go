@@ -82,8 +82,8 @@ func (c *run) identify() {
 func (c *run) applyPolicy(ctx context.Context) (refusal *call.Result) {
 	r := c.request
 	r.Upstream = destination(&c.server.Config)
-	if c.server.Config.RunsCommand() {
-		c.site.ctx, r.Site = ctx, &c.site
+	if c.site.ctx, r.Place = ctx, c.site.place; c.server.Config.RunsCommand() {
+		r.Site = &c.site
 	}
 	if c.ticket, refusal = c.pipeline.options.Enforcer.Admit(ctx, c.Policy, r, c.Caller.Script); refusal != nil {
 		return refusal
@@ -102,6 +102,10 @@ func (c *run) applyPolicy(ctx context.Context) (refusal *call.Result) {
 func (c *run) journalIntent() (err error) {
 	if !c.request.LeavesRecord() {
 		return nil
+	}
+	// The row names a relative path by the roots that the server is about to be given.
+	if kind := c.request.Process.Kind; (kind == call.RootsProcess || kind == call.SessionProcess && c.Caller.SessionID != "") && c.givesRoots() {
+		c.site.roots()
 	}
 	if c.entry, err = c.pipeline.options.Recorder.Begin(c.request); err != nil {
 		c.ticket.Cancel()

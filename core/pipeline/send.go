@@ -129,20 +129,23 @@ func (c *run) process() call.Process {
 	return call.Process{Kind: call.RootsProcess, Roots: caller.RootFolders}
 }
 
+// givesRoots takes giving roots for a write, because a server may use them in place of the folders that its owner gave it.
+func (c *run) givesRoots() bool {
+	return c.Caller.Roots != nil && c.mayCall(c.server, mcp.MethodListRoots, call.Write)
+}
+
 // instance returns the shared server, the caller's session's own, or on /mcp/s/NAME one that knows the caller's roots.
-// Giving roots counts as a write, because a server may take them in place of the folders that its owner gave it.
 func (c *run) instance(ctx context.Context, shared *upstream.Server, roots func(context.Context) json.RawMessage) (*upstream.Server, error) {
 	caller, name := c.Caller, c.Caller.Scope.Server
-	givesRoots := func() bool { return caller.Roots != nil && c.mayCall(c.server, mcp.MethodListRoots, call.Write) }
 	if c.server.Config.PerSession {
 		session := caller.session()
 		session.Notify, session.RootsCostly = c.pipeline.fromSession(c.request.Server, session.ID), caller.SessionID == ""
-		if givesRoots() {
+		if c.givesRoots() {
 			session.Roots = func() json.RawMessage { return roots(ctx) }
 		}
 		return shared.ForSession(ctx, session)
 	}
-	if name == "" || !shared.UsesRoots() || !givesRoots() {
+	if name == "" || !shared.UsesRoots() || !c.givesRoots() {
 		return shared, nil
 	}
 	p, principal, session, client := c.pipeline, caller.Principal.Key(), caller.SessionID, caller.ClientName

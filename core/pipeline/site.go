@@ -14,31 +14,57 @@ import (
 	"mcpproxy/core/upstream"
 )
 
-// site is a request's server, if that runs on this machine.
+// site is where a request's server works.
 type site struct {
-	run   *run
-	ctx   context.Context
+	run *run
+	ctx context.Context
+	// known has the folders that do not come from roots.
 	known *call.Folders
+	asked bool
 }
 
-// Folders may ask the client for its roots. The server is then given the very answer that the policy has seen.
+// Folders is for a server that runs on this machine.
 func (s *site) Folders() call.Folders {
-	if s.known != nil {
-		return *s.known
+	if s.known == nil {
+		s.known = new(s.configured())
 	}
+	return call.Folders{Home: s.known.Home, Bases: slices.Concat(s.known.Bases, s.roots())}
+}
+
+// roots returns the client's folders that the server may work in, and may ask the client for them.
+// The server is then given that very answer. A wrapped one asks for itself, and may get others while a call is held.
+func (s *site) roots() (folders []string) {
 	c := s.run
-	s.known = new(s.configured())
 	// A stateless client gives its roots with the call that asked for them.
 	for _, answer := range rawjson.Others(rawjson.Get(c.request.Params, "inputResponses")) {
-		s.addRoots(answer.Value)
+		folders = append(folders, RootFolders(answer.Value)...)
 	}
 	if shared := c.pipeline.options.Pool.Get(c.server.Config.Name); c.Caller.Roots == nil || shared != nil && !shared.UsesRoots() && !c.server.Config.PerSession {
-		return *s.known
+		return folders
 	}
-	roots, caller := c.Caller.Roots(s.ctx), *c.Caller
-	caller.Roots, c.Caller = func(context.Context) json.RawMessage { return roots }, &caller
-	s.addRoots(roots)
-	return *s.known
+	if !s.asked || c.own != nil {
+		roots, caller := c.Caller.Roots(s.ctx), *c.Caller
+		if c.own == nil {
+			caller.Roots = func(context.Context) json.RawMessage { return roots }
+		}
+		caller.RootFolders = RootFolders(roots)
+		c.Caller, s.asked = &caller, true
+	}
+	return append(folders, c.Caller.RootFolders...)
+}
+
+// place asks the client nothing once the request is on its way.
+func (s *site) place() call.Place {
+	c := s.run
+	process := c.request.Process
+	place := call.Place{Launch: process.Launch, Dir: process.Dir, Roots: process.Roots}
+	if c.ticket == nil {
+		place.Roots = s.roots()
+	}
+	if c.own != nil {
+		place.Project = c.Caller.Origin.Project
+	}
+	return place
 }
 
 func (s *site) configured() call.Folders {
@@ -48,10 +74,6 @@ func (s *site) configured() call.Folders {
 		bridge = c.pipeline.options.Pool.BridgeOf(c.Caller.session())
 	}
 	return c.server.Config.FoldersAmong(bridge.Dir, bridge.Env)
-}
-
-func (s *site) addRoots(roots json.RawMessage) {
-	s.known.Bases = append(s.known.Bases, RootFolders(roots)...)
 }
 
 // RootFolders returns the folders on this machine that an answer to roots/list names.

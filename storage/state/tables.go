@@ -53,6 +53,7 @@ type Approval struct {
 	Server     string             `json:"server,omitempty"`
 	Tool       string             `json:"tool,omitempty"`
 	Host       string             `json:"host,omitempty"`
+	Folder     string             `json:"folder,omitempty"`
 	Risk       call.Risk          `json:"risk,omitempty"`
 	MayDestroy bool               `json:"may_destroy,omitzero"`
 	Intent     Intent             `json:"intent,omitzero"`

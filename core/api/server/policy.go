@@ -125,7 +125,7 @@ func describeApproval(a approval.Shown) api.Approval {
 	return api.Approval{
 		ID: a.ID, Kind: a.Kind, State: a.State, Summary: a.Summary, Client: a.Client, Subject: a.Asker.Subject,
 		Server: a.Server, Tool: a.Tool, Host: a.Host, Risk: a.Risk, MayDestroy: a.MayDestroy, Intent: call.Intent(a.Intent), Operation: a.Operation,
-		Target: a.Target.Text, TargetKind: a.Target.Kind,
+		Target: a.Target.Text, TargetKind: a.Target.Kind, Folder: a.Folder,
 		Arguments: rawjson.Shallow(a.Arguments), Masked: a.Masked, RuleID: a.RuleID, Reason: a.Reason, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
 	}
 }
