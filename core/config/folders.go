@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"mcpproxy/core/call"
@@ -19,9 +20,14 @@ func (s Server) FoldersAmong(clientFolder string, clientVariables []string) call
 	if !filepath.IsAbs(s.WorkingDir) {
 		s.WorkingDir = filepath.Join(clientFolder, s.WorkingDir)
 	}
-	ours, _ := os.UserHomeDir()
+	home, _ := os.UserHomeDir()
+	for _, variable := range clientVariables {
+		if given, found := strings.CutPrefix(variable, "HOME="); found && runtime.GOOS != "windows" {
+			home = cmp.Or(given, home)
+		}
+	}
 	working, _ := filepath.Abs(s.WorkingDir)
-	folders := call.Folders{Home: cmp.Or(s.Env["HOME"], ours), Bases: []string{working}}
+	folders := call.Folders{Home: cmp.Or(s.Env["HOME"], home), Bases: []string{working}}
 	for _, arg := range s.Args {
 		if flag, value, _ := strings.Cut(arg, "="); strings.HasPrefix(flag, "-") {
 			arg = value

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -139,14 +140,19 @@ func (d *disk) areas(written string, grants bool) (areas []area) {
 		return areas
 	} else if floats {
 		// ~/.ssh is often a link to a folder of another name.
-		glob, bases = glob[len("**/"):], append(slices.Clone(bases), d.home)
+		glob, bases = glob[len("**/"):], append(slices.Clone(bases), d.home, cmp.Or(home(), d.home))
 	}
 	fixed, rest := glob, ""
 	if wild := strings.IndexAny(glob, "*?[{"); wild >= 0 {
 		end := strings.LastIndex(glob[:wild], "/") + 1
 		fixed, rest = glob[:end], glob[end:]
 	}
-	for _, root := range d.absolute(fixed, bases) {
+	roots := d.absolute(fixed, bases)
+	if own := locate(fixed); strings.HasPrefix(fixed, "~") && filepath.IsAbs(own) {
+		// A person means their own home, though the server may have another.
+		roots = append(roots, own)
+	}
+	for _, root := range distinct(roots) {
 		place := d.Follow(root)
 		if floats && (fixed == "" || !place.Linked) {
 			continue

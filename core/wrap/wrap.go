@@ -141,13 +141,16 @@ func describe(options Options, pid int) handover.Offer {
 		given.URL = address.String()
 	}
 	masked := given.Masked()
-	// The policy needs to know where a relative path starts.
+	launch := config.Launch{Command: masked.Command, Args: masked.Args, URL: masked.URL}
+	// The policy needs to know where a relative path starts, and where ~ leads.
 	if len(options.Command) > 0 {
-		masked.WorkingDir, _ = os.Getwd()
+		launch.WorkingDir, _ = os.Getwd()
+		home, _ := os.UserHomeDir()
+		launch.Env = map[string]string{"HOME": home}
 	}
 	return handover.Offer{
 		Name: options.Name, Client: options.Client, Project: options.Project, Session: rand.Text(), Origin: origin.Here(options.Project), PID: pid,
-		Launch: config.Launch{Command: masked.Command, Args: masked.Args, WorkingDir: masked.WorkingDir, URL: masked.URL}, Secrets: secrets,
+		Launch: launch, Secrets: secrets,
 	}
 }
 

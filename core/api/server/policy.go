@@ -10,6 +10,7 @@ import (
 	"mcpproxy/core/base/texts"
 	"mcpproxy/core/call"
 	"mcpproxy/core/catalog"
+	"mcpproxy/core/config"
 	"mcpproxy/core/pipeline"
 	"mcpproxy/core/policy"
 )
@@ -78,7 +79,9 @@ func (s *server) simulate(r *http.Request, request policy.SimulationRequest) (po
 			return
 		}
 		_, past.Alias = server.Config.RuleNames()
-		past.Site = siteOf(server)
+		if server.Config.RunsCommand() {
+			past.Site = pastSite{server.Config, past}
+		}
 		// The records of version 0.1.0 do not say that a write may be destructive.
 		if tool := server.Tool(past.Tool); tool != nil && tool.IsUnrated() && past.Risk == call.Write {
 			past.MayDestroy = true
@@ -93,18 +96,42 @@ func siteOf(server *catalog.Server) call.Site {
 	return server.Config
 }
 
+// pastSite has the folder and the roots of the process that a recorded call went to, in place of the latest session's.
+type pastSite struct {
+	server config.Server
+	past   *call.Request
+}
+
+func (s pastSite) Folders() call.Folders {
+	process := s.past.Process
+	if process.Kind == call.WrappedProcess {
+		s.server.WorkingDir = cmp.Or(process.Dir, s.server.WorkingDir)
+	}
+	folders := s.server.FoldersAmong(process.Dir, nil)
+	folders.Bases = append(folders.Bases, process.Roots...)
+	return folders
+}
+
 // serverOf returns the server that a recorded call went to, or nil. The journal has a wrapped one under its client's name for it.
 func (s *server) serverOf(past *call.Request) *catalog.Server {
 	snapshot := s.Catalog.Snapshot()
 	if past.Principal.Method != call.AuthWrap {
 		return snapshot.Server(past.Server)
 	}
+	var ofProject, ofUser, first *catalog.Server
 	for _, server := range snapshot.Servers {
-		if wraps := server.Config.Wraps; wraps.Client == past.Principal.Subject && wraps.Server == past.Server {
-			return server
+		wraps := server.Config.Wraps
+		if wraps.Client != past.Principal.Subject || wraps.Server != past.Server {
+			continue
+		}
+		switch first = cmp.Or(first, server); wraps.Project {
+		case past.Project:
+			ofProject = server
+		case "":
+			ofUser = server
 		}
 	}
-	return nil
+	return cmp.Or(ofProject, ofUser, first)
 }
 
 func (s *server) listMarks(r *http.Request) ([]api.Mark, error) {

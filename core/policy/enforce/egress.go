@@ -19,12 +19,18 @@ type ticketKey struct{}
 
 // Transport returns the check that every HTTP request of the core passes. server is the one that they are for, or empty.
 func (e *Enforcer) Transport(server string, next http.RoundTripper) http.RoundTripper {
-	return &egress{e, server, next}
+	return e.WrappedTransport(server, nil, next)
+}
+
+// WrappedTransport is Transport for a server that rules also know by the names in alias.
+func (e *Enforcer) WrappedTransport(server string, alias []string, next http.RoundTripper) http.RoundTripper {
+	return &egress{e, server, alias, next}
 }
 
 type egress struct {
 	*Enforcer
 	server string
+	alias  []string
 	next   http.RoundTripper
 }
 
@@ -79,7 +85,7 @@ func (e *egress) checkOwnRequest(out *http.Request) error {
 	if !in.Policy.GuardsEgress() {
 		return nil
 	}
-	decision := in.Policy.DecideEgress(&call.Request{Server: e.server}, out.URL)
+	decision := in.Policy.DecideEgress(&call.Request{Server: e.server, Alias: e.alias}, out.URL)
 	if decision.Effect != call.Deny {
 		return nil
 	}

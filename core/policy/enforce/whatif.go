@@ -64,7 +64,7 @@ type replay struct {
 func (r *replay) add(record *journal.Record, restore func(*call.Request)) {
 	action := record.Action
 	request := &call.Request{
-		Actor: call.Actor{Principal: record.Principal}, Method: action.Method, Server: action.Server, Tool: action.Tool,
+		Actor: call.Actor{Principal: record.Principal}, Method: action.Method, Server: action.Server, Tool: action.Tool, Project: record.Project,
 		Environment: action.Environment, Risk: action.Risk, MayDestroy: action.MayDestroy,
 	}
 	if restore(request); policy.TokenLimit(request) != "" {
@@ -80,6 +80,7 @@ func (r *replay) add(record *journal.Record, restore func(*call.Request)) {
 			r.totals.Uncertain++
 			return
 		}
+		request.Process = new(row()).Process()
 	}
 	decision := r.decide(request, record.Timestamp)
 	if decision.Effect != call.Deny && record.Kind == journal.KindOutcome {

@@ -72,8 +72,12 @@ func (s *session) exchange(ctx context.Context, m mcp.Message, sent func()) (ans
 		return nil, s.Pool.NotSent(s.offer.Name, err)
 	}
 	like.Header.Set("Content-Type", "application/json")
+	var alias []string
+	if joined := s.joined.Load(); joined != nil {
+		_, alias = joined.Server().Config.RuleNames()
+	}
 	reached := false
-	response, err := s.Enforcer.Transport(s.offer.Name, transport(func() (err error) {
+	response, err := s.Enforcer.WrappedTransport(s.offer.Name, alias, transport(func() (err error) {
 		reached = true
 		answer, err = s.roundTrip(ctx, m, sent)
 		return err
