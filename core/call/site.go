@@ -15,11 +15,13 @@ type Folders struct {
 // Place is what can make the same call to a server of one name mean something else. It is zero where nothing can.
 type Place struct {
 	Launch, Dir, Project string
-	Roots                []string
+	Folders, Roots       []string
 }
 
 // Folder names the place to a person.
-func (p Place) Folder() string { return cmp.Or(cmp.Or(p.Roots...), p.Project, p.Dir) }
+func (p Place) Folder() string {
+	return cmp.Or(cmp.Or(p.Roots...), p.Project, p.Dir)
+}
 
 // Process says which of a server's processes a request is for. The zero value is the one that every client shares.
 type Process struct {

@@ -155,6 +155,8 @@ type Caller struct {
 // Wrapped is a server that its client has started, as one request reaches it.
 type Wrapped interface {
 	Server() *catalog.Server
+	// Folders are those on its command line, which is masked in Server.
+	Folders() []string
 	// Exchange is upstream.Server's Call. While screened is true, the server's words reach the client only in the result.
 	Exchange(ctx context.Context, method string, params json.RawMessage, screened bool) (json.RawMessage, error)
 }

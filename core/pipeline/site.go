@@ -62,7 +62,7 @@ func (s *site) place() call.Place {
 		place.Roots = s.roots()
 	}
 	if c.own != nil {
-		place.Project = c.Caller.Origin.Project
+		place.Project, place.Folders = c.Caller.Origin.Project, c.Caller.Wrapped.Folders()
 	}
 	return place
 }
@@ -73,7 +73,11 @@ func (s *site) configured() call.Folders {
 	if c.server.Config.PerSession {
 		bridge = c.pipeline.options.Pool.BridgeOf(c.Caller.session())
 	}
-	return c.server.Config.FoldersAmong(bridge.Dir, bridge.Env)
+	folders := c.server.Config.FoldersAmong(bridge.Dir, bridge.Env)
+	if c.own != nil {
+		folders.Bases = slices.Insert(folders.Bases, 1, c.Caller.Wrapped.Folders()...)
+	}
+	return folders
 }
 
 // RootFolders returns the folders on this machine that an answer to roots/list names.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -68,4 +69,27 @@ func TestASimulationJudgesEachCallInItsOwnProject(t *testing.T) {
 		testkit.Check(t, os.WriteFile(draft, []byte("rules: [{id: no, effect: deny, "+rule+"}]"), 0o600))
 		testkit.Equal(t, "the calls denied by "+rule, gjson.Get(core.Run("policy", "simulate", draft, "-o", "json"), "changed").Int(), 1)
 	}
+}
+
+func TestAPasswordThatIsAlsoAFoldersNameHidesNoFolder(t *testing.T) {
+	t.Parallel()
+	core, root := rig.Start(t, rig.Example(t, "policy.md", "id: no-ssh")), filepath.Join(t.TempDir(), "webshop1")
+	testkit.Check(t, os.Rename(withKeys(t), root))
+	cmd := core.Command(slices.Concat([]string{"wrap", "--name", "files", "--"}, testkit.NodeServer(t, "filesystem", root))...)
+	cmd.Env = append(slices.Clone(cmd.Env), "DB_PASSWORD=webshop1")
+	c := start(t, cmd)
+	c.greetWith("{}")
+	testkit.Contains(t, c.call("read_text_file", `{"path":"docs/a.md"}`), "text of docs/a.md")
+	testkit.Contains(t, c.call("read_text_file", `{"path":"key"}`), "no-ssh")
+	testkit.Lacks(t, core.Run("activity", "list", "-o", "json")+core.Run("upstream", "list", "--json")+core.JournalText(), "webshop1")
+}
+
+func TestAPasswordThatIsAlsoAHostsNameHidesNoHost(t *testing.T) {
+	t.Parallel()
+	core, server := rig.Start(t, "egress: {default: allow, rules: [{id: out, effect: deny, hosts: [localhost], tools: [write]}]}"), mock.New(t)
+	cmd := core.Command("wrap", "--name", "docs", "--url", strings.Replace(server.URL(), "127.0.0.1", "localhost", 1)+"/mcp")
+	cmd.Env = append(slices.Clone(cmd.Env), "DB_PASSWORD=localhost")
+	c := start(t, cmd).greet()
+	c.echoes("x")
+	c.isRefused("write", "egress_denied")
 }

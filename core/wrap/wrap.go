@@ -136,21 +136,27 @@ func describe(options Options, pid int) handover.Offer {
 	}
 	secrets := given.Secrets()
 	// The core reads the host from the address, and a mask in a password's place makes that invalid.
-	if address, err := url.Parse(given.URL); err == nil && address.User != nil {
-		address.User = nil
-		given.URL = address.String()
+	var remote string
+	if address, err := url.Parse(given.URL); err == nil && address.Host != "" {
+		remote = address.Scheme + "://" + address.Host
+		if address.User != nil {
+			address.User = nil
+			given.URL = address.String()
+		}
 	}
 	masked := given.Masked()
+	var folders []string
 	launch := config.Launch{Command: masked.Command, Args: masked.Args, URL: masked.URL}
 	// The policy needs to know where a relative path starts, and where ~ leads.
 	if len(options.Command) > 0 {
 		launch.WorkingDir, _ = os.Getwd()
 		home, _ := os.UserHomeDir()
 		launch.Env = map[string]string{"HOME": home}
+		folders = given.Folders().Bases[1:]
 	}
 	return handover.Offer{
 		Name: options.Name, Client: options.Client, Project: options.Project, Session: rand.Text(), Origin: origin.Here(options.Project), PID: pid,
-		Launch: launch, Secrets: secrets,
+		Launch: launch, Folders: folders, Address: remote, Secrets: secrets,
 	}
 }
 

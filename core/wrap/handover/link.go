@@ -41,6 +41,10 @@ type Offer struct {
 	Launch  config.Launch `json:"launch"`
 	Secrets []string      `json:"secrets,omitempty"`
 	PID     int           `json:"pid,omitzero"`
+	// Folders are those on the command line, and Address is a remote server's scheme and host. They are
+	// for the policy, and not masked: a password may also be the name of a project.
+	Folders []string `json:"folders,omitempty"`
+	Address string   `json:"address,omitempty"`
 	// Failure says why the server could not be started. Nothing is then lent.
 	Failure string `json:"failure,omitempty"`
 }

@@ -67,7 +67,7 @@ func (s *session) exchange(ctx context.Context, m mcp.Message, sent func()) (ans
 		return s.roundTrip(ctx, m, sent)
 	}
 	// `wrap` makes the HTTP request, so the egress rules are shown one like it.
-	like, err := http.NewRequestWithContext(ctx, http.MethodPost, s.offer.Launch.URL, nil)
+	like, err := http.NewRequestWithContext(ctx, http.MethodPost, cmp.Or(s.offer.Address, s.offer.Launch.URL), nil)
 	if err != nil {
 		return nil, s.Pool.NotSent(s.offer.Name, err)
 	}

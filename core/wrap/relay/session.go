@@ -239,6 +239,8 @@ func (s *session) caller() (*pipeline.Caller, error) {
 	}}, nil
 }
 
+func (s *session) Folders() []string { return s.offer.Folders }
+
 func (s *session) roots(context.Context) json.RawMessage {
 	var roots []map[string]string
 	for _, uri := range s.saved().Roots {
