@@ -68,7 +68,7 @@ func (b *browser) click(selector string) {
 			const element = document.querySelector(%q);
 			element.scrollIntoView({block: "nearest"});
 			const box = element.getBoundingClientRect();
-			box.width ? [box.x + box.width / 2, box.y + box.height / 2] : [];
+			box.width && document.readyState === "complete" ? [box.x + box.width / 2, box.y + box.height / 2] : [];
 		}`, selector)))
 		return len(point) == 2
 	})

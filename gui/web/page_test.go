@@ -178,10 +178,14 @@ func (p page) paging() {
 	}
 	p.open("?server=archive&tool=echo")
 	p.awaitText("#count", "1–100 of 105 events")
-	// The link must outlast a live update, or a click during one is lost.
-	p.eval(`window.link = document.querySelector("#next"), window.before = link.href`)
+	// A live update waits while the button is down, or the click would be lost.
+	p.eval(`window.link = document.querySelector("#next"), window.changes = 0, link.dispatchEvent(new PointerEvent("pointerdown", {bubbles: true}))`)
+	p.eval(`new Promise(open => Object.assign(new EventSource("/activity/changes"), {onopen: open, onmessage: () => setTimeout(() => window.changes++, 300)}))`)
 	p.call("read", "notes:echo", "", testkit.Object{})
-	p.await("link.isConnected && link.href != before", "true")
+	p.await("changes > 0", "true")
+	p.await("link.isConnected", "true")
+	p.eval(`link.dispatchEvent(new PointerEvent("pointerup", {bubbles: true}))`)
+	p.await("link.isConnected", "false")
 	p.click("#next")
 	p.awaitText(".intent", "Call 4|Call 3|Call 2|Call 1|Call 0")
 	p.call("read", "archive:echo", "Late", testkit.Object{})

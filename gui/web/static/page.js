@@ -110,9 +110,23 @@ function closeDetail() {
 let paused = false;
 let stale = false;
 let updating = false;
+// What is replaced between the press and the release loses its click.
+let pressed = false;
+
+document.addEventListener("pointerdown", (event) => (pressed = event.button === 0));
+for (const type of ["pointerup", "pointercancel", "pointermove"]) {
+  // A menu can swallow the release, which the next move then shows. The click comes after this event.
+  document.addEventListener(type, ({ buttons }) => {
+    if (!pressed || buttons) return;
+    setTimeout(() => {
+      pressed = false;
+      catchUp();
+    });
+  });
+}
 
 async function catchUp() {
-  const reading = () => paused || loading > 0 || byId("scroller").scrollTop > 0;
+  const reading = () => paused || pressed || loading > 0 || byId("scroller").scrollTop > 0;
   if (!stale || updating || reading()) return;
   stale = false;
   updating = true;
@@ -129,20 +143,13 @@ function merge(results) {
   const next = [...results.querySelectorAll("tbody tr")];
   if (results.querySelector("#files") && byId("files")) results.querySelector("#files").open = byId("files").open;
   if (!body || !next.length || results.querySelector("table.changing")) return byId("results").replaceWith(results);
-  mergeSummary(results.querySelector("#summary"));
+  byId("summary").replaceWith(results.querySelector("#summary"));
   const wanted = new Set(next.map((row) => row.id));
   for (const row of rows()) if (!wanted.has(row.id)) row.remove();
   next.forEach((row, i) => {
     if (body.rows[i]?.id !== row.id) body.insertBefore(row, body.rows[i] ?? null);
   });
   markSelection();
-}
-
-// A link that is replaced between the press and the release loses its click.
-function mergeSummary(summary) {
-  const [parts, next] = [byId("summary"), summary].map((root) => root.querySelectorAll("#count, .chip, a"));
-  if (parts.length !== next.length) return byId("summary").replaceWith(summary);
-  next.forEach(({ href, textContent }, i) => Object.assign(parts[i], href ? { href } : { textContent }));
 }
 
 let changes;
