@@ -124,7 +124,7 @@ func TestTheBridgeGetsTheVariablesAndTimeoutsOfMovedServers(t *testing.T) {
 	home, m := testkit.EmptyHome(t), mock.New(t)
 	home.Env = append(home.Env, "NEEDED=1")
 	codex := desk{home, "codex", clientFiles(home)[clients.Codex]}
-	home.Write(codex.file, fmt.Sprintf("[mcp_servers.mcpproxy]\nurl = 'http://h.invalid/mcp'\noauth_resource = 'r'\n"+
+	home.Write(codex.file, fmt.Sprintf("[mcp_servers.mcpproxy]\nurl = 'http://localhost:1/mcp'\noauth_resource = 'r'\n"+
 		"[mcp_servers.a]\ncommand = %s\nargs = %s\nenv_vars = ['NEEDED']\ntool_timeout_sec = 900\n", asJSON(m.Command()[0]), asJSON(m.Command()[1:])))
 	testkit.Contains(t, codex.connect("--move", "--shared", "--dry-run"), "stays wrapped: it needs the client's variable NEEDED")
 	codex.connect("--move")

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"mcpproxy/core/base/textfile"
+	"mcpproxy/core/config"
 )
 
 // apply writes the client's file last, so that a failure on the way takes no server from it.
@@ -100,15 +101,25 @@ func (c *connecting) reread(d *draft) error {
 func (c *connecting) note(d *draft, after []byte, taken []moved, backup string) connection {
 	record, wasConnected := c.book.Files[c.Path]
 	if !wasConnected {
+		// The ledger may have been lost, and with it what an earlier move took.
+		if d.src.list().Get(ourEntry) != nil {
+			var missing []string
+			record, missing = recoverRecord(d.src, cmp.Or(d.move.present, new(config.Config)))
+			c.Results = append(c.Results, missing...)
+		}
 		record.Backup, record.BackupDigest = backup, digest(d.before)
 	} else if record.Digest != digest(d.before) {
 		record.Backup = ""
 	}
 	record.Moved = slices.DeleteFunc(record.Moved, func(old moved) bool {
-		return slices.ContainsFunc(taken, func(m moved) bool { return m.Key == old.Key })
+		return slices.ContainsFunc(taken, func(m moved) bool { return m.Key == old.Key && m.Server == old.Server })
 	})
-	record.Client, record.HTTP, record.Digest, record.Moved = c.Client.ID, c.HTTP, digest(after), append(record.Moved, taken...)
-	record.Copies = slices.Compact(slices.Sorted(slices.Values(append(record.Copies, d.copies...))))
+	// Of two with one name, the first is given back.
+	record.Client, record.HTTP, record.Digest, record.Moved = c.Client.ID, c.HTTP, digest(after), slices.Concat(taken, record.Moved)
+	if len(d.copies) > 0 {
+		saved, _ := c.Client.parse(c.Path, after) // It is our own edit of a file that parsed.
+		record.noteCopies(saved, d.copies)
+	}
 	for _, e := range d.wraps {
 		record.noteOriginal(d.copied, e)
 	}

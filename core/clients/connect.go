@@ -159,8 +159,11 @@ func (c *connecting) prepare() (err error) {
 	if repository := sharedThrough(c.Path, true); repository != "" && c.hasEntry {
 		c.warn("%s gets a token, and the repository %s does not ignore it; never commit it", c.Path, repository)
 	}
-	old := src.list().Get(ourEntry)
-	keepsHTTP := c.book.Files[c.Path].HTTP && urlOf(old) != nil || !bridgeServes(endpointOf(old))
+	old, record := src.list().Get(ourEntry), c.book.Files[c.Path]
+	if c.hasEntry && record.hasNamesake(src, c.listen) {
+		return fmt.Errorf("%s has an entry %q that does not lead to this MCPProxy; give it another name or remove it, and connect again", c.Path, ourEntry)
+	}
+	keepsHTTP := record.HTTP && urlOf(old) != nil || !bridgeServes(endpointOf(old))
 	c.HTTP = c.hasEntry && (c.HTTP || keepsHTTP && !c.Stdio)
 	return c.checkWritable(c.Path)
 }

@@ -171,14 +171,16 @@ func (p *Plan) undoFile(u *undo, path string) error {
 	}
 	record, isRecorded := u.book.Files[path]
 	if !isRecorded && bytes.Contains(before, []byte(ourEntry)) {
-		record = recoverRecord(src, u.ours)
+		var missing []string
+		record, missing = recoverRecord(src, u.ours)
+		u.warnings = append(u.warnings, missing...)
 	}
 	f := undoneFile{src: src, before: before}
 	// Undoing the file as it is says what happens, also when a backup then takes its place.
-	after, returned, err := record.restore(before, src, &f.steps)
+	after, returned, err := record.restore(before, src, p.listen, &f.steps)
 	if backup, readErr := textfile.Read(record.Backup); err == nil && readErr == nil && record.Digest == digest(before) && digest(backup) == record.BackupDigest {
 		if earlier, parseErr := parseSource(path, backup, p.Client.ID); parseErr == nil {
-			after, _, err = record.restore(backup, earlier, new([]string))
+			after, _, err = record.restore(backup, earlier, p.listen, new([]string))
 		}
 	}
 	if err != nil {

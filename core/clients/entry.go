@@ -240,6 +240,18 @@ func (a address) putEntry(src *source, doc []byte, w way) (_ []byte, err error) 
 	return src.syntax().put(doc, ourEntry, entry)
 }
 
+// hasNamesake reports whether the entry with our name leads elsewhere, as to a team's MCPProxy.
+// That is a server of the person's, and is neither replaced nor removed.
+func (c *connection) hasNamesake(src *source, listen string) bool {
+	entry := src.list().Get(ourEntry)
+	words, address := writtenWords(entry), urlOf(entry).Text()
+	if len(words) == 0 && address == "" || c.holdsToken(src, entry) {
+		return false
+	}
+	isBridge := len(words) > 0 && isOurProgram(words[0]) || len(words) > 1 && words[1] == "stdio"
+	return !isBridge && !slices.ContainsFunc(append(words, address), func(word string) bool { return isLoopback(word) || isProxyURL(word, listen) })
+}
+
 // connectionKeys say how a client reaches a server.
 var connectionKeys = []string{
 	"protocol", "command", "args", "env", "environment", "env_vars", "envFile", "working_dir",

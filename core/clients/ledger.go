@@ -56,8 +56,8 @@ type connection struct {
 	Moved []moved `json:"moved,omitempty"`
 	// Originals has, by id, the entries that unwrapping would spell in another way.
 	Originals map[string]original `json:"originals,omitempty"`
-	// Copies are the ids of the entries that were copied from a project's file.
-	Copies []string `json:"copies,omitempty"`
+	// Copies has, by id, the digests of the entries that were copied from a project's file, unwrapped.
+	Copies map[string]string `json:"copied,omitempty"`
 }
 
 type moved struct {
@@ -151,6 +151,9 @@ func (l *ledger) pathsOf(id ID) []string {
 
 // checkWrappable adds what trials have shown to what an entry says.
 func (l *ledger) checkWrappable(src *source, e sourceEntry, listen string) error {
+	if record := l.Files[src.Path]; e.node == src.list().Get(ourEntry) && record.hasNamesake(src, listen) {
+		return obstacle{"it is another server with the name of MCPProxy's own entry", "give it another name, and connect again"}
+	}
 	cause, address := src.checkWrappable(e, listen), urlOf(e.node)
 	if (cause == nil || errors.Is(cause, errMaySignIn)) && address != nil && !src.hasCredential(e.node) && slices.Contains(l.SignIns, digest([]byte(address.Text()))) {
 		return errSignIn

@@ -41,7 +41,7 @@ func (c *connecting) copyProject(d *draft) error {
 		}
 		if private != nil {
 			record := c.book.Files[c.Path]
-			if was := changed(private, record.undoWrap(d.src, sourceEntry{private, project})); !slices.Contains(record.Copies, id) || entryDigest(was) == entryDigest(e.node) {
+			if was := changed(private, record.undoWrap(d.src, sourceEntry{private, project})); !record.isCopy(d.src, sourceEntry{private, project}) || entryDigest(was) == entryDigest(e.node) {
 				continue
 			}
 		}
@@ -57,10 +57,27 @@ func (c *connecting) copyProject(d *draft) error {
 	return err
 }
 
+// isCopy reports whether an entry is as copyProject made it. One that has been edited since is the person's own.
+func (c *connection) isCopy(src *source, e sourceEntry) bool {
+	return e.project != nil && c.Copies[e.id()] == entryDigest(src.unwrapped(e.node))
+}
+
+// noteCopies keeps the digests of the copies in a file as it is saved.
+func (c *connection) noteCopies(saved *source, ids []string) {
+	if c.Copies == nil {
+		c.Copies = map[string]string{}
+	}
+	for _, e := range saved.ownEntries() {
+		if slices.Contains(ids, e.id()) {
+			c.Copies[e.id()] = entryDigest(saved.unwrapped(e.node))
+		}
+	}
+}
+
 // removeCopies takes out the entries that copyProject made, so that the shared ones count again.
 func (c *connection) removeCopies(doc []byte, src *source) (_ []byte, removed []string, err error) {
 	for _, e := range src.ownEntries() {
-		if _, isWrapped := wrappingOf(e.node); isWrapped && e.project != nil && slices.Contains(c.Copies, e.id()) {
+		if _, isWrapped := wrappingOf(e.node); isWrapped && c.isCopy(src, e) {
 			if doc, err = jsonc.Delete(doc, []string{"projects", e.project.Key, "mcpServers", e.node.Key}); err != nil {
 				return nil, nil, err
 			}

@@ -14,7 +14,7 @@ import (
 )
 
 // restore returns a client's file without anything of ours and with its own servers, and adds to steps what it did.
-func (c *connection) restore(doc []byte, src *source, steps *[]string) (_ []byte, returned []moved, err error) {
+func (c *connection) restore(doc []byte, src *source, listen string, steps *[]string) (_ []byte, returned []moved, err error) {
 	doc, removed, err := c.removeCopies(doc, src)
 	if err == nil && len(removed) > 0 {
 		*steps = append(*steps, "Remove the private copies "+strings.Join(removed, ", ")+".")
@@ -32,8 +32,12 @@ func (c *connection) restore(doc []byte, src *source, steps *[]string) (_ []byte
 	if doc, err = syntax.edit(doc, src, changes); err != nil {
 		return nil, nil, err
 	}
-	if src.list().Get(ourEntry) != nil {
-		*steps = append(*steps, fmt.Sprintf("Remove the entry %q.", ourEntry))
+	var ours []string
+	for _, entry := range src.list().Children() {
+		_, isWrapped := wrappingOf(entry)
+		if entry.Key == ourEntry && !c.hasNamesake(src, listen) || !isWrapped && c.holdsToken(src, entry) {
+			ours, *steps = append(ours, entry.Key), append(*steps, fmt.Sprintf("Remove the entry %q.", entry.Key))
+		}
 	}
 	doc, err = src.editServers(doc, func(doc []byte) ([]byte, error) {
 		for _, m := range c.Moved {
@@ -48,8 +52,12 @@ func (c *connection) restore(doc []byte, src *source, steps *[]string) (_ []byte
 				returned = append(returned, m)
 			}
 		}
-		doc, _, err := syntax.cut(doc, ourEntry)
-		return doc, err
+		for _, name := range ours {
+			if doc, _, err = syntax.cut(doc, name); err != nil {
+				return nil, err
+			}
+		}
+		return doc, nil
 	})
 	return doc, returned, err
 }
@@ -67,8 +75,10 @@ func (c *connection) undoWrap(src *source, e sourceEntry) []change {
 }
 
 // recoverRecord stands in for a ledger that is lost. The file's backups have the old spelling of wrapped
-// entries, and the entries of the servers that our config has for this client.
-func recoverRecord(src *source, ours *config.Config) (record connection) {
+// entries, and the entries of the servers that our config has for this client. Of any other server
+// that the file has lost, nothing says whether it was moved or deleted, so missing says where to find it.
+func recoverRecord(src *source, ours *config.Config) (record connection, missing []string) {
+	lastSeen := map[string]string{}
 	folder, name := filepath.Split(src.Path)
 	files, _ := os.ReadDir(folder) // Without backups, unwrapping goes by the entries alone.
 	for _, file := range files {   // The oldest comes first, and gives way to later ones.
@@ -86,10 +96,16 @@ func recoverRecord(src *source, ours *config.Config) (record connection) {
 			}
 			if e.project == nil && src.list().Get(e.node.Key) == nil && src.list().Get(ourEntry) != nil {
 				record.recoverMoved(doc, old, e, ours)
+				lastSeen[e.node.Key] = old.Path
 			}
 		}
 	}
-	return record
+	for _, key := range slices.Sorted(maps.Keys(lastSeen)) {
+		if _, isKept := ours.Server(key); !isKept && !slices.ContainsFunc(record.Moved, func(m moved) bool { return m.Key == key }) {
+			missing = append(missing, fmt.Sprintf("%q is in neither the client's file nor MCPProxy's config; unless you removed it, copy it back from %s", key, lastSeen[key]))
+		}
+	}
+	return record, missing
 }
 
 // recoverMoved notes an entry of a backup as moved, if our config has its server for this client.

@@ -59,7 +59,8 @@ func (s *State) read(listen string, book *ledger) (err error) {
 			s.Wrapped = append(s.Wrapped, e.node.Key)
 		}
 	}
-	s.Connected = src.list().Get(ourEntry) != nil || len(s.Wrapped) > 0
+	record := book.Files[s.Path]
+	s.Connected = src.list().Get(ourEntry) != nil && !record.hasNamesake(src, listen) || len(s.Wrapped) > 0
 	s.Bypasses = bypassesOf(src, listen, book, nil)
 	for _, b := range s.Bypasses {
 		s.Servers = append(s.Servers, b.Server)
@@ -81,8 +82,13 @@ func CheckConnection(ctx context.Context, core *api.Client, state State) error {
 		return err
 	}
 	for _, e := range src.ownEntries() {
-		if w, isWrapped := wrappingOf(e.node); isWrapped && isGone(w.program) {
+		w, isWrapped := wrappingOf(e.node)
+		if isWrapped && isGone(w.program) {
 			return fmt.Errorf("%w: %s starts %s, which is no longer there", ErrStale, e.id(), w.program)
+		}
+		// An entry that was copied from another client has that one's limits, and stops when it is disconnected.
+		if other, unknown := find(ID(w.Client)); isWrapped && unknown == nil && other.ID != state.ID {
+			return fmt.Errorf("%w: %s runs as %s", ErrStale, e.id(), other.ID)
 		}
 	}
 	if src.list().Get(ourEntry) != nil {

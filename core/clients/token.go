@@ -49,13 +49,20 @@ func (l *ledger) secretOf(token api.Token, client Client) string {
 	for _, path := range l.pathsOf(client.ID) {
 		if c := l.Files[path]; token.ID != "" && c.TokenID == token.ID {
 			if src, err := readSource(path, client.ID); err == nil {
-				if secret := src.secretIn(src.list().Get(ourEntry)); digest([]byte(secret)) == c.TokenDigest {
-					return secret
+				for _, entry := range src.list().Children() {
+					if c.holdsToken(src, entry) {
+						return src.secretIn(entry)
+					}
 				}
 			}
 		}
 	}
 	return ""
+}
+
+// holdsToken reports whether an entry is the one that connecting wrote, or a copy of it, under whatever name.
+func (c *connection) holdsToken(src *source, entry *jsonc.Node) bool {
+	return digest([]byte(src.secretIn(entry))) == c.TokenDigest
 }
 
 func (src *source) secretIn(entry *jsonc.Node) string {

@@ -19,8 +19,8 @@ type tomlMember struct {
 	path []string
 	// It spans start to end. Its last key begins at lastKey, and its value at value.
 	start, lastKey, value, end int
-	// elements are where the elements of a list begin.
-	elements []int
+	// elements are where the elements of a list begin, and elementEnds where they end.
+	elements, elementEnds []int
 	// isInline says that it is inside { }.
 	isInline, isHeader bool
 }
@@ -46,6 +46,7 @@ func tomlMembers(doc []byte) (members []tomlMember) {
 				visit(child, m.path, true)
 			} else {
 				m.elements = append(m.elements, int(child.Raw.Offset))
+				m.elementEnds = append(m.elementEnds, int(child.Raw.Offset+child.Raw.Length))
 			}
 		}
 		members = append(members, m)
@@ -98,7 +99,12 @@ func changeTOML(doc []byte, entry []string, c change) []byte {
 		if head.drop == len(m.elements) && head.drop > 0 {
 			list = []byte("[]")
 		} else if head.drop > 0 {
-			list = slices.Concat(doc[m.value:m.elements[0]], doc[m.elements[head.drop]:m.end])
+			rest := m.elements[head.drop]
+			// A comment before the first element that stays is kept with it.
+			if gap, found := bytes.CutPrefix(doc[m.elementEnds[head.drop-1]:rest], []byte(",")); found {
+				rest -= len(bytes.TrimLeft(gap, " \t\r\n"))
+			}
+			list = slices.Concat(doc[m.value:m.elements[0]], doc[rest:m.end])
 		}
 		return slices.Concat(doc[:m.value], head.prepend(list, head.drop == len(m.elements)), doc[m.end:])
 	}
