@@ -125,3 +125,35 @@ func TestUnwrappingKeepsACommentBeforeTheFirstArgument(t *testing.T) {
 		testkit.Contains(t, home.Read(path), `"--mine",`)
 	}
 }
+
+func TestDoctorNamesAProjectsFileThatStartsAProgramWhichIsGone(t *testing.T) {
+	t.Parallel()
+	d := deskOf(testkit.EmptyHome(t), clients.Cursor, testkit.Object{})
+	path := filepath.Join(d.Path, "work", ".cursor", "mcp.json")
+	d.Write(path, `{"mcpServers": {"notes": {"command": "n"}}}`)
+	d.connect()
+	d.connect("--file", path)
+	d.Write(path, strings.ReplaceAll(d.Read(path), asJSON(d.entry("mcpproxy").Command), asJSON(filepath.Join(d.Path, "gone", "mcpproxy"))))
+	testkit.Contains(t, d.Try("doctor").Stdout, "no longer there", "Fix: mcpproxy connect cursor --file ")
+	d.connect("--file", path)
+	testkit.Lacks(t, d.Try("doctor").Stdout, "no longer there")
+}
+
+func TestAShortKeyInAnAddressStaysOffTheCommandLine(t *testing.T) {
+	t.Parallel()
+	d := deskOf(testkit.EmptyHome(t), clients.Cursor, testkit.Object{
+		"keyed": testkit.Object{"url": "https://h.invalid/k9x8a7b6c5d4/mcp", "headers": testkit.Object{"X-Key": "k"}},
+		"plain": testkit.Object{"url": "https://h.invalid/v1/mcp", "headers": testkit.Object{"X-Key": "k"}},
+	})
+	d.connect()
+	testkit.Lacks(t, asJSON(d.entry("keyed").Args), "k9x8")
+	testkit.Contains(t, asJSON(d.entry("plain").Args), "https://h.invalid/v1/mcp")
+}
+
+func TestAServerThatNeedsTheWorkspaceIsNotSaidToBeOff(t *testing.T) {
+	t.Parallel()
+	d := deskOf(testkit.EmptyHome(t), clients.Cursor, testkit.Object{"a": testkit.Object{"command": "a", "args": []string{"${workspaceFolder}"}}})
+	_, reason, _ := strings.Cut(d.connect("--move"), `"a" stays wrapped`)
+	testkit.Contains(t, reason, "workspaceFolder")
+	testkit.Lacks(t, reason, "turned off")
+}

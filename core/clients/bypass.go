@@ -25,9 +25,14 @@ type Bypass struct {
 	Fix string `json:"fix"`
 	// Options are set if connecting with them is the fix.
 	Options *ConnectOptions `json:"-"`
+	// isBroken says that it is wrapped by a program which is gone.
+	isBroken bool
 }
 
 func (b Bypass) String() string {
+	if b.isBroken {
+		return fmt.Sprintf("%q in %s does not run: %s", b.Server, b.Path, b.Reason)
+	}
 	return fmt.Sprintf("%q in %s bypasses MCPProxy: %s", b.Server, b.Path, b.Reason)
 }
 
@@ -73,7 +78,13 @@ func bypassesOf(own *source, listen string, book *ledger, unsaved *source) []Byp
 func (s *search) inFile(src *source) {
 	var repository *string
 	for _, e := range src.ownEntries() {
-		_, isWrapped := wrappingOf(e.node)
+		w, isWrapped := wrappingOf(e.node)
+		// Connecting again repairs only the client's own file, which CheckConnection looks at.
+		if _, isRecorded := s.book.Files[src.Path]; isWrapped && isRecorded && src != s.own && isGone(w.program) {
+			options := &ConnectOptions{File: src.Path, EditTracked: src.project == "" && sharedThrough(src.Path, false) != ""}
+			reason := fmt.Sprintf("it starts %s, which is no longer there", w.program)
+			s.found = append(s.found, Bypass{e.node.Key, src.Path, reason, options.command(s.client.ID), options, true})
+		}
 		cause := s.book.checkWrappable(src, e, s.listen)
 		if isWrapped || errors.Is(cause, errNoServer) || src.isOff(e) || s.hasPrivateCopy(src, e) {
 			continue

@@ -161,10 +161,10 @@ func (m *move) checkCarried(c *candidate) error {
 	}
 	variables := variablesOf([]*candidate{c})
 	switch {
+	case len(c.gaps) > 0: // A gap can turn the copy off, though the client has it on.
+		return errors.New(strings.Join(c.gaps, "; "))
 	case !c.Enabled:
 		return errors.New("it is turned off")
-	case len(c.gaps) > 0:
-		return errors.New(strings.Join(c.gaps, "; "))
 	case c.PerSession && m.HTTP:
 		return errors.New("over HTTP it cannot have a process for each session; --shared moves it with one for all")
 	case len(variables) > 0 && !c.PerSession:

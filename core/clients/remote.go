@@ -56,7 +56,7 @@ var (
 	signInKey      = texts.Regexp(`(?i)^(o?auth.*|scopes|targetAudience|targetServiceAccount)$`)
 	credentialName = texts.Regexp(`(?i)auth|key|token|cookie`)
 	// plainURL has no part that could be a secret or a variable.
-	plainURL = texts.Regexp(`^https?://[\w.:\[\]-]+(/[a-z\d._-]{0,15})*$`)
+	plainURL = texts.Regexp(`^https?://[\w.:\[\]-]+(/([a-z._-]{0,15}|v\d+))*$`)
 )
 
 // checkRemote says why wrapping a remote server might lose something.
