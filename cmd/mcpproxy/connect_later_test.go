@@ -47,8 +47,7 @@ func TestAServerThatWentWithTheDataFolderIsNamedWithItsBackup(t *testing.T) {
 		d := deskOf(testkit.EmptyHome(t), clients.Cursor, testkit.Object{"notes": commandOf(mock.New(t))})
 		d.connect("--move")
 		backups, _ := filepath.Glob(d.file + ".bak.*")
-		testkit.Check(t, os.Remove(d.Dir.Join("clients.json")))
-		testkit.Check(t, os.Remove(d.Dir.Config()))
+		testkit.Check(t, os.RemoveAll(string(d.Dir)))
 		out := d.Try(command, "cursor", "--yes")
 		testkit.Contains(t, out.Stdout+out.Stderr, `"notes" is in neither`, backups[0])
 	}
