@@ -1,9 +1,11 @@
 package wrap_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -100,7 +102,11 @@ func TestARelativePathStartsFromTheClientsRoots(t *testing.T) {
 	core, root := rig.Start(t, rig.Example(t, "policy.md", "id: no-ssh")), withKeys(t)
 	c := start(t, core.Command(slices.Concat([]string{"wrap", "--name", "files", "--"}, testkit.NodeServer(t, "filesystem"))...))
 	c.greetWith(`{"roots":{}}`)
-	c.send(`{"jsonrpc":"2.0","id":` + gjson.Get(c.await("method", "roots/list"), "id").Raw + `,"result":{"roots":[{"uri":"file://` + root + `"}]}}`)
+	var gone string
+	for i := range 300 {
+		gone += fmt.Sprintf(`{"uri":"file:///folder/%d/of/a/large/workspace"},`, i)
+	}
+	c.send(`{"jsonrpc":"2.0","id":` + gjson.Get(c.await("method", "roots/list"), "id").Raw + `,"result":{"roots":[` + gone + `{"uri":"file://` + root + `"}]}}`)
 	testkit.Eventually(t, "the server to take the roots", func() bool {
 		return !gjson.Get(c.request("tools/call", callParams("read_text_file", `{"path":"docs/a.md"}`)), "result.isError").Bool()
 	})
@@ -133,4 +139,16 @@ func TestARelativePathStartsFromItsOwnSessionsArguments(t *testing.T) {
 	testkit.Contains(t, first.request("tools/call", callParams("read_text_file", `{"path":"key"}`)), "no-ssh")
 	first.request("tools/call", callParams("read_text_file", `{"path":"a.md"}`))
 	testkit.Contains(t, core.Rows(activity.TypeToolCall)[0].Target, root)
+}
+
+func TestAServerGetsNoRootsThatThePolicyCannotKeep(t *testing.T) {
+	t.Parallel()
+	core := rig.Start(t, "")
+	c := start(t, core.Command(slices.Concat([]string{"wrap", "--name", "files", "--"}, testkit.NodeServer(t, "filesystem"))...))
+	c.greetWith(`{"roots":{}}`)
+	roots := strings.Repeat(`{"uri":"file:///a/folder"},`, 10_000) + `{"uri":"file:///"}`
+	c.send(`{"jsonrpc":"2.0","id":` + gjson.Get(c.await("method", "roots/list"), "id").Raw + `,"result":{"roots":[` + roots + `]}}`)
+	testkit.Eventually(t, "the server to log why", func() bool {
+		return strings.Contains(core.Try("upstream", "logs", "files").Stdout, "open fewer folders")
+	})
 }

@@ -19,7 +19,7 @@ const (
 	flagsAt   = 0
 	lastIDAt  = 8
 	stateAt   = 16
-	slotsAt   = 4 << 10
+	slotsAt   = 256 << 10
 	slotSize  = 128
 	slotCount = 4096
 	inboxAt   = slotsAt + slotCount*slotSize
@@ -95,10 +95,11 @@ func text(room []byte) []byte {
 // State returns what the last core saved for the next, or nothing.
 func (n *Notes) State() []byte { return text(n.memory[stateAt:slotsAt]) }
 
-// SaveState keeps up to 4,000 bytes.
+// MostState is how many bytes SaveState keeps.
+const MostState = slotsAt - stateAt - 1
+
 func (n *Notes) SaveState(state []byte) {
-	room := n.memory[stateAt:slotsAt]
-	clear(room[copy(room, state):])
+	n.memory[stateAt+copy(n.memory[stateAt:][:MostState], state)] = 0
 }
 
 // Pending is a request that the client waits for.

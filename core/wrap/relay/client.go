@@ -104,7 +104,11 @@ func (s *session) passAnswer(m mcp.Message) {
 	if _, server := s.view(); server == nil && string(m.Result) != "{}" {
 		m = mcp.Failure(m.ID, errShutOut)
 	}
-	s.noteRoots(rawjson.Get(m.Result, "roots"))
+	if roots := rawjson.Get(m.Result, "roots"); len(roots) > mostRootBytes {
+		m = mcp.Failure(m.ID, errTooManyRoots)
+	} else {
+		s.noteRoots(roots)
+	}
 	_ = s.toServer.send(m)
 }
 
@@ -118,16 +122,23 @@ func (s *session) noteRoots(roots []byte) {
 		return
 	}
 	s.update(func(state *savedState) {
-		const room = 2500
-		uris = append(uris, slices.DeleteFunc(slices.Clone(state.Roots), func(uri string) bool { return slices.Contains(uris, uri) })...)
-		for len(rawjson.Marshal(uris)) > room {
-			uris = uris[:len(uris)-1]
-		}
-		state.Roots = uris
+		room, seen := handover.MostState-4<<10, map[string]bool{} // The rest of the state is small.
+		state.Roots = slices.DeleteFunc(append(uris, state.Roots...), func(uri string) (isRepeat bool) {
+			if isRepeat, seen[uri] = seen[uri], true; !isRepeat {
+				room -= len(rawjson.Marshal(uri)) + 1
+			}
+			return isRepeat || room < 0
+		})
 	})
 }
 
-var errShutOut = errors.New("MCPProxy does not let this client use this server now")
+// mostRootBytes fits in the notes. A server must get no root that the policy does not know.
+const mostRootBytes = 200 << 10
+
+var (
+	errShutOut      = errors.New("MCPProxy does not let this client use this server now")
+	errTooManyRoots = errors.New("the client's roots take more than the 200 KB that MCPProxy allows; open fewer folders")
+)
 
 func (s *session) passNotification(m mcp.Message) {
 	t := s.last.next()
