@@ -102,11 +102,11 @@ func TestARelativePathStartsFromTheClientsRoots(t *testing.T) {
 	core, root := rig.Start(t, rig.Example(t, "policy.md", "id: no-ssh")), withKeys(t)
 	c := start(t, core.Command(slices.Concat([]string{"wrap", "--name", "files", "--"}, testkit.NodeServer(t, "filesystem"))...))
 	c.greetWith(`{"roots":{}}`)
-	var gone string
+	var gone strings.Builder
 	for i := range 300 {
-		gone += fmt.Sprintf(`{"uri":"file:///folder/%d/of/a/large/workspace"},`, i)
+		fmt.Fprintf(&gone, `{"uri":"file:///folder/%d/of/a/large/workspace"},`, i)
 	}
-	c.send(`{"jsonrpc":"2.0","id":` + gjson.Get(c.await("method", "roots/list"), "id").Raw + `,"result":{"roots":[` + gone + `{"uri":"file://` + root + `"}]}}`)
+	c.send(`{"jsonrpc":"2.0","id":` + gjson.Get(c.await("method", "roots/list"), "id").Raw + `,"result":{"roots":[` + gone.String() + `{"uri":"file://` + root + `"}]}}`)
 	testkit.Eventually(t, "the server to take the roots", func() bool {
 		return !gjson.Get(c.request("tools/call", callParams("read_text_file", `{"path":"docs/a.md"}`)), "result.isError").Bool()
 	})
