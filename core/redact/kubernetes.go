@@ -64,29 +64,20 @@ func hasValue(text string, at int, word string) bool {
 
 // appendMapping adds the values of the YAML mapping below the key at text[key], whose line ends at text[at].
 func appendMapping(found []span, text string, key, at int) []span {
-	escapes, keyIndent := lineBreak(text, at)-1, key-len(strings.TrimRight(text[:key], " "))
 	memberIndent := 0
-	for escapes >= 0 && lineBreak(text, at) == escapes+1 {
-		line := at + escapes + 1
-		content := skip(text, line, isBlank)
-		if at = lineEnd(text, content, escapes); at == content {
-			continue
-		}
-		if content-line <= keyIndent {
-			break
-		}
+	for indent, line := range linesBelow(text, at, key-len(strings.TrimRight(text[:key], " "))) {
+		content, end := line.start, line.end
 		if memberIndent == 0 {
-			memberIndent = content - line
+			memberIndent = indent
 		}
-		if content-line <= memberIndent {
-			name, _, ok := strings.Cut(text[content:at], ": ")
+		if indent <= memberIndent {
+			name, _, ok := strings.Cut(text[content:end], ": ")
 			if content += len(name) + len(": "); !ok || byteAt(text, content) == '|' || angleAt(text, content, '>') > 0 {
 				continue
 			}
 		}
-		end := at
-		if quote := quoteAt(text[:at], content); quote != "" && strings.HasSuffix(text[content+len(quote):at], quote) {
-			content, end = content+len(quote), at-len(quote)
+		if quote := quoteAt(text[:end], content); quote != "" && strings.HasSuffix(text[content+len(quote):end], quote) {
+			content, end = content+len(quote), end-len(quote)
 		}
 		found = appendFound(found, text, content, end)
 	}
