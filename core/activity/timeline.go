@@ -58,10 +58,7 @@ var changingVerbs = []string{"write", "edit", "create", "replace", "delete", "re
 // OnlyReads goes by the tool's name too, since a tool counts as a write whenever its server does not say what it does.
 func (r *Record) OnlyReads() bool {
 	words := texts.Words(r.ToolName)
-	has := func(verbs []string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(verbs, word) })
-	}
-	return r.Risk == call.Read || has(readingVerbs) && !has(changingVerbs)
+	return r.Risk == call.Read || texts.HasAny(words, readingVerbs) && !texts.HasAny(words, changingVerbs)
 }
 
 // ChangesFile reports whether the call may have changed the file that is its target. Git tools are given a repository, which is no file.

@@ -92,7 +92,7 @@ func (o object) isAboutWholeFile(except int) bool {
 }
 
 func namesAny(tool string, verbs ...string) bool {
-	return slices.ContainsFunc(texts.Words(tool), func(word string) bool { return slices.Contains(verbs, word) })
+	return texts.HasAny(texts.Words(tool), verbs)
 }
 
 // written returns the place of the text that a call makes the whole of its target, or -1.

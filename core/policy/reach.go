@@ -30,23 +30,19 @@ var (
 	pathWords = strings.Fields("path paths filepath file files filename dir directory directories folder cwd source src destination dest dst")
 )
 
-func hasAny(words, wanted []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
-}
-
 // reachOf goes by the words in the names of a tool and of its switches.
 func reachOf(r *call.Request) reach {
 	words := texts.Words(r.Tool)
 	switch {
 	case r.Method != "" && r.Method != mcp.MethodCallTool:
 		return reachesTop
-	case hasAny(words, fileWords) || slices.Contains(words, "search") && !slices.Contains(words, "files"):
+	case texts.HasAny(words, fileWords) || slices.Contains(words, "search") && !slices.Contains(words, "files"):
 		return reachesFiles
-	case !hasAny(words, topWords) || hasAny(words, deepWords):
+	case !texts.HasAny(words, topWords) || texts.HasAny(words, deepWords):
 		return reachesNames
 	}
 	for name, given := range gjson.ParseBytes(r.Arguments).ForEach {
-		if given.Type != gjson.False && given.Type != gjson.Null && hasAny(texts.Words(name.Str), deepWords) {
+		if given.Type != gjson.False && given.Type != gjson.Null && texts.HasAny(texts.Words(name.Str), deepWords) {
 			return reachesNames
 		}
 	}

@@ -138,7 +138,7 @@ func newField(name string, root, property json.RawMessage) Field {
 	switch {
 	case len(choices) > 0 && len(labels) == len(choices):
 		f.Kind, f.Choices, f.choices = FieldChoice, labels, choices
-	case f.Kind == FieldText && slices.ContainsFunc(texts.Words(name), func(word string) bool { return slices.Contains(linedWords, word) }):
+	case f.Kind == FieldText && texts.HasAny(texts.Words(name), linedWords):
 		f.Kind = FieldLines
 	}
 	return f
