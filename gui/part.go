@@ -4,7 +4,6 @@ import (
 	"context"
 	"image"
 	"io"
-	"mime"
 	"strings"
 	"time"
 
@@ -202,13 +201,7 @@ func (v *partView) copy() {
 	})
 }
 
-var extensions = map[content.Kind]string{content.Text: ".txt", content.JSON: ".json", content.Diff: ".diff", content.Binary: ".bin"}
-
 func (v *partView) save() {
 	row, part := v.row, v.part
-	extension := extensions[part.Kind]
-	if mediaType, _, _ := mime.ParseMediaType(part.MediaType); part.Kind == content.Picture {
-		extension = "." + strings.TrimPrefix(mediaType, "image/")
-	}
-	v.w.saveAs(row+extension, func(ctx context.Context, out io.Writer) error { return v.w.client.SavePart(ctx, row, part.ID, out) })
+	v.w.saveAs(row+part.Extension(), func(ctx context.Context, out io.Writer) error { return v.w.client.SavePart(ctx, row, part.ID, out) })
 }

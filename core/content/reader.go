@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -105,7 +106,15 @@ type File struct {
 	Data            []byte
 }
 
-var extensions = map[Kind]string{Text: "txt", JSON: "json", Diff: "diff", Binary: "bin"}
+var extensions = map[Kind]string{Text: ".txt", JSON: ".json", Diff: ".diff", Binary: ".bin"}
+
+// Extension ends the name of a file that the part is saved in.
+func (p Part) Extension() string {
+	if p.Kind == Picture {
+		return "." + strings.TrimPrefix(p.MediaType, "image/")
+	}
+	return extensions[p.Kind]
+}
 
 func (r *Reader) File(ctx context.Context, log Log, id, part string) (File, error) {
 	d, err := r.open(ctx, log, id, Query{Whole: true})
@@ -116,11 +125,11 @@ func (r *Reader) File(ctx context.Context, log Log, id, part string) (File, erro
 	case p == nil:
 		return File{}, d.noPart(part)
 	case p.Kind == Picture:
-		return File{part + "." + p.MediaType[len("image/"):], p.MediaType, p.data}, nil
+		return File{part + p.Extension(), p.MediaType, p.data}, nil
 	case p.Kind == Binary:
-		return File{Name: part + "." + extensions[Binary], Data: p.data}, nil
+		return File{Name: part + p.Extension(), Data: p.data}, nil
 	default:
-		return File{Name: part + "." + extensions[p.Kind], Data: []byte(p.text)}, nil
+		return File{Name: part + p.Extension(), Data: []byte(p.text)}, nil
 	}
 }
 
