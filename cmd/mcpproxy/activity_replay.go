@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,7 +44,7 @@ func newActivityReplay(c *cli) *cobra.Command {
 	cmd.Flags().BoolVar(&f.Replace, "replace", false, "send only what -j gives")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if f.ID = strings.TrimSpace(args[0]); f.ID == "" {
-			return errors.New("the id is empty; `mcpproxy activity list` shows the ids")
+			return errEmptyID
 		}
 		return c.replay(cmd.Context(), f)
 	}

@@ -15,6 +15,8 @@ import (
 	"mcpproxy/gui/view"
 )
 
+var errEmptyID = errors.New("the id is empty; `mcpproxy activity list` shows the ids")
+
 // showOptions are the flags of `activity show`.
 type showOptions struct {
 	content.Query
@@ -42,7 +44,7 @@ func newActivityShow(c *cli) *cobra.Command {
 	cmd.RunE = c.withCore(func(ctx context.Context, client *api.Client, args []string) error {
 		switch id := strings.TrimSpace(args[0]); {
 		case id == "":
-			return errors.New("the id is empty; `mcpproxy activity list` shows the ids")
+			return errEmptyID
 		case o.Window != 0 && o.part == "":
 			return errors.New("--window needs --part; each part is printed with its name in brackets")
 		case o.save != "":

@@ -31,9 +31,7 @@ func onOrigin(address, origin string) bool {
 // checkName lets an origin speak for itself, since many services leave out a tenant's path.
 // A person can accept another name, or the address whatever its name.
 func (found authority) checkName(accepted string) error {
-	address, _ := url.Parse(found.address)
-	if name, err := url.Parse(found.Issuer); err == nil && SameOrigin(name, address) ||
-		accepted != "" && (sameIssuer(found.Issuer, accepted) || sameIssuer(found.address, accepted)) {
+	if onOrigin(found.Issuer, found.address) || accepted != "" && (sameIssuer(found.Issuer, accepted) || sameIssuer(found.address, accepted)) {
 		return nil
 	}
 	return fmt.Errorf(`%w: it is at %.200q and calls itself %.200[3]q. If both belong to the service, set "oauth": {"issuer": %.200[3]q}`,
